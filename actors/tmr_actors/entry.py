@@ -1,0 +1,114 @@
+"""The entry points: one run or many, from inside Trio or outside it."""
+
+import functools
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Executor
+from typing import Any, ParamSpec, TypeVar
+
+import trio
+
+from tmr_actors.emulator import Settings, conduct
+from tmr_actors.exploring.exploration import Exploration
+from tmr_actors.exploring.explorer import survey
+from tmr_actors.exploring.trial import PythonSubject
+from tmr_actors.result import Result
+from tmr_actors.schedules import plan_for
+from tmr_actors.scripts import Orchestration, PythonScript
+from tmr_runtime.config import Config
+from tmr_runtime.errors import RunError
+from tmr_runtime.externals import Snapshot
+from tmr_runtime.formats.files import PathLike
+from tmr_runtime.formats.suppressions import read_suppressions
+
+T = TypeVar("T")
+
+_DEFAULT = Config()
+
+
+async def emulate(
+    orchestration: Orchestration,
+    *args: Any,
+    config: Config = _DEFAULT,
+    schedule: int | str | None = None,
+    check: bool = True,
+    suppress: PathLike | None = None,
+    log: Any = None,
+) -> Result:
+    """Run ``orchestration(rt, *args)`` once. NumPy arrays arrive as tensors, and change in place.
+
+    Args:
+        schedule: ``None`` for the cost model, a seed, a token, or ``"live"``.
+        check: look for races. Without it a run keeps nothing for each retired task.
+        suppress: a suppression file.
+        log: a structlog logger, or a path for JSON Lines.
+
+    Raises:
+        FatalError: a deadlock, or a misuse of the API.
+        KernelError: a kernel raised. An exception in the orchestration comes out as itself.
+        FormatError: a bad token or suppression file.
+    """
+    __tracebackhide__ = True
+    settings = _settings(config, schedule, check, suppress, log)
+    finished = await conduct(PythonScript(orchestration, args), settings)
+    if error := finished.error:
+        if not isinstance(error, RunError) or schedule is not None:
+            error.add_note(f"this run's schedule was {finished.schedule!r}")
+        raise error
+    return Result(finished)
+
+
+async def explore(
+    orchestration: Orchestration,
+    *args: Any,
+    config: Config = _DEFAULT,
+    runs: int = 100,
+    seed: int = 0,
+    verify: Callable[..., object] | None = None,
+    suppress: PathLike | None = None,
+    executor: Executor | None = None,
+) -> Exploration:
+    """Check once, run a witness for each finding, then try ``runs`` seeded schedules.
+
+    Every run gets its own copy of the arrays.
+
+    Args:
+        verify: called on each run's arguments; it fails by raising.
+        executor: where the runs go. The result does not depend on it.
+
+    Raises:
+        TypeError: the orchestration cannot be sent to the executor's processes.
+        FormatError: a bad suppression file.
+    """
+    if runs < 0:
+        raise ValueError(f"runs must be 0 or more, not {runs}")
+    subject = PythonSubject(orchestration, Snapshot(args), verify)
+    settings = _settings(config, None, True, suppress, None)
+    return (await survey(subject, settings, runs, int(seed), executor)).exploration
+
+
+P = ParamSpec("P")
+
+
+def _outside_trio(function: Callable[P, Awaitable[T]], name: str) -> Callable[P, T]:
+    @functools.wraps(function)
+    def blocking(*args: P.args, **kwargs: P.kwargs) -> T:
+        __tracebackhide__ = True
+        if trio.lowlevel.in_trio_run():
+            raise RuntimeError(f"{name}() starts Trio itself: here, await {function.__name__}()")
+        return trio.run(functools.partial(function, *args, **kwargs))
+
+    blocking.__name__ = blocking.__qualname__ = name
+    return blocking
+
+
+run = _outside_trio(emulate, "run")
+run_explore = _outside_trio(explore, "run_explore")
+
+
+def _settings(
+    config: Config, schedule: int | str | None, check: bool, suppress: PathLike | None, log: Any
+) -> Settings:
+    if not isinstance(config, Config):
+        raise TypeError(f"config takes a Config, such as Config.profile(...), not {config!r}")
+    suppressions = () if suppress is None else read_suppressions(suppress)
+    return Settings(config, plan_for(schedule, bool(check)), bool(check), suppressions, log)

@@ -1,0 +1,73 @@
+"""Runs trials, here or on any ``concurrent.futures.Executor``."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, ThreadPoolExecutor
+
+import trio
+
+from tmr_actors.exploring.trial import Job, Subject, Trial, attempt, portable
+from tmr_actors.machine import first_cause
+from tmr_actors.threads import result_of
+
+_IN_FLIGHT = 256  # enough to keep a cluster busy
+
+
+class NotPortableError(TypeError):
+    """The program cannot be sent to the executor's processes."""
+
+
+class Runner:
+    def __init__(self, subject: Subject, executor: Executor | None) -> None:
+        self._subject = subject
+        self._executor = executor
+        self.lost: list[Job] = []  # to a worker's death
+
+    async def run(self, job: Job) -> Trial | None:
+        """The trial, or ``None`` if it was lost."""
+        if self._executor is None:
+            return await attempt(self._subject, job)
+        future = None
+        try:
+            # Dask would take two equal submissions for one, and some jobs are run twice on purpose.
+            future = self._executor.submit(_attempt_there, self._subject, job, uuid.uuid4().hex)
+            return await result_of(future)
+        except Exception as error:
+            died = type(error).__name__ == "KilledWorker"  # Dask's name for it
+            if died or isinstance(error, BrokenExecutor | CancelledError):
+                self.lost.append(job)
+                return None
+            if isinstance(error, RuntimeError) and future is None:  # the executor is shut down
+                raise
+            raise NotPortableError(
+                f"the orchestration cannot be sent to another process ({error}). Define it and "
+                "its verify function at the top level of an importable module, and pass only "
+                "arguments that can be pickled; or use no executor, or one job"
+            ) from error
+        finally:
+            if future:
+                future.cancel()
+
+    async def run_all(self, jobs: Sequence[Job], on_done: Callable[[], None]) -> list[Trial]:
+        """The trials that were not lost, in the order of their jobs."""
+        trials: list[Trial | None] = [None] * len(jobs)
+        waiting = iter(enumerate(jobs))
+
+        async def feed() -> None:
+            for place, job in waiting:
+                trials[place] = await self.run(job)
+                on_done()
+
+        try:
+            async with trio.open_nursery() as nursery:
+                for _ in range(min(len(jobs), _IN_FLIGHT if self._executor else 1)):
+                    nursery.start_soon(feed)
+        except BaseExceptionGroup as group:
+            raise first_cause(group) from None
+        return [trial for trial in trials if trial]
+
+
+def _attempt_there(subject: Subject, job: Job, _: str) -> Trial:
+    # In a new thread, because a forked process inherits the Trio state of the one that forked it.
+    with ThreadPoolExecutor(1) as thread:
+        return portable(thread.submit(trio.run, attempt, subject, job).result())

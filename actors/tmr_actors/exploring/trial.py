@@ -1,0 +1,139 @@
+"""A trial: one run on fresh arguments, boiled down to what can be compared and sent home."""
+
+import hashlib
+import pickle
+import re
+from collections.abc import Callable
+from typing import Any, Protocol
+
+import attrs
+import numpy as np
+
+from tmr_actors.emulator import Run, Settings, conduct
+from tmr_actors.schedules import base_order
+from tmr_actors.schedules.traced import Traced
+from tmr_actors.scripts import Orchestration, PythonScript, Script
+from tmr_runtime.config import Config
+from tmr_runtime.dtypes import Array
+from tmr_runtime.errors import FatalError
+from tmr_runtime.externals import Snapshot
+from tmr_runtime.formats.token import Hold, Token
+
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+
+
+class Subject(Protocol):
+    """A program that can be run again and again, in any process."""
+
+    def script(self) -> Script:
+        """With arguments that no run has touched."""
+
+    def verify(self, script: Script) -> None:
+        """Raises if the script's arguments now hold a wrong result."""
+
+
+@attrs.frozen
+class PythonSubject:
+    orchestration: Orchestration
+    snapshot: Snapshot
+    verifier: Callable[..., object] | None
+
+    def script(self) -> Script:
+        return PythonScript(self.orchestration, self.snapshot.fresh())
+
+    def verify(self, script: Script) -> None:
+        if self.verifier:
+            self.verifier(*script.args)
+
+
+@attrs.frozen
+class Job:
+    config: Config
+    token: Token
+    keep_arrays: bool = False
+    reuse_memory: bool = True
+    trace: bool = False
+
+
+@attrs.frozen
+class Trial:
+    schedule: str
+    outcome: str  # a digest of the external tensors, and of the returned value or the error
+    value: str
+    error: Exception | None  # that ended the run
+    wrong: Exception | None  # that its verification raised
+    calls: tuple[int, int, int]  # tasks, edges and makespan, which show a change of path
+    unkept_holds: list[str]
+    arrays: dict[str, Array]
+    holds: list[Hold]
+
+    @property
+    def failure(self) -> Exception | None:
+        return self.error or self.wrong
+
+
+async def attempt(subject: Subject, job: Job) -> Trial:
+    script = subject.script()
+    traced = Traced[Any](base_order(job.token)) if job.trace else None
+    settings = Settings(job.config, job.token, reuse_memory=job.reuse_memory, order=traced)
+    trial = judge(subject, script, await conduct(script, settings))
+    return attrs.evolve(
+        trial,
+        arrays=script.arrays if job.keep_arrays else {},
+        holds=traced.as_holds() if traced else [],
+    )
+
+
+def judge(subject: Subject, script: Script, run: Run) -> Trial:
+    digest = hashlib.sha256()
+    wrong = None
+    if run.error:  # the arrays are left half done, in ways that do not matter
+        digest.update(signature(run.error).encode(errors="replace"))
+    else:
+        _absorb(digest.update, [run.value, *script.arrays.values()])
+        try:
+            subject.verify(script)
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:  # pytest.fail raises no Exception
+            wrong = error if isinstance(error, Exception) else AssertionError(str(error))
+    value = _ADDRESS.sub("", repr(run.value))
+    calls = run.stats.tasks, run.stats.edges, run.stats.makespan
+    outcome = digest.hexdigest()
+    return Trial(run.schedule, outcome, value, run.error, wrong, calls, run.unkept_holds, {}, [])
+
+
+def signature(error: Exception) -> str:
+    """What failures of one kind share, whatever their numbers and task ids."""
+    if isinstance(error, FatalError):
+        return f"{error.code.name} {error.site}"
+    headline = _ADDRESS.sub("", str(error)).strip().partition("\n")[0]
+    return f"{type(error).__name__} {re.sub(r'[-+.0-9]+|nan|inf', '', headline)}"
+
+
+def portable(trial: Trial) -> Trial:
+    """``trial``, with a stand-in for any error that could not leave this process."""
+
+    def sendable(error: Exception | None) -> Exception | None:
+        try:
+            pickle.loads(pickle.dumps(error))
+        except Exception:
+            return RuntimeError(f"{type(error).__name__}: {error}")
+        return error
+
+    return attrs.evolve(trial, error=sendable(trial.error), wrong=sendable(trial.wrong))
+
+
+def _absorb(update: Callable[[Any], None], value: object) -> None:
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        update(np.ascontiguousarray(value).reshape(-1).view(np.uint8))
+    elif isinstance(value, dict):
+        _absorb(update, list(value.items()))
+    elif isinstance(value, set | frozenset):  # whose order differs between processes
+        _absorb(update, sorted(map(repr, value)))
+    elif isinstance(value, list | tuple):
+        update(b"[%d" % len(value))
+        for item in value:
+            _absorb(update, item)
+    else:
+        update(_ADDRESS.sub("", repr(value)).encode(errors="replace") + b"\0")

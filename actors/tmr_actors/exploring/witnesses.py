@@ -1,0 +1,86 @@
+"""Runs a finding's witness, and says how its outcome differs from that of submit order."""
+
+import attrs
+import numpy as np
+
+from tmr_actors.exploring.runner import Runner
+from tmr_actors.exploring.trial import Job, Trial
+from tmr_runtime.checks.findings import LIFETIMES, Finding
+from tmr_runtime.config import Config
+from tmr_runtime.formats.log.writing import error_fields
+from tmr_runtime.formats.token import Token
+
+IN_ORDER = Token("order")
+
+
+class Witnesses:
+    def __init__(self, runner: Runner, config: Config, in_order: Trial) -> None:
+        self._runner = runner
+        self._config = config
+        self._in_order = in_order
+        self._unreclaimed: Trial | None = None
+        self.trials: list[Trial] = []  # those that ran under the user's own rules
+
+    async def try_out(self, finding: Finding) -> Finding:
+        """``finding`` with ``confirmed`` and ``seen`` filled in, by the best of its witnesses."""
+        config, option = self._config, ""
+        if finding.kind == "needs_reader_tracking":
+            config = attrs.evolve(config, track_readers=False)
+            option = "--profile device "
+        tried = finding
+        for token in finding.witnesses:
+            trial = await self._runner.run(Job(config, Token.parse(token), keep_arrays=True))
+            if trial is None:
+                break
+            if config is self._config:
+                self.trials.append(attrs.evolve(trial, arrays={}))
+            replay = f"{option}--schedule {token}"
+            if seen := await self._difference(finding, trial, replay):
+                return attrs.evolve(finding, witnesses=(token,), confirmed=True, seen=seen)
+            if tried is finding:
+                tried = attrs.evolve(
+                    finding, confirmed=False, seen=_unchanged(finding, trial, replay)
+                )
+        return tried
+
+    async def _difference(self, finding: Finding, trial: Trial, replay: str) -> str | None:
+        if trial.outcome != self._in_order.outcome:
+            return contrast(self._in_order, "in submit order", trial, f"under {replay}")
+        if finding.kind not in LIFETIMES:
+            return None
+        # Submit order may itself reuse the bytes, and so be just as wrong as the witness.
+        job = Job(self._config, IN_ORDER, keep_arrays=True, reuse_memory=False)
+        meant = self._unreclaimed = self._unreclaimed or await self._runner.run(job)
+        if meant is None or meant.outcome == trial.outcome:
+            return None
+        return contrast(meant, "if memory is never reused", trial, f"under {replay}")
+
+
+def contrast(usual: Trial, when: str, other: Trial, otherwise: str) -> str:
+    """The first thing that differs between two trials."""
+    if usual.error or other.error:
+        return f"{_ending(usual)} {when}, {_ending(other)} {otherwise}"
+    if usual.value != other.value:
+        return f"it returns {usual.value[:80]} {when}, {other.value[:80]} {otherwise}"
+    for name, array in usual.arrays.items():
+        bits = f"V{array.itemsize}"
+        differs = np.argwhere(array.view(bits) != other.arrays[name].view(bits))
+        if len(differs):
+            index = tuple(differs[0].tolist())
+            element = f"{name}[{', '.join(map(str, index))}]"
+            return f"{element} is {array[index]} {when}, {other.arrays[name][index]} {otherwise}"
+    return f"it returns one value {when}, another {otherwise}"
+
+
+def _ending(trial: Trial) -> str:
+    return f"it fails with {error_fields(trial.error)['name']}" if trial.error else "it finishes"
+
+
+def _unchanged(finding: Finding, trial: Trial, replay: str) -> str:
+    if trial.unkept_holds:
+        return (
+            f"the rings or the cores are too small to flip it ({replay}); larger ones would not be"
+        )
+    if finding.kind in LIFETIMES:
+        return f"no change under {replay}: with this heap, the bytes were not reused in time"
+    return f"no change under {replay}: these inputs do not show it"

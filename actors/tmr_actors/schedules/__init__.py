@@ -1,0 +1,35 @@
+"""Which message goes next: one strategy a file, behind the ``Schedule`` protocol."""
+
+import operator
+import re
+from typing import Any, Literal
+
+from tmr_actors.schedules.protocol import Schedule
+from tmr_actors.schedules.seeded import Seeded
+from tmr_actors.schedules.submit_order import SubmitOrder
+from tmr_actors.schedules.timed import Timed
+from tmr_runtime.formats.token import Token
+
+Plan = Token | Literal["live"]
+
+
+def plan_for(schedule: int | str | None, check: bool) -> Plan:
+    """What a user's ``schedule`` argument means. Raises ``FormatError`` for a bad token."""
+    if schedule is None or schedule == "timed":
+        return Token("timed", lands_at_finish=check)
+    if schedule == "live":
+        return "live"
+    if isinstance(schedule, str):
+        return Token(int(schedule)) if _SEED.fullmatch(schedule) else Token.parse(schedule)
+    if isinstance(schedule, bool) or not hasattr(schedule, "__index__"):
+        raise TypeError(f'a schedule is None, a seed, a token or "live", not {schedule!r}')
+    return plan_for(str(operator.index(schedule)), check)
+
+
+def base_order(plan: Plan) -> Schedule[Any]:
+    if plan == "live" or plan.base == "timed":
+        return Timed()
+    return SubmitOrder() if plan.base == "order" else Seeded(plan.base)
+
+
+_SEED = re.compile("-?[0-9]{1,80}")

@@ -1,0 +1,47 @@
+"""What a schedule is, and what it can tell about the messages that it ranks."""
+
+from typing import Literal, Protocol, TypeVar
+
+from tmr_actors.messages import Finish, Finished, Message, Progress, Ready, Resume, Start
+from tmr_runtime.formats.token import Work
+
+To = TypeVar("To")
+Letter = tuple[int, int, To, Message]  # when it is due, its serial number, its address, itself
+
+
+class Schedule(Protocol[To]):
+    reorders: bool  # whether it looks past due times, so that every choice must be put to it
+
+    def hold(self, letter: Letter[To]) -> None: ...
+
+    def next(self) -> Letter[To] | None:
+        """Give up the letter that goes next, if any is held."""
+
+
+def is_choice(message: Message) -> bool:
+    """Whether delaying it can change a result. All other messages go at once, and in order."""
+    if isinstance(message, Start):
+        return not message.task.sync_start  # its blocks start together
+    return isinstance(message, Ready | Finish | Resume)
+
+
+def step_of(message: Message) -> tuple[Work, Literal["start", "finish"]] | None:
+    """The step that delivering ``message`` takes."""
+    if isinstance(message, Ready):
+        return Work(message.task.id), "start"
+    if isinstance(message, Start):
+        return Work(message.task.id, message.unit), "start"
+    if isinstance(message, Finish):
+        return Work(message.task.id, message.unit), "finish"
+    return None
+
+
+def finished_in(message: Message) -> list[Work | int]:
+    """The work, or the accessor, whose end ``message`` reports."""
+    if isinstance(message, Progress):
+        return [Work(task) for task in message.completed]
+    if isinstance(message, Finished):
+        return [Work(message.task.id, message.unit)]
+    if isinstance(message, Resume) and message.after_accessor is not None:
+        return [message.after_accessor]
+    return []

@@ -1,0 +1,78 @@
+"""Seeded and adversarial, after PCT (probabilistic concurrency testing).
+
+Each chain of tasks has a random priority, and so has the orchestrator. The best one runs until it
+cannot, so one chain can get hundreds of tasks ahead of another, which timing jitter never does.
+At a few change points the chain that is running drops below all others.
+
+Stored tokens replay through this file. Any change to the order that it gives needs a new
+``SEED_ALGORITHM``, with this one kept beside it.
+"""
+
+import random
+
+import attrs
+
+from tmr_actors.messages import Finish, Message, Progress, Ready, Resume, Start, Submit
+from tmr_actors.schedules.protocol import Letter, To
+from tmr_actors.schedules.ranked import Rank, Ranked
+from tmr_runtime.ids import TaskId
+
+_SPIN_LIMIT = 256
+
+
+@attrs.define
+class _Chain:
+    rank: float
+    last: TaskId | None = None
+
+
+class Seeded(Ranked[To]):
+    def __init__(self, seed: int) -> None:
+        super().__init__()
+        # Of Python's generator, only this method is promised to stay the same across versions.
+        self._random = random.Random(str(seed)).random
+        self._chains: dict[TaskId, _Chain] = {}
+        runs_ahead = self._random() < 0.5
+        self._orchestrator = _Chain(-1 if runs_ahead else self._random())
+        # How often a kernel lingers between its start and its finish, so that others overlap it.
+        self._linger = (0.0, 0.25, 0.5, 1.0)[int(4 * self._random())]
+        # A run's length is unknown, so change points are spread over every scale.
+        scales = [2 << int(12 * self._random()) for _ in range(int(5 * self._random()))]
+        self._change_points = {int(scale * self._random()) for scale in scales}
+        self._steps = 0
+        self._spins = 0
+
+    def hold(self, letter: Letter[To]) -> None:
+        message = letter[3]
+        if isinstance(message, Submit):
+            self._join_chain(message)
+            self._spins = 0
+        elif isinstance(message, Progress):
+            for task in message.retired:
+                del self._chains[task]
+        super().hold(letter)
+
+    def rank(self, message: Message) -> Rank:
+        self._steps += 1
+        if isinstance(message, Ready | Start | Finish):
+            chain = self._chains[message.task.id]
+        else:
+            chain = self._orchestrator
+            self._spins += isinstance(message, Resume) and message.after_accessor is not None
+        # An orchestration that spins on a flag must not starve the task that sets it.
+        if self._steps in self._change_points or self._spins > _SPIN_LIMIT:
+            chain.rank, self._spins = 1 + self._steps, 0
+        if isinstance(message, Finish) and self._random() < self._linger:
+            return max(chain.rank, self._random(), self._random()), 1 + self._random()
+        return chain.rank, self._random()
+
+    def _join_chain(self, submit: Submit) -> None:
+        """A task continues the chain of a producer that nothing has continued yet."""
+        for edge in submit.edges:
+            chain = self._chains.get(edge.pred)
+            if chain and chain.last == edge.pred:
+                break
+        else:
+            chain = _Chain(self._random())
+        chain.last = submit.task.id
+        self._chains[submit.task.id] = chain

@@ -1,0 +1,16 @@
+"""One task at a time, in submit order: what the author of an orchestration had in mind."""
+
+import math
+
+from tmr_actors.messages import Finish, Message, Ready, Start
+from tmr_actors.schedules.protocol import To
+from tmr_actors.schedules.ranked import Rank, Ranked
+
+
+class SubmitOrder(Ranked[To]):
+    def rank(self, message: Message) -> Rank:
+        if isinstance(message, Ready):
+            return message.task.order, -1
+        if isinstance(message, Start | Finish):
+            return message.task.order, message.unit
+        return math.inf, 0  # the orchestrator goes on only when nothing else can

@@ -1,0 +1,115 @@
+"""Scripts: what the orchestrator runs, be it a Python orchestration or a list of calls."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from tmr_actors.api import HostOrchestrator, Orchestrator
+from tmr_actors.desk import Desk
+from tmr_actors.orchestrator import OrchestratorActor
+from tmr_runtime.builder import CallBuilder
+from tmr_runtime.call import Call, External
+from tmr_runtime.config import builds_graph_first
+from tmr_runtime.dtypes import Array
+from tmr_runtime.errors import kind_of, misuse
+from tmr_runtime.externals import external_tensors
+from tmr_runtime.memory import HeapMemory
+from tmr_runtime.sites import definition_site, user_site
+
+Orchestration = Callable[..., Any]
+
+
+class Script(Protocol):
+    name: str
+    has_data: bool
+    args: tuple[Any, ...]
+    arrays: dict[str, Array]  # those among the arguments, by parameter
+
+    async def play(self, actor: OrchestratorActor) -> Any: ...
+
+
+class CallScript:
+    """A program without kernels or data."""
+
+    has_data = False
+
+    def __init__(self, name: str, calls: Sequence[Call]) -> None:
+        self.name = name
+        self.args: tuple[Any, ...] = ()
+        self.arrays: dict[str, Array] = {}
+        self._calls = calls
+
+    async def play(self, actor: OrchestratorActor) -> None:
+        for call in self._calls:
+            await actor.perform(call)
+
+
+class PythonScript:
+    has_data = True
+
+    def __init__(self, orchestration: Orchestration, args: Sequence[Any]) -> None:
+        named = getattr(orchestration, "func", orchestration)  # a partial has no name of its own
+        self.name = str(getattr(named, "__name__", type(named).__name__))
+        self.args = tuple(args)
+        self._parameters = parameter_names(orchestration, len(args))
+        pairs = zip(self._parameters, args, strict=True)
+        self.arrays = {name: value for name, value in pairs if isinstance(value, np.ndarray)}
+        self._orchestration = orchestration
+        self._site = definition_site(named) or user_site()
+
+    async def play(self, actor: OrchestratorActor) -> Any:
+        desk, identity = Desk(actor), object()
+        runtime = HostOrchestrator if builds_graph_first(actor.machine.config) else Orchestrator
+        rt = runtime(desk, CallBuilder(actor.scopes, identity))
+        try:
+            started = self._start(rt, self._arguments(actor, identity))
+            try:
+                value = await started
+            except Exception:
+                desk.check_all_used()  # a forgotten await shows as all sorts of other errors
+                raise
+            desk.check_all_used()
+        finally:
+            desk.close()
+        return value
+
+    def _arguments(self, actor: OrchestratorActor, identity: object) -> list[Any]:
+        memory = actor.machine.memory
+        assert isinstance(memory, HeapMemory)
+        externals = external_tensors(self.arrays, identity, self._site)
+        for name, (tensor, data) in externals.items():
+            if tensor.buffer.key == name:  # an array that is passed twice enters once
+                memory.attach(tensor.buffer, data)
+                actor.perform_now(External(tensor))
+        pairs = zip(self._parameters, self.args, strict=True)
+        return [externals[name][0] if name in externals else value for name, value in pairs]
+
+    def _start(self, rt: object, args: list[Any]) -> Any:
+        function = self._orchestration
+        if inspect.iscoroutinefunction(function):
+            return function(rt, *args)
+        if not callable(function):
+            raise misuse(
+                f"an orchestration is an async function, not {kind_of(function)}", self._site
+            )
+        not_async = misuse(f"the orchestration {self.name} must be an `async def`", self._site)
+        try:
+            started = function(rt, *args)  # a lambda or a wrapper may still return a coroutine
+        except Exception as error:
+            raise not_async from error
+        if not inspect.isawaitable(started):
+            raise not_async
+        return started
+
+
+def parameter_names(orchestration: Orchestration, count: int) -> list[str]:
+    """A distinct name for each argument after ``rt``."""
+    try:
+        parameters = list(inspect.signature(orchestration).parameters.values())
+    except (TypeError, ValueError):
+        parameters = []
+    names = [p.name for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
+    rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
+    return [*names[1:], *(f"{rest}[{extra}]" for extra in range(count))][:count]

@@ -1,0 +1,32 @@
+"""The rules of the ``tensormap_and_ringbuffer`` runtime: synchronous, with no global state.
+
+The names below are the public ones. Every module is private.
+"""
+
+from tmr_runtime.args import Arg
+from tmr_runtime.call import ScopeMode
+from tmr_runtime.checks.findings import Finding
+from tmr_runtime.checks.report import FindingWarning
+from tmr_runtime.config import Config
+from tmr_runtime.errors import ErrorCode, FatalError, FormatError, KernelError
+from tmr_runtime.ids import TaskId
+from tmr_runtime.kernels import Block, MixedKernels, kernel
+from tmr_runtime.tensor import Tensor, TensorCreateInfo
+
+__all__ = [
+    "Arg",
+    "Block",
+    "Config",
+    "ErrorCode",
+    "FatalError",
+    "Finding",
+    "FindingWarning",
+    "FormatError",
+    "KernelError",
+    "MixedKernels",
+    "ScopeMode",
+    "TaskId",
+    "Tensor",
+    "TensorCreateInfo",
+    "kernel",
+]

@@ -1,0 +1,74 @@
+"""A buffer: one external array, or one allocation of a runtime output."""
+
+import attrs
+
+from tmr_runtime.dtypes import DType
+from tmr_runtime.ids import TaskId
+from tmr_runtime.regions.region import Dims, Region, axes, coordinates, is_dense, whole
+
+ALIGNMENT = 1024
+
+
+@attrs.frozen
+class Alias:
+    """Where an external array lies among those that share its memory."""
+
+    group: str
+    byte_offset: int
+
+
+@attrs.define(eq=False)
+class Buffer:
+    """Compared by identity: a later allocation at the same address is another buffer."""
+
+    key: str  # unique in its run
+    shape: Dims
+    dtype: DType
+    size: int  # in elements
+    run: object = None  # what tells this run's tensors from another's
+    owner: TaskId | None = None
+    label: str | None = None
+    alias: Alias | None = None
+    read_only: bool = False
+    address: int = 0  # in its ring's heap; set once, when the block is taken
+
+    @property
+    def name(self) -> str:
+        return self.label or self.key
+
+    @property
+    def padded_bytes(self) -> int:
+        return -(-self.size * self.dtype.itemsize // ALIGNMENT) * ALIGNMENT
+
+    @property
+    def capacity(self) -> int:
+        """The element count as the device has it, which includes an output's padding."""
+        return self.padded_bytes // self.dtype.itemsize if self.owner else self.size
+
+    def describe(self, region: Region) -> str:
+        """``region`` as a person would slice it, such as ``x[2:4, 0:16]``."""
+        slices = None if region.is_empty else self._slices(region)
+        if slices:
+            return f"{self.name}[{slices}]"
+        if is_dense(region) or region.is_empty:
+            return f"{self.name}.flat[{region.offset}:{region.end}]"
+        return f"{self.name}.as_strided({region.shape}, {region.strides}, {region.offset})"
+
+    def _slices(self, region: Region) -> str | None:
+        pitches = whole(self.shape).strides
+        first = coordinates(region.offset, pitches) or []
+        last = coordinates(region.end - 1, pitches) or []
+        steps = [1] * len(pitches)
+        for count, stride in zip(region.shape, region.strides, strict=True):
+            axis = next(axis for axis, pitch in enumerate(pitches) if pitch <= stride)
+            if count > 1 and not is_dense(region):
+                steps[axis] = stride // pitches[axis]
+        ranges = [range(a, b + 1, step) for a, b, step in zip(first, last, steps, strict=True)]
+        shape = tuple(map(len, ranges))
+        strides = tuple(pitch * step for pitch, step in zip(pitches, steps, strict=True))
+        if 0 in shape or axes(shape, strides) != axes(region.shape, region.strides):
+            return None
+        return ", ".join(
+            str(r.start) if len(r) == 1 else f"{r.start}:{r.stop}" + f":{r.step}" * (r.step > 1)
+            for r in ranges
+        )

@@ -1,0 +1,186 @@
+"""Calls: one frozen record for each thing that an orchestration does.
+
+The same record is the message to the scheduler, the checker's input, the log's payload and the
+row of a program file.
+"""
+
+import enum
+import operator
+from collections.abc import Callable
+from typing import Any, Literal
+
+import attrs
+
+from tmr_runtime.dtypes import Scalar
+from tmr_runtime.ids import TaskId
+from tmr_runtime.kernels import Kernel, Lane
+from tmr_runtime.regions.region import Dims, Region, span
+from tmr_runtime.sites import at
+from tmr_runtime.tensor import Tensor
+
+Regions = tuple[Region, ...]
+
+COMPARISONS: dict[str, Callable[[int, int], bool]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+}
+
+
+class ScopeMode(enum.StrEnum):
+    AUTO = "auto"
+    MANUAL = "manual"
+
+
+class Kind(enum.StrEnum):
+    """How a task uses a tensor."""
+
+    INPUT = "input"
+    INOUT = "inout"
+    OUTPUT_EXISTING = "output_existing"
+    OUTPUT = "output"
+    NO_DEP = "no_dep"
+
+
+@attrs.frozen(eq=False, weakref_slot=False)
+class Scope:
+    path: tuple[int, ...]  # the numbers of the scopes around it, root first, then its own
+    ring: int
+    manual: bool
+    site: str | None
+
+    @property
+    def number(self) -> int:
+        return self.path[-1]
+
+    @property
+    def depth(self) -> int:
+        return len(self.path) - 1
+
+    def encloses(self, other: "Scope") -> bool:
+        """Whether this scope is open for as long as ``other`` is."""
+        return self is other or other.path[: len(self.path)] == self.path
+
+    def __str__(self) -> str:
+        if not self.depth:
+            return "the root scope"
+        kind = "manual scope" if self.manual else "scope"
+        return f"the {kind} opened{at(self.site)}" if self.site else f"{kind} number {self.number}"
+
+
+@attrs.frozen(weakref_slot=False)
+class Argument:
+    kind: Kind
+    tensor: Tensor
+    initial_value: Scalar | None = None
+    atomic: bool = False
+    touches: Regions | None = None  # the footprint of the whole task; None for all of the view
+    unit_touches: tuple[Regions | None, ...] | None = None  # the same, for each block and lane
+
+
+@attrs.frozen
+class Predicate:
+    tensor: Tensor
+    index: Dims
+    op: str
+    value: int
+    passed: bool = True  # the answer where there is no data to ask
+
+    @property
+    def region(self) -> Region:
+        return span(self.tensor.region.element(self.index), 1)
+
+
+@attrs.frozen(eq=False, weakref_slot=False)
+class Task:
+    """A submit. It runs as *units*: one for each block on each lane, numbered block by block."""
+
+    op: Literal["task", "alloc", "dummy"]
+    id: TaskId
+    order: int  # how many tasks were submitted before it
+    scope: Scope
+    site: str | None
+    lanes: tuple[tuple[Lane, Kernel], ...]
+    args: tuple[Argument, ...]
+    scalars: tuple[Any, ...] = ()
+    deps: tuple[TaskId, ...] = ()
+    wait_deps: tuple[TaskId, ...] = ()
+    block_num: int = 1
+    sync_start: bool = False
+    early_resolve: bool = False
+    predicate: Predicate | None = None
+    label: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.label or str(self.id)
+
+    @property
+    def kernel(self) -> str:
+        return "+".join(dict.fromkeys(kernel.name for _, kernel in self.lanes)) or self.op
+
+    @property
+    def units(self) -> int:
+        return self.block_num * len(self.lanes)
+
+    def unit(self, number: int) -> tuple[int, Lane, Kernel]:
+        """The block, lane and kernel of a unit."""
+        block, place = divmod(number, len(self.lanes))
+        return block, *self.lanes[place]
+
+    def __str__(self) -> str:
+        return self.name if self.name == self.kernel else f"{self.kernel} ({self.name})"
+
+
+@attrs.frozen(eq=False, weakref_slot=False)
+class Accessor:
+    """A ``get_tensor_data`` or ``set_tensor_data``."""
+
+    op: Literal["get", "set"]
+    order: int  # how many accessors came before it
+    scope: Scope
+    site: str | None
+    tensor: Tensor
+    index: Dims
+    deps: tuple[TaskId, ...] = ()
+    value: Scalar | None = None
+    label: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.label or f"h{self.order}"
+
+    @property
+    def kernel(self) -> str:
+        return f"{self.op}_tensor_data"
+
+    @property
+    def region(self) -> Region:
+        """The one element that it touches."""
+        return span(self.tensor.region.element(self.index), 1)
+
+    def __str__(self) -> str:
+        return f"{self.kernel} ({self.name})"
+
+
+@attrs.frozen(eq=False)
+class External:
+    """An array of the caller's enters the run."""
+
+    tensor: Tensor
+
+
+@attrs.frozen(eq=False, weakref_slot=False)
+class ScopeBegin:
+    scope: Scope
+
+
+@attrs.frozen(eq=False, weakref_slot=False)
+class ScopeEnd:
+    scope: Scope
+
+
+Call = Task | Accessor | External | ScopeBegin | ScopeEnd

@@ -1,0 +1,122 @@
+"""Says why a race has no edge, and gives the smallest change that adds one."""
+
+from tmr_runtime.call import Accessor, Kind, Task
+from tmr_runtime.checks.accesses import Access, Mode
+from tmr_runtime.checks.findings import Finding, Severity
+from tmr_runtime.checks.recording import Recording
+from tmr_runtime.config import Config, builds_graph_first
+from tmr_runtime.dependencies import hybrid_skips_lookup
+from tmr_runtime.formats.token import Hold, Token, Work
+from tmr_runtime.sites import at
+
+
+def race_severity(kind: str, second: Access, config: Config) -> Severity:
+    # host_build_graph defines what a set after a reader does, surprising as it is.
+    defined = kind == "war" and isinstance(second.call, Accessor) and builds_graph_first(config)
+    return "warning" if defined or kind == "needs_reader_tracking" else "error"
+
+
+def race_finding(kind: str, first: Access, second: Access, recording: Recording) -> Finding:
+    earlier = first.call
+    assert isinstance(earlier, Task)
+    summary = (
+        f"{second.who} {second.verb}s {second.what} while {first.who} may still {first.verb} it"
+    )
+    if kind == "needs_reader_tracking":
+        summary = f"on today's device, {summary}"
+        cause, why = (
+            "readers_untracked",
+            "only reader tracking orders them, and the device has none",
+        )
+    else:
+        cause, why = _cause(first, second, recording)
+    return Finding(
+        kind=kind,
+        severity=race_severity(kind, second, recording.config),
+        summary=summary,
+        tensor=second.buffer.name,
+        first=first.side(),
+        second=second.side(),
+        cause=cause,
+        why=why,
+        fix=_fix(cause, earlier, second, recording.config),
+        witnesses=_witnesses(earlier, first.mode, second),
+    )
+
+
+def ordering_fix(earlier: Task, later: Task | Accessor, config: Config) -> str:
+    """How to make ``later`` wait for ``earlier``, in a way that these rules accept."""
+    if isinstance(later, Accessor):
+        if builds_graph_first(config):
+            return f"move the {later.kernel}{at(later.site)} into a kernel, or out of the run"
+        return f"pass {earlier.name} in deps={at(later.site) or f' of {later.name}'}"
+    if config.manual_scope == "bypass" or (later.scope.manual and later.scope is earlier.scope):
+        return f"add_dep({earlier.name}) to the arguments of {later}{at(later.site)}"
+    if builds_graph_first(config):
+        return f"put both in one manual scope, and add_dep({earlier.name}) to {later}"
+    return f"call get_tensor_data with deps=[{earlier.name}] before {later}{at(later.site)}"
+
+
+def _cause(first: Access, second: Access, recording: Recording) -> tuple[str, str]:
+    config, earlier, later = recording.config, first.call, second.call
+    bypass = config.manual_scope == "bypass"
+    if recording.imported_edges is not None:
+        return "not_recorded", "the file records no chain of edges from the first to the second"
+    if isinstance(later, Accessor) and builds_graph_first(config):
+        return "graph_built_first", "under host_build_graph, every accessor runs before any task"
+    if first.buffer is not second.buffer:
+        arrays = f"{first.buffer.name} and {second.buffer.name}"
+        return "aliased_arrays", f"{arrays} share memory, but are two buffers to the TensorMap"
+    # The first side failed to register, or else the second failed to look.
+    effects = {first: "left no TensorMap entry", second: "looked nothing up"}
+    tasks = [(side, side.call) for side in effects if isinstance(side.call, Task)]
+    for side, task in tasks:
+        if side.is_operand:
+            return "predicate", f"{task.name} reads it for a predicate, and an operand adds no edge"
+    for side, task in tasks:
+        if task.scope.manual and bypass:
+            return (
+                "manual_scope",
+                f"{task.name} was submitted in {task.scope}, so it {effects[side]}",
+            )
+    for side, task in tasks:
+        if side.kind is Kind.NO_DEP:
+            return "no_dep", f"{task.name} takes it as NO_DEP, so it {effects[side]}"
+    for side, task in tasks:
+        if side.argument is not None and task.args[side.argument].tensor.manual_dep:
+            return "manual_dep", f"{task.name} takes it as manual_dep, so it {effects[side]}"
+    if first.mode is Mode.READ and not config.track_readers:
+        return "readers_untracked", f"readers are not tracked, so {earlier.name} {effects[first]}"
+    if first.mode is Mode.READ and earlier.scope.manual:
+        return "manual_scope", f"{earlier.name} reads in {earlier.scope}, so it {effects[first]}"
+    if (
+        isinstance(later, Task)
+        and second.argument is not None
+        and later.scope.manual
+        and hybrid_skips_lookup(later, later.args[second.argument])
+    ):
+        creator = f"the creator of {second.buffer.name}"
+        return "hybrid_skip", f"{later.name} depends on {creator}, so it {effects[second]}"
+    why = f"{later.name} takes it as a write-only output, which waits for no earlier writer"
+    if first.mode is Mode.READ:
+        why += f", and one of those had removed the entry of {earlier.name}"
+    return "write_only", why
+
+
+def _fix(cause: str, earlier: Task, second: Access, config: Config) -> str:
+    later = second.call
+    if cause == "write_only":
+        return (
+            f"pass {second.buffer.name} to {later}{at(later.site)} with add_inout, not add_output"
+        )
+    return ordering_fix(earlier, later, config)
+
+
+def _witnesses(earlier: Task, mode: Mode, second: Access) -> tuple[str, ...]:
+    later = second.call
+    until = Work(later.id) if isinstance(later, Task) else later.order
+    holds = [Hold(Work(earlier.id), "start", until)]
+    if mode is Mode.WRITE and second.mode is not Mode.READ:
+        # Two updates may commute, but not if the second runs in the middle of the first.
+        holds.insert(0, Hold(Work(earlier.id), "finish", until))
+    return tuple(str(Token("order", (hold,))) for hold in holds)

@@ -1,0 +1,101 @@
+"""Runs every check over a recording."""
+
+from collections.abc import Sequence
+
+import attrs
+
+from tmr_runtime.call import Accessor, Task
+from tmr_runtime.checks.accesses import accesses_of
+from tmr_runtime.checks.blocks import check_blocks
+from tmr_runtime.checks.findings import RACES, Finding, Side
+from tmr_runtime.checks.graph import Graph
+from tmr_runtime.checks.groups import Groups
+from tmr_runtime.checks.initialization import InitializationCheck
+from tmr_runtime.checks.lifetimes import LifetimeCheck
+from tmr_runtime.checks.races import RaceCheck
+from tmr_runtime.checks.recording import Recording
+from tmr_runtime.checks.report import Report, ranked
+from tmr_runtime.config import builds_graph_first
+from tmr_runtime.formats.suppressions import Suppression
+
+
+def check(recording: Recording, suppressions: Sequence[Suppression] = ()) -> Report:
+    """Everything that is wrong on the path that the run took, whatever its schedule was."""
+    config = recording.config
+    graph, groups = Graph(recording), Groups(suppressions)
+    initialization = InitializationCheck(recording, graph, groups)
+    visits = [RaceCheck(recording, graph, groups).visit, initialization.visit]
+    if not builds_graph_first(config):  # which reclaims nothing
+        visits.append(LifetimeCheck(recording, graph, groups).visit)
+    on_device = config.profile_name == "device"
+    for node, call in enumerate(recording.calls):
+        if isinstance(call, Task):
+            initialization.create(call)
+            check_blocks(call, recording, groups)
+        elif not isinstance(call, Accessor):
+            continue
+        elif call.deps and on_device:
+            groups.add_once(call, call, _needs_declared_deps(call))
+        if accesses := accesses_of(call, recording):
+            for visit in visits:
+                visit(node, accesses)
+    findings, silenced = groups.findings(silenced=False), groups.findings(silenced=True)
+    return Report(
+        config.profile_name,
+        ranked(findings if recording.has_data else _mark_tiles(findings, silenced)),
+        silenced,
+        groups.unused(),
+        _not_checked(recording),
+        imported=recording.imported_edges is not None,
+        finished=recording.finished,
+    )
+
+
+def _mark_tiles(findings: list[Finding], silenced: list[Finding]) -> list[Finding]:
+    """Mark the races of kernels that seem to pick a tile of a whole tensor by their scalars.
+
+    The sign is a kernel that races with itself, writing the same view again and again.
+    With data there is no need to guess, since a witness shows what a race does.
+    """
+    tiled = {
+        f.first.kernel
+        for f in findings + silenced
+        if f.kind == "waw"
+        and (f.first.kernel, f.first.region) == (f.second.kernel, f.second.region)
+    }
+    return [
+        attrs.evolve(
+            f, likely_tiles=f.kind in RACES and bool({f.first.kernel, f.second.kernel} & tiled)
+        )
+        for f in findings
+    ]
+
+
+def _not_checked(recording: Recording) -> list[str]:
+    gaps = ["paths that other inputs would take"]
+    if not recording.finished:
+        gaps.append("calls after the failure")
+    if recording.imported_edges is not None:
+        gaps.append("new outputs, accessors, predicates and lifetimes, which the file lacks")
+    elif recording.has_data:
+        gaps.append("a block's reads of what another block writes")
+    else:
+        gaps.append("what kernels really write (NO_DEP, footprints, blocks), as there is no data")
+    return gaps
+
+
+def _needs_declared_deps(call: Accessor) -> Finding:
+    buffer = call.tensor.buffer
+    side = Side.of(call, "read" if call.op == "get" else "write", buffer.describe(call.region))
+    return Finding(
+        kind="needs_declared_deps",
+        severity="warning",
+        summary=f"{call.kernel} has deps=, which today's device does not offer",
+        tensor=buffer.name,
+        first=side,
+        second=side,
+        cause="declared_deps",
+        why="on the device an accessor waits only for what the TensorMap shows it",
+        fix=f"in an auto scope, submit a dummy task with these dependencies and {buffer.name} as "
+        "INOUT, then drop deps=",
+    )

@@ -1,0 +1,90 @@
+"""Finds reads of a runtime output that nothing earlier has written."""
+
+from tmr_runtime.buffer import Buffer
+from tmr_runtime.call import Accessor, Kind, Task
+from tmr_runtime.checks.accesses import Access, Mode
+from tmr_runtime.checks.findings import Finding
+from tmr_runtime.checks.graph import Graph
+from tmr_runtime.checks.groups import Groups
+from tmr_runtime.checks.lifetimes import creator_side
+from tmr_runtime.checks.recording import Recording
+from tmr_runtime.regions.elements import lies_within
+from tmr_runtime.regions.index import RegionIndex
+from tmr_runtime.regions.overlap import covers, overlaps
+from tmr_runtime.regions.region import Region, span
+from tmr_runtime.sites import at
+
+
+class InitializationCheck:
+    def __init__(self, recording: Recording, graph: Graph, groups: Groups) -> None:
+        self._recording = recording
+        self._graph = graph
+        self._groups = groups
+        # The outputs that are not yet known to be written in full, and what of each is.
+        self._written: dict[Buffer, RegionIndex[None]] = {}
+
+    def create(self, task: Task) -> None:
+        for argument in task.args:
+            if argument.kind is Kind.OUTPUT and argument.initial_value is None:
+                self._written[argument.tensor.buffer] = RegionIndex()
+
+    def visit(self, node: int, accesses: list[Access]) -> None:
+        accesses = [access for access in accesses if access.buffer in self._written]
+        reads: dict[int | None, list[Access]] = {}
+        for access in accesses:
+            is_get = isinstance(access.call, Accessor) and access.mode is Mode.READ
+            if is_get or access.kind is Kind.INPUT:
+                reads.setdefault(access.argument, []).append(access)
+        for parts in reads.values():
+            self._read(parts)
+        for access in accesses:
+            if access.mode is not Mode.READ:
+                self._mark(access.buffer, access.region)
+            if self._graph.last_use[access.buffer] == node:
+                self._written.pop(access.buffer, None)
+
+    def _mark(self, buffer: Buffer, region: Region) -> None:
+        if covers(region, span(0, buffer.size)):
+            self._written.pop(buffer, None)
+        elif buffer in self._written:
+            self._written[buffer].add(region, None)
+
+    def _read(self, parts: list[Access]) -> None:
+        """``parts`` are one argument's footprint."""
+        any_written, lacking = False, None
+        for part in parts:
+            index = self._written[part.buffer]
+            written = [part.region]
+            if part.region not in index.values:
+                written = [r for r, _ in index.near(part.region) if overlaps(r, part.region)]
+            any_written = any_written or bool(written)
+            if lies_within(part.region, written):
+                index.add(part.region, None)  # the next such read needs no search
+            else:
+                lacking = lacking or part
+        if lacking and lacking.buffer.owner:
+            creator = self._graph.task(lacking.buffer.owner)
+            self._groups.add_once(
+                creator, lacking.call, self._finding(creator, lacking, any_written)
+            )
+
+    def _finding(self, creator: Task, read: Access, in_part: bool) -> Finding:
+        name = read.buffer.name
+        skipped = creator.op == "task" and not self._recording.ran(creator)
+        why = (
+            f"{creator.name} was skipped by its predicate"
+            if skipped
+            else f"{name} starts as poison"
+        )
+        return Finding(
+            kind="uninitialized_read",
+            severity="warning" if in_part else "error",
+            summary=f"{read.who} reads {read.what}, "
+            + ("and only part of it has been written" if in_part else "which nothing has written"),
+            tensor=name,
+            first=creator_side(creator, read),
+            second=read.side(),
+            cause="predicate" if skipped else "never_written",
+            why=f"{why}, and no earlier call writes {'the rest' if in_part else 'it'}",
+            fix=f"give {name} an initial_value{at(creator.site)}, or write it before {read.call}",
+        )

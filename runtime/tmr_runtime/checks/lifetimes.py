@@ -1,0 +1,118 @@
+"""Finds uses of a runtime output that can come after its memory was handed out again."""
+
+import functools
+import math
+
+from tmr_runtime.call import Accessor, Scope, ScopeEnd, Task
+from tmr_runtime.checks.accesses import Access
+from tmr_runtime.checks.findings import Finding, Side
+from tmr_runtime.checks.graph import Graph
+from tmr_runtime.checks.groups import Groups
+from tmr_runtime.checks.recording import Recording
+from tmr_runtime.formats.token import Hold, Token, Work
+from tmr_runtime.rings import heap_bytes_of
+from tmr_runtime.sites import at
+
+
+class LifetimeCheck:
+    def __init__(self, recording: Recording, graph: Graph, groups: Groups) -> None:
+        self._config = recording.config
+        self._graph = graph
+        self._groups = groups
+        self._oldest_held: dict[int, list[float]] = {}
+
+    def visit(self, node: int, accesses: list[Access]) -> None:
+        for access in accesses:
+            if (owner := access.buffer.owner) is None:
+                continue
+            user, creator = access.call, self._graph.task(owner)
+            if not creator.scope.encloses(user.scope):
+                self._groups.add_once(creator, user, _escape(creator, access))
+            elif isinstance(user, Task) and self._is_unpinned(node, creator):
+                self._groups.add_once(creator, user, self._unpinned(creator, user, access))
+
+    def _is_unpinned(self, node: int, creator: Task) -> bool:
+        origin, ring = self._graph.node[creator.id], creator.id.ring
+        if origin == node or origin in self._graph.pins.get(node, ()):
+            return False
+        if self._last_allocation.get(ring, -1) < self._closed_at.get(creator.scope, math.inf):
+            return False
+        if ring not in self._oldest_held:
+            self._oldest_held[ring] = self._hold_back(ring)
+        return self._oldest_held[ring][node] > creator.id.local
+
+    def _hold_back(self, ring: int) -> list[float]:
+        """For each node, the oldest task of ``ring`` that cannot retire before it is done."""
+        graph = self._graph
+        oldest: list[float] = [math.inf] * len(graph.calls)
+        for node, call in enumerate(graph.calls):
+            if isinstance(call, Task) and call.id.ring == ring and call.scope in self._closed_at:
+                closing = self._closed_at[call.scope]
+                oldest[closing] = min(oldest[closing], call.id.local)
+        for node in reversed(range(len(oldest))):
+            for pinned in graph.pins.get(node, ()):
+                task = graph.calls[pinned]
+                if isinstance(task, Task) and task.id.ring == ring:
+                    oldest[node] = min(oldest[node], task.id.local)
+            for pred in graph.preds[node]:
+                oldest[pred] = min(oldest[pred], oldest[node])
+        return oldest
+
+    @functools.cached_property
+    def _closed_at(self) -> dict[Scope, int]:
+        calls = enumerate(self._graph.calls)
+        return {call.scope: node for node, call in calls if isinstance(call, ScopeEnd)}
+
+    @functools.cached_property
+    def _last_allocation(self) -> dict[int, int]:
+        calls = enumerate(self._graph.calls)
+        return {c.id.ring: node for node, c in calls if isinstance(c, Task) and heap_bytes_of(c)}
+
+    def _unpinned(self, creator: Task, user: Task, access: Access) -> Finding:
+        if access.is_operand:
+            cause, why = "predicate", "a predicate's operand adds no pin"
+        else:
+            cause, why = "manual_scope", f"{user.name} has no creator edge in {user.scope}"
+        if self._config.manual_scope == "bypass" or (
+            user.scope.manual and user.scope is creator.scope
+        ):
+            fix = f"add_dep({creator.name}) to the arguments of {user}{at(user.site)}"
+        else:
+            fix = f"also pass {access.buffer.name} to {user}{at(user.site)} with add_input"
+        return Finding(
+            kind="unpinned_use",
+            summary=f"{access.who} may {access.verb} {access.what} after its memory is reclaimed",
+            tensor=access.buffer.name,
+            first=creator_side(creator, access),
+            second=access.side(),
+            cause=cause,
+            why=f"{why}, so nothing keeps {creator.name} from retiring once its scope closes",
+            fix=fix,
+            witnesses=_witnesses(user),
+        )
+
+
+def creator_side(creator: Task, access: Access) -> Side:
+    return Side.of(creator, "create", access.buffer.name)
+
+
+def _escape(creator: Task, access: Access) -> Finding:
+    user, name = access.call, access.buffer.name
+    return Finding(
+        kind="scope_escape",
+        summary=f"{access.who} {access.verb}s {access.what} after the scope that owns it closed",
+        tensor=name,
+        first=creator_side(creator, access),
+        second=access.side(),
+        cause="scope_closed",
+        why=f"{name} lives only as long as {creator.scope}; after that its bytes are reused",
+        fix=f"create {name} with alloc_tensors in a scope that is still open{at(user.site)}, "
+        f"or move {user} into {creator.scope}",
+        witnesses=_witnesses(user),
+    )
+
+
+def _witnesses(user: Task | Accessor) -> tuple[str, ...]:
+    """Run the user as late as can be. An accessor is latest when every task runs at once."""
+    holds = (Hold(Work(user.id), "start", None),) if isinstance(user, Task) else ()
+    return (str(Token("order", holds)),)

@@ -1,0 +1,63 @@
+"""Answers "which of these nodes are ordered before that one?" in memory linear in the graph.
+
+Nodes are taken in pages, and a set of nodes in one page is the bits of an int. A node's ancestors
+in a page are worked out only when asked for, and remembered so that the next question, which is
+usually about a near descendant, takes a step or two.
+"""
+
+import itertools
+
+from tmr_runtime.checks.graph import Preds
+
+PAGE = 1024
+
+
+class Ordering:
+    def __init__(self, preds: Preds) -> None:
+        self._preds = preds
+        self._known: dict[int, dict[int, int]] = {}  # by page, then by node
+        self._size = 0
+        self._limit = 2 * len(preds) + 100_000
+
+    def unordered(self, node: int, page: int, members: int) -> int:
+        """Those of ``members``, in ``page``, that are not ordered before ``node``."""
+        preds = self._preds[node]
+        if len(preds) <= 8:  # most conflicts have an edge of their own
+            first = page * PAGE
+            for pred in preds:
+                if 0 <= pred - first < PAGE:
+                    members &= ~(1 << pred - first)
+        return members and members & ~self._ancestors(node, page)
+
+    def is_before(self, earlier: int, later: int) -> bool:
+        page, bit = divmod(earlier, PAGE)
+        return not self.unordered(later, page, 1 << bit)
+
+    def _ancestors(self, target: int, page: int) -> int:
+        if self._size > self._limit:
+            self._forget_older_half()
+        known = self._known.setdefault(page, {})
+        before, first = len(known), page * PAGE
+        stack = [target]
+        while stack:
+            node = stack.pop()
+            if node in known:
+                continue
+            preds = [pred for pred in self._preds[node] if pred >= first]
+            if missing := [pred for pred in preds if pred not in known]:
+                stack += [node, *missing]
+                continue
+            ancestors = 0
+            for pred in preds:
+                theirs = known[pred] | 1 << pred - first if pred - first < PAGE else known[pred]
+                ancestors = ancestors | theirs if ancestors else theirs  # share the int if we can
+            known[node] = ancestors
+        self._size += len(known) - before
+        return known[target]
+
+    def _forget_older_half(self) -> None:
+        self._known = {
+            page: dict(itertools.islice(known.items(), (len(known) + 1) // 2, None))
+            for page, known in self._known.items()
+        }
+        self._size = sum(map(len, self._known.values()))

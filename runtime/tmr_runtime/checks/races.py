@@ -1,0 +1,115 @@
+"""Finds the pairs of accesses that share an element, at least one writing, with no order.
+
+It keeps a history of its own, because the TensorMap forgets, skips and approximates, and that is
+what is being checked. Like accesses are kept as sets of nodes, so pairs are counted in bulk.
+"""
+
+import functools
+
+from tmr_runtime.call import Task
+from tmr_runtime.checks.accesses import Access, Mode, accesses_of
+from tmr_runtime.checks.causes import race_finding, race_severity
+from tmr_runtime.checks.findings import Finding
+from tmr_runtime.checks.graph import Graph
+from tmr_runtime.checks.groups import Groups, Key, Origin, origin_of
+from tmr_runtime.checks.ordering import PAGE, Ordering
+from tmr_runtime.checks.recording import Recording
+from tmr_runtime.regions.index import RegionIndex
+from tmr_runtime.regions.overlap import covers, overlaps
+
+Nodes = dict[tuple[Origin, int], int]  # by origin and page
+History = dict[Mode, RegionIndex[Nodes]]
+
+_CONFLICTS = {
+    Mode.READ: {Mode.WRITE: "raw", Mode.ATOMIC: "raw"},
+    Mode.WRITE: {Mode.WRITE: "waw", Mode.ATOMIC: "waw", Mode.READ: "war"},
+    Mode.ATOMIC: {Mode.WRITE: "waw", Mode.READ: "war"},
+}
+
+
+class RaceCheck:
+    def __init__(self, recording: Recording, graph: Graph, groups: Groups) -> None:
+        self._recording = recording
+        self._graph = graph
+        self._groups = groups
+        self._ordering = Ordering(graph.preds)
+        differs = graph.untracked_preds != graph.preds and recording.imported_edges is None
+        self._untracked = Ordering(graph.untracked_preds) if differs else None
+        self._histories: dict[object, History] = {}
+        self._counted: dict[tuple[Key, int], int] = {}  # the first sides of the present node
+
+    def visit(self, node: int, accesses: list[Access]) -> None:
+        """Take the accesses of each node in turn."""
+        self._counted.clear()
+        for access in accesses:
+            self._compare(node, access)
+        # An accessor comes before all that follows it, so it is never a first side.
+        if isinstance(accesses[0].call, Task):
+            page, bit = divmod(node, PAGE)
+            key = origin_of(accesses[0].call), page
+            for access in accesses:
+                if access.buffer.alias or self._graph.last_use[access.buffer] > node:
+                    self._remember(access, key, 1 << bit)
+                else:
+                    self._histories.pop(access.buffer, None)
+
+    def _remember(self, access: Access, key: tuple[Origin, int], bit: int) -> None:
+        storage, region = access.place()
+        history = self._histories.setdefault(storage, {})
+        index = history.get(access.mode) or history.setdefault(access.mode, RegionIndex())
+        if nodes := index.values.get(region):
+            nodes[key] = nodes.get(key, 0) | bit
+        else:
+            index.add(region, {key: bit})
+
+    def _compare(self, node: int, access: Access) -> None:
+        storage, region = access.place()
+        for mode, index in self._histories.get(storage, {}).items():
+            if mode not in _CONFLICTS[access.mode]:
+                continue
+            for earlier, nodes in index.near(region):
+                if earlier != region and not overlaps(region, earlier):
+                    continue
+                racing = self._racing(node, access, mode, nodes)
+                # What is covered by a write and ordered before it can only race where that does.
+                if access.mode is Mode.WRITE and covers(region, earlier):
+                    if racing:
+                        index.values[earlier] = racing
+                    else:
+                        index.remove(earlier)
+
+    def _racing(self, node: int, access: Access, mode: Mode, nodes: Nodes) -> Nodes:
+        racing = {}
+        for key, members in nodes.items():
+            if unordered := self._ordering.unordered(node, key[1], members):
+                racing[key] = unordered
+                self._count(_CONFLICTS[access.mode][mode], access, mode, *key, unordered)
+            if self._untracked and (
+                fragile := self._untracked.unordered(node, key[1], members ^ unordered)
+            ):
+                self._count("needs_reader_tracking", access, mode, *key, fragile)
+        return racing
+
+    def _count(
+        self, kind: str, second: Access, mode: Mode, origin: Origin, page: int, members: int
+    ) -> None:
+        severity = race_severity(kind, second, self._recording.config)
+        key = self._groups.key(kind, origin, origin_of(second.call), second.argument, severity)
+        counted = self._counted.get((key, page), 0)
+        self._counted[key, page] = counted | members
+        nearest = page * PAGE + members.bit_length() - 1
+        example = functools.partial(self._example, kind, nearest, mode, second)
+        self._groups.add(key, (members & ~counted).bit_count(), example)
+
+    def _example(self, kind: str, node: int, mode: Mode, second: Access) -> Finding:
+        earlier = accesses_of(self._graph.call(node), self._recording)
+        first = next(a for a in earlier if a.mode is mode and conflict(a, second))
+        return race_finding(kind, first, second, self._recording)
+
+
+def conflict(first: Access, second: Access) -> str | None:
+    """The kind of race that two accesses would be, if nothing ordered them."""
+    (storage, region), (other_storage, other_region) = first.place(), second.place()
+    if storage == other_storage and overlaps(region, other_region):
+        return _CONFLICTS[second.mode].get(first.mode)
+    return None

@@ -1,0 +1,26 @@
+"""Durations in virtual ns. They order a timeline, and predict nothing.
+
+The first three are rough figures from simpler's published a2a3 measurements.
+"""
+
+from tmr_runtime.call import Task
+from tmr_runtime.kernels import Callback, as_cost
+
+SUBMIT = 900
+DISPATCH_TO_START = 500
+FINISH_TO_COMPLETION = 600
+ACCESSOR = 10  # not zero, so that time passes for an orchestration that spins on a flag
+
+
+def duration(task: Task, unit: int) -> int:
+    """What the kernel declares, or else 1 µs and 1 ns for every 100 bytes that the task names."""
+    block, lane, kernel = task.unit(unit)
+    if isinstance(kernel.cost, Callback):
+        arguments = [*(argument.tensor for argument in task.args), *task.scalars]
+        return as_cost(kernel.cost.call(arguments, block, task.block_num, lane))
+    if kernel.cost is not None:
+        return kernel.cost
+    named = 0
+    for argument in task.args:
+        named += argument.tensor.region.size * argument.tensor.buffer.dtype.itemsize
+    return 1000 + named // 100

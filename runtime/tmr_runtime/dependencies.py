@@ -1,0 +1,172 @@
+"""The one place that makes edges: a call goes in, and edges with their reasons come out.
+
+A run tells it what retires. Told nothing, it gives the graph *as if nothing retired*, which is the
+same under every schedule and is what the checker and the exporters use.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+import attrs
+
+from tmr_runtime.call import Accessor, Argument, Call, Kind, Task
+from tmr_runtime.config import Config
+from tmr_runtime.ids import RINGS, TaskId
+from tmr_runtime.tensormap import Entry, TensorMap
+
+Source = Literal["explicit", "creator", "tensormap"]
+Hazard = Literal["raw", "war", "waw"]
+
+
+@attrs.frozen(weakref_slot=False)
+class Reason:
+    source: Source
+    retains: bool
+    argument: int | None = None  # of the successor
+    hazard: Hazard | None = None
+    entry: Entry | None = attrs.field(default=None, eq=False, repr=False)
+    covered: bool = False
+
+
+@attrs.frozen(weakref_slot=False)
+class Edge:
+    """``succ`` waits for ``pred``. If it ``retains``, ``pred`` cannot retire until it completes."""
+
+    pred: TaskId
+    succ: TaskId
+    reasons: tuple[Reason, ...]
+
+    @property
+    def retains(self) -> bool:
+        for reason in self.reasons:  # noqa: SIM110 - a generator costs more than the test
+            if reason.retains:
+                return True
+        return False
+
+
+@attrs.frozen(weakref_slot=False)
+class Wiring:
+    """What a task's lookups found, what they removed, and what the task will register."""
+
+    task: TaskId
+    edges: list[Edge]
+    removed: list[Entry]
+    entries: list[Entry]
+
+
+@attrs.frozen(weakref_slot=False)
+class Wait:
+    """A task that an accessor waits for."""
+
+    task: TaskId
+    role: Literal["creator", "writer", "declared", "reader", "consumer"]
+    producer: TaskId | None = None  # that a consumer retains
+
+
+_EXPLICIT = Reason("explicit", retains=True)
+_EXPLICIT_WAIT = Reason("explicit", retains=False)
+
+
+class Dependencies:
+    def __init__(self, config: Config) -> None:
+        self.tensormap = TensorMap(config.overlap)
+        self._track_readers = config.track_readers
+        self._bypass = config.manual_scope == "bypass"
+        self._retired = [0] * RINGS
+        self._consumers: dict[TaskId, dict[TaskId, None]] = {}
+
+    def wire(self, task: Task) -> Wiring:
+        """Do a task's lookups. ``register`` must follow, once the map has room."""
+        found: dict[TaskId, list[Reason]] = {}
+        for dep in dict.fromkeys(task.deps) if task.deps else ():
+            found[dep] = [_EXPLICIT]
+        for dep in task.wait_deps:
+            found.setdefault(dep, [_EXPLICIT_WAIT])
+        wiring = Wiring(task.id, [], [], [])
+        if not (task.scope.manual and self._bypass):
+            for number, argument in enumerate(task.args):
+                if argument.kind is not Kind.OUTPUT:
+                    self._wire_argument(task, number, argument, found, wiring)
+        for pred, reasons in found.items():
+            if pred.local >= self._retired[pred.ring]:
+                wiring.edges.append(Edge(pred, task.id, tuple(reasons)))
+        return wiring
+
+    def register(self, wiring: Wiring) -> None:
+        for entry in wiring.entries:
+            self.tensormap.insert(entry)
+        for edge in wiring.edges:
+            if edge.retains and edge.pred.local >= self._retired[edge.pred.ring]:
+                self._consumers.setdefault(edge.pred, {})[edge.succ] = None
+
+    def retire(self, wiring: Wiring) -> list[Entry]:
+        """Forget the oldest task of a ring. Returns the entries that it still had."""
+        self._retired[wiring.task.ring] += 1
+        self._consumers.pop(wiring.task, None)
+        for edge in wiring.edges:
+            if consumers := self._consumers.get(edge.pred):
+                consumers.pop(edge.succ, None)
+        return list(filter(self.tensormap.remove, wiring.entries))
+
+    def waits(self, call: Accessor) -> list[Wait]:
+        """Everything that must complete before the accessor may touch its element."""
+        tensor = call.tensor
+        self.tensormap.lookups += 1
+        waits = [Wait(tensor.buffer.owner, "creator")] if tensor.buffer.owner else []
+        for entry, _ in self.tensormap.overlapping(tensor, writers=True):
+            waits.append(Wait(entry.task, "writer"))
+        waits += [Wait(dep, "declared") for dep in call.deps]
+        if call.op == "set":
+            for producer in dict.fromkeys(wait.task for wait in waits):
+                consumers = self._consumers.get(producer, ())
+                waits += [Wait(consumer, "consumer", producer) for consumer in consumers]
+            readers = self.tensormap.overlapping(tensor, writers=False)
+            waits += [Wait(entry.task, "reader") for entry, _ in readers]
+        return waits
+
+    def _wire_argument(
+        self,
+        task: Task,
+        number: int,
+        argument: Argument,
+        found: dict[TaskId, list[Reason]],
+        wiring: Wiring,
+    ) -> None:
+        kind, tensor = argument.kind, argument.tensor
+        if owner := tensor.buffer.owner:
+            found.setdefault(owner, []).append(Reason("creator", True, number))
+        if kind is Kind.NO_DEP or tensor.manual_dep or tensor.region.is_empty:
+            return
+        writes = kind is not Kind.INPUT
+        if writes or (self._track_readers and not task.scope.manual):
+            wiring.entries.append(Entry(task.id, tensor, writes))
+        if task.scope.manual and hybrid_skips_lookup(task, argument):
+            return
+        tensormap = self.tensormap
+        tensormap.lookups += 1
+        met = [] if kind is Kind.OUTPUT_EXISTING else tensormap.overlapping(tensor, writers=True)
+        if writes:
+            met += tensormap.overlapping(tensor, writers=False)
+        for entry, covered in met:
+            hazard: Hazard = "war" if not entry.writes else "waw" if writes else "raw"
+            reason = Reason("tensormap", False, number, hazard, entry, covered)
+            found.setdefault(entry.task, []).append(reason)
+            if writes and covered:
+                tensormap.remove(entry)
+                wiring.removed.append(entry)
+
+
+def hybrid_skips_lookup(task: Task, argument: Argument) -> bool:
+    """In a hybrid scope, an input whose creator is an explicit dependency is not looked up."""
+    owner = argument.tensor.buffer.owner
+    return argument.kind is Kind.INPUT and (owner in task.deps or owner in task.wait_deps)
+
+
+def edges_of(calls: Iterable[Call], config: Config) -> Iterator[Edge]:
+    """The graph of ``calls`` as if nothing retired."""
+    dependencies = Dependencies(config)
+    for call in calls:
+        if isinstance(call, Task):
+            wiring = dependencies.wire(call)
+            dependencies.register(wiring)
+            yield from wiring.edges

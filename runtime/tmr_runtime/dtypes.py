@@ -1,0 +1,116 @@
+"""Element types, their poison, and scalars as JSON can hold them."""
+
+import contextlib
+import functools
+import math
+import warnings
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+DType = np.dtype[Any]
+Array = NDArray[Any]
+Scalar = bool | int | float | complex
+
+_SMALL_FLOATS: dict[str, DType] = {
+    name: np.dtype(getattr(ml_dtypes, name))
+    for name in dir(ml_dtypes)
+    if name == "bfloat16" or name.startswith("float8_")
+}
+_DEVICE_NAMES = {
+    "fp8e4m3fn": "float8_e4m3fn",
+    "fp8e4m3": "float8_e4m3fn",
+    "fp8e5m2": "float8_e5m2",
+    "fp8e8m0": "float8_e8m0fnu",
+}
+
+
+def as_dtype(spec: Any) -> DType:
+    """The dtype that ``spec`` names, in NumPy's spelling or the device's.
+
+    Raises:
+        ValueError: it is not a numeric or bool type in this machine's byte order.
+    """
+    dtype = None
+    if isinstance(spec, str):
+        dtype = _named(spec)
+    elif spec is not None:
+        with contextlib.suppress(TypeError, ValueError):
+            dtype = np.dtype(spec)
+    if dtype is None or not dtype.isnative or not is_numeric(dtype):
+        raise ValueError(f"{spec!r} is not a numeric or bool dtype")
+    return dtype
+
+
+def is_numeric(dtype: DType) -> bool:
+    return dtype.kind in "biufc" or dtype.name in _SMALL_FLOATS
+
+
+@functools.lru_cache(maxsize=256)
+def _named(spec: str) -> DType | None:
+    name = spec.lower() if len(spec) > 3 else spec  # one-letter codes differ by case
+    name = _DEVICE_NAMES.get(name.replace("_", ""), name)
+    if name in _SMALL_FLOATS:
+        return _SMALL_FLOATS[name]
+    if not name.lstrip("<=|").replace("_", "").isalnum():
+        return None
+    with warnings.catch_warnings(action="ignore"), contextlib.suppress(TypeError, ValueError):
+        return np.dtype(name)
+    return None
+
+
+@functools.cache
+def name_of(dtype: DType) -> str:
+    """``dtype.name``, which NumPy works out anew on each use."""
+    return dtype.name
+
+
+@functools.cache
+def poison(dtype: DType) -> Any:
+    """What a fresh output holds: never zero, so that a read of it shows."""
+    if dtype.kind == "b":
+        return np.True_
+    if dtype.kind in "iu":
+        return np.frombuffer(b"\xa5" * dtype.itemsize, dtype)[0]
+    return dtype.type(math.nan)
+
+
+def is_scalar(value: object) -> bool:
+    return isinstance(value, Scalar) or (isinstance(value, np.generic) and is_numeric(value.dtype))
+
+
+def as_element(value: Any, dtype: DType) -> Scalar:
+    """``value`` as an element of ``dtype`` would hold it.
+
+    Raises:
+        ValueError: it is no number, or it does not fit.
+    """
+    if not is_scalar(value):
+        raise ValueError(f"{value!r} is not a number")
+    plain = value.item() if isinstance(value, np.generic) else value
+    try:
+        with np.errstate(over="ignore"):
+            element: Scalar = np.array(plain, dtype).item()
+    except (OverflowError, TypeError, ValueError):
+        raise ValueError(f"{value!r} does not fit in {dtype}") from None
+    return element
+
+
+def to_json(value: Any) -> bool | int | float | str:
+    """A scalar that JSON can hold: NaN, the infinities and complex numbers become text."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, int):
+        return value if type(value) is bool else int(value)
+    return float(value) if isinstance(value, float) and math.isfinite(value) else str(value)
+
+
+def from_json(value: bool | int | float | str) -> Scalar:
+    if not isinstance(value, str):
+        return value
+    try:
+        return complex(value) if "j" in value else float(value)
+    except ValueError:
+        raise ValueError(f"{value!r} is not a number") from None

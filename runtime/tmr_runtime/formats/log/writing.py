@@ -1,0 +1,111 @@
+"""Sends a run's events to any structlog logger, or through structlog to a file."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator, MutableMapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+import msgspec
+import numpy as np
+import structlog
+
+from tmr_runtime.checks.findings import Finding, Side
+from tmr_runtime.errors import FatalError, KernelError
+from tmr_runtime.ids import TaskId
+
+VERSION = 1
+
+Logger = Any  # structlog has no one type for all of its loggers
+Fields = dict[str, Any]
+
+
+@contextlib.contextmanager
+def open_logger(target: Logger | str | os.PathLike[str] | None) -> Iterator[Logger | None]:
+    """``target`` as a logger. structlog's global configuration is neither read nor changed."""
+    if isinstance(target, str | os.PathLike):
+        try:
+            with Path(target).open("wb") as file:
+                yield _logger(_Sink(file.write), _render)
+        except OSError as error:
+            if error.errno and not error.filename:  # a failed write does not say to what
+                error.filename = os.fspath(target)
+            raise
+    elif target is None or callable(getattr(target, "info", None)):
+        yield target.bind() if hasattr(target, "bind") else target
+    else:
+        raise TypeError(f"log takes a structlog logger or a path, not {type(target).__name__}")
+
+
+def user_logger(logger: Logger | None, now: Callable[[], int]) -> Logger:
+    """A logger for the orchestration's own events, which are marked ``user``."""
+
+    def forward(_: object, level: str, event: MutableMapping[str, Any]) -> Any:
+        if logger is not None:
+            fields = {k: str(v) if isinstance(v, TaskId) else v for k, v in event.items()}
+            fields |= {"t": now(), "actor": "orchestrator", "user": True}
+            getattr(logger, level)(str(fields.pop("event", "")), **fields)
+        raise structlog.DropEvent
+
+    return _logger(structlog.ReturnLogger(), forward)
+
+
+def finding_fields(finding: Finding) -> Fields:
+    """A finding as the log and ``--json`` give it."""
+    fields = attrs.asdict(finding, recurse=False)
+    del fields["witnesses"]
+    sides = {"first": _side_fields(finding.first), "second": _side_fields(finding.second)}
+    return fields | sides | {"witness": finding.witness}
+
+
+def error_fields(error: BaseException) -> Fields:
+    """An error as the log and ``--json`` give it. Only a fatal error has a code."""
+    if isinstance(error, FatalError):
+        return {"code": error.code.value, "name": error.code.name, "message": error.message}
+    name = type(error).__name__
+    message = str(error) if isinstance(error, KernelError) else f"{name}: {error}"
+    return {"code": None, "name": name, "message": message.removesuffix(": ")}
+
+
+def _side_fields(side: Side) -> Fields:
+    fields = attrs.asdict(side, recurse=False)
+    task_id = fields.pop("task_id")
+    return {"task": fields.pop("name"), "task_id": task_id and str(task_id), **fields}
+
+
+class _Sink:
+    """structlog's own file loggers flush every line, which would double a run's time."""
+
+    def __init__(self, write: Callable[[bytes], object]) -> None:
+        self.debug = self.info = self.warning = self.error = self.critical = write
+
+
+def _logger(sink: object, processor: Any) -> Logger:
+    return structlog.make_filtering_bound_logger(0)(sink, [processor], {})  # type: ignore[call-arg]
+
+
+def _plain(value: object) -> object:
+    """What a user's own events may hold that JSON cannot."""
+    if isinstance(value, np.generic | np.ndarray) and value.dtype.itemsize <= 8:
+        return value.tolist()
+    return str(value)
+
+
+_ENCODER = msgspec.json.Encoder(enc_hook=_plain)
+
+
+def _render(_: object, __: str, event: Fields) -> bytes:
+    fields = {"event": None, **event}  # the name first, for people
+    try:
+        return _ENCODER.encode(fields) + b"\n"
+    except (TypeError, ValueError, RecursionError):  # odd keys, lone surrogates, cycles
+        return _ENCODER.encode({key: _encodable(value) for key, value in fields.items()}) + b"\n"
+
+
+def _encodable(value: object) -> object:
+    try:
+        _ENCODER.encode(value)
+    except (TypeError, ValueError, RecursionError):
+        return ascii(value)
+    return value

@@ -1,0 +1,195 @@
+"""Turns rows into calls: names become buffers and task ids."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from tmr_runtime.buffer import Alias, Buffer
+from tmr_runtime.call import (
+    Accessor,
+    Argument,
+    Call,
+    External,
+    Kind,
+    Predicate,
+    Regions,
+    ScopeBegin,
+    ScopeEnd,
+    Task,
+)
+from tmr_runtime.config import Config
+from tmr_runtime.dtypes import as_dtype, from_json
+from tmr_runtime.formats.program import rows
+from tmr_runtime.ids import TaskId
+from tmr_runtime.kernels import LANES, Kernel, Lane
+from tmr_runtime.regions.elements import lies_within
+from tmr_runtime.regions.region import Dims, Region, whole
+from tmr_runtime.scopes import MAX_LEVELS, Scopes
+from tmr_runtime.tensor import Tensor, check_shape, region_within
+
+_KINDS = {kind.value: kind for kind in Kind}
+
+
+class Binder:
+    """Takes a program's rows in order. Raises ``ValueError`` for one that makes no sense.
+
+    Calls that the runtime's rules reject are still made: rejecting them is the run's job.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self.scopes = Scopes(config)
+        self._buffers: dict[str, Buffer] = {}
+        self._ids: dict[str, TaskId | None] = {}  # None for an accessor
+        self._kernels: dict[str, Kernel] = {}
+
+    def bind_logged(self, row: Any) -> Call:
+        """The call that a log event holds in its ``call`` field."""
+        return self.bind(msgspec.convert(row, rows.CallRow))
+
+    def bind(self, row: rows.CallRow) -> Call:
+        call = self._call(row)
+        self.scopes.follow(call)
+        return call
+
+    def _call(self, row: rows.CallRow) -> Call:
+        if isinstance(row, rows.AllocRow):
+            return self._task(row)
+        if isinstance(row, rows.GetRow):
+            return self._accessor(row)
+        if isinstance(row, rows.TensorRow):
+            tensor = self._declare(row.name, row.shape, row.dtype, None, None)
+            tensor.buffer.alias = row.alias and Alias(row.alias.group, row.alias.byte_offset)
+            return External(tensor)
+        return self._scope(row)
+
+    def _scope(self, row: rows.ScopeBeginRow | rows.ScopeEndRow) -> ScopeBegin | ScopeEnd:
+        mode = (row.mode or "auto").lower()
+        if mode not in ("auto", "manual"):
+            raise ValueError(f'a scope\'s mode is "auto" or "manual", not {row.mode!r}')
+        if isinstance(row, rows.ScopeEndRow):
+            if not self.scopes.current.depth:
+                raise ValueError("this scope_end has no scope_begin")
+            return self.scopes.end()
+        if self.scopes.current.depth >= 16 * MAX_LEVELS:
+            raise ValueError(f"scopes nest more than {16 * MAX_LEVELS} deep")
+        return self.scopes.begin(mode == "manual", row.site)
+
+    def _task(self, row: rows.AllocRow) -> Task:
+        scopes, task_id = self.scopes, self.scopes.next_id()
+        op: Literal["task", "alloc", "dummy"] = "alloc"
+        lanes: list[tuple[Lane, Kernel]] = []
+        options: dict[str, Any] = {}
+        if isinstance(row, rows.DummyRow):
+            op = "dummy"
+            options |= {"deps": self._deps(row.deps), "wait_deps": self._deps(row.wait_deps)}
+        if isinstance(row, rows.TaskRow):
+            op = "task"
+            for lane in LANES:
+                if name := getattr(row.kernels, lane):
+                    lanes.append((lane, self._kernel(name)))
+            options |= {
+                "scalars": tuple(map(from_json, row.scalars)),
+                "block_num": row.block_num,
+                "sync_start": row.sync_start,
+                "early_resolve": row.early_resolve,
+                "predicate": self._predicate(row.predicate) if row.predicate else None,
+            }
+        units = len(lanes) * options.get("block_num", 1)
+        args = tuple(self._argument(argument, task_id, units) for argument in row.args)
+        self._claim(row.name, task_id)
+        head = (op, task_id, scopes.tasks, scopes.current, row.site)
+        return Task(*head, tuple(lanes), args, label=row.name, **options)
+
+    def _accessor(self, row: rows.GetRow) -> Accessor:
+        tensor, deps = self._view(row), self._deps(row.deps)
+        self._claim(row.name, None)
+        op: Literal["get", "set"] = "get"
+        value = None
+        if isinstance(row, rows.SetRow):
+            op, value = "set", None if row.value is None else from_json(row.value)
+        head = (op, self.scopes.accessors, self.scopes.current, row.site)
+        return Accessor(*head, tensor, row.index, deps, value, row.name)
+
+    def _argument(self, row: rows.ArgumentRow, task_id: TaskId, units: int) -> Argument:
+        kind = _KINDS.get(row.kind.lower())
+        if kind is None:
+            raise ValueError(f"an argument's kind is one of {', '.join(Kind)}, not {row.kind!r}")
+        if kind is not Kind.OUTPUT:
+            if row.initial_value is not None:
+                raise ValueError(
+                    f"only a new output has an initial_value, and {row.tensor} is none"
+                )
+            tensor = self._view(row)
+            if row.dtype and as_dtype(row.dtype) != tensor.dtype:
+                raise ValueError(f"{row.tensor} was declared as {tensor.dtype}, not {row.dtype}")
+            if tensor.buffer.owner == task_id:
+                raise ValueError(f"{row.tensor} does not exist until this task has been submitted")
+        elif row.shape is None or row.dtype is None or row.offset or row.strides:
+            raise ValueError(f"the new output {row.tensor} takes a shape and a dtype, and no view")
+        else:
+            tensor = self._declare(row.tensor, row.shape, row.dtype, task_id, row.label)
+            tensor = tensor.with_manual_dep() if row.manual_dep else tensor
+        by_unit = None
+        if row.unit_touches is not None:
+            if len(row.unit_touches) != units:
+                raise ValueError(f"unit_touches needs {units} items, one per block and lane")
+            by_unit = tuple(_touches(tensor, views) for views in row.unit_touches)
+        initial = None if row.initial_value is None else from_json(row.initial_value)
+        return Argument(kind, tensor, initial, row.atomic, _touches(tensor, row.touches), by_unit)
+
+    def _predicate(self, row: rows.PredicateRow) -> Predicate:
+        return Predicate(self._view(row), row.index, row.op, row.value, row.passed)
+
+    def _declare(
+        self, name: str, shape: Dims, dtype: str, owner: TaskId | None, label: str | None
+    ) -> Tensor:
+        if name in self._buffers:
+            raise ValueError(f"there is already a tensor named {name!r}")
+        check_shape(shape)
+        region = whole(shape)
+        buffer = Buffer(name, shape, as_dtype(dtype), region.end, None, owner, label)
+        self._buffers[name] = buffer
+        return Tensor(buffer, region)
+
+    def _view(self, row: rows.ArgumentRow | rows.PredicateRow | rows.GetRow) -> Tensor:
+        if row.tensor not in self._buffers:
+            raise ValueError(f"no earlier row declares a tensor named {row.tensor!r}")
+        buffer = self._buffers[row.tensor]
+        return Tensor(buffer, _region(buffer, row), row.manual_dep)
+
+    def _kernel(self, name: str) -> Kernel:
+        if name not in self._kernels:
+            self._kernels[name] = Kernel(name)
+        return self._kernels[name]
+
+    def _claim(self, name: str, task_id: TaskId | None) -> None:
+        if name in self._ids:
+            raise ValueError(f"there is already a task or accessor named {name!r}")
+        self._ids[name] = task_id
+
+    def _deps(self, names: tuple[str, ...]) -> tuple[TaskId, ...]:
+        ids = []
+        for name in names:
+            if (task_id := self._ids.get(name)) is None:
+                raise ValueError(f"the dependency {name!r} names no earlier task")
+            ids.append(task_id)
+        return tuple(ids)
+
+
+def _region(buffer: Buffer, view: rows.View | rows.GetRow) -> Region:
+    if view.shape is None and view.strides is None and not view.offset:
+        return whole(buffer.shape)
+    shape = buffer.shape if view.shape is None else view.shape
+    check_shape(shape)
+    strides = whole(shape).strides if view.strides is None else view.strides
+    return region_within(buffer, view.offset or 0, shape, strides)
+
+
+def _touches(tensor: Tensor, views: tuple[rows.View, ...] | None) -> Regions | None:
+    if views is None:
+        return None
+    regions = [_region(tensor.buffer, view) for view in views]
+    for region in regions:
+        if not lies_within(region, [tensor.region]):
+            raise ValueError(f"the footprint {tensor.buffer.describe(region)} is not in {tensor}")
+    return tuple(region for region in regions if not region.is_empty)

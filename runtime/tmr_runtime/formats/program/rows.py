@@ -1,0 +1,116 @@
+"""The schema of a program file's rows."""
+
+from typing import Annotated, Any
+
+import msgspec
+
+from tmr_runtime.validation import MAX_BLOCKS
+
+VERSION = 1
+
+Number = bool | int | float | str  # text for NaN, the infinities and complex numbers
+Name = Annotated[str, msgspec.Meta(min_length=1)]
+
+
+class _Strict(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, gc=False):
+    pass
+
+
+class View(_Strict, kw_only=True):
+    offset: int | None = None
+    shape: tuple[int, ...] | None = None
+    strides: tuple[int, ...] | None = None
+
+
+class ArgumentRow(View, kw_only=True):
+    kind: str
+    tensor: Name
+    dtype: str | None = None
+    label: str | None = None
+    initial_value: Number | None = None
+    manual_dep: bool = False
+    atomic: bool = False
+    touches: tuple[View, ...] | None = None
+    unit_touches: tuple[tuple[View, ...] | None, ...] | None = None
+
+
+class PredicateRow(View, kw_only=True):
+    tensor: Name
+    index: tuple[int, ...]
+    op: str
+    value: int
+    passed: bool = True
+    manual_dep: bool = False
+
+
+class Kernels(_Strict, kw_only=True):
+    aic: Name | None = None
+    aiv0: Name | None = None
+    aiv1: Name | None = None
+
+
+class AliasRow(_Strict, kw_only=True):
+    group: Name
+    byte_offset: Annotated[int, msgspec.Meta(ge=0, le=1 << 56)]
+
+
+class _Row(_Strict, tag_field="op", kw_only=True):
+    site: str | None = None
+
+
+class Header(_Row, tag="program", kw_only=True):
+    version: int
+    name: str | None = None
+    config: dict[str, Any] = {}
+
+
+class TensorRow(_Row, tag="tensor", kw_only=True):
+    name: Name
+    shape: tuple[int, ...]
+    dtype: str
+    alias: AliasRow | None = None
+
+
+class ScopeBeginRow(_Row, tag="scope_begin", kw_only=True):
+    mode: str = "auto"
+
+
+class ScopeEndRow(_Row, tag="scope_end", kw_only=True):
+    mode: str | None = None
+
+
+class AllocRow(_Row, tag="alloc", kw_only=True):
+    name: Name
+    args: tuple[ArgumentRow, ...]
+
+
+class DummyRow(AllocRow, tag="dummy", kw_only=True):
+    deps: tuple[str, ...] = ()
+    wait_deps: tuple[str, ...] = ()
+
+
+class TaskRow(DummyRow, tag="task", kw_only=True):
+    kernels: Kernels
+    scalars: tuple[Number, ...] = ()
+    block_num: Annotated[int, msgspec.Meta(le=MAX_BLOCKS)] = 1
+    sync_start: bool = False
+    early_resolve: bool = False
+    predicate: PredicateRow | None = None
+
+
+class GetRow(_Row, tag="get", kw_only=True):
+    name: Name
+    tensor: Name
+    index: tuple[int, ...]
+    offset: int | None = None
+    shape: tuple[int, ...] | None = None
+    strides: tuple[int, ...] | None = None
+    manual_dep: bool = False
+    deps: tuple[str, ...] = ()
+
+
+class SetRow(GetRow, tag="set", kw_only=True):
+    value: Number | None = None
+
+
+CallRow = TensorRow | ScopeBeginRow | ScopeEndRow | AllocRow | DummyRow | TaskRow | GetRow | SetRow

@@ -1,0 +1,107 @@
+"""Suppression files: TOML that silences groups of findings by kernel name."""
+
+import fnmatch
+import glob
+import json
+import tomllib
+from collections.abc import Iterable, Iterator
+from typing import Annotated
+
+import msgspec
+
+from tmr_runtime.checks.findings import KINDS, Finding
+from tmr_runtime.errors import FormatError
+from tmr_runtime.formats.files import PathLike, check_nesting, read_text, write_atomically
+
+VERSION = 1
+MAX_SIZE = 1 << 20
+MAX_LINE = 4096
+
+
+class Suppression(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_only=True):
+    kind: str
+    first: str = "*"
+    second: str = "*"
+    argument: Annotated[int, msgspec.Meta(ge=0)] | None = None
+    reason: str
+
+    def matches(self, kind: str, first: str, second: str, argument: int | None) -> bool:
+        return (
+            kind == self.kind.lower()
+            and fnmatch.fnmatchcase(first, self.first)
+            and fnmatch.fnmatchcase(second, self.second)
+            and self.argument in (None, argument)
+        )
+
+    def __str__(self) -> str:
+        argument = "" if self.argument is None else f", argument {self.argument}"
+        return f"{self.kind} of {self.first} and {self.second}{argument}"
+
+
+class _File(msgspec.Struct, forbid_unknown_fields=True):
+    version: int
+    suppress: list[object] = []
+
+
+def read_suppressions(path: PathLike) -> tuple[Suppression, ...]:
+    """Raises ``FormatError``, with the line and the cause, for a broken file."""
+    text = read_text(path, MAX_SIZE)
+    lines = text.split("\n")
+    place = None
+    try:
+        for place, line in enumerate(lines, 1):  # noqa: B007 - the handler reports it
+            if len(line) > MAX_LINE:  # the parser is quadratic in a dotted key's length
+                raise ValueError(f"the line is longer than {MAX_LINE} characters")
+            check_nesting(line)
+        place = None
+        fields = tomllib.loads(text)
+        place = next(_lines_starting(lines, "version"), 1)
+        if type(version := fields.get("version")) is int and version != VERSION:
+            raise ValueError(f"the file has version {version}; this release reads {VERSION}")
+        place = 1
+        entries = []
+        headers = _lines_starting(lines, "[[")
+        for entry in msgspec.convert(fields, _File).suppress:
+            place = next(headers, place)
+            entries.append(_entry(entry))
+    except RecursionError:
+        raise FormatError.at(path, place, "brackets nest too deep") from None
+    except ValueError as error:
+        raise FormatError.at(path, place, error) from None
+    return tuple(entries)
+
+
+def write_suppressions(
+    path: PathLike, kept: Iterable[Suppression], findings: Iterable[Finding]
+) -> int:
+    """Write the ``kept`` entries, then one for each group of findings. Returns how many in all."""
+    entries = dict.fromkeys(kept)
+    for finding in findings:
+        why = "probably tiles picked by scalars" if finding.likely_tiles else finding.cause
+        first, second = glob.escape(finding.first.kernel), glob.escape(finding.second.kernel)
+        reason = f"not yet reviewed: {why}"
+        entries[Suppression(kind=finding.kind, first=first, second=second, reason=reason)] = None
+    lines = [f"version = {VERSION}"]
+    for entry in entries:
+        lines += ["", "[[suppress]]"]
+        for field, value in msgspec.structs.asdict(entry).items():
+            if value is not None:  # JSON's strings are TOML's, once DEL is escaped too
+                text = json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+                lines.append(f"{field} = {text}")
+    with write_atomically(path) as file:
+        file.write("\n".join([*lines, ""]).encode())
+    return len(entries)
+
+
+def _entry(fields: object) -> Suppression:
+    entry = msgspec.convert(fields, Suppression)
+    if entry.kind.lower() not in KINDS:
+        raise ValueError(f"there is no kind {entry.kind!r}: the kinds are {', '.join(KINDS)}")
+    if not entry.reason.strip():
+        raise ValueError("the reason is empty: say why this group is harmless")
+    return entry
+
+
+def _lines_starting(lines: list[str], start: str) -> Iterator[int]:
+    """TOML's parser keeps no positions, so errors are placed by how lines start."""
+    return (number for number, line in enumerate(lines, 1) if line.lstrip().startswith(start))

@@ -1,0 +1,117 @@
+"""Rings: the fixed room that live tasks take, and give back in order as they retire."""
+
+import collections
+from typing import Literal
+
+import attrs
+
+from tmr_runtime.buffer import ALIGNMENT
+from tmr_runtime.call import Kind, Task
+from tmr_runtime.config import Config, of_ring
+from tmr_runtime.dependencies import Wiring
+from tmr_runtime.heap import Heap
+
+Resource = Literal["task_window", "heap", "dep_pool", "spill_pool", "tensormap_pool"]
+
+INLINE_FAN_IN = 64
+
+
+@attrs.frozen
+class Shortage:
+    """Why a submit has to wait."""
+
+    resource: Resource
+    needed: int
+    free: int
+    in_use: int
+    capacity: int
+
+
+@attrs.define(weakref_slot=False)
+class Slot:
+    """What one live task holds."""
+
+    task: Task
+    address: int
+    heap_bytes: int
+    wiring: Wiring | None = None  # until the submit has got that far
+    dep_entries: int = 0
+    spill_entries: int = 0
+
+
+class Pool:
+    def __init__(self, resource: Resource, capacity: int) -> None:
+        self.resource = resource
+        self.capacity = capacity
+        self.used = 0
+        self.peak = 0
+
+    def shortage(self, needed: int) -> Shortage | None:
+        return pool_shortage(self.resource, needed, self.used, self.capacity)
+
+    def take(self, entries: int) -> int:
+        self.used += entries
+        if self.used > self.peak:
+            self.peak = self.used
+        return entries
+
+
+class Ring:
+    def __init__(self, number: int, config: Config) -> None:
+        self.number = number
+        self.window = of_ring(config.task_window, number)
+        self.heap = Heap(of_ring(config.heap, number))
+        self.dep_pool = Pool("dep_pool", of_ring(config.dep_pool, number))
+        self.spill_pool = Pool("spill_pool", of_ring(config.dep_pool, number))
+        self.live: collections.deque[Slot] = collections.deque()
+        self.peak_slots = 0
+        self.peak_heap = 0
+        self.stalls = 0
+        self.stalled_time = 0
+
+    def shortage(self, heap_bytes: int) -> Shortage | None:
+        """A slot and a block are taken together, so either can hold a submit up."""
+        if len(self.live) >= self.window - 1:
+            return Shortage("task_window", 1, 0, len(self.live), self.window)
+        heap = self.heap
+        if heap_bytes and heap.place(heap_bytes) is None:
+            free = heap.largest_block() // ALIGNMENT * ALIGNMENT
+            return Shortage("heap", heap_bytes, free, heap.used, heap.capacity)
+        return None
+
+    def take(self, task: Task, heap_bytes: int) -> Slot:
+        slot = Slot(task, self.heap.take(heap_bytes) if heap_bytes else 0, heap_bytes)
+        self.live.append(slot)
+        if len(self.live) > self.peak_slots:
+            self.peak_slots = len(self.live)
+        if self.heap.used > self.peak_heap:
+            self.peak_heap = self.heap.used
+        return slot
+
+    def charge(self, slot: Slot, wiring: Wiring, waits: int, spill: int) -> None:
+        slot.wiring = wiring
+        slot.dep_entries = waits and self.dep_pool.take(waits)
+        slot.spill_entries = spill and self.spill_pool.take(spill)
+
+    def retire_oldest(self) -> Slot:
+        slot = self.live.popleft()
+        if slot.heap_bytes:
+            self.heap.free(slot.address, slot.heap_bytes)
+        self.dep_pool.used -= slot.dep_entries
+        self.spill_pool.used -= slot.spill_entries
+        return slot
+
+
+def pool_shortage(resource: Resource, needed: int, used: int, capacity: int) -> Shortage | None:
+    if used + needed <= capacity:
+        return None
+    return Shortage(resource, needed, capacity - used, used, capacity)
+
+
+def heap_bytes_of(task: Task) -> int:
+    """The one block that holds all of a task's new outputs."""
+    total = 0
+    for argument in task.args:
+        if argument.kind is Kind.OUTPUT:
+            total += argument.tensor.buffer.padded_bytes
+    return total

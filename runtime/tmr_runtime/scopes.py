@@ -1,0 +1,77 @@
+"""The stack of open scopes. It numbers tasks, and knows which ids a call may name."""
+
+from tmr_runtime.call import Accessor, Call, Scope, ScopeBegin, ScopeEnd, Task
+from tmr_runtime.config import Config, builds_graph_first
+from tmr_runtime.errors import ErrorCode, FatalError
+from tmr_runtime.ids import RINGS, TaskId
+
+MAX_LEVELS = 64
+ROOT = Scope((0,), ring=0, manual=False, site=None)
+
+
+class Scopes:
+    def __init__(self, config: Config) -> None:
+        self.current = ROOT
+        self.submitted = [0] * RINGS
+        self.tasks = 0
+        self.accessors = 0
+        self.owned = 0  # tasks of the current scope itself
+        self._outer: list[tuple[Scope, int]] = []
+        self._opened = 0
+        self._last_ring = 0 if builds_graph_first(config) else RINGS - 1
+        self._hybrid = config.manual_scope == "hybrid"
+
+    def begin(self, manual: bool, site: str | None) -> ScopeBegin:
+        """The call that opens a scope here. ``follow`` carries it out."""
+        path = (*self.current.path, self._opened + 1)
+        return ScopeBegin(Scope(path, min(len(path) - 1, self._last_ring), manual, site))
+
+    def end(self) -> ScopeEnd:
+        return ScopeEnd(self.current)
+
+    def next_id(self) -> TaskId:
+        ring = self.current.ring
+        return TaskId(ring, self.submitted[ring])
+
+    def follow(self, call: Call) -> None:
+        """Take a call as made."""
+        if isinstance(call, Task):
+            self.submitted[call.id.ring] += 1
+            self.tasks += 1
+            self.owned += 1
+        elif isinstance(call, Accessor):
+            self.accessors += 1
+        elif isinstance(call, ScopeBegin):
+            self._outer.append((self.current, self.owned))
+            self.current, self.owned = call.scope, 0
+            self._opened += 1
+        elif isinstance(call, ScopeEnd):
+            self.current, self.owned = self._outer.pop()
+
+    def check_nesting(self, scope: Scope) -> None:
+        if scope.depth >= MAX_LEVELS:
+            problem = f"scopes nest at most {MAX_LEVELS} levels deep, the root included"
+        elif self.current.manual and not scope.manual:
+            problem = f"an auto scope cannot open inside {self.current}"
+        elif self.current.manual and self._hybrid:
+            problem = f'with manual_scope="hybrid", no scope can open inside {self.current}'
+        else:
+            return
+        raise FatalError(ErrorCode.INVALID_ARGS, problem, scope.site)
+
+    def dependency_problem(self, call: Task | Accessor, dep: TaskId) -> str | None:
+        """Why ``call`` may not name ``dep``, if it may not."""
+        if not dep.is_valid():
+            return "a dependency is TaskId.invalid()"
+        if not 0 <= dep.ring < RINGS:
+            return f"the dependency {dep} names ring {dep.ring}, and the rings are 0 to {RINGS - 1}"
+        if not 0 <= dep.local < self.submitted[dep.ring]:
+            return f"the dependency {dep} has not been submitted in this run"
+        if not self._hybrid or isinstance(call, Accessor):
+            return None
+        if not self.current.manual:
+            return 'with manual_scope="hybrid", explicit dependencies need a manual scope'
+        # Nothing nests in a hybrid scope, so its tasks are the last ones of its ring.
+        if dep.ring != self.current.ring or dep.local < self.submitted[dep.ring] - self.owned:
+            return f'with manual_scope="hybrid", the dependency {dep} must be in {self.current}'
+        return None

@@ -1,0 +1,84 @@
+"""Lets a kernel read at its start and land its changes at its finish.
+
+The kernel works on copies of its writable views. Only elements whose bits changed are landed,
+and that is also how its writes are *seen*.
+"""
+
+import numpy as np
+
+from tmr_runtime.call import Kind, Task
+from tmr_runtime.dtypes import Array
+from tmr_runtime.externals import copy_together, sharing_groups
+from tmr_runtime.regions.elements import as_regions, elements
+from tmr_runtime.regions.region import Region
+
+_BITS = {1: np.uint8, 2: np.uint16, 4: np.uint32, 8: np.uint64}
+
+
+class Stage:
+    __slots__ = ("_before", "_changed", "_landed", "_task", "_views", "arrays")
+
+    def __init__(self, task: Task, views: list[Array]) -> None:
+        self._task = task
+        self._views = views
+        self.arrays = list(views)  # what the kernel is given
+        self._before: dict[int, bytes] = {}
+        self._changed: dict[int, Array] = {}
+        self._landed = False
+        for index, view in enumerate(views):
+            if view.flags.writeable:
+                copy = self.arrays[index] = view.copy()
+                self._before[index] = copy.tobytes()
+        if len(views) > 1 and _may_share(task):
+            self._share_copies()
+
+    def seal(self) -> None:
+        """Work out what the kernel changed."""
+        for index, before in self._before.items():
+            array = self.arrays[index]
+            after = array.tobytes()
+            if after != before:
+                bits = _BITS.get(array.itemsize) or f"V{array.itemsize}"
+                changed = np.frombuffer(after, bits) != np.frombuffer(before, bits)
+                self._changed[index] = changed.reshape(array.shape)
+
+    def land(self) -> None:
+        """Write the changes to memory, once."""
+        if self._landed:
+            return
+        self._landed = True
+        for index, changed in self._changed.items():
+            if changed.all():
+                self._views[index][...] = self.arrays[index]
+            else:
+                np.copyto(self._views[index], self.arrays[index], where=changed)
+
+    def seen(self) -> dict[int, list[Region]]:
+        """What changed, by argument, where the checker has a use for it."""
+        task, seen = self._task, {}
+        for index, changed in self._changed.items():
+            argument = task.args[index]
+            if task.units > 1 or argument.kind is Kind.NO_DEP or argument.touches is not None:
+                region = argument.tensor.region
+                seen[index] = [region] if changed.all() else as_regions(elements(region, changed))
+        return seen
+
+    def _share_copies(self) -> None:
+        """Arguments of one task that overlap must still see each other's writes."""
+        for group in sharing_groups(self._views):
+            views = [self._views[index] for index in group]
+            if any(
+                (a.flags.writeable or b.flags.writeable) and np.shares_memory(a, b)
+                for place, a in enumerate(views)
+                for b in views[:place]
+            ):
+                for index, view, copy in zip(group, views, copy_together(views), strict=True):
+                    copy.flags.writeable = view.flags.writeable
+                    self.arrays[index] = copy
+                    if index in self._before:
+                        self._before[index] = copy.tobytes()
+
+
+def _may_share(task: Task) -> bool:
+    buffers = [argument.tensor.buffer for argument in task.args]
+    return len({b.alias.group if b.alias else b for b in buffers}) < len(buffers)

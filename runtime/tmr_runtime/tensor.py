@@ -1,0 +1,222 @@
+"""Tensors: descriptors of strided views. They hold no data."""
+
+import math
+import operator
+from collections.abc import Iterable, Sequence
+from types import EllipsisType
+from typing import Any, NoReturn
+
+import attrs
+
+from tmr_runtime.buffer import Buffer
+from tmr_runtime.config import MAX_SIZE
+from tmr_runtime.dtypes import DType, Scalar, as_dtype, as_element
+from tmr_runtime.errors import kind_of, misuse
+from tmr_runtime.ids import TaskId
+from tmr_runtime.regions.region import Dims, Region, is_row_major, strided, whole
+
+MAX_DIMS = 5
+_Key = int | slice | EllipsisType
+
+
+@attrs.frozen(repr=False, weakref_slot=False)
+class Tensor:
+    """A view of an external array or of a task's output.
+
+    No view inherits ``manual_dep``. A view that is not possible raises ``FatalError``.
+    """
+
+    buffer: Buffer
+    region: Region
+    manual_dep: bool = False
+
+    @property
+    def shape(self) -> Dims:
+        return self.region.shape
+
+    @property
+    def strides(self) -> Dims:
+        """In elements."""
+        return self.region.strides
+
+    @property
+    def offset(self) -> int:
+        """In elements, from the buffer's start."""
+        return self.region.offset
+
+    @property
+    def dtype(self) -> DType:
+        return self.buffer.dtype
+
+    @property
+    def owner_task_id(self) -> TaskId:
+        """The task that created the buffer; invalid for an external tensor."""
+        return self.buffer.owner or TaskId.invalid()
+
+    def view(
+        self, shape: Sequence[int], offsets: Sequence[int], *, manual_dep: bool = False
+    ) -> "Tensor":
+        """The box of ``shape`` whose first corner is at ``offsets``."""
+        shape, offsets = whole_numbers(shape, "shape"), whole_numbers(offsets, "offsets")
+        outer = self.region
+        if not len(shape) == len(offsets) == len(outer.shape):
+            raise misuse(f"a view of {self} takes {len(outer.shape)} sizes and as many offsets")
+        for count, first, most in zip(shape, offsets, outer.shape, strict=True):
+            if count < 0 or ((first < 0 or first + count > most) and 0 not in shape):
+                raise misuse(
+                    f"a view of shape {shape} at {offsets} is out of bounds for {self}, "
+                    f"whose shape is {outer.shape}"
+                )
+        region = strided(outer.element(offsets), shape, outer.strides)
+        return Tensor(self.buffer, region, manual_dep)
+
+    def __getitem__(self, key: _Key | tuple[_Key, ...]) -> "Tensor":
+        """Slice as NumPy does, with positive steps. A single element keeps one dimension."""
+        offset, shape, strides = self.offset, [], []
+        for part, count, stride in zip(self._keys(key), self.shape, self.strides, strict=True):
+            try:
+                picked = range(count)[part]
+            except (IndexError, TypeError, ValueError):
+                raise misuse(f"{part!r} is no index into an axis of {count}, in {self}") from None
+            if isinstance(picked, int):
+                offset += picked * stride
+                continue
+            if picked.step < 0:
+                raise misuse(f"strides must be positive, so {self} cannot be sliced backwards")
+            offset += picked.start * stride
+            shape.append(len(picked))
+            strides.append(stride * picked.step)
+        return Tensor(self.buffer, strided(offset, tuple(shape or [1]), tuple(strides or [1])))
+
+    def reshape(self, shape: Sequence[int], *, manual_dep: bool = False) -> "Tensor":
+        """The same contiguous elements in another shape. One size may be -1."""
+        wanted = shape = whole_numbers(shape, "shape")
+        if shape.count(-1) == 1 and (rest := -math.prod(shape)) > 0:
+            shape = tuple(self.region.size // rest if count == -1 else count for count in shape)
+        if math.prod(shape) != self.region.size:
+            raise misuse(f"{self} has {self.region.size} elements, so it cannot become {wanted}")
+        if not is_row_major(self.region):
+            raise misuse(f"{self} is not contiguous, so it cannot be reshaped")
+        return self.as_strided(shape, whole(shape).strides, self.offset, manual_dep=manual_dep)
+
+    def transpose(self, a: int, b: int, *, manual_dep: bool = False) -> "Tensor":
+        order = list(range(len(self.shape)))
+        if a not in order or b not in order:
+            raise misuse(f"{self} has axes {order}, so {a!r} and {b!r} cannot be swapped")
+        return self.permute([{a: b, b: a}.get(axis, axis) for axis in order], manual_dep=manual_dep)
+
+    def permute(self, order: Sequence[int], *, manual_dep: bool = False) -> "Tensor":
+        order = whole_numbers(order, "order")
+        if sorted(order) != list(range(len(self.shape))):
+            raise misuse(f"{order} does not name each of the {len(self.shape)} axes of {self} once")
+        shape = [self.shape[axis] for axis in order]
+        strides = [self.strides[axis] for axis in order]
+        return self.as_strided(shape, strides, self.offset, manual_dep=manual_dep)
+
+    def as_strided(
+        self,
+        shape: Sequence[int],
+        strides: Sequence[int],
+        offset: int = 0,
+        *,
+        manual_dep: bool = False,
+    ) -> "Tensor":
+        """Any view of the same buffer. ``offset`` counts from the buffer's start."""
+        (offset,) = whole_numbers([offset], "offset")
+        shape, strides = whole_numbers(shape, "shape"), whole_numbers(strides, "strides")
+        try:
+            return Tensor(
+                self.buffer, region_within(self.buffer, offset, shape, strides), manual_dep
+            )
+        except ValueError as error:
+            raise misuse(str(error)) from None
+
+    def with_manual_dep(self) -> "Tensor":
+        """The same view, which the TensorMap will neither look up nor register."""
+        return Tensor(self.buffer, self.region, True)
+
+    def __str__(self) -> str:
+        return self.buffer.describe(self.region)
+
+    def __repr__(self) -> str:
+        return f"<Tensor {self} {self.dtype}{' manual_dep' * self.manual_dep}>"
+
+    def __array__(self, *_: object, **__: object) -> NoReturn:
+        raise misuse(f"{self} holds no data here: use a kernel, get_tensor_data or set_tensor_data")
+
+    __setitem__ = __iter__ = __array__
+
+    def _keys(self, key: _Key | tuple[_Key, ...]) -> list[Any]:
+        keys = list(key) if isinstance(key, tuple) else [key]
+        dots = next((place for place, part in enumerate(keys) if part is ...), len(keys))
+        before, after = keys[:dots], keys[dots + 1 :]
+        missing = len(self.shape) - len(before) - len(after)
+        if missing < 0:
+            raise misuse(f"too many indices for {self}, whose shape is {self.shape}")
+        return before + [slice(None)] * missing + after
+
+
+@attrs.frozen(init=False)
+class TensorCreateInfo:
+    """Describes a new output. Without ``initial_value`` it starts as poison, not as zeros."""
+
+    shape: Dims
+    dtype: DType
+    initial_value: Scalar | None
+    manual_dep: bool
+    name: str | None
+
+    def __init__(
+        self,
+        shape: Sequence[int],
+        dtype: Any = "float32",
+        *,
+        initial_value: Any = None,
+        manual_dep: bool = False,
+        name: str | None = None,
+    ) -> None:
+        shape = whole_numbers(shape, "shape")
+        try:
+            check_shape(shape)
+            dtype = as_dtype(dtype)
+            initial = None if initial_value is None else as_element(initial_value, dtype)
+        except ValueError as error:
+            raise misuse(str(error)) from None
+        self.__attrs_init__(shape, dtype, initial, manual_dep, name and str(name))  # type: ignore[attr-defined]
+
+
+def whole_numbers(values: Iterable[Any] | int, what: str) -> Dims:
+    """``values`` as a tuple of ints. One number alone counts as a tuple of one."""
+    try:
+        return tuple(map(operator.index, values))  # type: ignore[arg-type]
+    except TypeError:
+        try:
+            return (operator.index(values),)  # type: ignore[arg-type]
+        except TypeError:
+            shown = repr(values) if isinstance(values, tuple | list) else kind_of(values)
+            raise misuse(f"{what} must be whole numbers, not {shown}") from None
+
+
+def check_shape(shape: Dims) -> None:
+    if not 1 <= len(shape) <= MAX_DIMS:
+        raise ValueError(f"a tensor has 1 to {MAX_DIMS} dimensions, not {len(shape)}")
+    if min(shape) < 0:
+        raise ValueError(f"the shape {shape} has a negative size")
+    if math.prod(filter(None, shape)) > MAX_SIZE:
+        raise ValueError("a tensor has at most 2**56 elements")
+
+
+def region_within(buffer: Buffer, offset: int, shape: Dims, strides: Dims) -> Region:
+    """The region, if it is a view that the runtime allows of ``buffer``; else ``ValueError``."""
+    check_shape(shape)
+    if len(strides) != len(shape):
+        raise ValueError(f"the shape {shape} and the strides {strides} differ in length")
+    if min(strides) < 1 or max(strides) > MAX_SIZE:
+        raise ValueError(f"strides must be positive and at most 2**56, not {strides}")
+    region = strided(offset, shape, strides)
+    if not region.is_empty and (offset < 0 or region.end > buffer.size):
+        raise ValueError(
+            f"a view of elements {offset} to {region.end - 1} is out of bounds for "
+            f"{buffer.name}, which has {buffer.size}"
+        )
+    return region

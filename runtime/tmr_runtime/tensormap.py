@@ -1,0 +1,92 @@
+"""The TensorMap: which live tasks write, and read, which regions."""
+
+import attrs
+
+from tmr_runtime.buffer import Buffer
+from tmr_runtime.config import Overlap
+from tmr_runtime.ids import TaskId
+from tmr_runtime.regions.index import RegionIndex
+from tmr_runtime.regions.overlap import Relation, relate_as_device, relate_exactly
+from tmr_runtime.tensor import Tensor
+
+
+@attrs.frozen(eq=False, weakref_slot=False)
+class Entry:
+    task: TaskId
+    tensor: Tensor
+    writes: bool
+
+
+_Table = dict[Buffer, RegionIndex[dict[Entry, None]]]
+
+
+class TensorMap:
+    """Readers are kept apart from writers, so that a reader's lookup never walks past readers."""
+
+    def __init__(self, overlap: Overlap) -> None:
+        self._exact = overlap == "exact"
+        self._relate = relate_exactly if self._exact else relate_as_device
+        self._tables: tuple[_Table, _Table] = ({}, {})  # readers, writers
+        self._chains: dict[Buffer, int] = {}
+        self.entries = 0
+        self.peak_entries = 0
+        self.longest_chain = 0
+        self.lookups = 0
+        self.entries_visited = 0
+
+    def overlapping(self, tensor: Tensor, *, writers: bool) -> list[tuple[Entry, bool]]:
+        """The writers or readers that meet ``tensor``, each with whether ``tensor`` covers it."""
+        index = self._tables[writers].get(tensor.buffer)
+        if index is None or tensor.region.is_empty:
+            return []
+        found = []
+        capacity = 0 if self._exact else tensor.buffer.capacity
+        for region, entries in index.near(tensor.region):
+            self.entries_visited += len(entries)
+            relation = self._relate(tensor.region, region, capacity)
+            if relation is not Relation.DISJOINT:
+                covered = relation is Relation.COVERS
+                for entry in entries:
+                    found.append((entry, covered))
+        return found
+
+    def insert(self, entry: Entry) -> None:
+        buffer, region = entry.tensor.buffer, entry.tensor.region
+        table = self._tables[entry.writes]
+        index = table.get(buffer)
+        if index is None:
+            # The device's rule can relate views that share no element, whenever their ranges meet.
+            index = table[buffer] = RegionIndex(fold=self._exact)
+        if entries := index.values.get(region):
+            entries[entry] = None
+        else:
+            index.add(region, {entry: None})
+        chain = self._chains[buffer] = self._chains.get(buffer, 0) + 1
+        self.entries += 1
+        if chain > self.longest_chain:
+            self.longest_chain = chain
+        if self.entries > self.peak_entries:
+            self.peak_entries = self.entries
+
+    def remove(self, entry: Entry) -> bool:
+        """Remove ``entry``, and say whether it was still there."""
+        buffer, region = entry.tensor.buffer, entry.tensor.region
+        table = self._tables[entry.writes]
+        index = table.get(buffer)
+        if index is None or entry not in (entries := index.values.get(region, {})):
+            return False
+        del entries[entry]
+        if not entries:
+            index.remove(region)
+            if not index.values:
+                del table[buffer]
+        self.entries -= 1
+        if chain := self._chains.pop(buffer) - 1:
+            self._chains[buffer] = chain
+        return True
+
+    def forget(self, buffer: Buffer) -> None:
+        """Drop all entries of a buffer that will never be named again."""
+        self.entries -= self._chains.pop(buffer, 0)
+        for table in self._tables:
+            table.pop(buffer, None)
