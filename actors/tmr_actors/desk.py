@@ -1,4 +1,4 @@
-"""Where an orchestration's ``rt`` calls are handed in, one at a time, and none is left unawaited."""
+"""Where ``rt`` calls are handed in. It sees that they come one at a time, and are all awaited."""
 
 import sys
 from collections.abc import Callable, Coroutine

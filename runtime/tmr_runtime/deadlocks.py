@@ -48,10 +48,13 @@ def deadlock(
             lines.append("pinned   by host_build_graph, which reclaims nothing")
         elif holder.scope.encloses(task.scope):
             lines.append(f"pinned   by {holder.scope}, which is still open")
-    fix = _enlarge(shortage, None if shared else ring.number)
+    fix = _enlarge(shortage, ring.number, config)
     if oldest and shortage.needed <= shortage.capacity and not builds_graph_first(config):
-        fix += ", or split the work into smaller scopes, so that tasks retire as each one closes"
-    lines += [f"fix      {fix}", "         `tmr size` gives the sizes that the whole program needs"]
+        lines.append("fix      split the work into smaller scopes, which retire as they close;")
+        lines.append(f"         or {fix}")
+    else:
+        lines.append(f"fix      {fix}")
+    lines.append("         later submits may need more: `tmr size` gives sizes for the whole run")
     return FatalError(code or _CODES[shortage.resource], "\n  ".join(lines), task.site)
 
 
@@ -75,12 +78,15 @@ def _has(shortage: Shortage) -> str:
     return f"{shortage.free} free: {used} of {capacity} are in use"
 
 
-def _enlarge(shortage: Shortage, ring: int | None) -> str:
+def _enlarge(shortage: Shortage, ring: int, config: Config) -> str:
     setting = shortage.resource.replace("spill", "dep")
     size = shortage.in_use + shortage.needed
     if setting == "task_window":
         size = 2 * shortage.capacity
     elif setting == "heap" and size <= shortage.capacity:
-        size *= 2  # the bytes are there, but the ring's wrap leaves them in two pieces
-    where = "" if ring is None else f" of ring {ring}"
-    return f"raise {setting}{where} to {size} or more (--{setting.replace('_', '-')} {size})"
+        size = shortage.capacity + size  # the bytes are there, but the wrap leaves them in pieces
+    present, value = getattr(config, setting), str(size)
+    if isinstance(present, tuple):
+        value = ",".join(str(size if n == ring else old) for n, old in enumerate(present))
+    where = "" if setting == "tensormap_pool" else f" of ring {ring}"
+    return f"raise {setting}{where} to at least {size} (--{setting.replace('_', '-')} {value})"

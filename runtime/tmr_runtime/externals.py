@@ -73,10 +73,11 @@ class Snapshot:
                 layout.over(block)[...] = args[place]
             self._groups.append((group, layouts, block))
 
-    def fresh(self) -> tuple[Any, ...]:
+    def fresh(self, *, last: bool = False) -> tuple[Any, ...]:
+        """New arguments. The ``last`` ones get the snapshot's own memory, which saves a copy."""
         args = list(self._others)
         for group, layouts, original in self._groups:
-            block = original.copy()
+            block = original if last else original.copy()
             for place, layout in zip(group, layouts, strict=True):
                 array = args[place] = layout.over(block)
                 array.flags.writeable = layout.writeable

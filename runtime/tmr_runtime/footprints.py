@@ -76,7 +76,7 @@ def _regions(task: Task, index: int, views: object) -> Regions:
             continue
         if view.buffer is not outer.buffer or not lies_within(view.region, [outer.region]):
             raise misuse(
-                f"the footprint of {task} gives {view}, which is not within argument {index}, {outer}",
+                f"the footprint of {task} gives {view}, outside argument {index}, {outer}",
                 task.site,
             )
         regions.append(view.region)

@@ -32,13 +32,13 @@ class Lifecycle:
         self.lives: dict[TaskId, Life] = {}
         self.longest_chain = 0
         self._rings = [collections.deque[Life]() for _ in range(RINGS)]
-        self._by_scope: dict[Scope, list[Life]] = {}
+        self._by_scope: dict[int, list[Life]] = {}
 
     def add(self, task: Task, edges: Iterable[Edge]) -> Life:
         """Admit a task. An edge from one that is already consumed adds no wait and no pin."""
         life = self.lives[task.id] = Life(task, [], [], task.units)
         self._rings[task.id.ring].append(life)
-        self._by_scope.setdefault(task.scope, []).append(life)
+        self._by_scope.setdefault(task.scope.number, []).append(life)
         for edge in edges:
             producer = self.lives.get(edge.pred)
             if producer is None:
@@ -77,7 +77,7 @@ class Lifecycle:
 
     def close(self, scope: Scope) -> list[Life]:
         """Drop a scope's pin on its own tasks. Returns those that are now consumed."""
-        return _unpin(self._by_scope.pop(scope, []))
+        return _unpin(self._by_scope.pop(scope.number, []))
 
     def retire(self) -> list[TaskId]:
         """Retire every consumed task that has nothing older left on its ring."""

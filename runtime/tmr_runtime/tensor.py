@@ -182,7 +182,7 @@ class TensorCreateInfo:
             initial = None if initial_value is None else as_element(initial_value, dtype)
         except ValueError as error:
             raise misuse(str(error)) from None
-        self.__attrs_init__(shape, dtype, initial, manual_dep, name and str(name))  # type: ignore[attr-defined]
+        self.__attrs_init__(shape, dtype, initial, manual_dep, name and str(name))
 
 
 def whole_numbers(values: Iterable[Any] | int, what: str) -> Dims:

@@ -36,7 +36,7 @@ async def survey(
     runs: int = 0,
     seed: int = 0,
     executor: Executor | None = None,
-    on_run: Callable[[], None] = lambda: None,
+    on_run: Callable[[int], None] | None = None,
 ) -> Survey:
     script = subject.script()
     run = await conduct(script, settings)

@@ -48,7 +48,9 @@ class Runner:
             if future:
                 future.cancel()
 
-    async def run_all(self, jobs: Sequence[Job], on_done: Callable[[], None]) -> list[Trial]:
+    async def run_all(
+        self, jobs: Sequence[Job], on_done: Callable[[int], None] | None
+    ) -> list[Trial]:
         """The trials that were not lost, in the order of their jobs."""
         trials: list[Trial | None] = [None] * len(jobs)
         waiting = iter(enumerate(jobs))
@@ -56,7 +58,8 @@ class Runner:
         async def feed() -> None:
             for place, job in waiting:
                 trials[place] = await self.run(job)
-                on_done()
+                if on_done:
+                    on_done(1)
 
         try:
             async with trio.open_nursery() as nursery:

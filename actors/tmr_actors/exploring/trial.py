@@ -91,16 +91,21 @@ def judge(subject: Subject, script: Script, run: Run) -> Trial:
         digest.update(signature(run.error).encode(errors="replace"))
     else:
         _absorb(digest.update, [run.value, *script.arrays.values()])
-        try:
-            subject.verify(script)
-        except (KeyboardInterrupt, SystemExit):
-            raise
-        except BaseException as error:  # pytest.fail raises no Exception
-            wrong = error if isinstance(error, Exception) else AssertionError(str(error))
+        wrong = verification_error(subject, script)
     value = _ADDRESS.sub("", repr(run.value))
     calls = run.stats.tasks, run.stats.edges, run.stats.makespan
     outcome = digest.hexdigest()
     return Trial(run.schedule, outcome, value, run.error, wrong, calls, run.unkept_holds, {}, [])
+
+
+def verification_error(subject: Subject, script: Script) -> Exception | None:
+    try:
+        subject.verify(script)
+    except (KeyboardInterrupt, SystemExit):
+        raise
+    except BaseException as error:  # what pytest.fail raises is no Exception
+        return error if isinstance(error, Exception) else AssertionError(str(error))
+    return None
 
 
 def signature(error: Exception) -> str:

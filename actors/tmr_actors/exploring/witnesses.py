@@ -83,4 +83,4 @@ def _unchanged(finding: Finding, trial: Trial, replay: str) -> str:
         )
     if finding.kind in LIFETIMES:
         return f"no change under {replay}: with this heap, the bytes were not reused in time"
-    return f"no change under {replay}: these inputs do not show it"
+    return f"no change under {replay}; if the two touch different tiles, declare their footprints"

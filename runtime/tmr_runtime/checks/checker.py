@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 
-import attrs
-
 from tmr_runtime.call import Accessor, Task
 from tmr_runtime.checks.accesses import accesses_of
 from tmr_runtime.checks.blocks import check_blocks
-from tmr_runtime.checks.findings import RACES, Finding, Side
+from tmr_runtime.checks.findings import Finding, Side
 from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.groups import Groups
 from tmr_runtime.checks.initialization import InitializationCheck
@@ -15,6 +13,7 @@ from tmr_runtime.checks.lifetimes import LifetimeCheck
 from tmr_runtime.checks.races import RaceCheck
 from tmr_runtime.checks.recording import Recording
 from tmr_runtime.checks.report import Report, ranked
+from tmr_runtime.checks.tiles import mark_tiles
 from tmr_runtime.config import builds_graph_first
 from tmr_runtime.formats.suppressions import Suppression
 
@@ -42,33 +41,13 @@ def check(recording: Recording, suppressions: Sequence[Suppression] = ()) -> Rep
     findings, silenced = groups.findings(silenced=False), groups.findings(silenced=True)
     return Report(
         config.profile_name,
-        ranked(findings if recording.has_data else _mark_tiles(findings, silenced)),
+        ranked(findings if recording.has_data else mark_tiles(findings, silenced)),
         silenced,
         groups.unused(),
         _not_checked(recording),
         imported=recording.imported_edges is not None,
         finished=recording.finished,
     )
-
-
-def _mark_tiles(findings: list[Finding], silenced: list[Finding]) -> list[Finding]:
-    """Mark the races of kernels that seem to pick a tile of a whole tensor by their scalars.
-
-    The sign is a kernel that races with itself, writing the same view again and again.
-    With data there is no need to guess, since a witness shows what a race does.
-    """
-    tiled = {
-        f.first.kernel
-        for f in findings + silenced
-        if f.kind == "waw"
-        and (f.first.kernel, f.first.region) == (f.second.kernel, f.second.region)
-    }
-    return [
-        attrs.evolve(
-            f, likely_tiles=f.kind in RACES and bool({f.first.kernel, f.second.kernel} & tiled)
-        )
-        for f in findings
-    ]
 
 
 def _not_checked(recording: Recording) -> list[str]:

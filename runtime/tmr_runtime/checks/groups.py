@@ -13,7 +13,8 @@ Key = tuple[str, Origin, Origin, Suppression | None, str]
 
 
 def origin_of(call: Task | Accessor) -> Origin:
-    return call.kernel, call.site
+    """Accessors share a name, so without a site nothing says that two of them are alike."""
+    return call.kernel, call.site or (call.name if isinstance(call, Accessor) else None)
 
 
 class Groups:
@@ -39,7 +40,7 @@ class Groups:
         self._counts[key] = self._counts.get(key, 0) + count
 
     def add_once(self, first: Task | Accessor, second: Task | Accessor, finding: Finding) -> None:
-        """Count ``second`` in the finding's group, once however many of its arguments are at fault."""
+        """Count ``second`` in its group, once however many of its arguments are at fault."""
         origins = origin_of(first), origin_of(second)
         key = self.key(finding.kind, *origins, finding.second.argument, finding.severity)
         if self._last_second.get(key) is not second:

@@ -45,7 +45,7 @@ class LifetimeCheck:
         """For each node, the oldest task of ``ring`` that cannot retire before it is done."""
         graph = self._graph
         oldest: list[float] = [math.inf] * len(graph.calls)
-        for node, call in enumerate(graph.calls):
+        for call in graph.calls:
             if isinstance(call, Task) and call.id.ring == ring and call.scope in self._closed_at:
                 closing = self._closed_at[call.scope]
                 oldest[closing] = min(oldest[closing], call.id.local)

@@ -101,8 +101,7 @@ def _parse_hold(text: str) -> Hold:
     match = _HOLD.fullmatch(text)
     if not match:
         raise ValueError(f"has a hold that cannot be read, {text[:40]!r}")
-    accessor = match[8]
-    until = _work(*match.group(5, 6, 7)) if match[5] else accessor and int(accessor)
+    until = _work(*match.group(5, 6, 7)) if match[5] else int(match[8]) if match[8] else None
     return Hold(_work(*match.group(1, 2, 3)), "start" if match[4] == "s" else "finish", until)
 
 

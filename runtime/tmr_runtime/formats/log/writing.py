@@ -33,7 +33,7 @@ def open_logger(target: Logger | str | os.PathLike[str] | None) -> Iterator[Logg
                 error.filename = os.fspath(target)
             raise
     elif target is None or callable(getattr(target, "info", None)):
-        yield target.bind() if hasattr(target, "bind") else target
+        yield getattr(target, "bind", lambda: target)()  # structlog's lazy proxy is slow
     else:
         raise TypeError(f"log takes a structlog logger or a path, not {type(target).__name__}")
 

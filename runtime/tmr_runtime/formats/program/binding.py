@@ -58,7 +58,8 @@ class Binder:
             return self._accessor(row)
         if isinstance(row, rows.TensorRow):
             tensor = self._declare(row.name, row.shape, row.dtype, None, None)
-            tensor.buffer.alias = row.alias and Alias(row.alias.group, row.alias.byte_offset)
+            if row.alias:
+                tensor.buffer.alias = Alias(row.alias.group, row.alias.byte_offset)
             return External(tensor)
         return self._scope(row)
 

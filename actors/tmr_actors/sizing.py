@@ -1,0 +1,79 @@
+"""Sizes the rings from one run with no limits, then confirms the answers by running at them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import attrs
+
+from tmr_actors.emulator import Run, Settings, conduct
+from tmr_actors.messages import Progress, Submit
+from tmr_actors.schedules.protocol import Letter
+from tmr_actors.schedules.timed import Timed
+from tmr_actors.scripts import Script
+from tmr_runtime.checks.sizing import Floors, Sizes, highest_floors, sizes_for
+from tmr_runtime.config import MAX_SIZE, Config, builds_graph_first
+from tmr_runtime.formats.token import Token
+from tmr_runtime.ids import RINGS
+
+_TIMED = Token("timed", lands_at_finish=False)
+
+
+@attrs.frozen
+class Sizing:
+    minimum: Sizes
+    no_stall: Sizes
+    doubts: list[str]  # what the confirming runs did that they should not have
+
+
+async def size_rings(script: Callable[[], Script], settings: Settings) -> tuple[Run, Sizing | None]:
+    """The unlimited run, and the sizes unless even that failed."""
+    config, watcher = settings.config, _Watcher()
+    limits = dict.fromkeys(["task_window", "heap", "dep_pool", "tensormap_pool"], MAX_SIZE)
+    unlimited = attrs.evolve(
+        settings,
+        config=_sized(config, limits),
+        plan=_TIMED,
+        record=True,
+        reuse_memory=False,
+        order=watcher,
+    )
+    run = await conduct(script(), unlimited)
+    if run.error or not run.recording:
+        return run, None
+    calls = run.recording.calls
+    floors = highest_floors(calls, config)
+    minimum = sizes_for(calls, floors, config)
+    no_stall = minimum if builds_graph_first(config) else sizes_for(calls, watcher.floors, config)
+    doubts = []
+    for name, sizes in ("minimum", minimum), ("no_stall", no_stall):
+        trial = await conduct(script(), Settings(_sized(config, sizes.settings()), _TIMED))
+        if trial.error:
+            doubts.append(f"the run at the {name} sizes failed: {trial.error}")
+        elif name == "no_stall" and any(ring.stalls for ring in trial.stats.rings):
+            doubts.append("the run at the no_stall sizes stalled")
+    return run, Sizing(minimum, no_stall, doubts)
+
+
+def _sized(config: Config, sizes: dict[str, Any]) -> Config:
+    return attrs.evolve(config, **sizes)
+
+
+class _Watcher(Timed[Any]):
+    """Notes how many retirements the orchestrator had heard of at each submit."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.floors: list[Floors] = []
+        self._heard = [0] * RINGS
+
+    def hold(self, letter: Letter[Any]) -> None:
+        if isinstance(letter[3], Submit):
+            self.floors.append(tuple(self._heard))
+        super().hold(letter)
+
+    def next(self) -> Letter[Any] | None:
+        letter = super().next()
+        if letter and isinstance(letter[3], Progress):
+            for task in letter[3].retired:
+                self._heard[task.ring] += 1
+        return letter

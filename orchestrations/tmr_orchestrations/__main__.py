@@ -1,0 +1,4 @@
+from tmr_orchestrations.cli import main
+
+if __name__ == "__main__":
+    main()

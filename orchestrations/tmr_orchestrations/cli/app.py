@@ -1,0 +1,95 @@
+"""The subcommands and their own options. Each imports its module late, so that help is quick."""
+
+import enum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from tmr_orchestrations.cli.exits import finish
+from tmr_orchestrations.cli.options import Options, with_options
+
+app = typer.Typer(
+    help="Emulates Ascend's tensormap_and_ringbuffer runtime, to find races and ring deadlocks.\n\n"
+    "Exit status: 0 clean; 1 an error finding, a wrong result or a fatal error; "
+    "2 bad usage or an unreadable file.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+
+Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
+ShowAll = Annotated[bool, Option("--all", help="Print every finding in full, however many.")]
+Starter = Annotated[Path | None, Option(help="Write a new file that silences what was found.")]
+
+
+class Format(enum.StrEnum):
+    PERFETTO = "perfetto"
+    DEPS = "deps"
+    SWIMLANE = "swimlane"
+    HTML = "html"
+    PROGRAM = "program"
+
+
+@app.command("list")
+def list_examples(json: Json = False) -> None:
+    """List the bundled examples and their cases."""
+    finish("listing", json)
+
+
+@app.command()
+@with_options
+def run(options: Options) -> None:
+    """Run once without the checker, verify, and print statistics."""
+    finish("run", options.json, options)
+
+
+@app.command()
+@with_options
+def check(options: Options, show_all: ShowAll = False, write_suppressions: Starter = None) -> None:
+    """Find every race in one run, then replay a witness for each."""
+    finish("check", options.json, options, show_all, write_suppressions)
+
+
+@app.command()
+@with_options
+def explore(
+    options: Options,
+    runs: Annotated[int, Option(min=0, help="How many seeded schedules.")] = 100,
+    jobs: Annotated[int, Option(min=1, max=1024, help="How many processes.")] = 1,
+    seed: Annotated[int, Option(help="Picks the set of schedules.")] = 0,
+    show_all: ShowAll = False,
+) -> None:
+    """Check, then try many schedules and shrink any that fails."""
+    finish("explore", options.json, options, runs, jobs, seed, show_all)
+
+
+@app.command()
+@with_options
+def why(
+    options: Options,
+    a: Annotated[str, Argument(help="A task id such as r1t5, or a name in a program file.")],
+    b: Annotated[str, Argument(help="Another. Accessors are h0, h1 and so on.")],
+) -> None:
+    """Show the chain that orders two tasks, or why there is none."""
+    finish("why", options.json, options, a, b)
+
+
+@app.command()
+@with_options
+def size(options: Options) -> None:
+    """Work out the ring sizes that a program needs."""
+    finish("size", options.json, options)
+
+
+@app.command()
+def export(
+    log: Annotated[Path, Argument(help="A log written by --log.")],
+    format: Annotated[Format, Option(help="What to convert it to.")],
+    output: Annotated[Path, Option("--output", "-o", help="A file; for swimlane, a folder.")],
+    json: Json = False,
+) -> None:
+    """Convert a log for another tool, or into a report."""
+    finish("export", json, log, format.value, output)

@@ -1,0 +1,67 @@
+"""``tmr check``"""
+
+from pathlib import Path
+
+import attrs
+import trio
+
+from tmr_actors.exploring.explorer import Survey, survey
+from tmr_orchestrations.cli import describe
+from tmr_orchestrations.cli.options import Options, UsageError
+from tmr_orchestrations.cli.targets import Target, is_deps_file, load_target, suppressions_of
+from tmr_orchestrations.cli.terminal import Answer, progress
+from tmr_runtime.checks.checker import check
+from tmr_runtime.checks.report import Report
+from tmr_runtime.formats.deps.reading import read_deps
+from tmr_runtime.formats.log.writing import error_fields
+from tmr_runtime.formats.suppressions import write_suppressions
+
+
+def main(options: Options, show_all: bool, starter: Path | None) -> Answer:
+    if starter and starter.exists():
+        raise UsageError(f"{starter} exists, and may hold your notes: name a new file")
+    if is_deps_file(options.target):
+        report, answer = _check_import(options, show_all)
+    else:
+        target = load_target(options, check=True, reruns=True)
+        with progress("tasks completed") as advance:
+            done = trio.run(
+                survey, target.subject, attrs.evolve(target.settings, on_completed=advance)
+            )
+        report, answer = done.report, answer_for(done, target, options, show_all)
+    if starter:
+        count = write_suppressions(starter, suppressions_of(options), report.findings)
+        note = f"wrote {count:,} entries to {starter}: delete those that are real bugs"
+        answer = attrs.evolve(answer, paragraphs=[*answer.paragraphs, note])
+    return answer
+
+
+def answer_for(done: Survey, target: Target, options: Options, show_all: bool) -> Answer:
+    run, report, failures = done.run, done.report, done.exploration.failures
+    fields = describe.run_fields(target, run, done.trial.wrong) | describe.report_fields(report)
+    fields["failures"] = [
+        {"schedule": f.schedule, "count": f.count, "error": error_fields(f.error)} for f in failures
+    ]
+    # Of a plain check, say only what the first run and the witnesses have not said already.
+    told = {finding.witness for finding in report.findings}
+    news = [
+        str(failure)
+        for failure in failures
+        if done.exploration.runs or not (failure.schedule in told or failure.is_like(done.trial))
+    ]
+    closing = "\n".join([describe.outcome(target, run, done.trial.wrong), *report.summary()])
+    ok = not failures and not report.failing(options.strict)
+    return Answer(ok, fields, [*describe.findings(report, show_all), *news, closing])
+
+
+def _check_import(options: Options, show_all: bool) -> tuple[Report, Answer]:
+    if options.log:
+        raise UsageError("a deps.json is checked without a run, so there is nothing for --log")
+    imported = read_deps(options.target)
+    report = check(imported.recording, suppressions_of(options))
+    blind = imported.reads_without_writer
+    fields = {"profile": report.profile, "tasks": imported.tasks, "verified": None, "error": None}
+    fields |= {"reads_without_writer": blind, "stats": None} | describe.report_fields(report)
+    scope = f"{options.target}: {imported.tasks:,} tasks; {blind:,} reads have no known writer"
+    paragraphs = [*describe.findings(report, show_all), "\n".join([scope, *report.summary()])]
+    return report, Answer(not report.failing(options.strict), fields, paragraphs)

@@ -1,0 +1,155 @@
+"""How a run and a report read, for people and as JSON."""
+
+import collections
+from typing import Any
+
+import attrs
+from rich.table import Table
+
+from tmr_actors.emulator import Run
+from tmr_orchestrations.cli.scenarios import raised_at
+from tmr_orchestrations.cli.targets import Target
+from tmr_orchestrations.cli.terminal import table
+from tmr_runtime.checks.findings import RACES, Finding
+from tmr_runtime.checks.report import Report
+from tmr_runtime.errors import FatalError, KernelError
+from tmr_runtime.formats.log.writing import error_fields, finding_fields
+from tmr_runtime.stats import Stats
+
+_MOST_IN_FULL = 8
+_MOST_LISTED = 8
+
+
+def run_fields(target: Target, run: Run, wrong: Exception | None) -> dict[str, Any]:
+    verifiable = target.has_reference and not run.error
+    return {
+        "profile": target.settings.config.profile_name,
+        "tasks": run.stats.tasks,
+        "verified": not wrong if verifiable else None,
+        "mismatch": wrong and _explain(wrong),
+        "error": run.error and error_fields(run.error),
+        "findings": None,
+        "schedule": run.schedule,
+        "unkept_holds": run.unkept_holds,
+        "stats": attrs.asdict(run.stats),
+    }
+
+
+def report_fields(report: Report) -> dict[str, Any]:
+    return {
+        "findings": list(map(finding_fields, report.findings)),
+        "silenced": list(map(finding_fields, report.silenced)),
+        "unused_suppressions": list(map(str, report.unused_suppressions)),
+        "verdict": report.verdict,
+        "not_checked": report.not_checked,
+    }
+
+
+def outcome(target: Target, run: Run, wrong: Exception | None) -> str:
+    """How one run ended."""
+    lines = [f"this program did not allow the hold: {hold}" for hold in run.unkept_holds]
+    title = (
+        f"{target.title}, {run.stats.tasks:,} tasks, profile {target.settings.config.profile_name}"
+    )
+    replay = f"  replay --schedule {run.schedule}" if run.schedule != "live" else ""
+    if run.error:
+        lines += [f"error: {_explain(run.error)}", replay, f"failed: {title}"]
+    elif wrong:
+        lines += [f"wrong result: {_explain(wrong)}", replay, f"failed verification: {title}"]
+    elif target.has_reference:
+        lines.append(f"verified: {title}")
+    else:
+        lines.append(f"finished, with no reference to compare: {title}")
+    return "\n".join(filter(None, lines))
+
+
+def statistics(stats: Stats) -> list[Table]:
+    sources = ", ".join(f"{count:,} {source}" for source, count in stats.edges_by_source.items())
+    stalls = ", ".join(f"{_time(ns)} on {cause}" for cause, ns in stats.stalled_by_cause.items())
+    tensormap = stats.tensormap
+    totals = [
+        ("tasks", f"{stats.tasks:,}"),
+        ("live edges", f"{stats.edges:,}: {sources}"),
+        ("makespan", _time(stats.makespan)),
+        ("critical path", f"{_time(stats.critical_path)} in kernels"),
+        (
+            "core use",
+            ", ".join(f"{use:.1%} {kind.upper()}" for kind, use in stats.core_use.items()),
+        ),
+        ("stalled", stalls or "never"),
+        (
+            "TensorMap",
+            f"peak {tensormap.peak_entries:,} entries, longest chain {tensormap.longest_chain:,}, "
+            f"{tensormap.entries_visited:,} visited",
+        ),
+    ]
+    rings = [
+        (number, *attrs.astuple(ring)[:-1], _time(ring.stalled_time))
+        for number, ring in enumerate(stats.rings)
+        if ring.tasks
+    ]
+    headers = [
+        "ring",
+        "tasks",
+        "peak slots",
+        "peak heap",
+        "peak pool",
+        "spill",
+        "stalls",
+        "stalled",
+    ]
+    return [table(["", ""], totals), *([table(headers, rings)] if rings else [])]
+
+
+def findings(report: Report, show_all: bool) -> list[str | Table]:
+    """Each finding in full, or when there are many, a summary that fits one screen."""
+    found = report.findings
+    if show_all or len(found) <= _MOST_IN_FULL:
+        return [*map(str, found), _tiles_note(report)]
+    totals = collections.Counter[str]()
+    for finding in found:
+        totals[finding.kind] += finding.count
+    rows = [
+        (f.kind, f.first.kernel, f.second.kernel, f.tensor, f.count) for f in found[:_MOST_LISTED]
+    ]
+    return [
+        table(["likeliest first", "first", "second", "tensor", "count"], rows),
+        f"and {len(found) - len(rows):,} more groups; --all explains each in full\n"
+        f"in all: {', '.join(f'{count:,} {kind}' for kind, count in totals.items())}",
+        _tiles_note(report) or "--write-suppressions FILE starts a file that silences groups",
+    ]
+
+
+def _tiles_note(report: Report) -> str:
+    tiles = [finding for finding in report.findings if finding.likely_tiles]
+    if tiles:
+        opening = (
+            f"{len(tiles):,} race groups ({_pairs(tiles):,} pairs) are not known to be bugs:\n"
+            "most are probably disjoint tiles picked by scalars, or atomic updates."
+        )
+    elif report.imported and _pairs(report.findings):
+        opening = (
+            "The file does not show tiles picked by scalars, or atomics: some may be harmless."
+        )
+    else:
+        return ""
+    return f"{opening}\nTo triage: --write-suppressions FILE, edit it, then --suppress FILE."
+
+
+def _pairs(found: list[Finding]) -> int:
+    return sum(finding.count for finding in found if finding.kind in RACES)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, FatalError):
+        return str(error)
+    if isinstance(error, KernelError):
+        return f"{error}{raised_at(error.__cause__ or error)}"
+    text = str(error).strip()
+    if not (isinstance(error, AssertionError) and text):
+        text = error_fields(error)["message"]
+    return text + raised_at(error)
+
+
+def _time(ns: int) -> str:
+    return f"{ns / 1e6:,.2f} ms" if ns >= 1e6 else f"{ns / 1e3:.1f} µs"

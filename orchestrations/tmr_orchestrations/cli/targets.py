@@ -1,0 +1,141 @@
+"""Turns a target and its options into something to run."""
+
+import difflib
+import re
+from pathlib import Path
+from typing import Any
+
+import attrs
+
+from tmr_actors.emulator import Settings
+from tmr_actors.exploring.trial import Subject
+from tmr_actors.schedules import plan_for
+from tmr_actors.scripts import CallScript, PythonScript, Script
+from tmr_orchestrations.cli.options import Options, UsageError
+from tmr_orchestrations.cli.scenarios import blaming, file_of, find_scenario, names_scenario
+from tmr_orchestrations.examples import EXAMPLES
+from tmr_orchestrations.scenario import args_of, cases_of, config_of
+from tmr_orchestrations.verification import expected_for, verify
+from tmr_runtime.call import Call
+from tmr_runtime.config import PROFILES, Config
+from tmr_runtime.externals import Snapshot
+from tmr_runtime.formats.files import read_start, same_file
+from tmr_runtime.formats.program import read_program
+from tmr_runtime.formats.suppressions import Suppression, read_suppressions
+
+
+@attrs.frozen
+class Target:
+    title: str
+    subject: Subject
+    settings: Settings
+    has_reference: bool
+
+
+@attrs.frozen
+class _ScenarioSubject:
+    """Names its scenario, so that another process can load it, lambdas and all."""
+
+    target: str
+    args: Snapshot | tuple[Any, ...]  # bare arguments serve for one run only
+    expected: tuple[Any, ...] | None
+
+    def script(self) -> Script:
+        args = self.args.fresh() if isinstance(self.args, Snapshot) else self.args
+        return PythonScript(find_scenario(self.target).orchestration, args)
+
+    def verify(self, script: Script) -> None:
+        verify(find_scenario(self.target), script.args, self.expected)
+
+
+@attrs.frozen
+class _ProgramSubject:
+    name: str
+    calls: list[Call]
+
+    def script(self) -> Script:
+        return CallScript(self.name, self.calls)
+
+    def verify(self, script: Script) -> None:
+        """There is no data to be wrong."""
+
+
+def load_target(options: Options, *, check: bool, reruns: bool, verifies: bool = True) -> Target:
+    """Raises ``UsageError`` or ``FormatError``, before anything has run or been written."""
+    plan, suppressions = plan_for(options.schedule, check), suppressions_of(options)
+    for source in file_of(options.target), options.suppress:
+        if options.log and source and same_file(options.log, source):
+            raise UsageError(f"--log {options.log} would overwrite an input")
+    if names_scenario(options.target):
+        title, subject, config, has_reference = _from_scenario(options, reruns, verifies)
+    else:
+        title, subject, config, has_reference = _from_program(options)
+    return Target(
+        title, subject, Settings(config, plan, check, suppressions, options.log), has_reference
+    )
+
+
+def suppressions_of(options: Options) -> tuple[Suppression, ...]:
+    return read_suppressions(options.suppress) if options.suppress else ()
+
+
+def is_deps_file(target: str) -> bool:
+    if names_scenario(target) or not Path(target).is_file():
+        return False
+    start = read_start(target)
+    first_line = start.partition("\n")[0]
+    if re.match(r'\{\s*"event"\s*:', first_line):
+        raise UsageError(f"{target} is a log: `tmr export --format program` makes a target of it")
+    if re.search(r'"op"\s*:', first_line[:4096]) and '"tasks"' not in first_line:
+        return False
+    return (
+        ".json" in Path(target).suffixes
+        or re.search(r'"(tasks|edges)"\s*:\s*\[', start) is not None
+    )
+
+
+def _from_scenario(
+    options: Options, reruns: bool, verifies: bool
+) -> tuple[str, Subject, Config, bool]:
+    scenario = find_scenario(options.target)
+    cases = cases_of(scenario)
+    case = options.case or next(iter(cases))
+    if case not in cases:
+        raise UsageError(f"{options.target} has no case {case!r}: choose from {', '.join(cases)}")
+    config = _configure(config_of(scenario, case), options)
+    with blaming(f"make_args failed for the case {case}"):
+        args = args_of(scenario, case)
+        source = Snapshot(args) if reruns else args
+    with blaming("the reference failed"):
+        expected = expected_for(scenario, args) if verifies else None
+    title = f"{options.target} ({case})" if scenario.cases else options.target
+    has_reference = bool(scenario.reference or scenario.verify)
+    return title, _ScenarioSubject(options.target, source, expected), config, has_reference
+
+
+def _from_program(options: Options) -> tuple[str, Subject, Config, bool]:
+    path = Path(options.target)
+    if not path.exists():
+        similar = difflib.get_close_matches(options.target, EXAMPLES, n=1)
+        hint = f"did you mean {similar[0]}?" if similar else "`tmr list` names the examples"
+        raise UsageError(f"{options.target}: there is no such file or example; {hint}")
+    if is_deps_file(options.target):
+        raise UsageError(f"{path} records no scopes or outputs, so it serves only check and why")
+    if options.case:
+        raise UsageError(f"{path} is a program file, which has no cases")
+    program = read_program(path)
+    config = _configure(program.config, options)
+    return (
+        str(path),
+        _ProgramSubject(program.name or path.name, program.calls(config)),
+        config,
+        False,
+    )
+
+
+def _configure(config: Config, options: Options) -> Config:
+    rules = PROFILES[options.profile] if options.profile else {}
+    try:
+        return attrs.evolve(config, **rules | options.overrides())
+    except ValueError as error:
+        raise UsageError(f"{error} (set by an option, or by a PTO2_RING_* variable)") from None

@@ -1,0 +1,96 @@
+"""Prints a command's answer. Users' text stays text: it is never markup or a control code."""
+
+import contextlib
+import json
+import re
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import attrs
+from rich import box
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+from rich.table import Table
+from rich.text import Text
+
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_STYLES = {
+    r"(?m)^(error\b[^:]*|failure in [^:]*|wrong result)": "bold red",
+    r"(?m)^warning\b[^:]*": "bold yellow",
+    r"(?m)^  (why|fix|seen|try|replay) ": "cyan",
+    r"(?m)^verified\b": "bold green",
+}
+_QUIET_SECONDS = 0.5  # a run shorter than this gets no progress bar
+
+
+@attrs.frozen
+class Answer:
+    ok: bool
+    fields: dict[str, Any]  # for --json
+    paragraphs: Sequence[str | Table]  # for people
+
+
+def show(answer: Answer, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps({"ok": answer.ok} | answer.fields, allow_nan=False))
+        return
+    console = Console(highlight=False, width=None if sys.stdout.isatty() else 160)
+    with console.capture() as page:
+        for number, paragraph in enumerate(filter(None, answer.paragraphs)):
+            console.line(min(number, 1))
+            if isinstance(paragraph, Table):
+                console.print(paragraph)
+            else:
+                console.print(_styled(paragraph), soft_wrap=True)
+    encoding = sys.stdout.encoding or "utf-8"
+    sys.stdout.write(page.get().encode(encoding, "backslashreplace").decode(encoding))
+
+
+def as_text(text: str) -> str:
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:
+    """Numbers get separators and go to the right."""
+    grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, show_header=any(headers))
+    for column, header in enumerate(headers):
+        numeric = any(isinstance(row[column], int) for row in rows)
+        grid.add_column(header, justify="right" if numeric else "left", overflow="fold")
+    for row in rows:
+        grid.add_row(*(Text(f"{c:,}" if isinstance(c, int) else as_text(str(c))) for c in row))
+    return grid
+
+
+@contextlib.contextmanager
+def progress(what: str, total: int | None = None) -> Iterator[Callable[[int], None] | None]:
+    """A function that advances a bar on standard error, or ``None`` where that is no terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
+    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task = bar.add_task(what, total=total)
+    done, next_update = 0, time.monotonic() + _QUIET_SECONDS
+
+    def advance(steps: int) -> None:
+        nonlocal done, next_update
+        done += steps
+        if time.monotonic() > next_update:
+            next_update = time.monotonic() + 0.1
+            bar.update(task, completed=done)
+            bar.start()
+
+    try:
+        yield advance
+    finally:
+        if bar.live.is_started:
+            bar.stop()
+
+
+def _styled(paragraph: str) -> Text:
+    text = Text(as_text(paragraph))
+    for pattern, style in _STYLES.items():
+        text.highlight_regex(pattern, style)
+    return text

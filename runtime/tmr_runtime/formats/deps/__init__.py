@@ -1,0 +1,1 @@
+"""``deps.json``: the graph as the device's runtime writes it."""

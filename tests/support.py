@@ -1,0 +1,158 @@
+"""Small kernels, and ways to build programs and read logs."""
+
+import inspect
+import json
+from pathlib import Path
+
+import attrs
+import numpy as np
+import structlog
+import trio
+
+from tmr_actors.emulator import Settings, conduct
+from tmr_actors.schedules import plan_for
+from tmr_actors.scripts import CallScript
+from tmr_runtime import Config
+from tmr_runtime.call import Task
+from tmr_runtime.checks.findings import RACES
+from tmr_runtime.config import PROFILES
+from tmr_runtime.dependencies import edges_of
+from tmr_runtime.formats.program import Binder
+
+HEADER = {"op": "program", "version": 1}
+
+
+def nothing(*args):
+    pass
+
+
+def increment(x):
+    x += 1
+
+
+def copy(source, target):
+    target[...] = source
+
+
+def fill(x, value):
+    x[...] = value
+
+
+def zeros(*shape, dtype=np.float32):
+    return np.zeros(shape or 8, dtype)
+
+
+def here(lines_down=0):
+    """The end of the site of the caller's line."""
+    frame = inspect.currentframe().f_back
+    return f"{Path(frame.f_code.co_filename).name}:{frame.f_lineno + lines_down}"
+
+
+def pairs(result):
+    return {(str(edge.pred), str(edge.succ)) for edge in result.edges}
+
+
+class Log:
+    """Pass ``log.logger`` to a run, then ask about its events."""
+
+    def __init__(self):
+        capture = structlog.testing.LogCapture()
+        self.logger = structlog.wrap_logger(structlog.ReturnLogger(), processors=[capture])
+        self.events = capture.entries
+
+    def all(self, event, **fields):
+        wanted = (fields | {"event": event}).items()
+        return [e for e in self.events if all(e.get(key) == value for key, value in wanted)]
+
+    def place(self, event, **fields):
+        return self.events.index(self.all(event, **fields)[0])
+
+    def time(self, event, **fields):
+        return self.all(event, **fields)[0]["t"]
+
+
+def read_events(path):
+    return [json.loads(line) for line in Path(path).read_text().splitlines()]
+
+
+def write_rows(path, rows):
+    Path(path).write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+# Rows of program files.
+
+
+def tensor(name, *shape):
+    return {"op": "tensor", "name": name, "shape": shape or [8], "dtype": "float32"}
+
+
+def arg(kind, name, **fields):
+    return {"kind": kind, "tensor": name, **fields}
+
+
+def new(name, *shape, **fields):
+    return arg("output", name, shape=shape or [8], dtype="float32", **fields)
+
+
+def task(name, *args, **fields):
+    return {"op": "task", "name": name, "kernels": {"aiv0": name}, "args": args, **fields}
+
+
+def alloc(name, *args):
+    return {"op": "alloc", "name": name, "args": args}
+
+
+def accessor(op, name, target, index=(0,), **fields):
+    return {"op": op, "name": name, "tensor": target, "index": index, **fields}
+
+
+def scope(*rows, mode="auto"):
+    return [{"op": "scope_begin", "mode": mode}, *flatten(rows), {"op": "scope_end"}]
+
+
+def manual(*rows):
+    return scope(*rows, mode="manual")
+
+
+def flatten(rows):
+    return [row for item in rows for row in (item if isinstance(item, list) else [item])]
+
+
+@attrs.frozen
+class Played:
+    run: object
+    calls: list
+    config: Config
+
+    @property
+    def code(self):
+        return self.run.error and self.run.error.code
+
+    @property
+    def findings(self):
+        return self.run.report.findings
+
+    @property
+    def edges(self):
+        names = {call.id: call.name for call in self.calls if isinstance(call, Task)}
+        return {(names[e.pred], names[e.succ]) for e in edges_of(self.calls, self.config)}
+
+    @property
+    def races(self):
+        return {(f.first.name, f.second.name) for f in self.findings if f.kind in RACES}
+
+    def users(self, kind):
+        return {finding.second.name for finding in self.findings if finding.kind == kind}
+
+
+def play(*rows, profile="default", schedule=None, log=None, **overrides):
+    """Run the rows of a program, checked."""
+    rows = flatten(rows)
+    if rows and rows[0]["op"] == "program":
+        overrides = rows.pop(0).get("config", {}) | overrides
+    config = Config(**PROFILES[profile] | overrides)
+    binder = Binder(config)
+    calls = [binder.bind_logged(row) for row in rows]
+    settings = Settings(config, plan_for(schedule, True), check=True, log=log and log.logger)
+    return Played(trio.run(conduct, CallScript("test", calls), settings), calls, config)
