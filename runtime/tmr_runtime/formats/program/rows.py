@@ -12,7 +12,9 @@ Number = bool | int | float | str  # text for NaN, the infinities and complex nu
 Name = Annotated[str, msgspec.Meta(min_length=1)]
 
 
-class _Strict(msgspec.Struct, forbid_unknown_fields=True, kw_only=True, gc=False):
+class _Strict(
+    msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True, gc=False
+):
     pass
 
 
@@ -62,6 +64,7 @@ class Header(_Row, tag="program", kw_only=True):
     version: int
     name: str | None = None
     config: dict[str, Any] = {}
+    note: str | None = None  # for people: an export says here that its log was incomplete
 
 
 class TensorRow(_Row, tag="tensor", kw_only=True):
