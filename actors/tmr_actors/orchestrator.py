@@ -40,26 +40,32 @@ class OrchestratorActor:
         self.journal = Journal(log) if (log := machine.log_as("orchestrator")) else None
         self._post = machine.post
         self._unfinished: set[TaskId] = set()
+        self._spinning = False  # no submit since the last accessor
         # Under host_build_graph the scheduler gets nothing until the orchestration has ended.
         self._withheld: list[Message] | None = [] if builds_graph_first(machine.config) else None
 
     async def perform(self, call: Call) -> Any:
         """Carry out one call. A failure ends the run, whether or not the caller catches it."""
-        value, cost, resume = None, 0, _RESUME
+        value, post = None, self._post
         try:
             if isinstance(call, Task):
-                await self._submit(call)
-                cost = costs.SUBMIT
+                submit = await self._submit(call)
+                # The pause goes first, so that the scheduler gets one turn for this and its next.
+                post.pause(post.orchestrator, _RESUME, costs.SUBMIT)
+                self._tell_scheduler(submit, costs.SUBMIT)
+                self._spinning = False
             elif isinstance(call, Accessor):
                 value = await self._access(call)
-                cost, resume = costs.ACCESSOR, Resume(call.order)
+                cost = costs.REPEATED_ACCESSOR if self._spinning else 0
+                if paused := cost or post.reorders:
+                    post.pause(post.orchestrator, Resume(call.order), cost)
+                self._spinning = True
             else:
                 self.perform_now(call)
-            if cost or self._post.reorders:
-                self._post.send(self._post.orchestrator, resume, cost)
-                async for message in self._post.orchestrator:
-                    if message is resume:
-                        break
+                if paused := post.reorders:
+                    post.pause(post.orchestrator, _RESUME, 0)
+            if isinstance(call, Task) or paused:
+                while not isinstance(message := await anext(post.orchestrator), Resume):
                     self._hear(message)
             if isinstance(call, Task) and call.op == "alloc" and self._withheld is None:
                 await self._listen_while(lambda: call.id in self._unfinished)
@@ -93,7 +99,7 @@ class OrchestratorActor:
         await self._listen_while(lambda: True)
         assert not any(ring.live for ring in self.rings), "the run went idle with tasks left"
 
-    async def _submit(self, task: Task) -> None:
+    async def _submit(self, task: Task) -> Submit:
         config, ring = self.machine.config, self.rings[task.id.ring]
         validate_task(task, self.scopes, config)
         if self.scopes.owned >= ring.window - 1 and self._withheld is None:
@@ -116,7 +122,7 @@ class OrchestratorActor:
         self._accept(task)
         if self.journal:
             self.journal.submit(slot, wiring)
-        self._tell_scheduler(Submit(task, wiring.edges), costs.SUBMIT)
+        return Submit(task, wiring.edges)
 
     def _pool_needs(self, wiring: Wiring) -> tuple[int, int]:
         """Dependency and spill entries. They are counted once, however long the submit waits."""

@@ -26,7 +26,10 @@ class Inbox:
         self._post = post
         self._sender, self._receiver = trio.open_memory_channel[Message](math.inf)
         self.deliver = self._sender.send_nowait
-        self._kept_turns = 0
+        self.unread = 0  # messages of the turn that it has now
+        self.busy_until: Message | None = None
+        self.backlog: list[Message] = []
+        self._reads = 0
 
     def close(self) -> None:
         self._sender.close()
@@ -35,18 +38,23 @@ class Inbox:
         return self
 
     async def __anext__(self) -> Message:
-        if self._post.end_step() is self:
-            self._kept_turns += 1
-            if self._kept_turns % _KEPT_TURNS:
-                return self._receiver.receive_nowait()
+        if not self.unread:
+            self._post.end_step()
+        self._reads += 1
         try:
-            return await self._receiver.receive()
+            if self.unread and self._reads % _KEPT_TURNS:
+                message = self._receiver.receive_nowait()
+            else:
+                message = await self._receiver.receive()
         except trio.EndOfChannel:
             raise StopAsyncIteration from None
+        if self.unread:
+            self.unread -= 1
+        return message
 
 
 class Post:
-    """Delivers one message at a time, in a schedule's order, and keeps virtual time."""
+    """Gives one actor a turn at a time, in a schedule's order, and keeps virtual time."""
 
     def __init__(self, schedule: Schedule[Inbox]) -> None:
         self.reorders = schedule.reorders
@@ -74,16 +82,28 @@ class Post:
     def send(self, to: Inbox, message: Message, delay: int = 0) -> None:
         self._schedule.hold((self._now + delay, next(self._numbers), to, message))
 
-    def end_step(self) -> Inbox | None:
-        """Pass the turn on if it is free, and return the inbox that got it."""
+    def pause(self, actor: Inbox, until: Message, duration: int) -> None:
+        """Send an actor a message of its own. What else arrives for it waits for the same turn."""
+        actor.busy_until = until
+        self.send(actor, until, duration)
+
+    def end_step(self) -> None:
+        """Pass the turn on, unless another actor is still stepping."""
         if self._stepping > 1:
             self._stepping -= 1
-            return None
-        due, _, to, message = self._schedule.next() or (0, 0, self.orchestrator, Idle())
-        if due > self._now:
-            self._now = due
+            return
+        while True:
+            due, _, to, message = self._schedule.next() or (0, 0, self.orchestrator, Idle())
+            if due > self._now:
+                self._now = due
+            if to.busy_until is None or to.busy_until is message:
+                break
+            to.backlog.append(message)
+        to.busy_until, to.unread = None, len(to.backlog) + 1
+        for earlier in to.backlog:
+            to.deliver(earlier)
+        to.backlog.clear()
         to.deliver(message)
-        return to
 
 
 class LivePost(Post):
@@ -99,3 +119,6 @@ class LivePost(Post):
     def send(self, to: Inbox, message: Message, delay: int = 0) -> None:
         self._stepping += 1
         to.deliver(message)
+
+    def pause(self, actor: Inbox, until: Message, duration: int) -> None:
+        self.send(actor, until)

@@ -9,7 +9,7 @@ from attrs.validators import instance_of, is_callable, optional
 from tmr_runtime import Config
 
 
-def _check_cases(_: object, __: object, cases: object) -> None:
+def _check_cases(_: object, __: object, cases: Any) -> None:
     if cases is None:
         return
     if not isinstance(cases, Mapping) or not all(

@@ -53,6 +53,8 @@ class Cores:
     def dispatch(self) -> list[Placement]:
         """Fill idle cores: sync-start tasks first, then MIX, then AIC and AIV."""
         placed: list[Placement] = []
+        if not (self._aiv or self._aic or self._mix or self._sync):
+            return placed
         reserved = 0
         while self._sync and not reserved:
             first = self._sync[0]

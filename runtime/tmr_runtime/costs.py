@@ -9,7 +9,7 @@ from tmr_runtime.kernels import Callback, as_cost
 SUBMIT = 900
 DISPATCH_TO_START = 500
 FINISH_TO_COMPLETION = 600
-ACCESSOR = 10  # not zero, so that time passes for an orchestration that spins on a flag
+REPEATED_ACCESSOR = 10  # so that time passes for an orchestration that spins on a flag
 
 
 def duration(task: Task, unit: int) -> int:

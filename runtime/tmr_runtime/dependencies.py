@@ -4,6 +4,7 @@ A run tells it what retires. Told nothing, it gives the graph *as if nothing ret
 same under every schedule and is what the checker and the exporters use.
 """
 
+import functools
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
@@ -65,6 +66,11 @@ class Wait:
 
 _EXPLICIT = Reason("explicit", retains=True)
 _EXPLICIT_WAIT = Reason("explicit", retains=False)
+
+
+@functools.cache
+def _creator_of(argument: int) -> Reason:
+    return Reason("creator", retains=True, argument=argument)
 
 
 class Dependencies:
@@ -134,7 +140,7 @@ class Dependencies:
     ) -> None:
         kind, tensor = argument.kind, argument.tensor
         if owner := tensor.buffer.owner:
-            found.setdefault(owner, []).append(Reason("creator", True, number))
+            found.setdefault(owner, []).append(_creator_of(number))
         if kind is Kind.NO_DEP or tensor.manual_dep or tensor.region.is_empty:
             return
         writes = kind is not Kind.INPUT

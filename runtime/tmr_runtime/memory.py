@@ -1,5 +1,6 @@
 """Tensor memory, which all actors share as they do on the device."""
 
+import functools
 import weakref
 from typing import Any
 
@@ -10,7 +11,7 @@ from tmr_runtime.call import COMPARISONS, Accessor, Kind, Predicate, Task
 from tmr_runtime.config import Config, of_ring
 from tmr_runtime.dtypes import Array, poison
 from tmr_runtime.errors import misuse
-from tmr_runtime.regions.region import Region
+from tmr_runtime.regions.region import Dims, Region
 
 
 class Memory:
@@ -36,14 +37,11 @@ class HeapMemory(Memory):
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        # Each as (writable, read-only), since a view of the second is quicker than setting a flag.
-        self._bytes: dict[Buffer | int, tuple[Array, Array]] = {}
+        self._bytes: dict[Buffer | int, memoryview] = {}
 
     def attach(self, buffer: Buffer | int, data: Array) -> None:
         """Give an external buffer, or a ring by its number, its bytes."""
-        frozen = data.view()
-        frozen.flags.writeable = False
-        self._bytes[buffer] = data, frozen
+        self._bytes[buffer] = data.data
 
     def place(self, task: Task, address: int) -> None:
         for argument in task.args:
@@ -76,7 +74,7 @@ class HeapMemory(Memory):
         if (ring := task.id.ring) not in self._bytes:
             self.attach(ring, _reserve(of_ring(self._config.heap, ring), task))
 
-    def _home(self, buffer: Buffer) -> tuple[Array, Array]:
+    def _home(self, buffer: Buffer) -> memoryview:
         return self._bytes[buffer.owner.ring if buffer.owner else buffer]
 
     def _view(self, buffer: Buffer, region: Region, read_only: bool) -> Array:
@@ -84,9 +82,11 @@ class HeapMemory(Memory):
         if offset == end:
             return np.empty(shape, buffer.dtype)
         width = buffer.dtype.itemsize
-        data = self._home(buffer)[read_only]
-        byte_strides = [stride * width for stride in strides]
-        return np.ndarray(shape, buffer.dtype, data, buffer.address + offset * width, byte_strides)
+        start = buffer.address + offset * width
+        view = np.ndarray(shape, buffer.dtype, self._home(buffer), start, _scaled(strides, width))
+        if read_only:
+            view.setflags(False)
+        return view
 
 
 class PrivateMemory(HeapMemory):
@@ -95,14 +95,19 @@ class PrivateMemory(HeapMemory):
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         # Weak, so that an output's bytes go when nothing can name it any more.
-        self._outputs = weakref.WeakKeyDictionary[Buffer, tuple[Array, Array]]()
+        self._outputs = weakref.WeakKeyDictionary[Buffer, memoryview]()
 
     def _locate(self, task: Task, buffer: Buffer, address: int) -> None:
         self.attach(buffer, np.empty(buffer.padded_bytes, np.uint8))
         self._outputs[buffer] = self._bytes.pop(buffer)
 
-    def _home(self, buffer: Buffer) -> tuple[Array, Array]:
+    def _home(self, buffer: Buffer) -> memoryview:
         return self._outputs[buffer] if buffer.owner else self._bytes[buffer]
+
+
+@functools.lru_cache(maxsize=1024)
+def _scaled(strides: Dims, width: int) -> Dims:
+    return tuple(stride * width for stride in strides)
 
 
 def _reserve(size: int, task: Task) -> Array:

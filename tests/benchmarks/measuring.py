@@ -1,0 +1,37 @@
+"""Timing, memory, and the Markdown tables that the docs hold."""
+
+import gc
+import subprocess
+import sys
+import time
+
+
+def best_times(*jobs, repeats=5, clock=time.process_time):
+    """The least time of each job. They take turns, so that noise falls on all alike."""
+    times = [[] for _ in jobs]
+    for _ in range(repeats):
+        for job, taken in zip(jobs, times, strict=True):
+            gc.collect()
+            started = clock()
+            job()
+            taken.append(clock() - started)
+    return [min(taken) for taken in times]
+
+
+def command(*words):
+    return lambda: subprocess.run([sys.executable, *words], check=True, capture_output=True)
+
+
+def peak_mebibytes(code):
+    """Of a fresh process that runs ``code``."""
+    # Linux's ru_maxrss would count the pages of the process that started it too.
+    report = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    return int(command("-c", f"{code}\n{report}")().stdout.split()[-1]) / 1024
+
+
+def print_table(headers, rows):
+    print("|", " | ".join(headers), "|")
+    print("|", " | ".join("---" for _ in headers), "|")
+    for row in rows:
+        print("|", " | ".join(map(str, row)), "|", flush=True)
+    print()

@@ -1,0 +1,107 @@
+"""Speed and memory, each as a ratio against a peer in the same run."""
+
+import functools
+import tempfile
+import time
+from pathlib import Path
+
+import dask.threaded
+import numpy as np
+
+from tests.benchmarks import workloads
+from tests.benchmarks.measuring import best_times, command, peak_mebibytes, print_table
+from tmr_actors import run
+from tmr_orchestrations.examples.paged_attention import automatic, kernels, problem
+
+TASKS = 10_000
+
+
+def row(work, ours, peer, limit, unit):
+    verdict = "" if ours / peer <= limit else " MISSED"
+    return work, f"{ours / peer:.2f}×{verdict}", f"{limit:g}×", f"{unit(ours)} against {unit(peer)}"
+
+
+def per_task(tasks):
+    return lambda seconds: f"{seconds / tasks * 1e6:.0f} µs"
+
+
+def in_seconds(seconds):
+    return f"{seconds:.2f} s"
+
+
+def no_op_tasks():
+    program, graph = workloads.chains(TASKS), workloads.chains_for_dask(TASKS)
+    with tempfile.TemporaryDirectory() as folder:
+        peer, plain, checked, logged = best_times(
+            lambda: dask.threaded.get(*graph),
+            lambda: run(*program, check=False),
+            lambda: run(*program),
+            lambda: run(*program, check=False, log=Path(folder, "log.jsonl")),
+        )
+    each = per_task(TASKS)
+    yield row("10,000 no-op tasks in 64 chains, against `dask.threaded.get`", plain, peer, 2, each)
+    yield row("The same with the checker, against without", checked, plain, 2, each)
+    yield row("The same with a log file, against without", logged, plain, 2, each)
+
+
+def kernels_in_a_loop(query, keys, values, table, contexts, out, scale):
+    size, (_, heads, depth) = keys.shape[1], query.shape
+    sij, pij = np.empty((heads, size), np.float32), np.empty((heads, size), query.dtype)
+    oij, oi = np.empty((2, heads, depth), np.float32)
+    mij, lij, mi, li = np.empty((4, heads), np.float32)
+    for row, length in enumerate(contexts):
+        blocks = length // size
+        for block, page in enumerate(table[row, :blocks]):
+            kernels.qk(query[row], keys[page, :, 0], sij)
+            kernels.softmax(sij, pij, mij, lij, scale)
+            kernels.pv(pij, values[page, :, 0], oij)
+            kernels.update(mij, lij, oij, mi, li, oi, out[row], block == 0, block == blocks - 1)
+
+
+def paged_attention():
+    args = problem.make_args(**problem.CASES["production"])
+    peer, ours = best_times(
+        lambda: kernels_in_a_loop(*args),
+        lambda: run(automatic.paged_attention, *args, check=False),
+        repeats=2,
+    )
+    work = "`production` paged attention, against its kernels in a plain loop"
+    yield row(work, ours, peer, 12, per_task(65_792))
+
+
+def scaling():
+    shapes = {
+        "chains": workloads.chains,
+        "live tiles of one tensor": workloads.tiles,
+        "readers of one tensor": workloads.readers,
+        "wide fan-in": workloads.fan_in,
+    }
+    for name, shape in shapes.items():
+        jobs = [functools.partial(run, *shape(n), config=workloads.ROOMY) for n in (1000, TASKS)]
+        few, many = best_times(*jobs)
+        yield row(f"10,000 tasks against 1,000, checked: {name}", many, few, 13, in_seconds)
+
+
+def memory():
+    def peak(tasks, check):
+        imports = "from tests.benchmarks.workloads import chains; from tmr_actors import run"
+        return peak_mebibytes(f"{imports}; run(*chains({tasks}), check={check})")
+
+    work, mebibytes = "Peak memory at 1,000,000 tasks", "{:,.0f} MiB".format
+    yield row(f"{work}, against 100,000", peak(10**6, False), peak(10**5, False), 1.2, mebibytes)
+    yield row(f"{work}, checked, against 2 GiB", peak(10**6, True), 2048, 1, mebibytes)
+
+
+def commands():
+    tmr = "-m", "tmr_orchestrations"
+    explore = *tmr, "explore", "paged_attention", "--case", "ragged", "--runs", "1000", "--jobs"
+    wall = {"clock": time.perf_counter}
+    one, two = best_times(command(*explore, "1"), command(*explore, "2"), repeats=2, **wall)
+    yield row("`explore --jobs 2`, against one job (wall time)", two, one, 1 / 1.6, in_seconds)
+    ours, peer = best_times(command(*tmr, "--help"), command("-c", "import numpy, trio"), **wall)
+    yield row("`tmr --help`, against importing NumPy and Trio (wall time)", ours, peer, 2, in_seconds)
+
+
+def main(parts=(no_op_tasks, paged_attention, scaling, memory, commands)):
+    rows = (row for part in parts for row in part())
+    print_table(["Work", "Ratio", "Limit", "Measured"], rows)
