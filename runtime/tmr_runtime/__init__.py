@@ -9,6 +9,7 @@ from tmr_runtime.checks.findings import Finding
 from tmr_runtime.checks.report import FindingWarning
 from tmr_runtime.config import Config
 from tmr_runtime.errors import ErrorCode, FatalError, FormatError, KernelError
+from tmr_runtime.formats.export import export
 from tmr_runtime.ids import TaskId
 from tmr_runtime.kernels import Block, MixedKernels, kernel
 from tmr_runtime.tensor import Tensor, TensorCreateInfo
@@ -28,5 +29,6 @@ __all__ = [
     "TaskId",
     "Tensor",
     "TensorCreateInfo",
+    "export",
     "kernel",
 ]

@@ -1,0 +1,30 @@
+"""Makes a log's calls again, for the graph as if nothing retired."""
+
+from tmr_runtime.call import Accessor, Call, Task
+from tmr_runtime.config import Config, builds_graph_first
+from tmr_runtime.dependencies import Dependencies, Edge, Wait
+from tmr_runtime.formats.log import events
+from tmr_runtime.formats.program import Binder
+
+
+class Replay:
+    def __init__(self, config: Config) -> None:
+        self._binder = Binder(config)
+        self._dependencies = Dependencies(config)
+        self._accessors_wait = not builds_graph_first(config)
+
+    def call(self, event: events.CallEvent) -> Call:
+        """Raises ``ValueError`` for a call that does not fit with those before it."""
+        due = self._binder.scopes.next_id()
+        if isinstance(event, events.Submit) and event.task != str(due):
+            raise ValueError(f"by the scopes so far this task is {due}, not {event.task}")
+        return self._binder.bind(event.call)
+
+    def edges(self, task: Task) -> list[Edge]:
+        """Ask once for each task, in order."""
+        wiring = self._dependencies.wire(task)
+        self._dependencies.register(wiring)
+        return wiring.edges
+
+    def waits(self, call: Accessor) -> list[Wait]:
+        return self._dependencies.waits(call) if self._accessors_wait else []

@@ -1,0 +1,1 @@
+"""Chrome's JSON trace format, which Perfetto opens."""
