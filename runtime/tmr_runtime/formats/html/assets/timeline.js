@@ -2,12 +2,16 @@
 
 const GUTTER = 96;
 const WHOLE_RUN = { min: 0, max: Math.max(run.end, 10) };
+const KERNEL_SPANS = coreLanes.flatMap((lane) => lane.spans);
+const MEAN_KERNEL_TIME =
+  KERNEL_SPANS.reduce((sum, span) => sum + span.end - span.start, 0) / KERNEL_SPANS.length;
 
 class Timeline {
   constructor() {
     this.range = WHOLE_RUN;
     this.selected = [];
     this.charts = [this.addLanes(), ...run.gauges.map((gauge) => this.addGauge(gauge))];
+    this.advise();
     new ResizeObserver(() => {
       const width = byId("lanes").clientWidth;
       for (const chart of this.charts) chart.setSize({ width, height: chart.height });
@@ -20,6 +24,14 @@ class Timeline {
     const min = Math.min(Math.max(centre - width / 2, 0), WHOLE_RUN.max - width);
     this.range = { min, max: min + width };
     for (const chart of this.charts) chart.setScale("x", this.range);
+    this.advise();
+  }
+
+  /** From far away a core that is half idle looks as busy as any. */
+  advise() {
+    const pixel = (this.range.max - this.range.min) / byId("lanes").clientWidth;
+    replace("advice", MEAN_KERNEL_TIME < pixel
+      ? "tasks are thinner than a pixel here: drag to zoom in" : "drag to zoom, click a task");
   }
 
   move(byWidths, zoom) {
@@ -36,8 +48,9 @@ class Timeline {
     const width = Math.max(3 * (to - from), 20000);
     if (times.length && (from < min || to > max || max - min > 20 * width)) {
       this.look((from + to) / 2, width);
+    } else {
+      this.charts[0].redraw();
     }
-    this.charts[0].redraw();
   }
 
   addLanes() {
@@ -46,15 +59,17 @@ class Timeline {
       side: 0, size: 28, space: 110, stroke: "#5d6878", grid: { stroke: "#eef1f5", width: 1 },
       values: (_, ticks, __, ___, step) => ticks.map((t) => time(t, step / 2)),
     };
+    const gutter = { size: GUTTER, values: () => [], ticks: { show: false }, grid: { show: false } };
     const chart = this.addChart("lanes", [[0, WHOLE_RUN.max], [null, null]], {
       height: Math.min(pitch * Math.max(lanes.length, 1), 8000) + 32,
-      axes: [timeAxis, { size: GUTTER, values: () => [], ticks: { show: false }, grid: { show: false } }],
+      axes: [timeAxis, gutter],
       series: {}, top: 1,
       draw: [(chart) => paintLanes(chart, this.selected)],
       tip(chart) {
         const span = spanAt(chart);
         chart.over.style.cursor = span?.node ? "pointer" : "";
-        return span && captionOf(span) + (span.end > span.start ? `, ${time(span.end - span.start)}` : "");
+        if (!span) return undefined;
+        return captionOf(span) + (span.end > span.start ? `, ${time(span.end - span.start)}` : "");
       },
     });
     let pressedAt;
