@@ -18,7 +18,7 @@ TASKS = 10_000
 
 def row(work, ours, peer, limit, unit):
     verdict = "" if ours / peer <= limit else " MISSED"
-    return work, f"{ours / peer:.2f}×{verdict}", f"{limit:g}×", f"{unit(ours)} against {unit(peer)}"
+    return work, f"{ours / peer:.2f}x{verdict}", f"{limit:g}x", f"{unit(ours)} against {unit(peer)}"
 
 
 def per_task(tasks):
@@ -99,7 +99,9 @@ def commands():
     one, two = best_times(command(*explore, "1"), command(*explore, "2"), repeats=2, **wall)
     yield row("`explore --jobs 2`, against one job (wall time)", two, one, 1 / 1.6, in_seconds)
     ours, peer = best_times(command(*tmr, "--help"), command("-c", "import numpy, trio"), **wall)
-    yield row("`tmr --help`, against importing NumPy and Trio (wall time)", ours, peer, 2, in_seconds)
+    yield row(
+        "`tmr --help`, against importing NumPy and Trio (wall time)", ours, peer, 2, in_seconds
+    )
 
 
 def main(parts=(no_op_tasks, paged_attention, scaling, memory, commands)):

@@ -2,7 +2,6 @@
 
 import attrs
 
-from tmr_actors.exploring.trial import Trial, signature
 from tmr_runtime.checks.findings import Finding
 from tmr_runtime.checks.report import Report
 from tmr_runtime.formats.log.writing import error_fields
@@ -24,9 +23,7 @@ class Failure:
     schedule: str
     error: Exception
     count: int = 1
-
-    def is_like(self, trial: Trial) -> bool:
-        return trial.failure is not None and signature(trial.failure) == signature(self.error)
+    kind: str | None = attrs.field(default=None, repr=False)  # what tells it from the others
 
     def __str__(self) -> str:
         fields = error_fields(self.error)

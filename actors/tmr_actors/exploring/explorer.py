@@ -10,7 +10,7 @@ from tmr_actors.emulator import Run, Settings, conduct
 from tmr_actors.exploring.exploration import Exploration, Failure, Outcome
 from tmr_actors.exploring.runner import Runner
 from tmr_actors.exploring.shrinking import shrink
-from tmr_actors.exploring.trial import Job, Subject, Trial, judge, signature
+from tmr_actors.exploring.trial import Job, Subject, Trial, judge
 from tmr_actors.exploring.witnesses import IN_ORDER, Witnesses, contrast
 from tmr_runtime.checks.findings import Finding, Side
 from tmr_runtime.checks.report import Report, ranked
@@ -89,8 +89,8 @@ class _Explorer:
     async def failures(self, trials: list[Trial]) -> list[Failure]:
         kinds: dict[str, list[Trial]] = {}
         for trial in self._simple + trials:
-            if trial.failure:
-                kinds.setdefault(signature(trial.failure), []).append(trial)
+            if trial.failure_kind:
+                kinds.setdefault(trial.failure_kind, []).append(trial)
         failures = [self._erratic] if self._erratic else []
         for number, alike in enumerate(kinds.values()):
             best = alike[0]
@@ -98,7 +98,7 @@ class _Explorer:
             if not simple and number < _MOST_SHRUNK and not self._erratic:
                 best = await shrink(best, self.runner, self._config)
             assert best.failure
-            failures.append(Failure(best.schedule, best.failure, len(alike)))
+            failures.append(Failure(best.schedule, best.failure, len(alike), best.failure_kind))
         if lost := self.runner.lost:
             error = ChildProcessError(
                 "a worker process died, and these runs were lost; all that had finished is "

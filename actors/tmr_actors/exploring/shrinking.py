@@ -1,24 +1,26 @@
 """Shrinks a failing schedule to the few holds that matter, by delta debugging."""
 
 from tmr_actors.exploring.runner import Runner
-from tmr_actors.exploring.trial import Job, Trial, signature
+from tmr_actors.exploring.trial import Job, Trial
 from tmr_runtime.config import Config
 from tmr_runtime.formats.token import Hold, Token
 
 _MAX_RUNS = 200
+_MAX_TASKS = 2000  # restating a schedule as holds compares every pair of tasks
 _MAX_HOLDS = 16  # more say no more than the seed does, and take longer to type
 
 
 async def shrink(failing: Trial, runner: Runner, config: Config) -> Trial:
     """A trial that fails in the same way under few holds on submit order, or else ``failing``."""
-    assert failing.failure
-    wanted, budget = signature(failing.failure), _MAX_RUNS
+    if failing.calls[0] > _MAX_TASKS:
+        return failing
+    budget = _MAX_RUNS
 
     async def reproduce(holds: list[Hold]) -> Trial | None:
         nonlocal budget
         budget -= 1
         trial = await runner.run(Job(config, Token("order", tuple(holds))))
-        return trial if trial and trial.failure and signature(trial.failure) == wanted else None
+        return trial if trial and trial.failure_kind == failing.failure_kind else None
 
     traced = await runner.run(Job(config, Token.parse(failing.schedule), trace=True))
     holds = traced.holds if traced else []

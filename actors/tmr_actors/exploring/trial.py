@@ -3,6 +3,7 @@
 import hashlib
 import pickle
 import re
+import traceback
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -15,7 +16,7 @@ from tmr_actors.schedules.traced import Traced
 from tmr_actors.scripts import Orchestration, PythonScript, Script
 from tmr_runtime.config import Config
 from tmr_runtime.dtypes import Array
-from tmr_runtime.errors import FatalError
+from tmr_runtime.errors import FatalError, KernelError
 from tmr_runtime.externals import Snapshot
 from tmr_runtime.formats.token import Hold, Token
 
@@ -62,10 +63,11 @@ class Trial:
     value: str
     error: Exception | None  # that ended the run
     wrong: Exception | None  # that its verification raised
+    failure_kind: str | None
     calls: tuple[int, int, int]  # tasks, edges and makespan, which show a change of path
     unkept_holds: list[str]
-    arrays: dict[str, Array]
-    holds: list[Hold]
+    arrays: dict[str, Array] = attrs.Factory(dict)
+    holds: list[Hold] = attrs.Factory(list)
 
     @property
     def failure(self) -> Exception | None:
@@ -88,14 +90,15 @@ def judge(subject: Subject, script: Script, run: Run) -> Trial:
     digest = hashlib.sha256()
     wrong = None
     if run.error:  # the arrays are left half done, in ways that do not matter
-        digest.update(signature(run.error).encode(errors="replace"))
+        digest.update(_signature(run.error).encode(errors="replace"))
     else:
         _absorb(digest.update, [run.value, *script.arrays.values()])
         wrong = verification_error(subject, script)
     value = _ADDRESS.sub("", repr(run.value))
     calls = run.stats.tasks, run.stats.edges, run.stats.makespan
+    kind = _signature(failure) if (failure := run.error or wrong) else None
     outcome = digest.hexdigest()
-    return Trial(run.schedule, outcome, value, run.error, wrong, calls, run.unkept_holds, {}, [])
+    return Trial(run.schedule, outcome, value, run.error, wrong, kind, calls, run.unkept_holds)
 
 
 def verification_error(subject: Subject, script: Script) -> Exception | None:
@@ -108,12 +111,13 @@ def verification_error(subject: Subject, script: Script) -> Exception | None:
     return None
 
 
-def signature(error: Exception) -> str:
-    """What failures of one kind share, whatever their numbers and task ids."""
+def _signature(error: BaseException) -> str:
+    """What failures of one kind share, whatever their numbers and task ids: where they arose."""
     if isinstance(error, FatalError):
         return f"{error.code.name} {error.site}"
-    headline = _ADDRESS.sub("", str(error)).strip().partition("\n")[0]
-    return f"{type(error).__name__} {re.sub(r'[-+.0-9]+|nan|inf', '', headline)}"
+    origin = error.__cause__ or error if isinstance(error, KernelError) else error
+    places = [f"{f.f_code.co_name}:{line}" for f, line in traceback.walk_tb(origin.__traceback__)]
+    return f"{type(origin).__name__} {places[-1:]}"
 
 
 def portable(trial: Trial) -> Trial:

@@ -4,7 +4,10 @@ from typing import Generic, Literal
 
 from tmr_actors.messages import Submit
 from tmr_actors.schedules.protocol import Letter, Schedule, To, finished_in, step_of
+from tmr_runtime.checks.accesses import place_of
 from tmr_runtime.formats.token import Hold, Work
+from tmr_runtime.regions.overlap import overlaps
+from tmr_runtime.regions.region import Region
 
 
 class Traced(Generic[To]):
@@ -12,33 +15,49 @@ class Traced(Generic[To]):
         self.reorders = base.reorders
         self._base = base
         self._issued: dict[Work | int, int] = {}
-        self._finished: list[Work | int] = []
+        self._places: dict[Work, list[tuple[object, Region]]] = {}
+        self._begun: list[Work | int] = []
         self._taken_at: dict[tuple[Work, Literal["start", "finish"]], int] = {}
 
     def hold(self, letter: Letter[To]) -> None:
         if isinstance(letter[3], Submit):
-            self._issued[Work(letter[3].task.id)] = len(self._issued)
+            task = letter[3].task
+            tensors = [argument.tensor for argument in task.args]
+            tensors += [task.predicate.tensor] if task.predicate else []
+            self._issued[Work(task.id)] = len(self._issued)
+            self._places[Work(task.id)] = [place_of(t.buffer, t.region) for t in tensors]
         for finished in finished_in(letter[3]):
             if isinstance(finished, int):
                 self._issued[finished] = len(self._issued)
-            if finished in self._issued:
-                self._finished.append(finished)
+                self._begun.append(finished)
         self._base.hold(letter)
 
     def next(self) -> Letter[To] | None:
         letter = self._base.next()
         if letter and (step := step_of(letter[3])):
-            self._taken_at[Work(step[0].task), step[1]] = len(self._finished)
+            work = Work(step[0].task)
+            self._taken_at[work, step[1]] = len(self._begun)
+            if step[1] == "start":
+                self._begun.append(work)
         return letter
 
     def as_holds(self) -> list[Hold]:
-        """For each step that later work overtook, a hold until the last such work."""
-        holds: dict[Hold, None] = {}
+        """Holds for each step that later work began before, where that can have mattered."""
+        holds = []
         for (work, step), moment in self._taken_at.items():
             since = self._taken_at.get((work, "start"), 0) if step == "finish" else 0
             mine = self._issued[work]
-            overtakers = [f for f in self._finished[since:moment] if self._issued[f] > mine]
-            if overtakers:
-                holds[Hold(work, step, overtakers[-1])] = None
-                holds[Hold(work, step, max(overtakers, key=self._issued.__getitem__))] = None
-        return list(holds)
+            overtakers = {w: None for w in self._begun[since:moment] if self._issued[w] > mine}
+            # The latest stands for all that shared nothing, but may have reused its heap.
+            latest = max(overtakers, key=self._issued.__getitem__, default=None)
+            for other in overtakers:
+                if other == latest or isinstance(other, int) or self._meet(work, other):
+                    holds.append(Hold(work, step, other))
+        return holds
+
+    def _meet(self, one: Work, other: Work) -> bool:
+        return any(
+            storage == other_storage and overlaps(region, other_region)
+            for storage, region in self._places[one]
+            for other_storage, other_region in self._places[other]
+        )

@@ -43,11 +43,11 @@ def answer_for(done: Survey, target: Target, options: Options, show_all: bool) -
         {"schedule": f.schedule, "count": f.count, "error": error_fields(f.error)} for f in failures
     ]
     # Of a plain check, say only what the first run and the witnesses have not said already.
-    told = {finding.witness for finding in report.findings}
+    told = {finding.witness for finding in report.findings} | {done.trial.failure_kind}
     news = [
         str(failure)
         for failure in failures
-        if done.exploration.runs or not (failure.schedule in told or failure.is_like(done.trial))
+        if done.exploration.runs or not (failure.kind and told & {failure.schedule, failure.kind})
     ]
     closing = "\n".join([describe.outcome(target, run, done.trial.wrong), *report.summary()])
     ok = not failures and not report.failing(options.strict)

@@ -14,6 +14,7 @@ import structlog
 from tmr_runtime.checks.findings import Finding, Side
 from tmr_runtime.errors import FatalError, KernelError
 from tmr_runtime.ids import TaskId
+from tmr_runtime.tensor import Tensor
 
 VERSION = 1
 
@@ -43,7 +44,7 @@ def user_logger(logger: Logger | None, now: Callable[[], int]) -> Logger:
 
     def forward(_: object, level: str, event: MutableMapping[str, Any]) -> Any:
         if logger is not None:
-            fields = {k: str(v) if isinstance(v, TaskId) else v for k, v in event.items()}
+            fields = {key: _printed(value) for key, value in event.items()}
             fields |= {"t": now(), "actor": "orchestrator", "user": True}
             getattr(logger, level)(str(fields.pop("event", "")), **fields)
         raise structlog.DropEvent
@@ -66,6 +67,13 @@ def error_fields(error: BaseException) -> Fields:
     name = type(error).__name__
     message = str(error) if isinstance(error, KernelError) else f"{name}: {error}"
     return {"code": None, "name": name, "message": message.removesuffix(": ")}
+
+
+def _printed(value: object) -> object:
+    """Ids and tensors in a user's event appear as they print, not as their insides."""
+    if isinstance(value, TaskId | Tensor):
+        return str(value)
+    return list(map(_printed, value)) if isinstance(value, list | tuple) else value
 
 
 def _side_fields(side: Side) -> Fields:

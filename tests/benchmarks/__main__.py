@@ -1,0 +1,10 @@
+"""``make bench`` prints every table; ``make bench ONLY=speed`` prints one part."""
+
+import sys
+
+from tests.benchmarks import designs, detection, speed
+
+PARTS = {"speed": speed, "designs": designs, "detection": detection}
+
+for name in sys.argv[1:] or PARTS:
+    PARTS[name].main()

@@ -1,0 +1,285 @@
+"""The checker on programs without data."""
+
+import itertools
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.programs import WILD, random_rows
+from tests.support import accessor, alloc, arg, flatten, manual, new, play, scope, task, tensor
+from tmr_runtime.checks import ordering, races
+from tmr_runtime.checks.ordering import Ordering
+
+X = tensor("x")
+LOW, HIGH = {"shape": [4]}, {"offset": 4, "shape": [4]}
+OPERAND = {"tensor": "flag", "index": [0], "op": ">", "value": 0}
+FLAG = tensor("flag") | {"dtype": "int32"}
+
+
+def on_x(name, kind, **fields):
+    return task(name, arg(kind, "x", **fields))
+
+
+def kinds(played):
+    return sorted((f.kind, f.first.name, f.second.name) for f in played.findings)
+
+
+def all_races(rows, edges):
+    """By sets of elements and of ancestors, for a program without accessors."""
+    tasks = [row for row in rows if row["op"] in ("task", "alloc")]
+    before, touched = {}, {}
+    for row in tasks:
+        direct = {pred for pred, succ in edges if succ == row["name"]}
+        before[row["name"]] = direct.union(*(before[pred] for pred in direct))
+        touched[row["name"]] = reads, writes = set(), set()
+        reads.update([("Z", 0)] if "predicate" in row else [])
+        for a in row["args"] if row["op"] == "task" else []:
+            (height, width), (pitch, step) = a.get("shape", (4, 6)), a.get("strides", (6, 1))
+            cells = itertools.product(range(height), range(width))
+            places = {(a["tensor"], a.get("offset", 0) + r * pitch + c * step) for r, c in cells}
+            (reads if a["kind"] in ("input", "no_dep") else writes).update(places)
+    return {
+        (a, b)
+        for (a, (ra, wa)), (b, (rb, wb)) in itertools.combinations(touched.items(), 2)
+        if a not in before[b] and (wa & (rb | wb) or ra & wb)
+    }
+
+
+@given(
+    st.integers(), st.sampled_from(["default", "device", "manual-v0"]), st.sampled_from([4, 1024])
+)
+def test_sound_and_complete_on_random_programs(seed, profile, page):
+    rows = random_rows(seed, hybrid=profile == "manual-v0", **WILD | {"accessors": False})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ordering, "PAGE", page)
+        patch.setattr(races, "PAGE", page)
+        played = play(rows, profile=profile)
+    expected = all_races(rows, played.edges)
+    assert played.races <= expected
+    assert {later for _, later in played.races} == {later for _, later in expected}
+
+
+@given(st.integers())
+def test_findings_do_not_depend_on_the_schedule(seed):
+    rows = random_rows(seed, **WILD)
+    assert (
+        play(rows).findings
+        == play(rows, schedule=seed).findings
+        == play(rows, schedule="live").findings
+    )
+
+
+@given(st.integers())
+def test_a_warning_stands_for_a_race_without_tracking(seed):
+    rows = random_rows(seed, **WILD)
+    tracked, untracked = play(rows), play(rows, track_readers=False)
+    warned = tracked.users("needs_reader_tracking")
+    assert warned <= {later for _, later in untracked.races}
+    assert warned or {b for _, b in untracked.races} == {b for _, b in tracked.races}
+
+
+def test_ordering_keeps_its_memory_linear_when_asked_about_everything():
+    count = 40_000
+    order = Ordering([(), *((node,) for node in range(count - 1))])
+    assert all(order.is_before(node, count - 1) for node in range(0, count - 1, 1000))
+    assert sum(map(len, order._known.values())) <= 3 * count + 100_000
+
+
+CAUSES = {
+    "manual_scope": ("default", [X, manual(on_x("A", "inout")), on_x("B", "input")]),
+    "manual_scope, second": ("default", [X, on_x("A", "inout"), manual(on_x("B", "input"))]),
+    "manual_scope, accessor": (
+        "default",
+        [X, manual(on_x("A", "inout")), accessor("get", "B", "x")],
+    ),
+    "manual_scope, hybrid": ("manual-v0", [X, manual(on_x("A", "input")), on_x("B", "inout")]),
+    "manual_dep": ("default", [X, on_x("A", "inout", manual_dep=True), on_x("B", "inout")]),
+    "no_dep": ("default", [X, on_x("A", "inout"), on_x("B", "no_dep")]),
+    "readers_untracked": ("device", [X, on_x("A", "input"), on_x("B", "inout")]),
+    "readers_untracked, set": ("device", [X, on_x("A", "input"), accessor("set", "B", "x")]),
+    "write_only": ("default", [X, on_x("A", "output_existing"), on_x("B", "output_existing")]),
+    "hybrid_skip": (
+        "manual-v0",
+        manual(alloc("a", new("x")), on_x("A", "inout"), task("B", arg("input", "x"), deps=["a"])),
+    ),
+    "predicate": ("default", [FLAG, task("A", arg("inout", "flag")), task("B", predicate=OPERAND)]),
+    "aliased_arrays": (
+        "default",
+        [
+            X | {"alias": {"group": "x", "byte_offset": 0}},
+            tensor("y") | {"alias": {"group": "x", "byte_offset": 28}},
+            on_x("A", "inout"),
+            task("B", arg("input", "y")),
+        ],
+    ),
+}
+
+
+def apply_fix(rows, finding):
+    """Do what the printed fix says."""
+    first, fixed = finding.first.name, []
+    for row in rows:
+        if row.get("name") != finding.second.name:
+            pass
+        elif finding.fix.startswith((f"add_dep({first})", f"pass {first} in deps=")):
+            row = row | {"deps": [*row.get("deps", []), first]}
+        elif finding.fix.startswith(f"call get_tensor_data with deps=[{first}] before"):
+            fixed.append(accessor("get", f"fix{len(rows)}", "spare", deps=[first]))
+        else:
+            assert "with add_inout" in finding.fix
+            args = list(row["args"])
+            args[finding.second.argument] = args[finding.second.argument] | {"kind": "inout"}
+            row = row | {"args": args}
+        fixed.append(row)
+    return fixed
+
+
+@pytest.mark.parametrize("name", CAUSES)
+def test_each_cause_and_its_fix(name):
+    profile, rows = CAUSES[name]
+    rows = [tensor("spare"), *flatten(rows)]
+    (finding,) = play(rows, profile=profile).findings
+    assert (finding.cause, finding.first.name, finding.second.name) == (
+        name.split(",")[0],
+        "A",
+        "B",
+    )
+    fixed = play(apply_fix(rows, finding), profile=profile)
+    assert (fixed.code, fixed.races) == (None, set())
+
+
+@given(st.integers(), st.sampled_from(["default", "device", "manual-v0"]))
+def test_every_fix_removes_its_race(seed, profile):
+    rows = [tensor("spare"), *random_rows(seed, hybrid=profile == "manual-v0", **WILD)]
+    for finding in [
+        f for f in play(rows, profile=profile).findings if f.kind in ("raw", "war", "waw")
+    ][:4]:
+        fixed = play(apply_fix(rows, finding), profile=profile)
+        assert fixed.code is None
+        assert (finding.first.name, finding.second.name) not in fixed.races
+
+
+def test_kinds_are_named_by_submit_order():
+    played = play(
+        X, manual(on_x("R", "input"), on_x("W", "inout"), on_x("V", "inout"), on_x("S", "input"))
+    )
+    assert kinds(played) == [
+        ("raw", "V", "S"),
+        ("raw", "W", "S"),
+        ("war", "R", "V"),
+        ("war", "R", "W"),
+        ("waw", "W", "V"),
+    ]
+
+
+def test_a_group_counts_each_pair_once():
+    halves = arg("inout", "x", **LOW), arg("inout", "x", **HIGH)
+    tasks = [task(f"T{n}", *halves) | {"kernels": {"aic": "same"}} for n in range(1500)]
+    (finding,) = play(X, manual(*tasks)).findings
+    assert (finding.count, finding.likely_tiles) == (1500 * 1499 // 2, True)
+
+
+def test_an_accessors_wait_orders_all_that_follows():
+    def program(*deps):
+        wait = accessor("get", "g", "y", deps=deps)
+        return play(X, tensor("y"), manual(on_x("A", "inout"), wait, on_x("B", "inout")))
+
+    assert (program("A").races, program().races) == (set(), {("A", "B")})
+
+
+def test_only_consumers_that_came_in_time_order_a_set():
+    writer, reader = on_x("W", "inout"), task("R", arg("input", "x"), deps=["W"])
+    host = accessor("set", "s", "x", deps=["W"])
+    assert play(X, manual(writer, reader), host).races == set()
+    assert play(X, manual(writer), manual(reader), host).races == {("R", "s")}
+
+
+def test_back_pressure_orders_nothing():
+    filler = [scope(task(f"f{n}")) for n in range(9)]
+    played = play(X, manual(on_x("A", "inout")), *filler, manual(on_x("B", "inout")), task_window=4)
+    assert played.races == {("A", "B")}
+
+
+def test_dummies_and_skipped_tasks_touch_nothing():
+    dummy = {"op": "dummy", "name": "D", "args": [arg("inout", "x")]}
+    skipped = task("S", arg("inout", "x"), predicate=OPERAND | {"passed": False})
+    assert play(X, FLAG, manual(on_x("A", "inout"), dummy, skipped)).findings == []
+
+
+def test_a_skipped_write_hides_no_race():
+    skipped = task("S", arg("inout", "x"), deps=["A"], predicate=OPERAND | {"passed": False})
+    assert play(X, FLAG, manual(on_x("A", "inout"), skipped, on_x("B", "input"))).races == {
+        ("A", "B")
+    }
+
+
+def test_footprints_narrow_the_checker_and_leave_edges_alone():
+    tasks = on_x("A", "inout", touches=[LOW]), on_x("B", "inout", touches=[HIGH])
+    assert play(X, manual(*tasks)).findings == []
+    assert play(X, *tasks).edges == {("A", "B")}
+
+
+def test_atomics_race_only_with_other_accesses():
+    adds = [on_x(name, "inout", atomic=True) for name in "AB"]
+    assert play(X, manual(*adds, on_x("R", "input"))).races == {("A", "R"), ("B", "R")}
+
+
+def test_an_escape_is_reported_whatever_the_heap():
+    played = play(scope(task("P", new("x"))), on_x("C", "input"), accessor("get", "g", "x"))
+    assert kinds(played) == [("scope_escape", "P", "C"), ("scope_escape", "P", "g")]
+
+
+def test_host_build_graph_has_no_lifetimes():
+    assert (
+        play(scope(task("P", new("x"))), on_x("C", "input"), runtime="host_build_graph").findings
+        == []
+    )
+
+
+@pytest.mark.parametrize(
+    ("last", "allocates_again", "unpinned"),
+    [
+        (task("L", deps=["U"]), True, {"U"}),
+        (task("L", deps=["U"]), False, set()),
+        (task("L", deps=["U", "a"]), True, set()),
+        (task("L", deps=["U", "older"]), True, set()),
+        (task("L", deps=["a"]), True, {"U"}),
+        (task("L", wait_deps=["U", "a"]), True, {"U"}),
+        (accessor("get", "L", "x", deps=["U"]), True, set()),
+    ],
+)
+def test_a_use_is_safe_if_retirement_waits_for_something_after_it(last, allocates_again, unpinned):
+    first = manual(task("older"), alloc("a", new("x")), on_x("U", "inout"), last)
+    second = scope(task("Q", *[new("u")] * allocates_again))
+    assert play(first, second).users("unpinned_use") == unpinned
+
+
+def test_uninitialized_reads():
+    def severities(*rows, **output):
+        played = play(alloc("a", new("x", **output)), *rows)
+        return [f.severity for f in played.findings if f.kind == "uninitialized_read"]
+
+    read, low, high = on_x("R", "input"), on_x("L", "inout", **LOW), on_x("H", "inout", **HIGH)
+    assert severities(read) == severities(accessor("get", "g", "x")) == ["error"]
+    assert severities(low, on_x("R", "input", **HIGH)) == ["error"]
+    assert severities(low, read) == severities(accessor("set", "s", "x"), read) == ["warning"]
+    assert severities(low, high, read) == severities(read, initial_value=0) == severities(low) == []
+
+
+def test_the_verdict_names_the_profile_and_todays_device():
+    played = play(X, on_x("R", "input"), on_x("W", "inout"))
+    assert played.run.report.verdict == "no races under default; 1 on today's device"
+    assert kinds(played) == [("needs_reader_tracking", "R", "W")]
+
+
+def test_declared_deps_warn_only_under_the_device_profile():
+    rows = X, task("A"), accessor("get", "g", "x", deps=["A"])
+    assert play(*rows, profile="device").users("needs_declared_deps") == {"g"}
+    assert play(*rows).findings == []
+
+
+def test_a_failed_run_still_reports_what_it_saw():
+    played = play(X, manual(*(on_x(name, "inout") for name in "ABCD")), task_window=4)
+    assert (played.code, len(played.races)) == (1, 3)
+    assert "before the run failed" in played.run.report.verdict
