@@ -5,7 +5,19 @@ import json
 
 import numpy as np
 
-from tests.support import arg, copy, increment, new, nothing, play, scope, task, tensor, zeros
+from tests.support import (
+    alloc,
+    arg,
+    copy,
+    increment,
+    new,
+    nothing,
+    play,
+    scope,
+    task,
+    tensor,
+    zeros,
+)
 from tmr_actors import run
 from tmr_orchestrations.cli.scenarios import find_scenario
 from tmr_orchestrations.scenario import args_of, cases_of, config_of
@@ -99,7 +111,7 @@ async def hostile(rt, x):
     async with rt.scope(ScopeMode.MANUAL):
         info = TensorCreateInfo((2,), name=HOSTILE, initial_value=np.inf)
         await rt.submit_aiv_task(named, Arg().add_inout(x).add_output(info).add_scalar(np.nan))
-        rt.log.info("task.retire", task="r1t0")
+        rt.log.info("task.complete", task="r1t0")
         await rt.submit_aiv_task(named, Arg().add_inout(x).add_scalar(-np.inf, 1j, 1 << 63))
     await rt.set_tensor_data(x, (0,), np.nan)
 
@@ -133,6 +145,11 @@ RUNS = {
     "failing": python(failing, zeros()),
     "hostile": python(hostile, zeros()),
     "aliased": python(aliased, _shared, _shared[4:]),
+    "retired": program(  # a's scope closes, and it retires, while b is on its way to the scheduler
+        tensor("X"),
+        scope(task("a", arg("inout", "X")), [alloc(f"x{n}", new(f"s{n}")) for n in range(4)]),
+        task("b", arg("inout", "X")),
+    ),
     "named": program(
         tensor("X"),
         scope(

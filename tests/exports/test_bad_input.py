@@ -86,6 +86,7 @@ def test_a_log_may_be_cut_at_any_byte(log_of, tmp_path, data, format, name):
         (lambda lines: ['{"event":"run.start","version":2}'], 1, "upgrade"),
         (lambda lines: [*lines[:4], lines[4][:30], *lines[5:]], 5, "not JSON"),
         (lambda lines: [*lines[:4], "hello"], 5, "not JSON"),
+        (lambda lines: [*lines[:4], lines[4][:-1] + ",}"], 5, "not JSON"),
         (lambda lines: [*lines[:4], "[1]", *lines[4:]], 5, "Expected `object`"),
         (lambda lines: [*lines[:4], '{"event":"task.ready","t":0}'], 5, "`task`"),
         (lambda lines: [*lines[:4], "[" * 10**5, *lines[4:]], 5, "nest more than"),

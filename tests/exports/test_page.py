@@ -133,7 +133,7 @@ def test_a_task_says_why_it_waited(report, log_of):
     assert "still waiting for boom r0t0" in waits_of(report("failing"), "r0t1")
 
 
-@pytest.mark.parametrize("name", ["clean", "mixed", "host"])
+@pytest.mark.parametrize("name", ["clean", "mixed", "host", "retired"])
 def test_the_critical_path_is_that_of_the_statistics(name, report, log_of):
     stats = own_events(log_of(name), "run.end")[0]["stats"]
     assert report(name).evaluate("criticalPath().length") == stats["critical_path"]

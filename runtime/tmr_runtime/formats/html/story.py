@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from tmr_runtime import costs
 from tmr_runtime.call import Accessor, Task
 from tmr_runtime.formats.log import events
 from tmr_runtime.formats.log.reading import Log
@@ -35,7 +36,7 @@ class Link(msgspec.Struct, array_like=True, gc=False):
     pred: int
     succ: int
     why: int
-    live: bool = False  # its producer had not retired
+    live: bool = False  # its producer had not retired when the scheduler got the task
 
 
 class Story:
@@ -69,6 +70,10 @@ class Story:
         occupancy.finish()
         for span in spans.unfinished(log.now):
             self._span(span)
+        for link in self._links.values():
+            retired = self._nodes[link.pred].retired
+            if retired is not None and retired < self._nodes[link.succ].submitted + costs.SUBMIT:
+                link.live = False
         gauges = [
             {"name": g.name, "unit": g.unit, "capacity": g.capacity, "points": self._levels[g]}
             for g in occupancy.gauges

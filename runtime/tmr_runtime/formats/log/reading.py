@@ -75,7 +75,7 @@ class Log:
                 try:
                     event = _decode(text)
                 except json.JSONDecodeError as error:
-                    if self.end or not text.lstrip().startswith("{") or self._has_more():
+                    if self.end or not _may_be_cut(text, error) or self._has_more():
                         raise ValueError(f"this line is not JSON: {error.msg}") from None
                     self.line = whole_lines
                     return
@@ -114,7 +114,7 @@ def _run_start(text: str) -> events.RunStart:
     version = fields.get("version")
     if type(version) is not int or version != VERSION:
         advice = ": upgrade tmr-emulator" if type(version) is int and version > VERSION else ""
-        raise ValueError(f"the log has version {version}; this release reads {VERSION}{advice}")
+        raise ValueError(f"the log has version {version!r}; this release reads {VERSION}{advice}")
     return msgspec.convert(fields, events.RunStart)
 
 
@@ -128,6 +128,12 @@ def _decode(text: str) -> events.Event | None:
             return None
         raise
     return None if event.user else event
+
+
+def _may_be_cut(text: str, error: json.JSONDecodeError) -> bool:
+    """Whether an object stops in its last value, rather than having a fault before its end."""
+    in_string = error.msg.startswith("Unterminated string")
+    return text.lstrip().startswith("{") and (in_string or "}" not in text[error.pos :])
 
 
 def _is_foreign(fields: Any) -> bool:

@@ -82,8 +82,8 @@ function graphAround(chosen, missing) {
     },
     svg("title", {}, label(node)),
     svg("rect", { x: x - width / 2, y, width, height, rx: 5 }),
-    svg("text", { x, y: y + 15 }, clip(node.kernel, 15)),
-    svg("text", { x, y: y + 29, opacity: 0.7 }, clip(node.name, 15)));
+    svg("text", { x, y: y + 15 }, clip(node.kernel, 14)),
+    svg("text", { x, y: y + 29, opacity: 0.7 }, clip(node.name, 14)));
   });
   return [
     svg("svg", { class: "graph", viewBox: `0 0 ${GRAPH.width} ${height}` },

@@ -39,6 +39,7 @@ function showVerdict() {
 
 function showFindings() {
   byId("findings-section").hidden = !findings.length;
+  replace("finding-count", findings.length > 1 && `${number(findings.length)}, the likeliest first`);
   replace("findings", findings.map((finding) => html("button", {
     class: `finding ${finding.severity}`,
     "aria-pressed": false,
