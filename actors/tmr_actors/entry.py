@@ -15,7 +15,6 @@ from tmr_actors.result import Result
 from tmr_actors.schedules import plan_for
 from tmr_actors.scripts import Orchestration, PythonScript
 from tmr_runtime.config import Config
-from tmr_runtime.errors import RunError
 from tmr_runtime.externals import Snapshot
 from tmr_runtime.formats.files import PathLike
 from tmr_runtime.formats.suppressions import read_suppressions
@@ -51,7 +50,7 @@ async def emulate(
     settings = _settings(config, schedule, check, suppress, log)
     finished = await conduct(PythonScript(orchestration, args), settings)
     if error := finished.error:
-        if not isinstance(error, RunError) or schedule is not None:
+        if schedule is not None:
             error.add_note(f"this run's schedule was {finished.schedule!r}")
         raise error
     return Result(finished)

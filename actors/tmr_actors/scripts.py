@@ -13,10 +13,11 @@ from tmr_runtime.builder import CallBuilder
 from tmr_runtime.call import Call, External
 from tmr_runtime.config import builds_graph_first
 from tmr_runtime.dtypes import Array
-from tmr_runtime.errors import kind_of, misuse
+from tmr_runtime.errors import misuse
 from tmr_runtime.externals import external_tensors
 from tmr_runtime.memory import HeapMemory
 from tmr_runtime.sites import definition_site, user_site
+from tmr_runtime.wording import kind_of
 
 Orchestration = Callable[..., Any]
 

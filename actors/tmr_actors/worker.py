@@ -8,8 +8,8 @@ from tmr_runtime import costs
 from tmr_runtime.call import Task
 from tmr_runtime.cores import core_name
 from tmr_runtime.errors import KernelError
-from tmr_runtime.sites import at
 from tmr_runtime.staging import Stage
+from tmr_runtime.wording import at
 
 
 class Worker:

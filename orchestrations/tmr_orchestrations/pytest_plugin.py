@@ -31,7 +31,11 @@ def pytest_configure(config: pytest.Config) -> None:
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
     marker = metafunc.definition.get_closest_marker("tmr_schedules")
-    if marker is None or "schedule" not in metafunc.fixturenames:
+    if marker is None:
+        return
+    if "schedule" not in metafunc.fixturenames:
+        problem = "tmr_schedules does nothing for a test that takes no `schedule` fixture"
+        metafunc.definition.warn(pytest.PytestWarning(problem))
         return
     runs = marker.args[0] if marker.args else marker.kwargs.get("runs", _DEFAULT_RUNS)
     if type(runs) is not int or runs < 1:

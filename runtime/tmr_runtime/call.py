@@ -15,8 +15,8 @@ from tmr_runtime.dtypes import Scalar
 from tmr_runtime.ids import TaskId
 from tmr_runtime.kernels import Kernel, Lane
 from tmr_runtime.regions.region import Dims, Region, span
-from tmr_runtime.sites import at
 from tmr_runtime.tensor import Tensor
+from tmr_runtime.wording import at
 
 Regions = tuple[Region, ...]
 

@@ -6,7 +6,7 @@ from tmr_runtime.call import Task
 from tmr_runtime.config import Config, builds_graph_first
 from tmr_runtime.errors import ErrorCode, FatalError
 from tmr_runtime.rings import Resource, Ring, Shortage
-from tmr_runtime.sites import at
+from tmr_runtime.wording import at
 
 _CODES: dict[Resource, ErrorCode] = {
     "task_window": ErrorCode.FLOW_CONTROL_DEADLOCK,

@@ -3,7 +3,7 @@
 import enum
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 from tmr_runtime.sites import user_site
 
@@ -59,14 +59,3 @@ class FormatError(ValueError):
 def misuse(message: str, site: str | None = None) -> FatalError:
     """An ``INVALID_ARGS`` error at ``site``, by default the user's line that is running now."""
     return FatalError(ErrorCode.INVALID_ARGS, message, site or user_site())
-
-
-def kind_of(value: Any) -> str:
-    """What a wrong value is, for a message, without printing its contents."""
-    name = type(value).__name__
-    return {
-        "ndarray": "a NumPy array",
-        "NoneType": "None",
-        "coroutine": "a call that was not awaited",
-        "Submitted": "the result of a submit (use its .task_id or .outputs)",
-    }.get(name, f"{'an' if name[0] in 'aeiouAEIOU' else 'a'} {name}")

@@ -8,8 +8,9 @@ from typing import Any, Literal, TypeVar, cast, overload
 
 import attrs
 
-from tmr_runtime.errors import kind_of, misuse
+from tmr_runtime.errors import misuse
 from tmr_runtime.tensor import whole_numbers
+from tmr_runtime.wording import kind_of
 
 Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)

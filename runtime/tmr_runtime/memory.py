@@ -85,7 +85,7 @@ class HeapMemory(Memory):
         start = buffer.address + offset * width
         view = np.ndarray(shape, buffer.dtype, self._home(buffer), start, _scaled(strides, width))
         if read_only:
-            view.setflags(False)
+            view.setflags(write=False)
         return view
 
 

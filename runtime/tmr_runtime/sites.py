@@ -31,11 +31,6 @@ def definition_site(function: object) -> str | None:
     return _format(code.co_filename, package, code.co_firstlineno)
 
 
-def at(site: str | None) -> str:
-    """`` at file:line`` for a sentence, or nothing where the site is unknown."""
-    return f" at {site}" if site else ""
-
-
 @functools.lru_cache(maxsize=4096)
 def _format(filename: str, package: str | None, line: int) -> str:
     depth = package.count(".") + 2 if package else 1

@@ -218,7 +218,7 @@ def test_an_import_never_says_clean(tmr, tmp_path):
     ran = tmr("check", tmp_path / "deps.json")
     assert (ran.status, "clean" in ran.out.replace(str(tmp_path), "")) == (0, False)
     assert "no races among the recorded accesses" in ran.out
-    assert "1 reads have no known writer" in ran.out
+    assert "1 read with no known writer" in ran.out
 
 
 def test_a_reused_address_is_a_new_allocation_even_without_its_own_creator_edge(tmp_path):

@@ -5,6 +5,7 @@ import attrs
 from tmr_runtime.checks.findings import Finding
 from tmr_runtime.checks.report import Report
 from tmr_runtime.formats.log.writing import error_fields
+from tmr_runtime.wording import many
 
 
 @attrs.frozen
@@ -28,7 +29,7 @@ class Failure:
     def __str__(self) -> str:
         fields = error_fields(self.error)
         text = str(self.error) if fields["code"] else fields["message"]
-        runs = f"{self.count} runs" if self.count > 1 else "1 run"
+        runs = many(self.count, "run")
         return f"failure in {runs}: {text.strip()}\n  replay --schedule {self.schedule}"
 
 

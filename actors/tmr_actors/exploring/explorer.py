@@ -44,7 +44,7 @@ async def survey(
     first, has_data = judge(subject, script, run), script.has_data
     del script  # its arrays may be large
     explorer = _Explorer(Runner(subject, executor), settings, run.report)
-    if has_data:
+    if has_data and (runs or any(finding.witness for finding in run.report.findings)):
         await explorer.confirm_findings()
     jobs = [Job(settings.config, Token((seed << 32) + number)) for number in range(runs)]
     seeded = await explorer.runner.run_all(jobs, on_run)

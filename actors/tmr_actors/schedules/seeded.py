@@ -18,6 +18,7 @@ from tmr_actors.schedules.ranked import Rank, Ranked
 from tmr_runtime.ids import TaskId
 
 _SPIN_LIMIT = 256
+_LOWEST = 1.5  # a lingering finish drops to 1 at most, so some chains still wait for it
 
 
 @attrs.define
@@ -32,12 +33,13 @@ class Seeded(Ranked[To]):
         # Of Python's generator, only this method is promised to stay the same across versions.
         self._random = random.Random(str(seed)).random
         self._chains: dict[TaskId, _Chain] = {}
-        runs_ahead = self._random() < 0.5
-        self._orchestrator = _Chain(-1 if runs_ahead else self._random())
+        runs_ahead = self._random() < 0.4
+        self._orchestrator = _Chain(-1 if runs_ahead else _LOWEST * self._random())
         # How often a kernel lingers between its start and its finish, so that others overlap it.
-        self._linger = (0.0, 0.25, 0.5, 1.0)[int(4 * self._random())]
+        self._linger = (0.0, 0.0, 0.3, 1.0)[int(4 * self._random())]
         # A run's length is unknown, so change points are spread over every scale.
-        scales = [2 << int(12 * self._random()) for _ in range(int(5 * self._random()))]
+        changes = (0, 0, 0, 1, 2, 4)[int(6 * self._random())]
+        scales = [2 << int(12 * self._random()) for _ in range(changes)]
         self._change_points = {int(scale * self._random()) for scale in scales}
         self._steps = 0
         self._spins = 0
@@ -61,7 +63,7 @@ class Seeded(Ranked[To]):
             self._spins += isinstance(message, Resume) and message.after_accessor is not None
         # An orchestration that spins on a flag must not starve the task that sets it.
         if self._steps in self._change_points or self._spins > _SPIN_LIMIT:
-            chain.rank, self._spins = 1 + self._steps, 0
+            chain.rank, self._spins = _LOWEST + self._steps, 0
         if isinstance(message, Finish) and self._random() < self._linger:
             return max(chain.rank, self._random(), self._random()), 1 + self._random()
         return chain.rank, self._random()
@@ -73,6 +75,6 @@ class Seeded(Ranked[To]):
             if chain and chain.last == edge.pred:
                 break
         else:
-            chain = _Chain(self._random())
+            chain = _Chain(_LOWEST * self._random())
         chain.last = submit.task.id
         self._chains[submit.task.id] = chain

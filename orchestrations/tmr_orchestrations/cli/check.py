@@ -15,6 +15,7 @@ from tmr_runtime.checks.report import Report
 from tmr_runtime.formats.deps.reading import read_deps
 from tmr_runtime.formats.log.writing import error_fields
 from tmr_runtime.formats.suppressions import write_suppressions
+from tmr_runtime.wording import many
 
 
 def main(options: Options, show_all: bool, starter: Path | None) -> Answer:
@@ -31,7 +32,7 @@ def main(options: Options, show_all: bool, starter: Path | None) -> Answer:
         report, answer = done.report, answer_for(done, target, options, show_all)
     if starter:
         count = write_suppressions(starter, suppressions_of(options), report.findings)
-        note = f"wrote {count:,} entries to {starter}: delete those that are real bugs"
+        note = f"wrote {many(count, 'suppression')} to {starter}: delete those that are real bugs"
         answer = attrs.evolve(answer, paragraphs=[*answer.paragraphs, note])
     return answer
 
@@ -62,6 +63,7 @@ def _check_import(options: Options, show_all: bool) -> tuple[Report, Answer]:
     blind = imported.reads_without_writer
     fields = {"profile": report.profile, "tasks": imported.tasks, "verified": None, "error": None}
     fields |= {"reads_without_writer": blind, "stats": None} | describe.report_fields(report)
-    scope = f"{options.target}: {imported.tasks:,} tasks; {blind:,} reads have no known writer"
+    counts = f"{many(imported.tasks, 'task')}; {many(blind, 'read')} with no known writer"
+    scope = f"{options.target}: {counts}"
     paragraphs = [*describe.findings(report, show_all), "\n".join([scope, *report.summary()])]
     return report, Answer(not report.failing(options.strict), fields, paragraphs)

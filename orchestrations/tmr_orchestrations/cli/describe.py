@@ -15,6 +15,7 @@ from tmr_runtime.checks.report import Report
 from tmr_runtime.errors import FatalError, KernelError
 from tmr_runtime.formats.log.writing import error_fields, finding_fields
 from tmr_runtime.stats import Stats
+from tmr_runtime.wording import many
 
 _MOST_IN_FULL = 8
 _MOST_LISTED = 8
@@ -48,9 +49,8 @@ def report_fields(report: Report) -> dict[str, Any]:
 def outcome(target: Target, run: Run, wrong: Exception | None) -> str:
     """How one run ended."""
     lines = [f"this program did not allow the hold: {hold}" for hold in run.unkept_holds]
-    title = (
-        f"{target.title}, {run.stats.tasks:,} tasks, profile {target.settings.config.profile_name}"
-    )
+    profile = target.settings.config.profile_name
+    title = f"{target.title}, {many(run.stats.tasks, 'task')}, profile {profile}"
     replay = f"  replay --schedule {run.schedule}" if run.schedule != "live" else ""
     if run.error:
         lines += [f"error: {_explain(run.error)}", replay, f"failed: {title}"]
@@ -121,19 +121,19 @@ def findings(report: Report, show_all: bool) -> list[str | Table]:
 
 
 def _tiles_note(report: Report) -> str:
-    tiles = [finding for finding in report.findings if finding.likely_tiles]
-    if tiles:
-        opening = (
-            f"{len(tiles):,} race groups ({_pairs(tiles):,} pairs) are not known to be bugs:\n"
-            "most are probably disjoint tiles picked by scalars, or atomic updates."
+    lines = []
+    if tiles := [finding for finding in report.findings if finding.likely_tiles]:
+        lines += [
+            f"Not known to be bugs: {many(len(tiles), 'race group')} ({_pairs(tiles):,} pairs).",
+            "Most are probably disjoint tiles picked by scalars, or atomic updates.",
+        ]
+    if report.imported and report.findings:
+        lines.append(
+            "A deps.json hides tiles picked by scalars, atomics, and heap reuse in manual scopes: "
+            "each can look like a race."
         )
-    elif report.imported and _pairs(report.findings):
-        opening = (
-            "The file does not show tiles picked by scalars, or atomics: some may be harmless."
-        )
-    else:
-        return ""
-    return f"{opening}\nTo triage: --write-suppressions FILE, edit it, then --suppress FILE."
+    advice = "To triage: --write-suppressions FILE, edit it, then --suppress FILE."
+    return "\n".join([*lines, advice]) if lines else ""
 
 
 def _pairs(found: list[Finding]) -> int:

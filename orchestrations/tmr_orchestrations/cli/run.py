@@ -2,6 +2,7 @@
 
 import attrs
 import trio
+from rich.table import Table
 
 from tmr_actors.emulator import conduct
 from tmr_actors.exploring.trial import verification_error
@@ -17,13 +18,8 @@ def main(options: Options) -> Answer:
     with progress("tasks completed") as advance:
         run = trio.run(conduct, script, attrs.evolve(target.settings, on_completed=advance))
     wrong = None if run.error else verification_error(target.subject, script)
-    tables = [] if run.error else describe.statistics(run.stats)
-    return Answer(
-        not run.error and not wrong,
-        describe.run_fields(target, run, wrong),
-        [
-            *tables,
-            "races were not checked: `tmr check` does that\n"
-            + describe.outcome(target, run, wrong),
-        ],
-    )
+    paragraphs: list[str | Table] = [describe.outcome(target, run, wrong)]
+    if not run.error:
+        closing = f"races were not checked: `tmr check` does that\n{paragraphs[0]}"
+        paragraphs = [*describe.statistics(run.stats), closing]
+    return Answer(not run.error and not wrong, describe.run_fields(target, run, wrong), paragraphs)

@@ -123,14 +123,10 @@ def _from_program(options: Options) -> tuple[str, Subject, Config, bool]:
         raise UsageError(f"{path} records no scopes or outputs, so it serves only check and why")
     if options.case:
         raise UsageError(f"{path} is a program file, which has no cases")
-    program = read_program(path)
-    config = _configure(program.config, options)
-    return (
-        str(path),
-        _ProgramSubject(program.name or path.name, program.calls(config)),
-        config,
-        False,
-    )
+    program = read_program(path, lambda config: _configure(config, options))
+    subject = _ProgramSubject(program.name or path.name, program.calls)
+    title = f"{path} ({program.note})" if program.note else str(path)
+    return title, subject, program.config, False
 
 
 def _configure(config: Config, options: Options) -> Config:

@@ -13,7 +13,7 @@ from tmr_runtime.checks.recording import Recording
 from tmr_runtime.checks.why import Explanation, explain_order
 from tmr_runtime.formats.deps.reading import read_deps
 from tmr_runtime.formats.log.writing import error_fields, finding_fields
-from tmr_runtime.sites import at
+from tmr_runtime.wording import at
 
 
 def main(options: Options, a: str, b: str) -> Answer:
@@ -57,5 +57,5 @@ def _paragraphs(explanation: Explanation, recording: Recording) -> list[str]:
     verdict = f"no chain orders {first} and {second} {rules}"
     if explanation.race:
         return [f"{verdict}, and they race:", str(explanation.race)]
-    known = "recorded " if recording.imported_edges is not None else ""
-    return [f"{verdict}: neither writes a {known}element that the other touches"]
+    caveat = ", as far as the file records" if recording.imported_edges is not None else ""
+    return [f"{verdict}: neither writes an element that the other touches{caveat}"]

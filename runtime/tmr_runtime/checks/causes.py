@@ -7,7 +7,7 @@ from tmr_runtime.checks.recording import Recording
 from tmr_runtime.config import Config, builds_graph_first
 from tmr_runtime.dependencies import hybrid_skips_lookup
 from tmr_runtime.formats.token import Hold, Token, Work
-from tmr_runtime.sites import at
+from tmr_runtime.wording import at
 
 
 def race_severity(kind: str, second: Access, config: Config) -> Severity:
@@ -40,7 +40,7 @@ def race_finding(kind: str, first: Access, second: Access, recording: Recording)
         cause=cause,
         why=why,
         fix=_fix(cause, earlier, second, recording.config),
-        witnesses=_witnesses(earlier, first.mode, second),
+        witnesses=() if cause == "not_recorded" else _witnesses(earlier, first.mode, second),
     )
 
 

@@ -56,10 +56,10 @@ def _not_checked(recording: Recording) -> list[str]:
         gaps.append("calls after the failure")
     if recording.imported_edges is not None:
         gaps.append("new outputs, accessors, predicates and lifetimes, which the file lacks")
-    elif recording.has_data:
-        gaps.append("a block's reads of what another block writes")
-    else:
+    elif not recording.has_data:
         gaps.append("what kernels really write (NO_DEP, footprints, blocks), as there is no data")
+    if any(isinstance(call, Task) and call.units > 1 for call in recording.calls):
+        gaps.append("a block's reads of what another block of its task writes")
     return gaps
 
 

@@ -12,7 +12,7 @@ from tmr_runtime.regions.elements import lies_within
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import covers, overlaps
 from tmr_runtime.regions.region import Region, span
-from tmr_runtime.sites import at
+from tmr_runtime.wording import at
 
 
 class InitializationCheck:
@@ -27,6 +27,9 @@ class InitializationCheck:
         for argument in task.args:
             if argument.kind is Kind.OUTPUT and argument.initial_value is None:
                 self._written[argument.tensor.buffer] = RegionIndex()
+            # A failure may have come before its predicate was read, so it may yet have written.
+            if task.predicate and not self._recording.finished and argument.kind is not Kind.INPUT:
+                self._mark(argument.tensor.buffer, argument.tensor.region)
 
     def visit(self, node: int, accesses: list[Access]) -> None:
         accesses = [access for access in accesses if access.buffer in self._written]

@@ -11,7 +11,7 @@ from tmr_runtime.checks.groups import Groups
 from tmr_runtime.checks.recording import Recording
 from tmr_runtime.formats.token import Hold, Token, Work
 from tmr_runtime.rings import heap_bytes_of
-from tmr_runtime.sites import at
+from tmr_runtime.wording import at
 
 
 class LifetimeCheck:

@@ -7,6 +7,7 @@ import attrs
 
 from tmr_runtime.checks.findings import RACES, Finding
 from tmr_runtime.formats.suppressions import Suppression
+from tmr_runtime.wording import many
 
 
 class FindingWarning(UserWarning):
@@ -40,7 +41,7 @@ class Report:
         errors = self.failing()
         fragile = [f for f in self.findings if f.kind == "needs_reader_tracking"]
         races = sum(finding.kind in RACES for finding in errors)
-        line = _many(races, "race group") if races else "no races"
+        line = many(races, "race group") if races else "no races"
         if self.imported:
             line += " among the recorded accesses"
         else:
@@ -49,12 +50,12 @@ class Report:
         if fragile:
             parts.append(f"{len(fragile)}{' more' if races else ''} on today's device")
         if others := len(errors) - races:
-            parts.append(_many(others, "other error"))
+            parts.append(many(others, "other error"))
         if cautions := len(self.findings) - len(errors) - len(fragile):
-            parts.append(_many(cautions, "warning"))
+            parts.append(many(cautions, "warning"))
         if self.silenced:
             total = sum(finding.count for finding in self.silenced)
-            parts.append(f"{_many(len(self.silenced), 'group')} silenced ({total:,} in all)")
+            parts.append(f"{many(len(self.silenced), 'group')} silenced ({total:,} in all)")
         return "; ".join(parts)
 
     def summary(self) -> list[str]:
@@ -83,7 +84,3 @@ def ranked(findings: Sequence[Finding]) -> list[Finding]:
             f.likely_tiles and f.count,
         ),
     )
-
-
-def _many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import gzip
 import io
+import itertools
 import json
 import os
 import re
@@ -34,7 +35,7 @@ class CutShort(FormatError):
     """The file ends in the middle of a character, or of its gzip stream."""
 
 
-def read_lines(path: PathLike, limit: int = MAX_UNPACKED) -> Iterator[tuple[int, str]]:
+def read_lines(path: PathLike, limit: int = MAX_UNPACKED) -> Generator[tuple[int, str], None, None]:
     """The numbered lines that are not blank.
 
     Raises:
@@ -66,7 +67,7 @@ def read_text(path: PathLike, limit: int = MAX_UNPACKED) -> str:
 def read_start(path: PathLike) -> str:
     """Enough of the text to tell its format."""
     with contextlib.closing(_read_chunks(path, MAX_UNPACKED_LOG, measure=False)) as chunks:
-        return next((chunk for chunk in chunks if chunk.strip()), "").lstrip()
+        return "".join(itertools.islice(chunks, 2)).lstrip()
 
 
 def check_nesting(text: str) -> None:

@@ -1,6 +1,7 @@
 """Reads a whole program file, so that a broken one is refused before anything runs."""
 
-from collections.abc import Iterator
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import attrs
@@ -18,32 +19,29 @@ _ROW = msgspec.json.Decoder(rows.Header | rows.CallRow)
 
 @attrs.frozen
 class Program:
-    path: PathLike
     name: str | None
+    note: str | None
     config: Config
-    _rows: list[tuple[int, rows.CallRow]]
-
-    def calls(self, config: Config) -> list[Call]:
-        """The calls, with the task ids that ``config`` gives them. Raises ``FormatError``."""
-        binder = Binder(config)
-        calls = []
-        for line, row in self._rows:
-            try:
-                calls.append(binder.bind(row))
-            except ValueError as error:
-                raise FormatError.at(self.path, line, error) from None
-        return calls
+    calls: list[Call]
 
 
-def read_program(path: PathLike) -> Program:
-    """Raises ``FormatError``, with the line and the cause, for a broken file."""
-    lines = read_lines(path)
-    line, text = next(lines, (1, ""))
-    try:
-        name, config = _header(text)
-    except ValueError as error:
-        raise FormatError.at(path, line, error) from None
-    return Program(path, name, config, list(_rows(path, lines)))
+def read_program(path: PathLike, configure: Callable[[Config], Config]) -> Program:
+    """``configure`` may override the file's configuration, on which task ids depend.
+
+    Raises:
+        FormatError: with the line and the cause, for a broken file.
+    """
+    with contextlib.closing(read_lines(path)) as lines:
+        line, text = next(lines, (1, ""))
+        with _blaming(path, line):
+            header = _header(text)
+            config = config_from(header.config)
+        config = configure(config)
+        binder, calls = Binder(config), []
+        for line, text in lines:
+            with _blaming(path, line):
+                calls.append(binder.bind(_row(text)))
+    return Program(header.name, header.note, config, calls)
 
 
 def config_from(fields: dict[str, Any]) -> Config:
@@ -54,7 +52,7 @@ def config_from(fields: dict[str, Any]) -> Config:
     return Config(**fields)
 
 
-def _header(text: str) -> tuple[str | None, Config]:
+def _header(text: str) -> rows.Header:
     check_nesting(text)
     fields = msgspec.json.decode(text) if text else None
     if not isinstance(fields, dict) or fields.get("op") != "program":
@@ -65,17 +63,20 @@ def _header(text: str) -> tuple[str | None, Config]:
         raise ValueError(
             f"the file has version {version}; this release reads {rows.VERSION}{advice}"
         )
-    header = msgspec.convert(fields, rows.Header)
-    return header.name, config_from(header.config)
+    return msgspec.convert(fields, rows.Header)
 
 
-def _rows(path: PathLike, lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, rows.CallRow]]:
-    for line, text in lines:
-        try:
-            check_nesting(text)
-            row = _ROW.decode(text)
-        except ValueError as error:
-            raise FormatError.at(path, line, error) from None
-        if isinstance(row, rows.Header):
-            raise FormatError.at(path, line, "a second header: a file holds one program")
-        yield line, row
+def _row(text: str) -> rows.CallRow:
+    check_nesting(text)
+    row: rows.Header | rows.CallRow = _ROW.decode(text)
+    if isinstance(row, rows.Header):
+        raise ValueError("a second header: a file holds one program")
+    return row
+
+
+@contextlib.contextmanager
+def _blaming(path: PathLike, line: int) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise FormatError.at(path, line, error) from None

@@ -1,0 +1,23 @@
+"""Small pieces of the sentences in errors and reports."""
+
+from typing import Any
+
+
+def at(site: str | None) -> str:
+    """`` at file:line``, or nothing where the site is unknown."""
+    return f" at {site}" if site else ""
+
+
+def many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def kind_of(value: Any) -> str:
+    """What a wrong value is, without printing its contents."""
+    name = type(value).__name__
+    return {
+        "ndarray": "a NumPy array",
+        "NoneType": "None",
+        "coroutine": "a call that was not awaited",
+        "Submitted": "the result of a submit (use its .task_id or .outputs)",
+    }.get(name, f"{'an' if name[0] in 'aeiouAEIOU' else 'a'} {name}")
