@@ -14,6 +14,7 @@ class Submit:
 
     task: Task
     edges: list[Edge]
+    retirements: int  # how many the orchestrator had heard of when it made those edges
 
 
 @attrs.frozen(weakref_slot=False)

@@ -40,6 +40,7 @@ class OrchestratorActor:
         self.journal = Journal(log) if (log := machine.log_as("orchestrator")) else None
         self._post = machine.post
         self._unfinished: set[TaskId] = set()
+        self._retirements = 0
         self._spinning = False  # no submit since the last accessor
         # Under host_build_graph the scheduler gets nothing until the orchestration has ended.
         self._withheld: list[Message] | None = [] if builds_graph_first(machine.config) else None
@@ -110,7 +111,7 @@ class OrchestratorActor:
         slot = ring.take(task, heap_bytes)
         if heap_bytes:
             self.machine.memory.place(task, slot.address)
-        wiring = self.dependencies.wire(task)
+        wiring, retirements = self.dependencies.wire(task), self._retirements
         waits, spill = self._pool_needs(wiring)
         if self._pool_shortage(slot, wiring, waits, spill):
             await self._stall(task, lambda: self._pool_shortage(slot, wiring, waits, spill))
@@ -122,7 +123,7 @@ class OrchestratorActor:
         self._accept(task)
         if self.journal:
             self.journal.submit(slot, wiring)
-        return Submit(task, wiring.edges)
+        return Submit(task, wiring.edges, retirements)
 
     def _pool_needs(self, wiring: Wiring) -> tuple[int, int]:
         """Dependency and spill entries. They are counted once, however long the submit waits."""
@@ -205,6 +206,7 @@ class OrchestratorActor:
     def _hear(self, message: Message) -> None:
         assert isinstance(message, Progress)
         self._unfinished.difference_update(message.completed)
+        self._retirements += len(message.retired)
         for task_id in message.retired:
             wiring = self.rings[task_id.ring].retire_oldest().wiring
             assert wiring is not None

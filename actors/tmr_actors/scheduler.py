@@ -31,6 +31,7 @@ class Scheduler:
     async def run(self) -> None:
         async for message in self._post.scheduler:
             if isinstance(message, Submit):
+                self.lifecycle.forget(message.retirements)
                 life = self.lifecycle.add(message.task, message.edges)
                 if not life.waiting_for:
                     self._release(life)

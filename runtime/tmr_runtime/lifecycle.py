@@ -32,6 +32,8 @@ class Lifecycle:
         self.lives: dict[TaskId, Life] = {}
         self.longest_chain = 0
         self._rings = [collections.deque[Life]() for _ in range(RINGS)]
+        self._retired: collections.deque[TaskId] = collections.deque()
+        self._forgotten = 0
         self._by_scope: dict[int, list[Life]] = {}
 
     def add(self, task: Task, edges: Iterable[Edge]) -> Life:
@@ -40,9 +42,7 @@ class Lifecycle:
         self._rings[task.id.ring].append(life)
         self._by_scope.setdefault(task.scope.number, []).append(life)
         for edge in edges:
-            producer = self.lives.get(edge.pred)
-            if producer is None:
-                continue
+            producer = self.lives[edge.pred]
             if producer.completed:
                 life.chain_before = max(
                     life.chain_before, producer.chain_before + producer.duration
@@ -84,10 +84,15 @@ class Lifecycle:
         retired = []
         for ring in self._rings:
             while ring and ring[0].consumed:
-                task_id = ring.popleft().task.id
-                del self.lives[task_id]
-                retired.append(task_id)
+                retired.append(ring.popleft().task.id)
+        self._retired += retired
         return retired
+
+    def forget(self, retirements: int) -> None:
+        """Drop the first so many retired tasks. Until the orchestrator knows, edges name them."""
+        while self._forgotten < retirements:
+            del self.lives[self._retired.popleft()]
+            self._forgotten += 1
 
 
 def _unpin(lives: list[Life]) -> list[Life]:

@@ -288,3 +288,15 @@ def test_a_short_soak():
     completed, race_free = map(sum, zip(*map(soak_one, range(60)), strict=True))
     assert completed > 40
     assert race_free > 15
+
+
+@given(st.integers())
+def test_the_critical_path_follows_the_logged_edges(seed):
+    log = Log()
+    stats = run(as_orchestration(random_rows(seed, **PLAIN)), *arrays(), log=log.logger).stats
+    chain = {}
+    for task in (event["task"] for event in log.all("task.submit")):
+        times = [e["t"] for step in ("start", "finish") for e in log.all(f"task.{step}", task=task)]
+        before = [chain[edge["pred"]] for edge in log.all("task.edge", succ=task)]
+        chain[task] = max(before, default=0) + (times[1] - times[0] if times else 0)
+    assert stats.critical_path == max(chain.values(), default=0)

@@ -28,8 +28,8 @@ class Suppression(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_on
     def matches(self, kind: str, first: str, second: str, argument: int | None) -> bool:
         return (
             kind == self.kind.lower()
-            and fnmatch.fnmatchcase(first, self.first)
-            and fnmatch.fnmatchcase(second, self.second)
+            and _names(self.first, first)
+            and _names(self.second, second)
             and self.argument in (None, argument)
         )
 
@@ -91,6 +91,11 @@ def write_suppressions(
     with write_atomically(path) as file:
         file.write("\n".join([*lines, ""]).encode())
     return len(entries)
+
+
+def _names(pattern: str, kernels: str) -> bool:
+    """A MIX task's kernels are joined by ``+``, and any one of them stands for the task."""
+    return any(fnmatch.fnmatchcase(name, pattern) for name in [kernels, *kernels.split("+")])
 
 
 def _entry(fields: object) -> Suppression:

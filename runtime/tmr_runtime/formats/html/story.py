@@ -9,7 +9,6 @@ from typing import Any
 
 import msgspec
 
-from tmr_runtime import costs
 from tmr_runtime.call import Accessor, Task
 from tmr_runtime.formats.log import events
 from tmr_runtime.formats.log.reading import Log
@@ -36,7 +35,7 @@ class Link(msgspec.Struct, array_like=True, gc=False):
     pred: int
     succ: int
     why: int
-    live: bool = False  # its producer had not retired when the scheduler got the task
+    live: bool = False  # its producer was not known to have retired
 
 
 class Story:
@@ -70,10 +69,6 @@ class Story:
         occupancy.finish()
         for span in spans.unfinished(log.now):
             self._span(span)
-        for link in self._links.values():
-            retired = self._nodes[link.pred].retired
-            if retired is not None and retired < self._nodes[link.succ].submitted + costs.SUBMIT:
-                link.live = False
         gauges = [
             {"name": g.name, "unit": g.unit, "capacity": g.capacity, "points": self._levels[g]}
             for g in occupancy.gauges
