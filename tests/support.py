@@ -13,10 +13,10 @@ from tmr_actors.emulator import Settings, conduct
 from tmr_actors.schedules import plan_for
 from tmr_actors.scripts import CallScript
 from tmr_runtime import Config
-from tmr_runtime.call import Task
+from tmr_runtime.calls.call import Task
 from tmr_runtime.checks.findings import RACES
 from tmr_runtime.config import PROFILES
-from tmr_runtime.dependencies import edges_of
+from tmr_runtime.edges.dependencies import edges_of
 from tmr_runtime.formats.program import Binder
 
 HEADER = {"op": "program", "version": 1}

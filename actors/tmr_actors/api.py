@@ -21,11 +21,11 @@ from tmr_runtime import (
     Tensor,
     TensorCreateInfo,
 )
-from tmr_runtime.builder import CallBuilder
-from tmr_runtime.call import Kind, Task
+from tmr_runtime.calls.builder import CallBuilder
+from tmr_runtime.calls.call import Kind, Task
+from tmr_runtime.calls.kernels import LANES, Function
 from tmr_runtime.errors import misuse
 from tmr_runtime.formats.log.writing import Logger, user_logger
-from tmr_runtime.kernels import LANES, Function
 from tmr_runtime.wording import kind_of
 
 T = TypeVar("T")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from tmr_actors.orchestrator import OrchestratorActor
-from tmr_runtime.call import Call
+from tmr_runtime.calls.call import Call
 from tmr_runtime.errors import misuse
 from tmr_runtime.sites import site_of
 

@@ -17,11 +17,12 @@ from tmr_actors.threads import KernelThreads
 from tmr_runtime.checks.checker import check
 from tmr_runtime.checks.recording import Recording
 from tmr_runtime.checks.report import Report
+from tmr_runtime.checks.suppression import Suppression
 from tmr_runtime.config import Config
 from tmr_runtime.errors import RunError
+from tmr_runtime.formats.fields import error_fields, finding_fields
 from tmr_runtime.formats.log import writing as logs
-from tmr_runtime.formats.suppressions import Suppression
-from tmr_runtime.memory import HeapMemory, Memory, PrivateMemory
+from tmr_runtime.memory.stores import HeapMemory, Memory, PrivateMemory
 from tmr_runtime.stats import RingStats, Stats, TensorMapStats
 
 
@@ -125,7 +126,7 @@ class _Emulation:
             return
         for finding in report.findings if report else ():
             task = {"task": str(finding.second.task_id)} if finding.second.task_id else {}
-            self._log("finding", **task, **logs.finding_fields(finding))
+            self._log("finding", **task, **finding_fields(finding))
         fields: dict[str, Any] = {"stats": attrs.asdict(stats)}
         if report:
             fields |= {"verdict": report.verdict, "not_checked": report.not_checked}
@@ -135,7 +136,7 @@ class _Emulation:
         # With the call that failed, the log replays as a program that fails in the same way.
         if (call := self._orchestrator.stuck_on) and self._orchestrator.journal:
             fields["call"] = self._orchestrator.journal.row(call)
-        self._log("fatal", **logs.error_fields(error), **fields)
+        self._log("fatal", **error_fields(error), **fields)
 
     def _stats(self) -> Stats:
         actor, makespan = self._orchestrator, self._machine.post.now()

@@ -15,9 +15,9 @@ from tmr_actors.result import Result
 from tmr_actors.schedules import plan_for
 from tmr_actors.scripts import Orchestration, PythonScript
 from tmr_runtime.config import Config
-from tmr_runtime.externals import Snapshot
 from tmr_runtime.formats.files import PathLike
 from tmr_runtime.formats.suppressions import read_suppressions
+from tmr_runtime.memory.externals import Snapshot
 
 T = TypeVar("T")
 

@@ -3,13 +3,13 @@
 from typing import Any
 
 from tmr_actors.machine import Log
-from tmr_runtime.call import Accessor, Call, External, ScopeBegin, ScopeEnd, Task
-from tmr_runtime.dependencies import Edge, Wait, Wiring
-from tmr_runtime.dtypes import to_json
+from tmr_runtime.calls.call import Accessor, Call, External, ScopeBegin, ScopeEnd, Task
+from tmr_runtime.edges.dependencies import Edge, Wait, Wiring
+from tmr_runtime.edges.tensormap import Entry
 from tmr_runtime.formats.program import row_of
 from tmr_runtime.ids import TaskId
-from tmr_runtime.rings import Resource, Shortage, Slot
-from tmr_runtime.tensormap import Entry
+from tmr_runtime.rings.ring import Resource, Shortage, Slot
+from tmr_runtime.tensors.dtypes import to_json
 
 
 class Journal:

@@ -12,7 +12,7 @@ from tmr_actors.threads import KernelThreads
 from tmr_runtime.checks.recording import Recording
 from tmr_runtime.config import Config
 from tmr_runtime.formats.log.writing import Logger
-from tmr_runtime.memory import Memory
+from tmr_runtime.memory.stores import Memory
 
 Log = Callable[..., Any]
 Actor = Callable[[], Awaitable[None]]

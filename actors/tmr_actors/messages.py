@@ -2,9 +2,9 @@
 
 import attrs
 
-from tmr_runtime.call import ScopeEnd, Task
+from tmr_runtime.calls.call import ScopeEnd, Task
 from tmr_runtime.checks.recording import Seen
-from tmr_runtime.dependencies import Edge
+from tmr_runtime.edges.dependencies import Edge
 from tmr_runtime.ids import TaskId
 
 

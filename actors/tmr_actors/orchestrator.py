@@ -14,16 +14,16 @@ import trio
 from tmr_actors.journal import Journal
 from tmr_actors.machine import Machine
 from tmr_actors.messages import Idle, Message, Progress, Resume, Submit
-from tmr_runtime import costs
-from tmr_runtime.call import Accessor, Call, External, ScopeBegin, ScopeEnd, Task
+from tmr_runtime.calls.call import Accessor, Call, External, ScopeBegin, ScopeEnd, Task
+from tmr_runtime.calls.scopes import Scopes
+from tmr_runtime.calls.validation import validate_accessor, validate_host_accessor, validate_task
 from tmr_runtime.config import builds_graph_first
-from tmr_runtime.deadlocks import deadlock, scope_deadlock
-from tmr_runtime.dependencies import Dependencies, Wiring
+from tmr_runtime.edges.dependencies import Dependencies, Wiring
 from tmr_runtime.errors import FatalError, misuse
 from tmr_runtime.ids import RINGS, TaskId
-from tmr_runtime.rings import INLINE_FAN_IN, Ring, Shortage, Slot, heap_bytes_of, pool_shortage
-from tmr_runtime.scopes import Scopes
-from tmr_runtime.validation import validate_accessor, validate_host_accessor, validate_task
+from tmr_runtime.rings.deadlocks import deadlock, scope_deadlock
+from tmr_runtime.rings.ring import INLINE_FAN_IN, Ring, Shortage, Slot, heap_bytes_of, pool_shortage
+from tmr_runtime.scheduling import costs
 
 _RESUME = Resume()
 

@@ -6,7 +6,7 @@ from typing import Any
 from tmr_actors.emulator import Run
 from tmr_runtime.checks.findings import Finding
 from tmr_runtime.checks.report import Report
-from tmr_runtime.dependencies import Edge, edges_of
+from tmr_runtime.edges.dependencies import Edge, edges_of
 from tmr_runtime.stats import Stats
 
 

@@ -9,14 +9,14 @@ import numpy as np
 from tmr_actors.api import HostOrchestrator, Orchestrator
 from tmr_actors.desk import Desk
 from tmr_actors.orchestrator import OrchestratorActor
-from tmr_runtime.builder import CallBuilder
-from tmr_runtime.call import Call, External
+from tmr_runtime.calls.builder import CallBuilder
+from tmr_runtime.calls.call import Call, External
 from tmr_runtime.config import builds_graph_first
-from tmr_runtime.dtypes import Array
 from tmr_runtime.errors import misuse
-from tmr_runtime.externals import external_tensors
-from tmr_runtime.memory import HeapMemory
+from tmr_runtime.memory.externals import external_tensors
+from tmr_runtime.memory.stores import HeapMemory
 from tmr_runtime.sites import definition_site, user_site
+from tmr_runtime.tensors.dtypes import Array
 from tmr_runtime.wording import kind_of
 
 Orchestration = Callable[..., Any]

@@ -10,10 +10,10 @@ from tmr_actors.messages import Progress, Submit
 from tmr_actors.schedules.protocol import Letter
 from tmr_actors.schedules.timed import Timed
 from tmr_actors.scripts import Script
-from tmr_runtime.checks.sizing import Floors, Sizes, highest_floors, sizes_for
 from tmr_runtime.config import MAX_SIZE, Config, builds_graph_first
-from tmr_runtime.formats.token import Token
 from tmr_runtime.ids import RINGS
+from tmr_runtime.rings.sizing import Floors, Sizes, highest_floors, sizes_for
+from tmr_runtime.scheduling.token import Token
 
 _TIMED = Token("timed", lands_at_finish=False)
 

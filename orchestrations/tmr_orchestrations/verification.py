@@ -7,8 +7,8 @@ import numpy as np
 
 from tmr_actors.scripts import parameter_names
 from tmr_orchestrations.scenario import Scenario
-from tmr_runtime.dtypes import Array
-from tmr_runtime.externals import Snapshot
+from tmr_runtime.memory.externals import Snapshot
+from tmr_runtime.tensors.dtypes import Array
 
 
 def expected_for(scenario: Scenario, args: Sequence[Any]) -> tuple[Any, ...] | None:

@@ -23,7 +23,7 @@ from tmr_runtime import (
     TensorCreateInfo,
     kernel,
 )
-from tmr_runtime.formats.token import Token
+from tmr_runtime.scheduling.token import Token
 
 
 async def two_updates(rt, x, ordered=False):

@@ -12,7 +12,7 @@ from tmr_orchestrations.examples import EXAMPLES
 from tmr_orchestrations.scenario import args_of, config_of
 from tmr_orchestrations.verification import expected_for
 from tmr_runtime import Config, FatalError
-from tmr_runtime.externals import Snapshot
+from tmr_runtime.memory.externals import Snapshot
 
 RUNS = 500
 

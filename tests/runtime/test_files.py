@@ -15,7 +15,7 @@ from tmr_runtime import FormatError, TaskId
 from tmr_runtime.checks.checker import check
 from tmr_runtime.formats import files
 from tmr_runtime.formats.deps.reading import read_deps
-from tmr_runtime.formats.token import Hold, Token, Work
+from tmr_runtime.scheduling.token import Hold, Token, Work
 
 ROWS = [
     HEADER | {"name": "démo", "config": {"task_window": 8}},

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import alloc, new, play, scope
-from tmr_runtime.heap import Heap
+from tmr_runtime.rings.heap import Heap
 
 
 @given(st.integers(1, 24), st.lists(st.none() | st.integers(1, 9), max_size=80))

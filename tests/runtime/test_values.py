@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tmr_runtime import Arg, Config, ErrorCode, FatalError, TaskId, TensorCreateInfo
-from tmr_runtime.externals import Snapshot, external_tensors
+from tmr_runtime.memory.externals import Snapshot, external_tensors
 
 DATA = np.arange(120, dtype=np.int32).reshape(4, 5, 6)
 

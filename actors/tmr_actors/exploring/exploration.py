@@ -4,7 +4,7 @@ import attrs
 
 from tmr_runtime.checks.findings import Finding
 from tmr_runtime.checks.report import Report
-from tmr_runtime.formats.log.writing import error_fields
+from tmr_runtime.formats.fields import error_fields
 from tmr_runtime.wording import many
 
 

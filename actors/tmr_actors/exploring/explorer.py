@@ -14,7 +14,7 @@ from tmr_actors.exploring.trial import Job, Subject, Trial, judge
 from tmr_actors.exploring.witnesses import IN_ORDER, Witnesses, contrast
 from tmr_runtime.checks.findings import Finding, Side
 from tmr_runtime.checks.report import Report, ranked
-from tmr_runtime.formats.token import Token
+from tmr_runtime.scheduling.token import Token
 
 _MOST_SHRUNK = 5
 _MOST_REPLAYED = 3

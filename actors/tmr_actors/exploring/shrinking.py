@@ -3,7 +3,7 @@
 from tmr_actors.exploring.runner import Runner
 from tmr_actors.exploring.trial import Job, Trial
 from tmr_runtime.config import Config
-from tmr_runtime.formats.token import Hold, Token
+from tmr_runtime.scheduling.token import Hold, Token
 
 _MAX_RUNS = 200
 _MAX_TASKS = 2000  # restating a schedule as holds compares every pair of tasks

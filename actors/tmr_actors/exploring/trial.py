@@ -15,10 +15,10 @@ from tmr_actors.schedules import base_order
 from tmr_actors.schedules.traced import Traced
 from tmr_actors.scripts import Orchestration, PythonScript, Script
 from tmr_runtime.config import Config
-from tmr_runtime.dtypes import Array
 from tmr_runtime.errors import FatalError, KernelError
-from tmr_runtime.externals import Snapshot
-from tmr_runtime.formats.token import Hold, Token
+from tmr_runtime.memory.externals import Snapshot
+from tmr_runtime.scheduling.token import Hold, Token
+from tmr_runtime.tensors.dtypes import Array
 
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 

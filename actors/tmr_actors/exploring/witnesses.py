@@ -7,8 +7,8 @@ from tmr_actors.exploring.runner import Runner
 from tmr_actors.exploring.trial import Job, Trial
 from tmr_runtime.checks.findings import LIFETIMES, Finding
 from tmr_runtime.config import Config
-from tmr_runtime.formats.log.writing import error_fields
-from tmr_runtime.formats.token import Token
+from tmr_runtime.formats.fields import error_fields
+from tmr_runtime.scheduling.token import Token
 
 IN_ORDER = Token("order")
 

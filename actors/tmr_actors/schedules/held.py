@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Generic
 
 from tmr_actors.schedules.protocol import Letter, Schedule, To, finished_in, step_of
-from tmr_runtime.formats.token import Hold, Work
+from tmr_runtime.scheduling.token import Hold, Work
 
 
 class Held(Generic[To]):

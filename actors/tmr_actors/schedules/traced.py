@@ -5,9 +5,9 @@ from typing import Generic, Literal
 from tmr_actors.messages import Submit
 from tmr_actors.schedules.protocol import Letter, Schedule, To, finished_in, step_of
 from tmr_runtime.checks.accesses import place_of
-from tmr_runtime.formats.token import Hold, Work
 from tmr_runtime.regions.overlap import overlaps
 from tmr_runtime.regions.region import Region
+from tmr_runtime.scheduling.token import Hold, Work
 
 
 class Traced(Generic[To]):

@@ -13,7 +13,7 @@ from tmr_orchestrations.cli.terminal import Answer, progress
 from tmr_runtime.checks.checker import check
 from tmr_runtime.checks.report import Report
 from tmr_runtime.formats.deps.reading import read_deps
-from tmr_runtime.formats.log.writing import error_fields
+from tmr_runtime.formats.fields import error_fields
 from tmr_runtime.formats.suppressions import write_suppressions
 from tmr_runtime.wording import many
 

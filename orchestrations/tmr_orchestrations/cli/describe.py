@@ -13,7 +13,7 @@ from tmr_orchestrations.cli.terminal import table
 from tmr_runtime.checks.findings import RACES, Finding
 from tmr_runtime.checks.report import Report
 from tmr_runtime.errors import FatalError, KernelError
-from tmr_runtime.formats.log.writing import error_fields, finding_fields
+from tmr_runtime.formats.fields import error_fields, finding_fields
 from tmr_runtime.stats import Stats
 from tmr_runtime.wording import many
 

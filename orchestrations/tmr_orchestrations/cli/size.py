@@ -11,8 +11,8 @@ from tmr_orchestrations.cli import describe
 from tmr_orchestrations.cli.options import Options
 from tmr_orchestrations.cli.targets import load_target
 from tmr_orchestrations.cli.terminal import Answer, progress, table
-from tmr_runtime.checks.sizing import Need, Sizes
 from tmr_runtime.ids import RINGS
+from tmr_runtime.rings.sizing import Need, Sizes
 
 _PER_RING = ("task_window", "heap", "dep_pool")
 

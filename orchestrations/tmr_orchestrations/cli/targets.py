@@ -16,12 +16,13 @@ from tmr_orchestrations.cli.scenarios import blaming, file_of, find_scenario, na
 from tmr_orchestrations.examples import EXAMPLES
 from tmr_orchestrations.scenario import args_of, cases_of, config_of
 from tmr_orchestrations.verification import expected_for, verify
-from tmr_runtime.call import Call
+from tmr_runtime.calls.call import Call
+from tmr_runtime.checks.suppression import Suppression
 from tmr_runtime.config import PROFILES, Config
-from tmr_runtime.externals import Snapshot
 from tmr_runtime.formats.files import read_start, same_file
 from tmr_runtime.formats.program import read_program
-from tmr_runtime.formats.suppressions import Suppression, read_suppressions
+from tmr_runtime.formats.suppressions import read_suppressions
+from tmr_runtime.memory.externals import Snapshot
 
 
 @attrs.frozen

@@ -12,7 +12,7 @@ from tmr_orchestrations.cli.terminal import Answer
 from tmr_runtime.checks.recording import Recording
 from tmr_runtime.checks.why import Explanation, explain_order
 from tmr_runtime.formats.deps.reading import read_deps
-from tmr_runtime.formats.log.writing import error_fields, finding_fields
+from tmr_runtime.formats.fields import error_fields, finding_fields
 from tmr_runtime.wording import at
 
 

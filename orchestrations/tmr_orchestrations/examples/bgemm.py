@@ -13,7 +13,7 @@ from tmr_runtime import (
     Tensor,
     kernel,
 )
-from tmr_runtime.dtypes import Array
+from tmr_runtime.tensors.dtypes import Array
 
 TILE = 64
 # Lanes cannot signal each other here, so each works out its own rows of the tile.

@@ -9,7 +9,7 @@ from tmr_runtime import (
     Tensor,
     TensorCreateInfo,
 )
-from tmr_runtime.dtypes import Array
+from tmr_runtime.tensors.dtypes import Array
 
 
 def count_positive(x: Array, count: Array) -> None:

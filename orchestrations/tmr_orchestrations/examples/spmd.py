@@ -11,7 +11,7 @@ from tmr_runtime import (
     Tensor,
     kernel,
 )
-from tmr_runtime.dtypes import Array
+from tmr_runtime.tensors.dtypes import Array
 
 THIRDS = {"aic": 0, "aiv0": 1, "aiv1": 2}
 

@@ -9,7 +9,7 @@ from tmr_runtime import (
     Tensor,
     TensorCreateInfo,
 )
-from tmr_runtime.dtypes import Array
+from tmr_runtime.tensors.dtypes import Array
 
 
 def add(x: Array, y: Array, result: Array) -> None:

@@ -3,12 +3,12 @@
 import enum
 from typing import NamedTuple
 
-from tmr_runtime.buffer import Buffer
-from tmr_runtime.call import Accessor, Kind, Task
+from tmr_runtime.calls.call import Accessor, Kind, Task
 from tmr_runtime.checks.findings import Side
 from tmr_runtime.checks.recording import Recording
 from tmr_runtime.regions.elements import subtract
 from tmr_runtime.regions.region import Region, strided
+from tmr_runtime.tensors.buffer import Buffer
 
 
 class Mode(enum.IntEnum):

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterator
 
-from tmr_runtime.call import Kind, Task
+from tmr_runtime.calls.call import Kind, Task
 from tmr_runtime.checks.accesses import Access, Mode
 from tmr_runtime.checks.findings import Finding, Side
 from tmr_runtime.checks.groups import Groups
 from tmr_runtime.checks.recording import Recording
-from tmr_runtime.formats.token import Hold, Token, Work
 from tmr_runtime.regions.elements import subtract
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import overlaps
 from tmr_runtime.regions.region import Region
+from tmr_runtime.scheduling.token import Hold, Token, Work
 
 Write = tuple[int, Access]  # a unit, and what it writes
 

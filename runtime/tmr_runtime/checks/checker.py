@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tmr_runtime.call import Accessor, Task
+from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.accesses import accesses_of
 from tmr_runtime.checks.blocks import check_blocks
 from tmr_runtime.checks.findings import Finding, Side
@@ -13,9 +13,9 @@ from tmr_runtime.checks.lifetimes import LifetimeCheck
 from tmr_runtime.checks.races import RaceCheck
 from tmr_runtime.checks.recording import Recording
 from tmr_runtime.checks.report import Report, ranked
+from tmr_runtime.checks.suppression import Suppression
 from tmr_runtime.checks.tiles import mark_tiles
 from tmr_runtime.config import builds_graph_first
-from tmr_runtime.formats.suppressions import Suppression
 
 
 def check(recording: Recording, suppressions: Sequence[Suppression] = ()) -> Report:

@@ -4,7 +4,7 @@ from typing import Literal
 
 import attrs
 
-from tmr_runtime.call import Accessor, Task
+from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.ids import TaskId
 
 RACES = ("raw", "war", "waw")

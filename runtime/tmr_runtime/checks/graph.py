@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from tmr_runtime.buffer import Buffer
-from tmr_runtime.call import Accessor, Task
+from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.recording import Recording
 from tmr_runtime.config import builds_graph_first
-from tmr_runtime.dependencies import Dependencies, Edge, Wait
+from tmr_runtime.edges.dependencies import Dependencies, Edge, Wait
 from tmr_runtime.ids import TaskId
+from tmr_runtime.tensors.buffer import Buffer
 
 Preds = list[tuple[int, ...]]
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 
 import attrs
 
-from tmr_runtime.call import Accessor, Task
+from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.findings import Finding
-from tmr_runtime.formats.suppressions import Suppression
+from tmr_runtime.checks.suppression import Suppression
 
 Origin = tuple[str, str | None]  # a kernel's name and its submit line
 Key = tuple[str, Origin, Origin, Suppression | None, str]

@@ -1,7 +1,6 @@
 """Finds reads of a runtime output that nothing earlier has written."""
 
-from tmr_runtime.buffer import Buffer
-from tmr_runtime.call import Accessor, Kind, Task
+from tmr_runtime.calls.call import Accessor, Kind, Task
 from tmr_runtime.checks.accesses import Access, Mode
 from tmr_runtime.checks.findings import Finding
 from tmr_runtime.checks.graph import Graph
@@ -12,6 +11,7 @@ from tmr_runtime.regions.elements import lies_within
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import covers, overlaps
 from tmr_runtime.regions.region import Region, span
+from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.wording import at
 
 

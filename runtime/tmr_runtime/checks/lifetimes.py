@@ -3,14 +3,14 @@
 import functools
 import math
 
-from tmr_runtime.call import Accessor, Scope, ScopeEnd, Task
+from tmr_runtime.calls.call import Accessor, Scope, ScopeEnd, Task
 from tmr_runtime.checks.accesses import Access
 from tmr_runtime.checks.findings import Finding, Side
 from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.groups import Groups
 from tmr_runtime.checks.recording import Recording
-from tmr_runtime.formats.token import Hold, Token, Work
-from tmr_runtime.rings import heap_bytes_of
+from tmr_runtime.rings.ring import heap_bytes_of
+from tmr_runtime.scheduling.token import Hold, Token, Work
 from tmr_runtime.wording import at
 
 

@@ -6,7 +6,7 @@ what is being checked. Like accesses are kept as sets of nodes, so pairs are cou
 
 import functools
 
-from tmr_runtime.call import Task
+from tmr_runtime.calls.call import Task
 from tmr_runtime.checks.accesses import Access, Mode, accesses_of
 from tmr_runtime.checks.causes import race_finding, race_severity
 from tmr_runtime.checks.findings import Finding

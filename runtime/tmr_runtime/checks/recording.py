@@ -2,9 +2,9 @@
 
 import attrs
 
-from tmr_runtime.call import Call, Task
+from tmr_runtime.calls.call import Call, Task
 from tmr_runtime.config import Config
-from tmr_runtime.dependencies import Edge
+from tmr_runtime.edges.dependencies import Edge
 from tmr_runtime.ids import TaskId
 from tmr_runtime.regions.region import Region
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import attrs
 
 from tmr_runtime.checks.findings import RACES, Finding
-from tmr_runtime.formats.suppressions import Suppression
+from tmr_runtime.checks.suppression import Suppression
 from tmr_runtime.wording import many
 
 

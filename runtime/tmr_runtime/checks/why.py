@@ -4,14 +4,14 @@ import collections
 
 import attrs
 
-from tmr_runtime.call import Accessor, Task
+from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.accesses import accesses_of
 from tmr_runtime.checks.causes import race_finding
 from tmr_runtime.checks.findings import Finding
 from tmr_runtime.checks.graph import Graph, links_of
 from tmr_runtime.checks.races import conflict
 from tmr_runtime.checks.recording import Recording
-from tmr_runtime.dependencies import Edge, Reason, Wait
+from tmr_runtime.edges.dependencies import Edge, Reason, Wait
 
 Step = Task | Accessor
 

@@ -1,41 +1,20 @@
 """Suppression files: TOML that silences groups of findings by kernel name."""
 
-import fnmatch
 import glob
 import json
 import tomllib
 from collections.abc import Iterable, Iterator
-from typing import Annotated
 
 import msgspec
 
 from tmr_runtime.checks.findings import KINDS, Finding
+from tmr_runtime.checks.suppression import Suppression
 from tmr_runtime.errors import FormatError
 from tmr_runtime.formats.files import PathLike, check_nesting, read_text, write_atomically
 
 VERSION = 1
 MAX_SIZE = 1 << 20
 MAX_LINE = 4096
-
-
-class Suppression(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_only=True):
-    kind: str
-    first: str = "*"
-    second: str = "*"
-    argument: Annotated[int, msgspec.Meta(ge=0)] | None = None
-    reason: str
-
-    def matches(self, kind: str, first: str, second: str, argument: int | None) -> bool:
-        return (
-            kind == self.kind.lower()
-            and _names(self.first, first)
-            and _names(self.second, second)
-            and self.argument in (None, argument)
-        )
-
-    def __str__(self) -> str:
-        argument = "" if self.argument is None else f", argument {self.argument}"
-        return f"{self.kind} of {self.first} and {self.second}{argument}"
 
 
 class _File(msgspec.Struct, forbid_unknown_fields=True):
@@ -91,11 +70,6 @@ def write_suppressions(
     with write_atomically(path) as file:
         file.write("\n".join([*lines, ""]).encode())
     return len(entries)
-
-
-def _names(pattern: str, kernels: str) -> bool:
-    """A MIX task's kernels are joined by ``+``, and any one of them stands for the task."""
-    return any(fnmatch.fnmatchcase(name, pattern) for name in [kernels, *kernels.split("+")])
 
 
 def _entry(fields: object) -> Suppression:

@@ -6,11 +6,11 @@ from typing import IO
 
 import msgspec
 
-from tmr_runtime import costs
 from tmr_runtime.formats.deps.writing import DeviceGraph
 from tmr_runtime.formats.log import events
 from tmr_runtime.formats.log.reading import Log
 from tmr_runtime.formats.timeline.spans import Run, Spans, core_names
+from tmr_runtime.scheduling import costs
 
 FILES = ("deps.json", "name_map.json", "chip_swimlane_records.json")
 

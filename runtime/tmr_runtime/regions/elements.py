@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tmr_runtime.dtypes import Array
 from tmr_runtime.regions.overlap import covers, overlaps
 from tmr_runtime.regions.region import Region, axes, span, strided
+from tmr_runtime.tensors.dtypes import Array
 
 _MAX_RUNS = 1 << 22
 

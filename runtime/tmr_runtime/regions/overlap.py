@@ -7,8 +7,8 @@ import types
 
 import numpy as np
 
-from tmr_runtime.dtypes import Array
 from tmr_runtime.regions.region import Dims, Region, axes, coordinates, is_dense
+from tmr_runtime.tensors.dtypes import Array
 
 # The general problem is NP-hard. Past this much work the answer is "they overlap".
 _MAX_WORK = 1_000_000

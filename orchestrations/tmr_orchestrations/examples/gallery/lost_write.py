@@ -4,7 +4,7 @@ from tmr_actors import Orchestrator
 from tmr_orchestrations.examples.gallery import bug_and_fix
 from tmr_orchestrations.examples.gallery.kernels import double
 from tmr_runtime import Arg, ScopeMode, Tensor
-from tmr_runtime.dtypes import Array
+from tmr_runtime.tensors.dtypes import Array
 
 
 async def lost_write(rt: Orchestrator, x: Tensor, out: Tensor, fixed: bool) -> None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tmr_runtime import TensorCreateInfo, kernel
-from tmr_runtime.dtypes import Array
+from tmr_runtime.tensors.dtypes import Array
 
 
 @kernel(name="QK")

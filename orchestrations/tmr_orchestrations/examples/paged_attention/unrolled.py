@@ -5,7 +5,7 @@ from tmr_orchestrations.examples.paged_attention import kernels
 from tmr_orchestrations.examples.paged_attention.layout import Layout
 from tmr_orchestrations.examples.paged_attention.problem import CASES, scenario_of
 from tmr_runtime import Arg, ScopeMode, TaskId, Tensor, kernel
-from tmr_runtime.dtypes import Array
+from tmr_runtime.tensors.dtypes import Array
 
 UNROLL = 64
 

@@ -2,10 +2,10 @@
 
 import struct
 
-from tmr_runtime.buffer import ALIGNMENT, Buffer
-from tmr_runtime.call import Kind, Task
+from tmr_runtime.calls.call import Kind, Task
 from tmr_runtime.config import Config, of_ring
 from tmr_runtime.ids import RINGS
+from tmr_runtime.tensors.buffer import ALIGNMENT, Buffer
 
 _FIRST = 1 << 40
 _FNV_BASIS, _FNV_PRIME = 0xCBF29CE484222325, 0x100000001B3

@@ -5,23 +5,23 @@ from pathlib import Path
 
 import attrs
 
-from tmr_runtime.buffer import Buffer
-from tmr_runtime.call import Argument, Kind, Scope, Task
+from tmr_runtime.calls.call import Argument, Kind, Scope, Task
+from tmr_runtime.calls.kernels import LANES, Kernel
+from tmr_runtime.calls.scopes import ROOT
 from tmr_runtime.checks.recording import Recording
 from tmr_runtime.config import Config
-from tmr_runtime.dependencies import Edge, Reason, Source
-from tmr_runtime.dtypes import as_dtype
+from tmr_runtime.edges.dependencies import Edge, Reason, Source
 from tmr_runtime.errors import FormatError
 from tmr_runtime.formats.deps.allocations import Allocations
 from tmr_runtime.formats.deps.schema import DepsFile, EdgeRow, NameMap, TaskRow, read_json
 from tmr_runtime.formats.files import PathLike
 from tmr_runtime.ids import TaskId
-from tmr_runtime.kernels import LANES, Kernel
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import overlaps
 from tmr_runtime.regions.region import span
-from tmr_runtime.scopes import ROOT
-from tmr_runtime.tensor import Tensor, region_within
+from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.tensors.dtypes import as_dtype
+from tmr_runtime.tensors.tensor import Tensor, region_within
 
 _KINDS = {kind.value: kind for kind in Kind} | {"unknown": Kind.NO_DEP}
 _SOURCES: dict[str, Source] = {"creator": "creator", "tensormap": "tensormap"}

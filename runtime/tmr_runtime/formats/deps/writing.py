@@ -4,17 +4,17 @@ from typing import IO, Any
 
 import msgspec
 
-from tmr_runtime.buffer import Buffer
-from tmr_runtime.call import Argument, Kind, Task
+from tmr_runtime.calls.call import Argument, Kind, Task
+from tmr_runtime.calls.kernels import LANES
 from tmr_runtime.config import Config
-from tmr_runtime.dependencies import Edge, Reason
-from tmr_runtime.dtypes import name_of
+from tmr_runtime.edges.dependencies import Edge, Reason
 from tmr_runtime.formats.deps.addresses import Addresses, tensor_id
 from tmr_runtime.formats.log import events
 from tmr_runtime.formats.log.reading import Log
 from tmr_runtime.formats.log.replay import Replay
-from tmr_runtime.kernels import LANES
 from tmr_runtime.regions.region import Region
+from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.tensors.dtypes import name_of
 
 Row = dict[str, Any]
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from tmr_runtime.call import Accessor, Task
+from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.formats.log import events
 from tmr_runtime.formats.log.reading import Log
 from tmr_runtime.formats.log.replay import Replay

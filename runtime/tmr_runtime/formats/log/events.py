@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from tmr_runtime.dependencies import Hazard, Source
+from tmr_runtime.edges.dependencies import Hazard, Source
 from tmr_runtime.formats.program import rows
 from tmr_runtime.ids import RINGS, TaskId
 from tmr_runtime.stats import Stats

@@ -6,20 +6,16 @@ from collections.abc import Callable, Iterator, MutableMapping
 from pathlib import Path
 from typing import Any
 
-import attrs
 import msgspec
 import numpy as np
 import structlog
 
-from tmr_runtime.checks.findings import Finding, Side
-from tmr_runtime.errors import FatalError, KernelError
 from tmr_runtime.ids import TaskId
-from tmr_runtime.tensor import Tensor
+from tmr_runtime.tensors.tensor import Tensor
 
 VERSION = 1
 
 Logger = Any  # structlog has no one type for all of its loggers
-Fields = dict[str, Any]
 
 
 @contextlib.contextmanager
@@ -52,34 +48,11 @@ def user_logger(logger: Logger | None, now: Callable[[], int]) -> Logger:
     return _logger(structlog.ReturnLogger(), forward)
 
 
-def finding_fields(finding: Finding) -> Fields:
-    """A finding as the log and ``--json`` give it."""
-    fields = attrs.asdict(finding, recurse=False)
-    del fields["witnesses"]
-    sides = {"first": _side_fields(finding.first), "second": _side_fields(finding.second)}
-    return fields | sides | {"witness": finding.witness}
-
-
-def error_fields(error: BaseException) -> Fields:
-    """An error as the log and ``--json`` give it. Only a fatal error has a code."""
-    if isinstance(error, FatalError):
-        return {"code": error.code.value, "name": error.code.name, "message": error.message}
-    name = type(error).__name__
-    message = str(error) if isinstance(error, KernelError) else f"{name}: {error}"
-    return {"code": None, "name": name, "message": message.removesuffix(": ")}
-
-
 def _printed(value: object) -> object:
     """Ids and tensors in a user's event appear as they print, not as their insides."""
     if isinstance(value, TaskId | Tensor):
         return str(value)
     return list(map(_printed, value)) if isinstance(value, list | tuple) else value
-
-
-def _side_fields(side: Side) -> Fields:
-    fields = attrs.asdict(side, recurse=False)
-    task_id = fields.pop("task_id")
-    return {"task": fields.pop("name"), "task_id": task_id and str(task_id), **fields}
 
 
 class _Sink:
@@ -103,7 +76,7 @@ def _plain(value: object) -> object:
 _ENCODER = msgspec.json.Encoder(enc_hook=_plain)
 
 
-def _render(_: object, __: str, event: Fields) -> bytes:
+def _render(_: object, __: str, event: dict[str, Any]) -> bytes:
     fields = {"event": None, **event}  # the name first, for people
     try:
         return _ENCODER.encode(fields) + b"\n"

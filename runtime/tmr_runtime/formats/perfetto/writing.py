@@ -5,7 +5,6 @@ from typing import IO
 import attrs
 import msgspec
 
-from tmr_runtime import costs
 from tmr_runtime.formats.log import events
 from tmr_runtime.formats.log.reading import Log
 from tmr_runtime.formats.perfetto.anchors import Anchors
@@ -13,6 +12,7 @@ from tmr_runtime.formats.perfetto.trace import Arrow, Fields, Trace
 from tmr_runtime.formats.timeline.captions import Captions
 from tmr_runtime.formats.timeline.occupancy import Gauge, Occupancy
 from tmr_runtime.formats.timeline.spans import Pause, Run, Spans
+from tmr_runtime.scheduling import costs
 
 _ORCHESTRATOR, _SCHEDULER, _FINDINGS, _FIRST_CORE = 1, 2, 3, 10
 

@@ -4,8 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from tmr_runtime.buffer import Alias, Buffer
-from tmr_runtime.call import (
+from tmr_runtime.calls.call import (
     Accessor,
     Argument,
     Call,
@@ -17,15 +16,16 @@ from tmr_runtime.call import (
     ScopeEnd,
     Task,
 )
+from tmr_runtime.calls.kernels import LANES, Kernel, Lane
+from tmr_runtime.calls.scopes import MAX_LEVELS, Scopes
 from tmr_runtime.config import Config
-from tmr_runtime.dtypes import as_dtype, from_json
 from tmr_runtime.formats.program import rows
 from tmr_runtime.ids import TaskId
-from tmr_runtime.kernels import LANES, Kernel, Lane
 from tmr_runtime.regions.elements import lies_within
 from tmr_runtime.regions.region import Dims, Region, whole
-from tmr_runtime.scopes import MAX_LEVELS, Scopes
-from tmr_runtime.tensor import Tensor, check_shape, region_within
+from tmr_runtime.tensors.buffer import Alias, Buffer
+from tmr_runtime.tensors.dtypes import as_dtype, from_json
+from tmr_runtime.tensors.tensor import Tensor, check_shape, region_within
 
 _KINDS = {kind.value: kind for kind in Kind}
 

@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import msgspec
 
-from tmr_runtime.call import Call
+from tmr_runtime.calls.call import Call
 from tmr_runtime.config import Config
 from tmr_runtime.errors import FormatError
 from tmr_runtime.formats.files import PathLike, check_nesting, read_lines

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from tmr_runtime.validation import MAX_BLOCKS
+from tmr_runtime.calls.validation import MAX_BLOCKS
 
 VERSION = 1
 

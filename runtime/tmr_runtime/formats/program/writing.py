@@ -5,13 +5,22 @@ from typing import Any
 
 import attrs
 
-from tmr_runtime.call import Accessor, Argument, Call, External, Kind, Regions, ScopeBegin, Task
+from tmr_runtime.calls.call import (
+    Accessor,
+    Argument,
+    Call,
+    External,
+    Kind,
+    Regions,
+    ScopeBegin,
+    Task,
+)
 from tmr_runtime.config import Config
-from tmr_runtime.dtypes import name_of, to_json
 from tmr_runtime.formats.program.rows import VERSION
 from tmr_runtime.ids import TaskId
 from tmr_runtime.regions.region import Region, whole
-from tmr_runtime.tensor import Tensor
+from tmr_runtime.tensors.dtypes import name_of, to_json
+from tmr_runtime.tensors.tensor import Tensor
 
 Row = dict[str, Any]
 Namer = Callable[[TaskId], str]

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 
-from tmr_runtime.buffer import Buffer
-from tmr_runtime.dtypes import as_dtype
 from tmr_runtime.formats.log import events
 from tmr_runtime.formats.program import rows
 from tmr_runtime.regions.region import Dims, whole
-from tmr_runtime.tensor import check_shape, region_within
+from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.tensors.dtypes import as_dtype
+from tmr_runtime.tensors.tensor import check_shape, region_within
 
 _ANY_DTYPE = as_dtype("uint8")  # slices count in elements
 

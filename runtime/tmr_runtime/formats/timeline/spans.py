@@ -3,8 +3,8 @@
 import attrs
 
 from tmr_runtime.config import Config
-from tmr_runtime.cores import core_name
 from tmr_runtime.formats.log import events
+from tmr_runtime.scheduling.cores import core_name
 
 
 @attrs.define

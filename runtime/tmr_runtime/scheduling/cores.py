@@ -7,8 +7,8 @@ import collections
 
 import attrs
 
-from tmr_runtime.call import Task
-from tmr_runtime.kernels import LANES
+from tmr_runtime.calls.call import Task
+from tmr_runtime.calls.kernels import LANES
 
 Placement = tuple[Task, int, int]  # a task, one of its units, and the core for it
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import attrs
 
-from tmr_runtime.call import Scope, Task
-from tmr_runtime.dependencies import Edge
+from tmr_runtime.calls.call import Scope, Task
+from tmr_runtime.edges.dependencies import Edge
 from tmr_runtime.ids import RINGS, TaskId
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from tmr_runtime.buffer import Buffer
-from tmr_runtime.call import COMPARISONS, Accessor, Kind, Predicate, Task
+from tmr_runtime.calls.call import COMPARISONS, Accessor, Kind, Predicate, Task
 from tmr_runtime.config import Config, of_ring
-from tmr_runtime.dtypes import Array, poison
 from tmr_runtime.errors import misuse
 from tmr_runtime.regions.region import Dims, Region
+from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.tensors.dtypes import Array, poison
 
 
 class Memory:

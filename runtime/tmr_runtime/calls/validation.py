@@ -1,12 +1,12 @@
 """What the runtime demands of a task or accessor, whoever made the call."""
 
-from tmr_runtime.call import COMPARISONS, Accessor, Kind, Predicate, Task
+from tmr_runtime.calls.call import COMPARISONS, Accessor, Kind, Predicate, Task
+from tmr_runtime.calls.scopes import Scopes
 from tmr_runtime.config import Config, builds_graph_first
-from tmr_runtime.dependencies import Wait
+from tmr_runtime.edges.dependencies import Wait
 from tmr_runtime.errors import ErrorCode, FatalError
 from tmr_runtime.regions.region import Dims
-from tmr_runtime.scopes import Scopes
-from tmr_runtime.tensor import Tensor
+from tmr_runtime.tensors.tensor import Tensor
 
 MAX_TENSORS = 32
 MAX_SCALARS = 16

@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeVar, cast, overload
 import attrs
 
 from tmr_runtime.errors import misuse
-from tmr_runtime.tensor import whole_numbers
+from tmr_runtime.tensors.tensor import whole_numbers
 from tmr_runtime.wording import kind_of
 
 Function = Callable[..., Any]

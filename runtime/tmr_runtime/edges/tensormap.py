@@ -2,12 +2,12 @@
 
 import attrs
 
-from tmr_runtime.buffer import Buffer
 from tmr_runtime.config import Overlap
 from tmr_runtime.ids import TaskId
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import Relation, relate_as_device, relate_exactly
-from tmr_runtime.tensor import Tensor
+from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.tensors.tensor import Tensor
 
 
 @attrs.frozen(eq=False, weakref_slot=False)

@@ -5,11 +5,11 @@ from typing import Literal
 
 import attrs
 
-from tmr_runtime.buffer import ALIGNMENT
-from tmr_runtime.call import Kind, Task
+from tmr_runtime.calls.call import Kind, Task
 from tmr_runtime.config import Config, of_ring
-from tmr_runtime.dependencies import Wiring
-from tmr_runtime.heap import Heap
+from tmr_runtime.edges.dependencies import Wiring
+from tmr_runtime.rings.heap import Heap
+from tmr_runtime.tensors.buffer import ALIGNMENT
 
 Resource = Literal["task_window", "heap", "dep_pool", "spill_pool", "tensormap_pool"]
 

@@ -2,9 +2,9 @@
 
 import attrs
 
-from tmr_runtime.dtypes import DType
 from tmr_runtime.ids import TaskId
 from tmr_runtime.regions.region import Dims, Region, axes, coordinates, is_dense, whole
+from tmr_runtime.tensors.dtypes import DType
 
 ALIGNMENT = 1024
 

@@ -3,8 +3,8 @@
 The first three are rough figures from simpler's published a2a3 measurements.
 """
 
-from tmr_runtime.call import Task
-from tmr_runtime.kernels import Callback, as_cost
+from tmr_runtime.calls.call import Task
+from tmr_runtime.calls.kernels import Callback, as_cost
 
 SUBMIT = 900
 DISPATCH_TO_START = 500

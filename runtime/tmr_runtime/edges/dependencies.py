@@ -10,10 +10,10 @@ from typing import Literal
 
 import attrs
 
-from tmr_runtime.call import Accessor, Argument, Call, Kind, Task
+from tmr_runtime.calls.call import Accessor, Argument, Call, Kind, Task
 from tmr_runtime.config import Config
+from tmr_runtime.edges.tensormap import Entry, TensorMap
 from tmr_runtime.ids import RINGS, TaskId
-from tmr_runtime.tensormap import Entry, TensorMap
 
 Source = Literal["explicit", "creator", "tensormap"]
 Hazard = Literal["raw", "war", "waw"]

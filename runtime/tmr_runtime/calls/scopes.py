@@ -1,6 +1,6 @@
 """The stack of open scopes. It numbers tasks, and knows which ids a call may name."""
 
-from tmr_runtime.call import Accessor, Call, Scope, ScopeBegin, ScopeEnd, Task
+from tmr_runtime.calls.call import Accessor, Call, Scope, ScopeBegin, ScopeEnd, Task
 from tmr_runtime.config import Config, builds_graph_first
 from tmr_runtime.errors import ErrorCode, FatalError
 from tmr_runtime.ids import RINGS, TaskId

@@ -6,11 +6,11 @@ and that is also how its writes are *seen*.
 
 import numpy as np
 
-from tmr_runtime.call import Kind, Task
-from tmr_runtime.dtypes import Array
-from tmr_runtime.externals import copy_together, sharing_groups
+from tmr_runtime.calls.call import Kind, Task
+from tmr_runtime.memory.externals import copy_together, sharing_groups
 from tmr_runtime.regions.elements import as_regions, elements
 from tmr_runtime.regions.region import Region
+from tmr_runtime.tensors.dtypes import Array
 
 _BITS = {1: np.uint8, 2: np.uint16, 4: np.uint32, 8: np.uint64}
 

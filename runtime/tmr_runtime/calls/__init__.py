@@ -1,0 +1,1 @@
+"""What an orchestration does, as records: how they are gathered, numbered and validated."""

@@ -1,0 +1,1 @@
+"""Where edges come from: the TensorMap, and the rules that consult it."""

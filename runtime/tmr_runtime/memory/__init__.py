@@ -1,0 +1,1 @@
+"""The bytes behind tensors, and how a kernel gets at them."""

@@ -1,0 +1,1 @@
+"""Tensors as descriptors: buffers, views of them, and element types."""
