@@ -1,12 +1,13 @@
 """Wires the actors together, runs one script on them, and gathers what came of it."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import attrs
 
 from tmr_actors.machine import Machine
-from tmr_actors.orchestrator import OrchestratorActor
+from tmr_actors.orchestrator import orchestrator_for
 from tmr_actors.post import Inbox, LivePost, Post
 from tmr_actors.scheduler import Scheduler
 from tmr_actors.schedules import Plan, base_order
@@ -35,6 +36,7 @@ class Settings:
     log: Any = None
     record: bool = False  # keep the calls, even without checking them
     reuse_memory: bool = True
+    max_calls: float = math.inf
     on_completed: Callable[[int], None] | None = None
     order: Schedule[Any] | None = None  # to use in place of the plan's base order
 
@@ -64,18 +66,19 @@ class _Emulation:
         config, plan = settings.config, settings.plan
         order = settings.order or base_order(plan)
         self._held = Held[Inbox](order, plan.holds) if plan != "live" and plan.holds else None
-        memory = HeapMemory if settings.reuse_memory else PrivateMemory
+        memory = HeapMemory(config) if settings.reuse_memory else PrivateMemory()
         recorded = settings.check or settings.record
         self._machine = Machine(
             config,
             post=LivePost(order) if plan == "live" else Post(self._held or order),
-            memory=memory(config) if script.has_data else Memory(),
+            memory=memory if script.has_data else Memory(),
             logger=logger,
             recording=Recording(config, script.has_data) if recorded else None,
+            sees_writes=settings.check,
             lands_at_finish=settings.check if plan == "live" else plan.lands_at_finish,
             threads=KernelThreads() if plan == "live" and script.has_data else None,
         )
-        self._orchestrator = OrchestratorActor(self._machine)
+        self._orchestrator = orchestrator_for(self._machine, settings.max_calls)
         self._scheduler = Scheduler(self._machine, settings.on_completed)
         self._log = self._machine.log_as("orchestrator")
         self._value: Any = None
@@ -140,12 +143,12 @@ class _Emulation:
 
     def _stats(self) -> Stats:
         actor, makespan = self._orchestrator, self._machine.post.now()
-        tensormap, clusters = actor.dependencies.tensormap, self._settings.config.clusters
+        tensormap, clusters = actor.ledger.dependencies.tensormap, self._settings.config.clusters
         cores = {"aic": clusters, "aiv": 2 * clusters}
         return Stats(
             tasks=actor.scopes.tasks,
-            edges=sum(actor.edges_by_source.values()),
-            edges_by_source=dict(actor.edges_by_source),
+            edges=sum(actor.ledger.edges_by_source.values()),
+            edges_by_source=dict(actor.ledger.edges_by_source),
             makespan=makespan,
             critical_path=self._scheduler.lifecycle.longest_chain,
             core_use={
@@ -162,7 +165,7 @@ class _Emulation:
                     ring.stalls,
                     ring.stalled_time,
                 )
-                for tasks, ring in zip(actor.scopes.submitted, actor.rings, strict=True)
+                for tasks, ring in zip(actor.scopes.submitted, actor.ledger.rings, strict=True)
             ),
             tensormap=TensorMapStats(
                 tensormap.peak_entries,

@@ -4,7 +4,7 @@ from typing import Any
 
 from tmr_actors.machine import Log
 from tmr_runtime.calls.call import Accessor, Call, External, ScopeBegin, ScopeEnd, Task
-from tmr_runtime.edges.dependencies import Edge, Wait, Wiring
+from tmr_runtime.edges.dependencies import Edge, Wait
 from tmr_runtime.edges.tensormap import Entry
 from tmr_runtime.formats.program import row_of
 from tmr_runtime.ids import TaskId
@@ -28,8 +28,8 @@ class Journal:
         event = "scope.begin" if isinstance(call, ScopeBegin) else "scope.end"
         self.log(event, scope=scope.number, depth=scope.depth, ring=scope.ring, call=self.row(call))
 
-    def submit(self, slot: Slot, wiring: Wiring) -> None:
-        task, log = slot.task, self.log
+    def submit(self, slot: Slot) -> None:
+        task, wiring, log = slot.task, slot.wiring, self.log
         name = str(task.id)
         if task.label:
             self._labels[task.id] = task.label

@@ -24,7 +24,8 @@ class Machine:
     post: Post
     memory: Memory
     logger: Logger | None
-    recording: Recording | None  # only when the run is checked
+    recording: Recording | None
+    sees_writes: bool
     lands_at_finish: bool
     threads: KernelThreads | None  # only under the live schedule
     failure: BaseException | None = None

@@ -1,7 +1,7 @@
 """The orchestrator: it carries out calls, and owns the scopes, the TensorMap and the rings.
 
-It charges the rings by the progress that it has heard of. It listens whenever it waits: for room,
-for the completions that an accessor needs, or for its next turn.
+It listens to the scheduler whenever it waits: for room, for the completions that an accessor
+needs, or for its next turn.
 """
 
 import collections
@@ -18,58 +18,43 @@ from tmr_runtime.calls.call import Accessor, Call, External, ScopeBegin, ScopeEn
 from tmr_runtime.calls.scopes import Scopes
 from tmr_runtime.calls.validation import validate_accessor, validate_host_accessor, validate_task
 from tmr_runtime.config import builds_graph_first
-from tmr_runtime.edges.dependencies import Dependencies, Wiring
+from tmr_runtime.edges.dependencies import Wait
 from tmr_runtime.errors import FatalError, misuse
-from tmr_runtime.ids import RINGS, TaskId
+from tmr_runtime.ids import TaskId
 from tmr_runtime.rings.deadlocks import deadlock, scope_deadlock
-from tmr_runtime.rings.ring import INLINE_FAN_IN, Ring, Shortage, Slot, heap_bytes_of, pool_shortage
+from tmr_runtime.rings.ledger import Ledger
+from tmr_runtime.rings.ring import Shortage, heap_bytes_of
 from tmr_runtime.scheduling import costs
 
 _RESUME = Resume()
 
 
 class OrchestratorActor:
-    def __init__(self, machine: Machine) -> None:
+    """Under ``tensormap_and_ringbuffer``, where tasks run while it goes on."""
+
+    def __init__(self, machine: Machine, max_calls: float) -> None:
         self.machine = machine
         self.scopes = Scopes(machine.config)
-        self.dependencies = Dependencies(machine.config)
-        self.rings = [Ring(number, machine.config) for number in range(RINGS)]
-        self.edges_by_source = {"explicit": 0, "creator": 0, "tensormap": 0}
+        self.ledger = Ledger(machine.config)
         self.stalled_by_cause = collections.Counter[str]()
         self.stuck_on: Call | None = None  # the call that the run failed in, if it did
         self.journal = Journal(log) if (log := machine.log_as("orchestrator")) else None
         self._post = machine.post
-        self._unfinished: set[TaskId] = set()
-        self._retirements = 0
+        self._calls_left = max_calls
         self._spinning = False  # no submit since the last accessor
-        # Under host_build_graph the scheduler gets nothing until the orchestration has ended.
-        self._withheld: list[Message] | None = [] if builds_graph_first(machine.config) else None
 
     async def perform(self, call: Call) -> Any:
         """Carry out one call. A failure ends the run, whether or not the caller catches it."""
-        value, post = None, self._post
         try:
+            self._calls_left -= 1
+            if self._calls_left < 0:
+                raise TimeoutError("under this schedule the orchestration seems never to end")
             if isinstance(call, Task):
-                submit = await self._submit(call)
-                # The pause goes first, so that the scheduler gets one turn for this and its next.
-                post.pause(post.orchestrator, _RESUME, costs.SUBMIT)
-                self._tell_scheduler(submit, costs.SUBMIT)
-                self._spinning = False
-            elif isinstance(call, Accessor):
-                value = await self._access(call)
-                cost = costs.REPEATED_ACCESSOR if self._spinning else 0
-                if paused := cost or post.reorders:
-                    post.pause(post.orchestrator, Resume(call.order), cost)
-                self._spinning = True
-            else:
-                self.perform_now(call)
-                if paused := post.reorders:
-                    post.pause(post.orchestrator, _RESUME, 0)
-            if isinstance(call, Task) or paused:
-                while not isinstance(message := await anext(post.orchestrator), Resume):
-                    self._hear(message)
-            if isinstance(call, Task) and call.op == "alloc" and self._withheld is None:
-                await self._listen_while(lambda: call.id in self._unfinished)
+                return await self._submit(call)
+            if isinstance(call, Accessor):
+                return await self._access(call)
+            self.perform_now(call)
+            return await self._give_way(_RESUME, 0)
         except trio.Cancelled:
             site = call.site if isinstance(call, Task | Accessor) else self.scopes.current.site
             self.machine.fail(misuse("this call was cancelled, and cannot be half done", site))
@@ -79,7 +64,6 @@ class OrchestratorActor:
                 self.stuck_on = call
             self.machine.fail(error)
             raise
-        return value
 
     def perform_now(self, call: External | ScopeBegin | ScopeEnd) -> None:
         """Carry out a call that never waits, and keep the turn."""
@@ -95,93 +79,79 @@ class OrchestratorActor:
         """Close what is open, the root scope last, and listen until every task has retired."""
         while self.scopes.current.depth:
             self.perform_now(self.scopes.end())
-        for message in [*(self._withheld or []), self.scopes.end()]:
-            self._post.send(self._post.scheduler, message)
+        self._close_root()
         await self._listen_while(lambda: True)
-        assert not any(ring.live for ring in self.rings), "the run went idle with tasks left"
+        assert not any(ring.live for ring in self.ledger.rings), "the run went idle with tasks left"
 
-    async def _submit(self, task: Task) -> Submit:
-        config, ring = self.machine.config, self.rings[task.id.ring]
-        validate_task(task, self.scopes, config)
-        if self.scopes.owned >= ring.window - 1 and self._withheld is None:
-            raise scope_deadlock(task, self.rings, config)
-        heap_bytes = heap_bytes_of(task)
+    async def _submit(self, task: Task) -> None:
+        ledger, post = self.ledger, self._post
+        validate_task(task, self.scopes, self.machine.config)
+        ring, heap_bytes = ledger.rings[task.id.ring], heap_bytes_of(task)
         if ring.shortage(heap_bytes):
             await self._stall(task, lambda: ring.shortage(heap_bytes))
-        slot = ring.take(task, heap_bytes)
+        slot = ledger.claim(task, heap_bytes)
+        submit = Submit(task, slot.wiring.edges, ledger.retirements)
         if heap_bytes:
             self.machine.memory.place(task, slot.address)
-        wiring, retirements = self.dependencies.wire(task), self._retirements
-        waits, spill = self._pool_needs(wiring)
-        if self._pool_shortage(slot, wiring, waits, spill):
-            await self._stall(task, lambda: self._pool_shortage(slot, wiring, waits, spill))
-        ring.charge(slot, wiring, waits, spill)
-        self.dependencies.register(wiring)
-        self._unfinished.add(task.id)
-        for edge in wiring.edges:
-            self.edges_by_source[edge.reasons[0].source] += 1
+        if ledger.pool_shortage(slot):
+            await self._stall(task, lambda: ledger.pool_shortage(slot))
+        ledger.commit(slot)
         self._accept(task)
+        self._spinning = False
         if self.journal:
-            self.journal.submit(slot, wiring)
-        return Submit(task, wiring.edges, retirements)
-
-    def _pool_needs(self, wiring: Wiring) -> tuple[int, int]:
-        """Dependency and spill entries. They are counted once, however long the submit waits."""
-        if self._withheld is not None:
-            return 0, 0
-        waits = 0
-        for edge in wiring.edges:
-            waits += edge.pred in self._unfinished
-        return waits, max(0, len(wiring.edges) - INLINE_FAN_IN)
-
-    def _pool_shortage(self, slot: Slot, wiring: Wiring, waits: int, spill: int) -> Shortage | None:
-        ring, pool = self.rings[slot.task.id.ring], self.machine.config.tensormap_pool
-        used = self.dependencies.tensormap.entries
-        return (
-            ring.spill_pool.shortage(spill)
-            or pool_shortage("tensormap_pool", len(wiring.entries), used, pool)
-            or ring.dep_pool.shortage(waits)
-        )
+            self.journal.submit(slot)
+        # Both are due at once. With the pause first, the scheduler needs fewer turns.
+        post.pause(post.orchestrator, _RESUME, costs.SUBMIT)
+        self._tell_scheduler(submit, costs.SUBMIT)
+        await self._until_resumed()
+        if task.op == "alloc":
+            await self._completion_of(task.id)
 
     async def _stall(self, task: Task, shortage: Callable[[], Shortage | None]) -> None:
-        ring = self.rings[task.id.ring]
+        rings, config = self.ledger.rings, self.machine.config
+        ring = rings[task.id.ring]
+        if self.scopes.owned >= ring.window - 1:
+            raise scope_deadlock(task, rings, config)
+
+        def lacks(resource: str) -> bool:
+            return (lack := shortage()) is not None and lack.resource == resource
+
         while lack := shortage():
-            if self._withheld is not None:
-                raise deadlock(task, lack, self.rings, self.machine.config)
             if self.journal:
                 self.journal.stall(task, lack)
-            ring.stalls += 1
-            began, resource = self._post.now(), lack.resource
-            freed = await self._listen_while(
-                lambda: (now := shortage()) is not None and now.resource == resource  # noqa: B023
-            )
+            began = self._post.now()
+            freed = await self._listen_while(functools.partial(lacks, lack.resource))
             waited = self._post.now() - began
+            ring.stalls += 1
             ring.stalled_time += waited
-            self.stalled_by_cause[resource] += waited
+            self.stalled_by_cause[lack.resource] += waited
             if not freed:
-                raise deadlock(task, shortage() or lack, self.rings, self.machine.config)
+                raise deadlock(task, shortage() or lack, rings, config)
             if self.journal:
-                self.journal.resume(task, resource, waited)
+                self.journal.resume(task, lack.resource, waited)
 
     async def _access(self, call: Accessor) -> Any:
         validate_accessor(call, self.scopes)
-        waits = self.dependencies.waits(call)
-        if self._withheld is not None:
-            validate_host_accessor(call, waits)
-        elif pending := [wait for wait in waits if wait.task in self._unfinished]:
-            if self.journal:
-                self.journal.wait(call, pending)
-            began = self._post.now()
-            for wait in pending:
-                await self._listen_while(
-                    functools.partial(self._unfinished.__contains__, wait.task)
-                )
-            self.stalled_by_cause["accessor"] += self._post.now() - began
+        await self._await_producers(call, self.ledger.dependencies.waits(call))
         value = self.machine.memory.access(call)
         self._accept(call)
         if self.journal:
             self.journal.access(call, value)
+        cost, self._spinning = costs.REPEATED_ACCESSOR * self._spinning, True
+        await self._give_way(Resume(call.order), cost)
         return value
+
+    async def _await_producers(self, call: Accessor, waits: list[Wait]) -> None:
+        if pending := [wait for wait in waits if wait.task in self.ledger.unfinished]:
+            if self.journal:
+                self.journal.wait(call, pending)
+            began = self._post.now()
+            for wait in pending:
+                await self._completion_of(wait.task)
+            self.stalled_by_cause["accessor"] += self._post.now() - began
+
+    async def _completion_of(self, task: TaskId) -> None:
+        await self._listen_while(lambda: task in self.ledger.unfinished)
 
     def _accept(self, call: Call) -> None:
         self.scopes.follow(call)
@@ -189,10 +159,20 @@ class OrchestratorActor:
             self.machine.recording.calls.append(call)
 
     def _tell_scheduler(self, message: Message, delay: int) -> None:
-        if self._withheld is None:
-            self._post.send(self._post.scheduler, message, delay)
-        else:
-            self._withheld.append(message)
+        self._post.send(self._post.scheduler, message, delay)
+
+    def _close_root(self) -> None:
+        self._tell_scheduler(self.scopes.end(), 0)
+
+    async def _give_way(self, resume: Resume, cost: int) -> None:
+        """Let time pass, or let a schedule choose who goes next."""
+        if cost or self._post.reorders:
+            self._post.pause(self._post.orchestrator, resume, cost)
+            await self._until_resumed()
+
+    async def _until_resumed(self) -> None:
+        while not isinstance(message := await anext(self._post.orchestrator), Resume):
+            self._hear(message)
 
     async def _listen_while(self, waiting: Callable[[], bool]) -> bool:
         """Hear progress until the wait is over. False if the machine went idle first."""
@@ -205,11 +185,40 @@ class OrchestratorActor:
 
     def _hear(self, message: Message) -> None:
         assert isinstance(message, Progress)
-        self._unfinished.difference_update(message.completed)
-        self._retirements += len(message.retired)
+        self.ledger.complete(message.completed)
         for task_id in message.retired:
-            wiring = self.rings[task_id.ring].retire_oldest().wiring
-            assert wiring is not None
-            entries = self.dependencies.retire(wiring)
+            slot, entries = self.ledger.retire(task_id)
+            if slot.heap_bytes:
+                self.machine.memory.reclaim(slot.task)
             if self.journal:
                 self.journal.removed(entries, "retired")
+
+
+class GraphBuildingActor(OrchestratorActor):
+    """Under ``host_build_graph``. The scheduler gets nothing until the end, so nothing can wait."""
+
+    def __init__(self, machine: Machine, max_calls: float) -> None:
+        super().__init__(machine, max_calls)
+        self._graph: list[Message] = []
+
+    def _tell_scheduler(self, message: Message, delay: int) -> None:
+        self._graph.append(message)
+
+    def _close_root(self) -> None:
+        for message in [*self._graph, self.scopes.end()]:
+            super()._tell_scheduler(message, 0)
+
+    async def _stall(self, task: Task, shortage: Callable[[], Shortage | None]) -> None:
+        if lack := shortage():
+            raise deadlock(task, lack, self.ledger.rings, self.machine.config)
+
+    async def _await_producers(self, call: Accessor, waits: list[Wait]) -> None:
+        validate_host_accessor(call, waits)
+
+    async def _completion_of(self, task: TaskId) -> None:
+        """Only an alloc asks, and it runs nothing."""
+
+
+def orchestrator_for(machine: Machine, max_calls: float) -> OrchestratorActor:
+    actor = GraphBuildingActor if builds_graph_first(machine.config) else OrchestratorActor
+    return actor(machine, max_calls)

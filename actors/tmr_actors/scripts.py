@@ -14,7 +14,6 @@ from tmr_runtime.calls.call import Call, External
 from tmr_runtime.config import builds_graph_first
 from tmr_runtime.errors import misuse
 from tmr_runtime.memory.externals import external_tensors
-from tmr_runtime.memory.stores import HeapMemory
 from tmr_runtime.sites import definition_site, user_site
 from tmr_runtime.tensors.dtypes import Array
 from tmr_runtime.wording import kind_of
@@ -77,12 +76,10 @@ class PythonScript:
         return value
 
     def _arguments(self, actor: OrchestratorActor, identity: object) -> list[Any]:
-        memory = actor.machine.memory
-        assert isinstance(memory, HeapMemory)
         externals = external_tensors(self.arrays, identity, self._site)
         for name, (tensor, data) in externals.items():
             if tensor.buffer.key == name:  # an array that is passed twice enters once
-                memory.attach(tensor.buffer, data)
+                actor.machine.memory.attach(tensor.buffer, data)
                 actor.perform_now(External(tensor))
         pairs = zip(self._parameters, self.args, strict=True)
         return [externals[name][0] if name in externals else value for name, value in pairs]

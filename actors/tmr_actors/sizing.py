@@ -7,7 +7,7 @@ import attrs
 
 from tmr_actors.emulator import Run, Settings, conduct
 from tmr_actors.messages import Progress, Submit
-from tmr_actors.schedules.protocol import Letter
+from tmr_actors.schedules.protocol import Letter, message_in
 from tmr_actors.schedules.timed import Timed
 from tmr_actors.scripts import Script
 from tmr_runtime.config import MAX_SIZE, Config, builds_graph_first
@@ -67,13 +67,13 @@ class _Watcher(Timed[Any]):
         self._heard = [0] * RINGS
 
     def hold(self, letter: Letter[Any]) -> None:
-        if isinstance(letter[3], Submit):
+        if isinstance(message_in(letter), Submit):
             self.floors.append(tuple(self._heard))
         super().hold(letter)
 
     def next(self) -> Letter[Any] | None:
         letter = super().next()
-        if letter and isinstance(letter[3], Progress):
-            for task in letter[3].retired:
+        if letter and isinstance(message := message_in(letter), Progress):
+            for task in message.retired:
                 self._heard[task.ring] += 1
         return letter

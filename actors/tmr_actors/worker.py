@@ -44,7 +44,7 @@ class Worker:
         try:
             if kernel.body:
                 arrays = machine.memory.views(task)
-                if machine.recording or machine.lands_at_finish:
+                if machine.sees_writes or machine.lands_at_finish:
                     stage = self._stage = Stage(task, arrays)
                     arrays = stage.arrays
                 kernel.body.call([*arrays, *task.scalars], block, task.block_num, lane)
@@ -61,7 +61,7 @@ class Worker:
         post, seen = self._machine.post, None
         if stage := self._stage:
             stage.land()
-            seen = stage.seen() if self._machine.recording else None
+            seen = stage.seen() if self._machine.sees_writes else None
             self._stage = None
         self._announce("task.finish", task, unit)
         report = Finished(task, unit, self._core, post.now() - self._started, seen)

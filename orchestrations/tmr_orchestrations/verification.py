@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from tmr_actors.exploring.trial import call_verifier
 from tmr_actors.scripts import parameter_names
 from tmr_orchestrations.scenario import Scenario
 from tmr_runtime.memory.externals import Snapshot
@@ -32,7 +33,7 @@ def verify(scenario: Scenario, args: Sequence[Any], expected: Sequence[Any] | No
         if mismatches:
             raise AssertionError("\n".join(mismatches))
     if scenario.verify:
-        scenario.verify(*args)
+        call_verifier(scenario.verify, args)
 
 
 def _mismatch(name: str, got: Array, wanted: Array, scenario: Scenario) -> str | None:

@@ -1,7 +1,7 @@
 """The machine, the ring sizes, and the choice of dependency rules."""
 
-import operator
 from collections.abc import Sequence
+from numbers import Integral
 from typing import Any, Literal, get_args
 
 import attrs
@@ -58,7 +58,7 @@ def _plain(value: int | Sequence[int]) -> int | tuple[int, ...]:
     """Turn lists and NumPy integers into hashable, loggable values; leave the rest to fail."""
 
     def whole(item: Any) -> Any:
-        return operator.index(item) if type(item).__name__.startswith(("int", "uint")) else item
+        return int(item) if isinstance(item, Integral) and not isinstance(item, bool) else item
 
     return tuple(map(whole, value)) if isinstance(value, list | tuple) else whole(value)
 

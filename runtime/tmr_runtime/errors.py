@@ -30,6 +30,10 @@ class RunError(Exception):
     schedule: str | None = None
     findings: "Sequence[Finding]" = ()
 
+    def __reduce__(self) -> tuple[object, ...]:
+        # Pickling would drop the cause, which explore() sends home from other processes.
+        return type(self), self.args, vars(self) | {"__cause__": self.__cause__}
+
 
 class FatalError(RunError):
     """A deadlock, a misuse of the API, or the orchestration's own ``report_fatal``."""

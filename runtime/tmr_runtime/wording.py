@@ -1,5 +1,6 @@
 """Small pieces of the sentences in errors and reports."""
 
+import re
 from typing import Any
 
 
@@ -10,6 +11,11 @@ def at(site: str | None) -> str:
 
 def many(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def without_addresses(text: str) -> str:
+    """Python's reprs hold process addresses, which would make equal runs look different."""
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", text)
 
 
 def kind_of(value: Any) -> str:

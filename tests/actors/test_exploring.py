@@ -1,8 +1,10 @@
 """Witnesses, tokens, seeded schedules and executors."""
 
+import functools
 import itertools
 import multiprocessing
 import os
+import pickle
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
 import numpy as np
@@ -14,6 +16,8 @@ from tests.benchmarks.workloads import hidden_edge
 from tests.programs import WILD, arrays, as_orchestration, random_rows
 from tests.support import Log, copy, fill, here, increment, nothing, zeros
 from tmr_actors import emulate, explore, run, run_explore
+from tmr_actors.schedules import held
+from tmr_actors.schedules.protocol import may_be_spinning
 from tmr_runtime import (
     Arg,
     Config,
@@ -295,3 +299,92 @@ def test_a_worker_that_dies_loses_no_finished_result(tmp_path):
     assert done.findings[0].confirmed
     assert "a worker process died" in str(done.failures[-1].error)
     assert not done.ok
+
+
+async def test_a_witness_does_not_starve_a_spin(monkeypatch):
+    impatient = functools.partial(may_be_spinning, every=50)
+    monkeypatch.setattr(held, "may_be_spinning", lambda message, every: impatient(message))
+
+    async def orchestration(rt, flag):
+        async with rt.scope(ScopeMode.MANUAL):
+            await rt.submit_aiv_task(increment, Arg().add_inout(flag))
+        while not await rt.get_tensor_data(flag, [0]):
+            pass
+        await rt.submit_aiv_task(nothing, Arg().add_input(flag))
+
+    assert [f.confirmed for f in (await explore(orchestration, zeros(), runs=2)).findings] == [
+        False
+    ] * 2
+
+
+async def test_an_empty_array_hides_no_sharing():
+    async def orchestration(rt, *arrays):
+        for array in arrays:
+            await rt.submit_aiv_task(increment, Arg().add_inout(array))
+
+    base = zeros()
+    (finding,) = (await emulate(orchestration, base, base[4:], base[4:][:0])).findings
+    assert finding.cause == "aliased_arrays"
+
+
+async def never_awaited(x, _):
+    pass
+
+
+@pytest.mark.parametrize("verify", [lambda x, _: x[0] == 99, lambda x, _: False, never_awaited])
+async def test_a_verify_that_does_not_raise_cannot_pass_unheard(verify):
+    assert not (await explore(two_updates, zeros(), True, runs=0, verify=verify)).ok
+
+
+def test_a_kernels_exception_survives_pickling():
+    async def orchestration(rt):
+        await rt.submit_aiv_task(increment, Arg())
+
+    (failure,) = run_explore(orchestration, runs=0).failures
+    assert isinstance(pickle.loads(pickle.dumps(failure.error)).__cause__, TypeError)
+
+
+async def test_a_witness_under_which_a_loop_never_ends_confirms_its_race():
+    async def orchestration(rt, x):
+        for value in 1, 2:
+            await rt.submit_aiv_task(fill, Arg().add_output(x).add_scalar(value))
+        while await rt.get_tensor_data(x, [0]) != 2:
+            pass
+
+    (finding,) = (await explore(orchestration, zeros(), runs=0)).findings
+    assert "it finishes in submit order, it never ends under" in finding.seen
+
+
+async def test_exploration_finds_a_conflict_whose_write_changed_nothing_at_first():
+    def mark(x, *, block):
+        x[0] = block.index
+
+    async def orchestration(rt, x):
+        await rt.submit_aiv_task(mark, Arg(block_num=2).add_inout(x))
+
+    assert (await emulate(orchestration, zeros())).findings == []
+    done = await explore(orchestration, zeros(), runs=30)
+    assert (done.ok, [(f.kind, f.confirmed) for f in done.findings]) == (
+        False,
+        [("block_conflict", True)],
+    )
+
+
+@pytest.mark.parametrize("atomic_first", [True, False])
+async def test_an_atomic_and_a_plain_update_replay_as_a_lost_update(atomic_first):
+    async def orchestration(rt, x):
+        async with rt.scope(ScopeMode.MANUAL):
+            for atomic in atomic_first, not atomic_first:
+                await rt.submit_aiv_task(kernel(atomic=[0] * atomic)(increment), Arg().add_inout(x))
+
+    (finding,) = (await explore(orchestration, zeros(), runs=0)).findings
+    assert "2.0 in submit order, 1.0 under" in finding.seen
+
+
+@pytest.mark.parametrize("dtype", [np.longdouble, np.clongdouble])
+async def test_the_spare_bytes_of_a_long_double_are_no_outcome(dtype):
+    async def orchestration(rt, x):
+        await rt.submit_aiv_task(increment, Arg().add_inout(x))
+        await rt.set_tensor_data(x, [0], 3)
+
+    (await explore(orchestration, zeros(dtype=dtype), runs=10)).assert_clean(strict=True)

@@ -206,7 +206,9 @@ async def test_two_emulations_in_one_trio_run_do_not_disturb_each_other():
 async def test_the_users_events_join_the_log_and_nothing_is_printed(tmp_path, capsys):
     async def orchestration(rt, x):
         done = await rt.submit_aiv_task(nothing, Arg())
-        rt.log.bind(layer=np.int32(3)).warning("mine", task=done.task_id, x=x, odd={(1, 2): 3})
+        rt.log.bind(layer=np.int32(3)).warning(
+            "mine", task=done.task_id, x=x, odd={(1, 2): nothing}, tags={"b", "a"}
+        )
 
     await emulate(orchestration, zeros())
     await emulate(orchestration, zeros(), log=tmp_path / "log")
@@ -219,6 +221,7 @@ async def test_the_users_events_join_the_log_and_nothing_is_printed(tmp_path, ca
         "r0t0",
         "x[0:8]",
     ]
+    assert (mine["tags"], "0x" in mine["odd"]) == (["a", "b"], False)
     assert all({"event", "t", "actor"} <= event.keys() for event in events)
     assert capsys.readouterr() == ("", "")
     assert not structlog.is_configured()
@@ -300,3 +303,19 @@ def test_the_critical_path_follows_the_logged_edges(seed):
         before = [chain[edge["pred"]] for edge in log.all("task.edge", succ=task)]
         chain[task] = max(before, default=0) + (times[1] - times[0] if times else 0)
     assert stats.critical_path == max(chain.values(), default=0)
+
+
+@pytest.mark.parametrize(
+    "key", [np.s_[:, :, :2], np.s_[:, :2], np.s_[::2], np.s_[:, :, ::2], np.s_[1]]
+)
+@pytest.mark.parametrize("shape", [(-1,), (-1, 2)])
+async def test_a_kernel_that_reshapes_its_view_does_the_same_when_staged(key, shape):
+    def flatten(x):
+        x.reshape(shape)[...] = 1
+
+    async def orchestration(rt, x):
+        await rt.submit_aiv_task(flatten, Arg().add_inout(x[key]))
+
+    await emulate(orchestration, direct := zeros(4, 4, 4), check=False)
+    await emulate(orchestration, staged := zeros(4, 4, 4))
+    assert (direct == staged).all()

@@ -193,3 +193,25 @@ async def test_a_footprint_must_lie_within_its_argument():
 
     with pytest.raises(FatalError, match="outside argument 0"):
         await emulate(orchestration, np.zeros(8))
+
+
+async def test_lanes_may_share_a_footprint_that_ignores_the_block():
+    @kernel(footprint=lambda x: {0: x[:2]})
+    def by_lane(x, *, block):
+        x[int(block.lane == "aic")] = 1
+
+    async def orchestration(rt, x):
+        await rt.submit_task(MixedKernels(aic=by_lane, aiv0=by_lane), Arg().add_inout(x))
+
+    result = await emulate(orchestration, zeros())
+    assert result.findings == []
+    assert "writes of an unchanged value" in result.verdict
+
+
+async def test_a_write_through_an_aliased_argument_breaks_no_footprint():
+    async def orchestration(rt, whole, tail):
+        writer = kernel(footprint=lambda a, b: {0: a[:2]})(lambda a, b: increment(b))
+        await rt.submit_aiv_task(writer, Arg().add_inout(whole, tail))
+
+    base = zeros()
+    assert (await emulate(orchestration, base, base[4:])).findings == []

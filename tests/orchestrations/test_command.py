@@ -1,3 +1,4 @@
+import importlib.metadata
 import json
 import os
 import pty
@@ -232,3 +233,17 @@ def test_help_and_the_plugin_import_nothing_heavy():
         "print({'numpy', 'trio', 'structlog', 'tmr_runtime'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).stdout == b"set()\n"
+
+
+def test_an_orchestration_that_exits_is_no_success(tmr, tmp_path):
+    (tmp_path / "quits.py").write_text(
+        "from tmr_orchestrations import Scenario\n"
+        "async def quits(rt):\n    raise SystemExit(0)\n"
+        "scenario = Scenario(quits, tuple)"
+    )
+    ran = tmr("check", tmp_path / "quits.py", "--json")
+    assert (ran.status, ran.json["ok"], "quits.py:3" in ran.err) == (1, False, True)
+
+
+def test_version(tmr):
+    assert tmr("--version").out == f"tmr-emulator {importlib.metadata.version('tmr-emulator')}\n"

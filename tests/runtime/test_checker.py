@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from tests.programs import WILD, random_rows
 from tests.support import accessor, alloc, arg, flatten, manual, new, play, scope, task, tensor
-from tmr_runtime.checks import ordering, races
+from tmr_runtime.checks import graph, ordering, races
 from tmr_runtime.checks.ordering import Ordering
+from tmr_runtime.checks.why import explain_order
 
 X = tensor("x")
 LOW, HIGH = {"shape": [4]}, {"offset": 4, "shape": [4]}
@@ -54,6 +55,7 @@ def test_sound_and_complete_on_random_programs(seed, profile, page):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ordering, "PAGE", page)
         patch.setattr(races, "PAGE", page)
+        patch.setattr(graph, "JOIN_AT", 2 if page == 4 else 16)
         played = play(rows, profile=profile)
     expected = all_races(rows, played.edges)
     assert played.races <= expected
@@ -82,7 +84,7 @@ def test_a_warning_stands_for_a_race_without_tracking(seed):
 def test_ordering_keeps_its_memory_linear_when_asked_about_everything():
     count = 40_000
     order = Ordering([(), *((node,) for node in range(count - 1))])
-    assert all(order.is_before(node, count - 1) for node in range(0, count - 1, 1000))
+    assert not any(order.unordered(count - 1, page, 1) for page in range(count // 1024))
     assert sum(map(len, order._known.values())) <= 3 * count + 100_000
 
 
@@ -283,3 +285,40 @@ def test_a_failed_run_still_reports_what_it_saw():
     played = play(X, manual(*(on_x(name, "inout") for name in "ABCD")), task_window=4)
     assert (played.code, len(played.races)) == (1, 3)
     assert "before the run failed" in played.run.report.verdict
+
+
+LOOPS = {
+    "a set, then a reader": lambda n: [accessor("set", f"s{n}", "x"), on_x(f"R{n}", "input")],
+    "scratch": lambda n: [on_x(f"W{n}", "output_existing"), on_x(f"R{n}", "input")],
+    "a view that the device never removes": lambda n: [
+        on_x(f"U{n}", "inout", shape=[4], strides=[2])
+    ],
+}
+
+
+@pytest.mark.parametrize("body", LOOPS.values(), ids=LOOPS)
+def test_the_graph_of_a_loop_stays_linear(body):
+    rows = [row for n in range(500) for row in scope(body(n))]
+    played = play(alloc("a", new("x", initial_value=0)), rows, overlap="device")
+    assert played.races == set()
+    assert sum(map(len, graph.Graph(played.run.recording).preds)) < 25 * 1000
+
+
+@given(st.integers())
+def test_joins_change_no_finding(seed):
+    rows = random_rows(seed, **WILD)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(graph, "JOIN_AT", 2)
+        joined = play(rows).findings
+    assert joined == play(rows).findings
+
+
+def test_why_sees_through_a_join():
+    played = play(X, *(on_x(f"R{n}", "input") for n in range(50)), on_x("W", "inout"))
+    (link,) = explain_order(played.run.recording, "R0", "W").chain
+    assert (link.pred.name, link.reason) == ("R0", "tensormap: write after read on x[0:8]")
+
+
+def test_a_new_output_read_in_a_manual_scope_lacks_its_creator_edge():
+    (finding,) = play(manual(task("P", new("x")), on_x("C", "input"))).findings
+    assert (finding.cause, "no creator edges" in finding.why) == ("manual_scope", True)

@@ -16,6 +16,7 @@ from tmr_runtime.checks.findings import Finding, Side
 from tmr_runtime.checks.report import Report, ranked
 from tmr_runtime.scheduling.token import Token
 
+_MOST_WITNESSED = 200
 _MOST_SHRUNK = 5
 _MOST_REPLAYED = 3
 
@@ -40,10 +41,13 @@ async def survey(
 ) -> Survey:
     script = subject.script()
     run = await conduct(script, settings)
-    assert run.report
+    assert run.report and run.recording
     first, has_data = judge(subject, script, run), script.has_data
     del script  # its arrays may be large
-    explorer = _Explorer(Runner(subject, executor), settings, run.report)
+    # A race can turn a loop into one that never ends, so reruns get only so many calls.
+    slack = 1_000_000 if run.error else 20_000  # a failed run says little about the length
+    runner = Runner(subject, executor, max_calls=4 * len(run.recording.calls) + slack)
+    explorer = _Explorer(runner, settings, run.report)
     if has_data and (runs or any(finding.witness for finding in run.report.findings)):
         await explorer.confirm_findings()
     jobs = [Job(settings.config, Token((seed << 32) + number)) for number in range(runs)]
@@ -62,6 +66,7 @@ class _Explorer:
         self.runner = runner
         self.report = report
         self._config = settings.config
+        self._suppressions = settings.suppressions
         self._in_order: Trial | None = None
         self._simple: list[Trial] = []  # submit order and the witnesses, which need no shrinking
         self._erratic: Failure | None = None
@@ -70,21 +75,29 @@ class _Explorer:
         self._in_order = await self.runner.run(Job(self._config, IN_ORDER, keep_arrays=True))
         if self._in_order and await self._replays(self._in_order):
             witnesses = Witnesses(self.runner, self._config, self._in_order)
-            findings = [await witnesses.try_out(finding) for finding in self.report.findings]
+            findings = list(self.report.findings)
+            for place, finding in enumerate(findings[:_MOST_WITNESSED]):
+                findings[place] = await witnesses.try_out(finding)
             self.report = attrs.evolve(self.report, findings=ranked(findings))
             self._simple = [self._in_order, *witnesses.trials]
 
     async def compare_outcomes(self, seeded: list[Trial]) -> None:
-        """Warn where results differ although no finding says why."""
+        """Account for results that differ although no finding says why."""
         usual = self._in_order
         if usual is None or usual.error or self._erratic:
             return
-        others = [t for t in _distinct(seeded) if t.outcome != usual.outcome and not t.error]
-        again = [await self._replays(trial) for trial in others[:_MOST_REPLAYED]]
-        if not again or not again[0] or self._erratic or self.report.failing():
+        others = [t for t in _distinct(seeded) if t.outcome != usual.outcome]
+        unexplained = not self.report.failing()
+        again = [await self._replays(trial, unexplained) for trial in others[:_MOST_REPLAYED]]
+        odd = [trial for trial in again if trial and (trial.errors or not trial.error)]
+        if not odd or not unexplained or self._erratic:
             return
-        seen = contrast(usual, "in submit order", again[0], f"under --schedule {again[0].schedule}")
-        self.report = self.report.with_finding(_order_dependent(len(others) + 1, again[0], seen))
+        # A write that changed nothing in the first run was not seen, but this schedule may show it.
+        trial = max(odd, key=lambda trial: bool(trial.errors))
+        seen = contrast(usual, "in submit order", trial, f"under --schedule {trial.schedule}")
+        for finding in trial.errors or [_order_dependent(len(others) + 1)]:
+            shown = attrs.evolve(finding, witnesses=(trial.schedule,), confirmed=True, seen=seen)
+            self.report = self.report.with_finding(shown)
 
     async def failures(self, trials: list[Trial]) -> list[Failure]:
         kinds: dict[str, list[Trial]] = {}
@@ -108,11 +121,14 @@ class _Explorer:
             failures.append(Failure(str(lost[0].token), error, len(lost)))
         return failures
 
-    async def _replays(self, trial: Trial) -> Trial | None:
+    async def _replays(self, trial: Trial, check: bool = False) -> Trial | None:
         """Run its schedule again. Returns the new trial if that did the same."""
-        job = Job(self._config, Token.parse(trial.schedule), keep_arrays=True)
+        token = Token.parse(trial.schedule)
+        job = Job(
+            self._config, token, keep_arrays=True, check=check, suppressions=self._suppressions
+        )
         again = await self.runner.run(job)
-        if again is None or (again.outcome, again.calls) == (trial.outcome, trial.calls):
+        if again is None or (again.outcome, again.stats) == (trial.outcome, trial.stats):
             return again
         error = RuntimeError(
             "the orchestration is not deterministic: it behaved differently in two runs of the "
@@ -130,7 +146,7 @@ def _distinct(trials: list[Trial]) -> list[Trial]:
     return list(firsts.values())
 
 
-def _order_dependent(outcomes: int, witness: Trial, seen: str) -> Finding:
+def _order_dependent(outcomes: int) -> Finding:
     nobody = Side(None, "", "", "", "", None)
     return Finding(
         kind="order_dependent",
@@ -140,10 +156,7 @@ def _order_dependent(outcomes: int, witness: Trial, seen: str) -> Finding:
         first=nobody,
         second=nobody,
         cause="order_matters",
-        why="atomic updates come in any order and floating-point sums round differently in each, "
-        "or else a silenced race is real",
+        why="floating-point atomics round differently in each order; failing that, a silenced "
+        "race is real, or something that was not checked matters",
         fix="compare results with a tolerance, or order the updates if they must match bit for bit",
-        witnesses=(witness.schedule,),
-        confirmed=True,
-        seen=seen,
     )

@@ -1,5 +1,6 @@
 """Runs trials, here or on any ``concurrent.futures.Executor``."""
 
+import os
 import uuid
 from collections.abc import Callable, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, ThreadPoolExecutor
@@ -18,19 +19,21 @@ class NotPortableError(TypeError):
 
 
 class Runner:
-    def __init__(self, subject: Subject, executor: Executor | None) -> None:
+    def __init__(self, subject: Subject, executor: Executor | None, max_calls: int) -> None:
         self._subject = subject
         self._executor = executor
+        self._max_calls = max_calls
         self.lost: list[Job] = []  # to a worker's death
 
     async def run(self, job: Job) -> Trial | None:
         """The trial, or ``None`` if it was lost."""
         if self._executor is None:
-            return await attempt(self._subject, job)
+            return await attempt(self._subject, job, self._max_calls)
         future = None
         try:
             # Dask would take two equal submissions for one, and some jobs are run twice on purpose.
-            future = self._executor.submit(_attempt_there, self._subject, job, uuid.uuid4().hex)
+            work = self._subject, job, self._max_calls, os.getpid(), uuid.uuid4().hex
+            future = self._executor.submit(_attempt_there, *work)
             return await result_of(future)
         except Exception as error:
             died = type(error).__name__ == "KilledWorker"  # Dask's name for it
@@ -70,7 +73,8 @@ class Runner:
         return [trial for trial in trials if trial]
 
 
-def _attempt_there(subject: Subject, job: Job, _: str) -> Trial:
+def _attempt_there(subject: Subject, job: Job, max_calls: int, home: int, _: str) -> Trial:
     # In a new thread, because a forked process inherits the Trio state of the one that forked it.
     with ThreadPoolExecutor(1) as thread:
-        return portable(thread.submit(trio.run, attempt, subject, job).result())
+        trial = thread.submit(trio.run, attempt, subject, job, max_calls).result()
+    return trial if os.getpid() == home else portable(trial)

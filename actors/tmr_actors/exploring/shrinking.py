@@ -12,7 +12,7 @@ _MAX_HOLDS = 16  # more say no more than the seed does, and take longer to type
 
 async def shrink(failing: Trial, runner: Runner, config: Config) -> Trial:
     """A trial that fails in the same way under few holds on submit order, or else ``failing``."""
-    if failing.calls[0] > _MAX_TASKS:
+    if failing.stats.tasks > _MAX_TASKS:
         return failing
     budget = _MAX_RUNS
 

@@ -1,10 +1,10 @@
 """A trial: one run on fresh arguments, boiled down to what can be compared and sent home."""
 
 import hashlib
+import inspect
 import pickle
-import re
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 import attrs
@@ -14,13 +14,15 @@ from tmr_actors.emulator import Run, Settings, conduct
 from tmr_actors.schedules import base_order
 from tmr_actors.schedules.traced import Traced
 from tmr_actors.scripts import Orchestration, PythonScript, Script
+from tmr_runtime.checks.findings import Finding
+from tmr_runtime.checks.suppression import Suppression
 from tmr_runtime.config import Config
-from tmr_runtime.errors import FatalError, KernelError
+from tmr_runtime.errors import FatalError, KernelError, RunError
 from tmr_runtime.memory.externals import Snapshot
 from tmr_runtime.scheduling.token import Hold, Token
-from tmr_runtime.tensors.dtypes import Array
-
-_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+from tmr_runtime.stats import Stats
+from tmr_runtime.tensors.dtypes import Array, without_padding
+from tmr_runtime.wording import without_addresses
 
 
 class Subject(Protocol):
@@ -44,7 +46,17 @@ class PythonSubject:
 
     def verify(self, script: Script) -> None:
         if self.verifier:
-            self.verifier(*script.args)
+            call_verifier(self.verifier, script.args)
+
+
+def call_verifier(verify: Callable[..., object], args: Sequence[Any]) -> None:
+    """It should fail by raising, but one that answers instead must not pass unheard."""
+    answer = verify(*args)
+    if inspect.iscoroutine(answer):
+        answer.close()
+        raise TypeError("verify must be a plain function, not async")
+    if answer is False or answer is np.False_:
+        raise AssertionError("verify returned False")
 
 
 @attrs.frozen
@@ -54,6 +66,8 @@ class Job:
     keep_arrays: bool = False
     reuse_memory: bool = True
     trace: bool = False
+    check: bool = False
+    suppressions: Sequence[Suppression] = ()
 
 
 @attrs.frozen
@@ -64,23 +78,33 @@ class Trial:
     error: Exception | None  # that ended the run
     wrong: Exception | None  # that its verification raised
     failure_kind: str | None
-    calls: tuple[int, int, int]  # tasks, edges and makespan, which show a change of path
+    stats: Stats
     unkept_holds: list[str]
     arrays: dict[str, Array] = attrs.Factory(dict)
     holds: list[Hold] = attrs.Factory(list)
+    errors: list[Finding] = attrs.Factory(list)  # if it was checked
 
     @property
     def failure(self) -> Exception | None:
         return self.error or self.wrong
 
 
-async def attempt(subject: Subject, job: Job) -> Trial:
+async def attempt(subject: Subject, job: Job, max_calls: int) -> Trial:
     script = subject.script()
     traced = Traced[Any](base_order(job.token)) if job.trace else None
-    settings = Settings(job.config, job.token, reuse_memory=job.reuse_memory, order=traced)
-    trial = judge(subject, script, await conduct(script, settings))
+    settings = Settings(
+        job.config,
+        job.token,
+        job.check,
+        job.suppressions,
+        reuse_memory=job.reuse_memory,
+        max_calls=max_calls,
+        order=traced,
+    )
+    run = await conduct(script, settings)
     return attrs.evolve(
-        trial,
+        judge(subject, script, run),
+        errors=run.report.failing() if run.report else [],
         arrays=script.arrays if job.keep_arrays else {},
         holds=traced.as_holds() if traced else [],
     )
@@ -94,11 +118,10 @@ def judge(subject: Subject, script: Script, run: Run) -> Trial:
     else:
         _absorb(digest.update, [run.value, *script.arrays.values()])
         wrong = verification_error(subject, script)
-    value = _ADDRESS.sub("", repr(run.value))
-    calls = run.stats.tasks, run.stats.edges, run.stats.makespan
+    value = _shown(run.value)
     kind = _signature(failure) if (failure := run.error or wrong) else None
     outcome = digest.hexdigest()
-    return Trial(run.schedule, outcome, value, run.error, wrong, kind, calls, run.unkept_holds)
+    return Trial(run.schedule, outcome, value, run.error, wrong, kind, run.stats, run.unkept_holds)
 
 
 def verification_error(subject: Subject, script: Script) -> Exception | None:
@@ -122,20 +145,29 @@ def _signature(error: BaseException) -> str:
 
 def portable(trial: Trial) -> Trial:
     """``trial``, with a stand-in for any error that could not leave this process."""
+    return attrs.evolve(trial, error=_sendable(trial.error), wrong=_sendable(trial.wrong))
 
-    def sendable(error: Exception | None) -> Exception | None:
-        try:
-            pickle.loads(pickle.dumps(error))
-        except Exception:
-            return RuntimeError(f"{type(error).__name__}: {error}")
-        return error
 
-    return attrs.evolve(trial, error=sendable(trial.error), wrong=sendable(trial.wrong))
+def _sendable(error: Any) -> Any:
+    if isinstance(error, RunError):
+        error.__cause__ = _sendable(error.__cause__)
+    try:
+        pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError(f"{type(error).__name__}: {error}")
+    return error
+
+
+def _shown(value: object) -> str:
+    try:
+        return without_addresses(repr(value))
+    except Exception:
+        return f"<{type(value).__name__}>"
 
 
 def _absorb(update: Callable[[Any], None], value: object) -> None:
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        update(np.ascontiguousarray(value).reshape(-1).view(np.uint8))
+        update(np.ascontiguousarray(without_padding(value)).reshape(-1).view(np.uint8))
     elif isinstance(value, dict):
         _absorb(update, list(value.items()))
     elif isinstance(value, set | frozenset):  # whose order differs between processes
@@ -145,4 +177,4 @@ def _absorb(update: Callable[[Any], None], value: object) -> None:
         for item in value:
             _absorb(update, item)
     else:
-        update(_ADDRESS.sub("", repr(value)).encode(errors="replace") + b"\0")
+        update(_shown(value).encode(errors="replace") + b"\0")

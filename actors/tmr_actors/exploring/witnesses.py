@@ -9,6 +9,7 @@ from tmr_runtime.checks.findings import LIFETIMES, Finding
 from tmr_runtime.config import Config
 from tmr_runtime.formats.fields import error_fields
 from tmr_runtime.scheduling.token import Token
+from tmr_runtime.tensors.dtypes import without_padding
 
 IN_ORDER = Token("order")
 
@@ -26,7 +27,8 @@ class Witnesses:
         config, option = self._config, ""
         if finding.kind == "needs_reader_tracking":
             config = attrs.evolve(config, track_readers=False)
-            option = "--profile device "
+            is_default = self._config.profile_name == "default"
+            option = "--profile device " if is_default else "track_readers=False and "
         tried = finding
         for token in finding.witnesses:
             trial = await self._runner.run(Job(config, Token.parse(token), keep_arrays=True))
@@ -63,8 +65,8 @@ def contrast(usual: Trial, when: str, other: Trial, otherwise: str) -> str:
     if usual.value != other.value:
         return f"it returns {usual.value[:80]} {when}, {other.value[:80]} {otherwise}"
     for name, array in usual.arrays.items():
-        bits = f"V{array.itemsize}"
-        differs = np.argwhere(array.view(bits) != other.arrays[name].view(bits))
+        ours, theirs = without_padding(array), without_padding(other.arrays[name])
+        differs = np.argwhere(ours.view(f"V{ours.itemsize}") != theirs.view(f"V{ours.itemsize}"))
         if len(differs):
             index = tuple(differs[0].tolist())
             element = f"{name}[{', '.join(map(str, index))}]"
@@ -73,6 +75,8 @@ def contrast(usual: Trial, when: str, other: Trial, otherwise: str) -> str:
 
 
 def _ending(trial: Trial) -> str:
+    if isinstance(trial.error, TimeoutError):
+        return "it never ends"
     return f"it fails with {error_fields(trial.error)['name']}" if trial.error else "it finishes"
 
 
@@ -83,4 +87,6 @@ def _unchanged(finding: Finding, trial: Trial, replay: str) -> str:
         )
     if finding.kind in LIFETIMES:
         return f"no change under {replay}: with this heap, the bytes were not reused in time"
+    if finding.second.task_id is None:
+        return f"no change under {replay}: with these inputs the order does not show"
     return f"no change under {replay}; if the two touch different tiles, declare their footprints"

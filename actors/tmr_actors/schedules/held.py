@@ -3,7 +3,15 @@
 from collections.abc import Sequence
 from typing import Generic
 
-from tmr_actors.schedules.protocol import Letter, Schedule, To, finished_in, step_of
+from tmr_actors.schedules.protocol import (
+    Letter,
+    Schedule,
+    To,
+    finished_in,
+    may_be_spinning,
+    message_in,
+    step_of,
+)
 from tmr_runtime.scheduling.token import Hold, Work
 
 
@@ -28,7 +36,7 @@ class Held(Generic[To]):
 
     def hold(self, letter: Letter[To]) -> None:
         guards = []
-        if step := step_of(letter[3]):
+        if step := step_of(message_in(letter)):
             whole_task = [(Work(step[0].task), step[1])] if step[1] == "finish" else []
             named = [key for key in [step, *whole_task] if key in self._on]
             self._met.update(named)
@@ -37,19 +45,24 @@ class Held(Generic[To]):
             self._waiting.append((letter, guards))
         else:
             self._base.hold(letter)
-        for finished in finished_in(letter[3]):
+        for finished in finished_in(message_in(letter)):
             if finished in self._until:
                 self._lift(self._until.pop(finished))
+        if self._waiting and may_be_spinning(message_in(letter), every=8192):
+            self._let_go()
 
     def next(self) -> Letter[To] | None:
         while not (letter := self._base.next()) and self._waiting:
-            # Nothing else can run. That ends a hold on "all else"; any other must be broken.
-            active = [set[Hold]().union(*guards) for _, guards in self._waiting]
-            ended = [hold for holds in active for hold in holds if hold.until is None]
-            if not ended:
-                self._broken |= active[0]
-            self._lift(ended or list(active[0]))
+            self._let_go()
         return letter
+
+    def _let_go(self) -> None:
+        """Nothing else gets anywhere. That ends a hold on "all else"; any other must be broken."""
+        active = [set[Hold]().union(*guards) for _, guards in self._waiting]
+        ended = [hold for holds in active for hold in holds if hold.until is None]
+        if not ended:
+            self._broken |= active[0]
+        self._lift(ended or list(active[0]))
 
     def _lift(self, holds: list[Hold]) -> None:
         for hold in holds:

@@ -18,11 +18,22 @@ class Schedule(Protocol[To]):
         """Give up the letter that goes next, if any is held."""
 
 
+def message_in(letter: Letter[To]) -> Message:
+    """Letters are bare tuples, because the timed schedule's heap compares millions of them."""
+    return letter[3]
+
+
 def is_choice(message: Message) -> bool:
     """Whether delaying it can change a result. All other messages go at once, and in order."""
     if isinstance(message, Start):
         return not message.task.sync_start  # its blocks start together
     return isinstance(message, Ready | Finish | Resume)
+
+
+def may_be_spinning(message: Message, every: int) -> bool:
+    """True after so many accessors: a spin on a flag must not starve the task that sets it."""
+    done = message.after_accessor if isinstance(message, Resume) else None
+    return done is not None and done % every == every - 1
 
 
 def step_of(message: Message) -> tuple[Work, Literal["start", "finish"]] | None:

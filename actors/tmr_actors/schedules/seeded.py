@@ -12,12 +12,11 @@ import random
 
 import attrs
 
-from tmr_actors.messages import Finish, Message, Progress, Ready, Resume, Start, Submit
-from tmr_actors.schedules.protocol import Letter, To
+from tmr_actors.messages import Finish, Message, Progress, Ready, Start, Submit
+from tmr_actors.schedules.protocol import Letter, To, may_be_spinning, message_in
 from tmr_actors.schedules.ranked import Rank, Ranked
 from tmr_runtime.ids import TaskId
 
-_SPIN_LIMIT = 256
 _LOWEST = 1.5  # a lingering finish drops to 1 at most, so some chains still wait for it
 
 
@@ -42,13 +41,11 @@ class Seeded(Ranked[To]):
         scales = [2 << int(12 * self._random()) for _ in range(changes)]
         self._change_points = {int(scale * self._random()) for scale in scales}
         self._steps = 0
-        self._spins = 0
 
     def hold(self, letter: Letter[To]) -> None:
-        message = letter[3]
+        message = message_in(letter)
         if isinstance(message, Submit):
             self._join_chain(message)
-            self._spins = 0
         elif isinstance(message, Progress):
             for task in message.retired:
                 del self._chains[task]
@@ -60,10 +57,8 @@ class Seeded(Ranked[To]):
             chain = self._chains[message.task.id]
         else:
             chain = self._orchestrator
-            self._spins += isinstance(message, Resume) and message.after_accessor is not None
-        # An orchestration that spins on a flag must not starve the task that sets it.
-        if self._steps in self._change_points or self._spins > _SPIN_LIMIT:
-            chain.rank, self._spins = _LOWEST + self._steps, 0
+        if self._steps in self._change_points or may_be_spinning(message, every=4096):
+            chain.rank = _LOWEST + self._steps
         if isinstance(message, Finish) and self._random() < self._linger:
             return max(chain.rank, self._random(), self._random()), 1 + self._random()
         return chain.rank, self._random()

@@ -3,7 +3,7 @@
 from typing import Generic, Literal
 
 from tmr_actors.messages import Submit
-from tmr_actors.schedules.protocol import Letter, Schedule, To, finished_in, step_of
+from tmr_actors.schedules.protocol import Letter, Schedule, To, finished_in, message_in, step_of
 from tmr_runtime.checks.accesses import place_of
 from tmr_runtime.regions.overlap import overlaps
 from tmr_runtime.regions.region import Region
@@ -20,13 +20,13 @@ class Traced(Generic[To]):
         self._taken_at: dict[tuple[Work, Literal["start", "finish"]], int] = {}
 
     def hold(self, letter: Letter[To]) -> None:
-        if isinstance(letter[3], Submit):
-            task = letter[3].task
+        if isinstance(message := message_in(letter), Submit):
+            task = message.task
             tensors = [argument.tensor for argument in task.args]
             tensors += [task.predicate.tensor] if task.predicate else []
             self._issued[Work(task.id)] = len(self._issued)
             self._places[Work(task.id)] = [place_of(t.buffer, t.region) for t in tensors]
-        for finished in finished_in(letter[3]):
+        for finished in finished_in(message):
             if isinstance(finished, int):
                 self._issued[finished] = len(self._issued)
                 self._begun.append(finished)
@@ -34,7 +34,7 @@ class Traced(Generic[To]):
 
     def next(self) -> Letter[To] | None:
         letter = self._base.next()
-        if letter and (step := step_of(letter[3])):
+        if letter and (step := step_of(message_in(letter))):
             work = Work(step[0].task)
             self._taken_at[work, step[1]] = len(self._begun)
             if step[1] == "start":

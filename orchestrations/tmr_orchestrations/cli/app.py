@@ -33,24 +33,47 @@ class Format(enum.StrEnum):
     PROGRAM = "program"
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("tmr-emulator", version("tmr-emulator"))
+        raise typer.Exit
+
+
+@app.callback()
+def common(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command("list")
 def list_examples(json: Json = False) -> None:
     """List the bundled examples and their cases."""
-    finish("listing", json)
+    from tmr_orchestrations.cli.listing import main
+
+    finish(json, main)
 
 
 @app.command()
 @with_options
 def run(options: Options) -> None:
     """Run once without the checker, verify, and print statistics."""
-    finish("run", options.json, options)
+    from tmr_orchestrations.cli.run import main
+
+    finish(options.json, main, options)
 
 
 @app.command()
 @with_options
 def check(options: Options, show_all: ShowAll = False, write_suppressions: Starter = None) -> None:
     """Find every race in one run, then replay a witness for each."""
-    finish("check", options.json, options, show_all, write_suppressions)
+    from tmr_orchestrations.cli.check import main
+
+    finish(options.json, main, options, show_all, write_suppressions)
 
 
 @app.command()
@@ -63,7 +86,9 @@ def explore(
     show_all: ShowAll = False,
 ) -> None:
     """Check, then try many schedules and shrink any that fails."""
-    finish("explore", options.json, options, runs, jobs, seed, show_all)
+    from tmr_orchestrations.cli.explore import main
+
+    finish(options.json, main, options, runs, jobs, seed, show_all)
 
 
 @app.command()
@@ -74,14 +99,18 @@ def why(
     b: Annotated[str, Argument(help="Another. Accessors are h0, h1 and so on.")],
 ) -> None:
     """Show the chain that orders two tasks, or why there is none."""
-    finish("why", options.json, options, a, b)
+    from tmr_orchestrations.cli.why import main
+
+    finish(options.json, main, options, a, b)
 
 
 @app.command()
 @with_options
 def size(options: Options) -> None:
     """Work out the ring sizes that a program needs."""
-    finish("size", options.json, options)
+    from tmr_orchestrations.cli.size import main
+
+    finish(options.json, main, options)
 
 
 @app.command()
@@ -92,4 +121,6 @@ def export(
     json: Json = False,
 ) -> None:
     """Convert a log for another tool, or into a report."""
-    finish("export", json, log, format.value, output)
+    from tmr_orchestrations.cli.export import main
+
+    finish(json, main, log, format.value, output)

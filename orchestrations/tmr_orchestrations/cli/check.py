@@ -43,14 +43,14 @@ def answer_for(done: Survey, target: Target, options: Options, show_all: bool) -
     fields["failures"] = [
         {"schedule": f.schedule, "count": f.count, "error": error_fields(f.error)} for f in failures
     ]
-    # Of a plain check, say only what the first run and the witnesses have not said already.
+    # Say each thing once: a witness has told its story, and an exploration lists every failure.
     told = {finding.witness for finding in report.findings} | {done.trial.failure_kind}
-    news = [
-        str(failure)
-        for failure in failures
-        if done.exploration.runs or not (failure.kind and told & {failure.schedule, failure.kind})
-    ]
-    closing = "\n".join([describe.outcome(target, run, done.trial.wrong), *report.summary()])
+    exploring = done.exploration.runs > 0
+    news = [str(f) for f in failures if exploring or not (f.kind and told & {f.schedule, f.kind})]
+    outcome = describe.outcome(target, run, done.trial.wrong)
+    if exploring and done.trial.failure:
+        outcome = outcome.rpartition("\n")[2]
+    closing = "\n".join([outcome, *report.summary()])
     ok = not failures and not report.failing(options.strict)
     return Answer(ok, fields, [*describe.findings(report, show_all), *news, closing])
 

@@ -28,8 +28,8 @@ def main(options: Options, runs: int, jobs: int, seed: int, show_all: bool) -> A
     answer, exploration = answer_for(done, target, options, show_all), done.exploration
     outcomes = [attrs.asdict(outcome) for outcome in exploration.outcomes]
     lines = [
-        f"schedules run: {exploration.runs:,}; distinct outcomes: {len(outcomes):,}; "
-        f"kinds of failure: {len(exploration.failures):,}"
+        f"seeded schedules, after the check and its witnesses: {exploration.runs:,}",
+        f"distinct outcomes: {len(outcomes):,}; kinds of failure: {len(exploration.failures):,}",
     ]
     if len(outcomes) > 1:
         commonest = sorted(exploration.outcomes, key=lambda outcome: -outcome.count)[:5]

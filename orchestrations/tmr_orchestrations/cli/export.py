@@ -4,6 +4,7 @@ from pathlib import Path
 
 from tmr_orchestrations.cli.terminal import Answer
 from tmr_runtime import export
+from tmr_runtime.wording import many
 
 
 def main(log: Path, format: str, output: Path) -> Answer:
@@ -11,5 +12,5 @@ def main(log: Path, format: str, output: Path) -> Answer:
     fields = {"format": format, "output": str(output), "tasks": done.tasks, "error": None}
     fields |= {"complete": done.note is None, "note": done.note}
     lines = [f"warning: {done.note}"] if done.note else []
-    lines.append(f"wrote {output}: {done.tasks:,} task{'' if done.tasks == 1 else 's'}")
+    lines.append(f"wrote {output}: {many(done.tasks, 'task')}")
     return Answer(True, fields, ["\n".join(lines)])

@@ -40,8 +40,9 @@ def with_footprints(task: Task) -> Task:
 
 
 def _is_per_block(kernel: Kernel, task: Task) -> bool:
-    """A footprint that ignores the block, of a kernel that does not, speaks for all blocks."""
-    by_block = kernel.body is not None and kernel.body.takes_block and task.block_num > 1
+    """A footprint that ignores the block, of a kernel that does not, speaks for all its units."""
+    units = task.block_num * sum(other == kernel for _, other in task.lanes)
+    by_block = kernel.body is not None and kernel.body.takes_block and units > 1
     return not by_block or (kernel.footprint is not None and kernel.footprint.takes_block)
 
 

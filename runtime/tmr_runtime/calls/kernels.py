@@ -102,7 +102,10 @@ def kernel(
     """
     if footprint is not None and not callable(footprint):
         raise misuse(f"footprint must be a function, not {kind_of(footprint)}")
-    duration = Callback.of(cost) if callable(cost) else None if cost is None else as_cost(cost)
+    try:
+        duration = Callback.of(cost) if callable(cost) else None if cost is None else as_cost(cost)
+    except ValueError as error:
+        raise misuse(str(error)) from None
     indexes = whole_numbers(atomic, "atomic")
 
     def declare(function: F) -> F:
@@ -133,5 +136,5 @@ def as_kernel(function: Function) -> Kernel:
 
 def as_cost(value: Any) -> int:
     if not isinstance(value, numbers.Real) or not 0 <= float(value) < 2**63:
-        raise misuse(f"a cost is a number of nanoseconds, 0 or more, not {value!r}")
+        raise ValueError(f"a cost is a number of nanoseconds, 0 or more, not {value!r}")
     return round(float(value))

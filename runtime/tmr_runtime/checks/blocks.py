@@ -1,17 +1,19 @@
 """Checks within one task: its blocks and lanes against each other, and against its footprint."""
 
+import itertools
 from collections.abc import Iterator
 
 from tmr_runtime.calls.call import Kind, Task
-from tmr_runtime.checks.accesses import Access, Mode
+from tmr_runtime.checks.accesses import Access, Mode, place_of
 from tmr_runtime.checks.findings import Finding, Side
 from tmr_runtime.checks.groups import Groups
 from tmr_runtime.checks.recording import Recording
-from tmr_runtime.regions.elements import subtract
+from tmr_runtime.regions.elements import lies_within, subtract
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import overlaps
 from tmr_runtime.regions.region import Region
 from tmr_runtime.scheduling.token import Hold, Token, Work
+from tmr_runtime.tensors.buffer import Buffer
 
 Write = tuple[int, Access]  # a unit, and what it writes
 
@@ -30,18 +32,27 @@ def _declared(task: Task, unit: int, number: int) -> tuple[Region, ...] | None:
     return by_unit[unit] if by_unit else None
 
 
+def _claims(task: Task, unit: int) -> Iterator[tuple[Buffer, Region]]:
+    """All that a unit may write."""
+    for number, argument in enumerate(task.args):
+        if argument.kind is not Kind.INPUT:
+            own = _declared(task, unit, number)
+            regions = argument.touches if own is None else own
+            for region in [argument.tensor.region] if regions is None else regions:
+                yield argument.tensor.buffer, region
+
+
 def _violations(task: Task, recording: Recording) -> Iterator[Finding]:
     for unit, seen in sorted(recording.seen[task.id].items()):
         for number, changed in seen.items():
             buffer = task.args[number].tensor.buffer
             # A change shows in every argument that overlaps it, so any of them may account for it.
-            allowed: list[Region] = []
-            for other, argument in enumerate(task.args):
-                if argument.tensor.buffer is buffer and argument.kind is not Kind.INPUT:
-                    own = _declared(task, unit, other)
-                    regions = argument.touches if own is None else own
-                    allowed += [argument.tensor.region] if regions is None else regions
-            if outside := subtract(changed, allowed):
+            claims = list(_claims(task, unit))
+            allowed = [region for owner, region in claims if owner is buffer]
+            storage = place_of(buffer, changed[0])[0]
+            places = [place for key, place in itertools.starmap(place_of, claims) if key == storage]
+            outside = subtract(changed, allowed)
+            if outside := [r for r in outside if not lies_within(place_of(buffer, r)[1], places)]:
                 stray = buffer.describe(outside[0])
                 promised = ", ".join(map(buffer.describe, allowed[:3])) or "nothing"
                 yield Finding(

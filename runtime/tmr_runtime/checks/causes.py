@@ -9,6 +9,8 @@ from tmr_runtime.edges.dependencies import hybrid_skips_lookup
 from tmr_runtime.scheduling.token import Hold, Token, Work
 from tmr_runtime.wording import at
 
+_NO_WITNESS = ("not_recorded", "graph_built_first")  # nothing to run, or no schedule flips them
+
 
 def race_severity(kind: str, second: Access, config: Config) -> Severity:
     # host_build_graph defines what a set after a reader does, surprising as it is.
@@ -40,7 +42,7 @@ def race_finding(kind: str, first: Access, second: Access, recording: Recording)
         cause=cause,
         why=why,
         fix=_fix(cause, earlier, second, recording.config),
-        witnesses=() if cause == "not_recorded" else _witnesses(earlier, first.mode, second),
+        witnesses=() if cause in _NO_WITNESS else _witnesses(earlier, first.mode, second),
     )
 
 
@@ -69,6 +71,8 @@ def _cause(first: Access, second: Access, recording: Recording) -> tuple[str, st
         return "aliased_arrays", f"{arrays} share memory, but are two buffers to the TensorMap"
     # The first side failed to register, or else the second failed to look.
     effects = {first: "left no TensorMap entry", second: "looked nothing up"}
+    if first.kind is Kind.OUTPUT and isinstance(later, Task) and later.scope.manual and bypass:
+        return "manual_scope", f"{later.name} is in {later.scope}, which gives no creator edges"
     tasks = [(side, side.call) for side in effects if isinstance(side.call, Task)]
     for side, task in tasks:
         if side.is_operand:
@@ -115,8 +119,11 @@ def _fix(cause: str, earlier: Task, second: Access, config: Config) -> str:
 def _witnesses(earlier: Task, mode: Mode, second: Access) -> tuple[str, ...]:
     later = second.call
     until = Work(later.id) if isinstance(later, Task) else later.order
-    holds = [Hold(Work(earlier.id), "start", until)]
+    work = Work(earlier.id)
+    tries: list[tuple[Hold, ...]] = [(Hold(work, "start", until),)]
+    # Two updates may commute, but not if one runs in the middle of the other.
     if mode is Mode.WRITE and second.mode is not Mode.READ:
-        # Two updates may commute, but not if the second runs in the middle of the first.
-        holds.insert(0, Hold(Work(earlier.id), "finish", until))
-    return tuple(str(Token("order", (hold,))) for hold in holds)
+        tries.insert(0, (Hold(work, "finish", until),))
+    elif mode is Mode.ATOMIC and second.mode is Mode.WRITE and isinstance(until, Work):
+        tries.insert(0, (Hold(work, "start", None), Hold(until, "finish", work)))
+    return tuple(str(Token("order", holds)) for holds in tries)

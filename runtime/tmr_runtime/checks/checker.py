@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tmr_runtime.calls.call import Accessor, Task
+from tmr_runtime.calls.call import Accessor, Kind, Task
 from tmr_runtime.checks.accesses import accesses_of
 from tmr_runtime.checks.blocks import check_blocks
 from tmr_runtime.checks.findings import Finding, Side
@@ -27,7 +27,7 @@ def check(recording: Recording, suppressions: Sequence[Suppression] = ()) -> Rep
     if not builds_graph_first(config):  # which reclaims nothing
         visits.append(LifetimeCheck(recording, graph, groups).visit)
     on_device = config.profile_name == "device"
-    for node, call in enumerate(recording.calls):
+    for node, call in enumerate(graph.calls):
         if isinstance(call, Task):
             initialization.create(call)
             check_blocks(call, recording, groups)
@@ -58,8 +58,12 @@ def _not_checked(recording: Recording) -> list[str]:
         gaps.append("new outputs, accessors, predicates and lifetimes, which the file lacks")
     elif not recording.has_data:
         gaps.append("what kernels really write (NO_DEP, footprints, blocks), as there is no data")
-    if any(isinstance(call, Task) and call.units > 1 for call in recording.calls):
+    tasks = [call for call in recording.calls if isinstance(call, Task)]
+    if has_blocks := any(task.units > 1 for task in tasks):
         gaps.append("a block's reads of what another block of its task writes")
+    no_dep = any(argument.kind is Kind.NO_DEP for task in tasks for argument in task.args)
+    if recording.has_data and (has_blocks or no_dep):
+        gaps.append("writes of an unchanged value, through NO_DEP or by a block with no footprint")
     return gaps
 
 

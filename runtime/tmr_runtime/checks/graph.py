@@ -1,32 +1,46 @@
-"""The graph that orders a run's calls, as if nothing retired. A node is a call's position."""
+"""The graph that orders a run's calls, as if nothing retired.
 
-from collections.abc import Iterator
+Two things keep it near linear in size without changing what reaches what. Every call follows the
+last accessor that waited, which gives program order. And map entries that pile up on one region,
+as they do in a loop when nothing retires, are replaced by a *join*: a node that follows them all.
+"""
 
-from tmr_runtime.calls.call import Accessor, Task
+from collections.abc import Callable, Sequence
+
+from tmr_runtime.calls.call import Accessor, Call, Task
 from tmr_runtime.checks.recording import Recording
-from tmr_runtime.config import builds_graph_first
+from tmr_runtime.config import Config, builds_graph_first
 from tmr_runtime.edges.dependencies import Dependencies, Edge, Wait
+from tmr_runtime.edges.tensormap import Entry, TensorMap
 from tmr_runtime.ids import TaskId
 from tmr_runtime.tensors.buffer import Buffer
 
 Preds = list[tuple[int, ...]]
+Link = Edge | Wait
+
+JOIN_AT = 16
+_FIRST_JOIN = 1 << 32  # as a count on ring 0, past any task's
 
 
 class Graph:
-    """Every call also follows the last accessor that waited, which gives program order."""
+    """A node is an index into each of the lists below. Its predecessors all come before it."""
 
-    def __init__(self, recording: Recording) -> None:
-        self.calls = recording.calls
-        self.node: dict[TaskId, int] = {}
+    def __init__(self, recording: Recording, *, keep_links: bool = False) -> None:
+        self.calls: list[Call | None] = []  # None for a join
         self.preds: Preds = []
         self.untracked_preds: Preds = []  # the same graph if readers were not tracked
+        self.links: dict[int, Sequence[Link]] = {}
+        self.node: dict[TaskId, int] = {}
         self.pins: dict[int, tuple[int, ...]] = {}  # tasks that a node surely keeps from retiring
-        self.last_use: dict[Buffer, int] = {}
-        self.gate: tuple[int, ...] = ()
-        for node, buffer in self._uses():
-            self.last_use[buffer] = node
-        for node, links in links_of(recording, self):
-            self._add(node, links)
+        self.last_user = _last_users(recording.calls)
+        self._keep_links = keep_links
+        self._gate: tuple[int, ...] = ()
+        if recording.imported_edges is None:
+            self._infer(recording.calls, recording.config)
+        else:
+            for call in recording.calls:
+                assert isinstance(call, Task)
+                self._add(call, recording.imported_edges[call.id])
 
     def task(self, task_id: TaskId) -> Task:
         task = self.calls[self.node[task_id]]
@@ -38,20 +52,35 @@ class Graph:
         assert isinstance(call, Task | Accessor)
         return call
 
-    def _uses(self) -> Iterator[tuple[int, Buffer]]:
-        for node, call in enumerate(self.calls):
+    def _infer(self, calls: list[Call], config: Config) -> None:
+        set_later = {c.tensor.buffer for c in calls if isinstance(c, Accessor) and c.op == "set"}
+        tensormap = _JoiningMap(config, self._join, set_later)
+        dependencies = Dependencies(config, tensormap)
+        for call in calls:
             if isinstance(call, Task):
-                self.node[call.id] = node
+                wiring = dependencies.wire(call)
+                self._add(call, wiring.edges)
+                dependencies.register(wiring)
                 for argument in call.args:
-                    yield node, argument.tensor.buffer
-                if call.predicate:
-                    yield node, call.predicate.tensor.buffer
-            elif isinstance(call, Accessor):
-                yield node, call.tensor.buffer
+                    if self.last_user[argument.tensor.buffer] is call:
+                        tensormap.forget(argument.tensor.buffer)
+            elif isinstance(call, Accessor) and not builds_graph_first(config):
+                waits = dependencies.waits(call)
+                self._add(call, [wait for wait in waits if self._is_sure(wait)])
+                dependencies.forget_consumers(waits)  # all that follows is now after them
+            else:
+                self._add(call, ())
 
-    def _add(self, node: int, links: list[Edge] | list[Wait]) -> None:
-        preds, untracked, pins = [*self.gate], [*self.gate], []
-        call = self.calls[node]
+    def _is_sure(self, wait: Wait) -> bool:
+        """A consumer that came after its producer's scope closed may be too late to pin it."""
+        if wait.producer is None:
+            return True
+        return self.task(wait.producer).scope.encloses(self.task(wait.task).scope)
+
+    def _add(self, call: Call, links: Sequence[Link]) -> None:
+        node = len(self.calls)
+        self.calls.append(call)
+        preds, untracked, pins = [*self._gate], [*self._gate], []
         for link in links:
             if isinstance(link, Wait):
                 pred, by_reader = self.node[link.task], link.role == "reader"
@@ -68,32 +97,51 @@ class Graph:
         self.untracked_preds.append(self.preds[-1] if preds == untracked else tuple(untracked))
         if pins:
             self.pins[node] = tuple(pins)
-        if links and isinstance(call, Accessor):
-            self.gate = (node,)
+        if self._keep_links:
+            self.links[node] = links
+        if isinstance(call, Task):
+            self.node[call.id] = node
+        elif links:
+            self._gate = (node,)
+
+    def _join(self, tasks: list[TaskId]) -> TaskId:
+        join = TaskId(0, _FIRST_JOIN + len(self.calls))
+        self.node[join] = len(self.calls)
+        self.calls.append(None)
+        self.preds.append(tuple(self.node[task] for task in tasks))
+        self.untracked_preds.append(self.preds[-1])
+        return join
 
 
-def links_of(recording: Recording, graph: Graph) -> Iterator[tuple[int, list[Edge] | list[Wait]]]:
-    """Each node, with a task's edges or with the waits that an accessor can count on."""
-    dependencies = Dependencies(recording.config)
-    accessors_wait = not builds_graph_first(recording.config)
-    for node, call in enumerate(recording.calls):
-        if isinstance(call, Task) and recording.imported_edges is not None:
-            yield node, recording.imported_edges.get(call.id, [])
-        elif isinstance(call, Task):
-            wiring = dependencies.wire(call)
-            dependencies.register(wiring)
-            yield node, wiring.edges
+class _JoiningMap(TensorMap):
+    """Entries on one region are found together and removed together, so one can stand for all."""
+
+    def __init__(
+        self, config: Config, join: Callable[[list[TaskId]], TaskId], set_later: set[Buffer]
+    ) -> None:
+        super().__init__(config.overlap)
+        self._join = join
+        self._set_later = set_later  # a set needs each writer by name, to find its consumers
+
+    def insert(self, entry: Entry) -> dict[Entry, None]:
+        alike = super().insert(entry)
+        if len(alike) < JOIN_AT or (entry.writes and entry.tensor.buffer in self._set_later):
+            return alike
+        members = list(alike)
+        for member in members:
+            self.remove(member)
+        join = self._join([member.task for member in members])
+        return super().insert(Entry(join, entry.tensor, entry.writes))
+
+
+def _last_users(calls: list[Call]) -> dict[Buffer, Call]:
+    last: dict[Buffer, Call] = {}
+    for call in calls:
+        if isinstance(call, Task):
             for argument in call.args:
-                if graph.last_use[argument.tensor.buffer] == node:
-                    dependencies.tensormap.forget(argument.tensor.buffer)
-        elif isinstance(call, Accessor) and accessors_wait:
-            yield node, [wait for wait in dependencies.waits(call) if _is_sure(wait, graph)]
-        else:
-            yield node, []
-
-
-def _is_sure(wait: Wait, graph: Graph) -> bool:
-    """A consumer submitted after its producer's scope closed may have come too late to pin it."""
-    if wait.producer is None:
-        return True
-    return graph.task(wait.producer).scope.encloses(graph.task(wait.task).scope)
+                last[argument.tensor.buffer] = call
+            if call.predicate:
+                last[call.predicate.tensor.buffer] = call
+        elif isinstance(call, Accessor):
+            last[call.tensor.buffer] = call
+    return last

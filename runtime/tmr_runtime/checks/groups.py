@@ -1,6 +1,7 @@
 """Gathers findings into groups, by kind and by both sides' kernel and line."""
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import attrs
 
@@ -9,7 +10,14 @@ from tmr_runtime.checks.findings import Finding
 from tmr_runtime.checks.suppression import Suppression
 
 Origin = tuple[str, str | None]  # a kernel's name and its submit line
-Key = tuple[str, Origin, Origin, Suppression | None, str]
+
+
+class Key(NamedTuple):
+    kind: str
+    first: Origin
+    second: Origin
+    silenced_by: Suppression | None
+    severity: str
 
 
 def origin_of(call: Task | Accessor) -> Origin:
@@ -32,7 +40,7 @@ class Groups:
         names = kind, first[0], second[0], argument
         if names not in self._silencers:
             self._silencers[names] = [s for s in self._suppressions if s.matches(*names)]
-        return kind, first, second, next(iter(self._silencers[names]), None), severity
+        return Key(kind, first, second, next(iter(self._silencers[names]), None), severity)
 
     def add(self, key: Key, count: int, example: Callable[[], Finding]) -> None:
         if key not in self._examples:
@@ -51,7 +59,7 @@ class Groups:
         return [
             attrs.evolve(example, count=self._counts[key])
             for key, example in self._examples.items()
-            if (key[3] is not None) == silenced
+            if (key.silenced_by is not None) == silenced
         ]
 
     def unused(self) -> list[Suppression]:

@@ -43,7 +43,7 @@ class InitializationCheck:
         for access in accesses:
             if access.mode is not Mode.READ:
                 self._mark(access.buffer, access.region)
-            if self._graph.last_use[access.buffer] == node:
+            if self._graph.last_user[access.buffer] is access.call:
                 self._written.pop(access.buffer, None)
 
     def _mark(self, buffer: Buffer, region: Region) -> None:

@@ -48,7 +48,7 @@ class RaceCheck:
             page, bit = divmod(node, PAGE)
             key = origin_of(accesses[0].call), page
             for access in accesses:
-                if access.buffer.alias or self._graph.last_use[access.buffer] > node:
+                if access.buffer.alias or self._graph.last_user[access.buffer] is not access.call:
                     self._remember(access, key, 1 << bit)
                 else:
                     self._histories.pop(access.buffer, None)

@@ -28,11 +28,11 @@ class Report:
         return [finding for finding in self.findings if strict or finding.severity == "error"]
 
     def with_finding(self, finding: Finding) -> "Report":
-        """This report, and a finding of a kind that no single run can make."""
+        """This report, and a finding that only exploration made."""
         names = finding.kind, finding.first.kernel, finding.second.kernel, None
         unused = [entry for entry in self.unused_suppressions if not entry.matches(*names)]
         if unused == self.unused_suppressions:
-            return attrs.evolve(self, findings=[*self.findings, finding])
+            return attrs.evolve(self, findings=ranked([*self.findings, finding]))
         return attrs.evolve(self, silenced=[*self.silenced, finding], unused_suppressions=unused)
 
     @property
@@ -60,8 +60,10 @@ class Report:
 
     def summary(self) -> list[str]:
         """The verdict, with all that qualifies it."""
-        unused = [f"the suppression for {s} matches nothing" for s in self.unused_suppressions]
-        return [self.verdict, f"not checked: {'; '.join(self.not_checked)}", *unused]
+        return [self.verdict, f"not checked: {'; '.join(self.not_checked)}", *self._idle_entries()]
+
+    def _idle_entries(self) -> list[str]:
+        return [f"the suppression for {s} matches nothing" for s in self.unused_suppressions]
 
     def assert_clean(self, strict: bool, failures: Sequence[str] = ()) -> None:
         __tracebackhide__ = True
@@ -69,7 +71,7 @@ class Report:
         if failing or failures:
             shown = [*map(str, failing[:10]), *failures[:10], "\n".join(self.summary())]
             raise AssertionError("\n\n".join(shown))
-        for caution in [*map(str, self.findings), *self.summary()[2:]]:
+        for caution in [*map(str, self.findings), *self._idle_entries()]:
             warnings.warn(caution, FindingWarning, stacklevel=3)
 
 

@@ -1,6 +1,7 @@
 """Explains the order of two calls: the chain from one to the other, or why there is none."""
 
 import collections
+import itertools
 
 import attrs
 
@@ -8,7 +9,7 @@ from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.accesses import accesses_of
 from tmr_runtime.checks.causes import race_finding
 from tmr_runtime.checks.findings import Finding
-from tmr_runtime.checks.graph import Graph, links_of
+from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.races import conflict
 from tmr_runtime.checks.recording import Recording
 from tmr_runtime.edges.dependencies import Edge, Reason, Wait
@@ -33,15 +34,15 @@ class Explanation:
 
 def explain_order(recording: Recording, a: str, b: str) -> Explanation:
     """``a`` and ``b`` are names or printed ids. Raises ``LookupError`` for an unknown one."""
-    earlier, later = sorted([_find(recording, a), _find(recording, b)])
+    graph = Graph(recording, keep_links=True)
+    earlier, later = sorted([_find(graph, a), _find(graph, b)])
     if earlier == later:
         raise LookupError(f"{a} and {b} are the same task: name two")
-    graph = Graph(recording)
     first, second = graph.call(earlier), graph.call(later)
     if first.op in ("get", "set", "alloc"):
         return Explanation(first, second, [Link(first, second, _PROGRAM_ORDER)], None)
     if path := _shortest_path(graph, earlier, later):
-        return Explanation(first, second, _links(recording, graph, path), None)
+        return Explanation(first, second, _links(graph, path), None)
     races = (
         race_finding(kind, one, other, recording)
         for one in accesses_of(first, recording)
@@ -54,12 +55,13 @@ def explain_order(recording: Recording, a: str, b: str) -> Explanation:
 _PROGRAM_ORDER = "program order: the orchestration went on only after it"
 
 
-def _find(recording: Recording, name: str) -> int:
-    steps = [(node, c) for node, c in enumerate(recording.calls) if isinstance(c, Step)]
+def _find(graph: Graph, name: str) -> int:
+    steps = [(node, c) for node, c in enumerate(graph.calls) if isinstance(c, Step)]
     named = [node for node, call in steps if call.name == name]
     named += [n for n, c in steps if isinstance(c, Task) and name in (str(c.id), str(c.id.raw))]
     if not named:
-        known = f": they go from {steps[0][1].name} to {steps[-1][1].name}" if steps else ""
+        last = {c.id.ring: str(c.id) for _, c in steps if isinstance(c, Task)}
+        known = f": its rings end at {', '.join(sorted(last.values()))}" if last else ""
         raise LookupError(f"this run has no task or accessor {name!r}{known}")
     return named[0]
 
@@ -79,29 +81,29 @@ def _shortest_path(graph: Graph, earlier: int, later: int) -> list[int]:
     return path
 
 
-def _links(recording: Recording, graph: Graph, path: list[int]) -> list[Link]:
-    before = dict(zip(path[1:], path, strict=False))
-    chain = []
-    for node, links in links_of(recording, graph):
-        if node in before:
-            pred, succ = graph.call(before[node]), graph.call(node)
-            reasons = [text for link in links for text in _describe(link, pred, succ)]
-            chain.append(Link(pred, succ, "; ".join(dict.fromkeys(reasons)) or _PROGRAM_ORDER))
+def _links(graph: Graph, path: list[int]) -> list[Link]:
+    chain, pred = [], graph.call(path[0])
+    for before, node in itertools.pairwise(path):
+        if graph.calls[node] is None:  # a join, which stands for edges from each of its members
+            continue
+        succ, reasons = graph.call(node), []
+        for link in graph.links[node]:
+            if graph.node[link.task if isinstance(link, Wait) else link.pred] == before:
+                reasons += _describe(link, succ)
+        chain.append(Link(pred, succ, "; ".join(dict.fromkeys(reasons)) or _PROGRAM_ORDER))
+        pred = succ
     return chain
 
 
-def _describe(link: Edge | Wait, pred: Step, succ: Step) -> list[str]:
-    if not isinstance(pred, Task):
-        return []
+def _describe(link: Edge | Wait, succ: Step) -> list[str]:
     if isinstance(link, Wait):
         role = {"declared": "declared dependency", "consumer": f"consumer of {link.producer}"}
-        text = f"the accessor waits for it as a {role.get(link.role, link.role)}"
-        return [text] if link.task == pred.id else []
+        return [f"the accessor waits for it as a {role.get(link.role, link.role)}"]
     assert isinstance(succ, Task)
-    return [describe_reason(reason, succ) for reason in link.reasons if link.pred == pred.id]
+    return [_describe_reason(reason, succ) for reason in link.reasons]
 
 
-def describe_reason(reason: Reason, succ: Task) -> str:
+def _describe_reason(reason: Reason, succ: Task) -> str:
     if reason.argument is None:
         return "explicit dependency" if reason.source == "explicit" else reason.source
     tensor = succ.args[reason.argument].tensor

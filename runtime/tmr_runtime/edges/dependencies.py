@@ -74,8 +74,8 @@ def _creator_of(argument: int) -> Reason:
 
 
 class Dependencies:
-    def __init__(self, config: Config) -> None:
-        self.tensormap = TensorMap(config.overlap)
+    def __init__(self, config: Config, tensormap: TensorMap | None = None) -> None:
+        self.tensormap = tensormap or TensorMap(config.overlap)
         self._track_readers = config.track_readers
         self._bypass = config.manual_scope == "bypass"
         self._retired = [0] * RINGS
@@ -105,6 +105,12 @@ class Dependencies:
             if edge.retains and edge.pred.local >= self._retired[edge.pred.ring]:
                 self._consumers.setdefault(edge.pred, {})[edge.succ] = None
 
+    def add(self, task: Task) -> Wiring:
+        """Both steps at once, for a caller whose map never fills."""
+        wiring = self.wire(task)
+        self.register(wiring)
+        return wiring
+
     def retire(self, wiring: Wiring) -> list[Entry]:
         """Forget the oldest task of a ring. Returns the entries that it still had."""
         self._retired[wiring.task.ring] += 1
@@ -129,6 +135,12 @@ class Dependencies:
             readers = self.tensormap.overlapping(tensor, writers=False)
             waits += [Wait(entry.task, "reader") for entry, _ in readers]
         return waits
+
+    def forget_consumers(self, waits: Iterable[Wait]) -> None:
+        """Have no later accessor wait again for the consumers among ``waits``."""
+        for wait in waits:
+            if wait.producer:
+                self._consumers.pop(wait.producer, None)
 
     def _wire_argument(
         self,
@@ -173,6 +185,4 @@ def edges_of(calls: Iterable[Call], config: Config) -> Iterator[Edge]:
     dependencies = Dependencies(config)
     for call in calls:
         if isinstance(call, Task):
-            wiring = dependencies.wire(call)
-            dependencies.register(wiring)
-            yield from wiring.edges
+            yield from dependencies.add(call).edges

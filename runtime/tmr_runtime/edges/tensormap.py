@@ -50,7 +50,8 @@ class TensorMap:
                     found.append((entry, covered))
         return found
 
-    def insert(self, entry: Entry) -> None:
+    def insert(self, entry: Entry) -> dict[Entry, None]:
+        """Returns all entries of the same role on the same region."""
         buffer, region = entry.tensor.buffer, entry.tensor.region
         table = self._tables[entry.writes]
         index = table.get(buffer)
@@ -60,13 +61,14 @@ class TensorMap:
         if entries := index.values.get(region):
             entries[entry] = None
         else:
-            index.add(region, {entry: None})
+            entries = index.add(region, {entry: None})
         chain = self._chains[buffer] = self._chains.get(buffer, 0) + 1
         self.entries += 1
         if chain > self.longest_chain:
             self.longest_chain = chain
         if self.entries > self.peak_entries:
             self.peak_entries = self.entries
+        return entries
 
     def remove(self, entry: Entry) -> bool:
         """Remove ``entry``, and say whether it was still there."""

@@ -6,6 +6,7 @@ import attrs
 
 from tmr_runtime.checks.findings import Finding, Side
 from tmr_runtime.errors import FatalError, KernelError
+from tmr_runtime.wording import without_addresses
 
 Fields = dict[str, Any]
 
@@ -23,7 +24,7 @@ def error_fields(error: BaseException) -> Fields:
         return {"code": error.code.value, "name": error.code.name, "message": error.message}
     name = type(error).__name__
     message = str(error) if isinstance(error, KernelError) else f"{name}: {error}"
-    return {"code": None, "name": name, "message": message.removesuffix(": ")}
+    return {"code": None, "name": name, "message": without_addresses(message).removesuffix(": ")}
 
 
 def _side_fields(side: Side) -> Fields:

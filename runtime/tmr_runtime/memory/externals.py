@@ -38,24 +38,20 @@ def external_tensors(
 
 def sharing_groups(arrays: Sequence[Array]) -> list[list[int]]:
     """The indexes of ``arrays``, grouped so that arrays whose byte ranges meet are together."""
-    groups: list[list[int]] = []
+    groups = [[index] for index, array in enumerate(arrays) if not array.size]
     reach = 0
-    for (start, end), index in sorted((byte_bounds(a), i) for i, a in enumerate(arrays)):
-        if not groups or start >= reach or start == end:
+    for (start, end), index in sorted((byte_bounds(a), i) for i, a in enumerate(arrays) if a.size):
+        if start >= reach:
             groups.append([])
         groups[-1].append(index)
-        reach = max(reach, end) if len(groups[-1]) > 1 else end
+        reach = max(reach, end)
     return sorted(sorted(group) for group in groups)
 
 
 def copy_together(arrays: Sequence[Array]) -> list[Array]:
     """Copies with the same strides, which share memory with each other as the originals do."""
-    layouts, size = _lay_out(arrays)
-    block = np.zeros(size, np.uint8)
-    copies = [layout.over(block) for layout in layouts]
-    for copy, array in zip(copies, arrays, strict=True):
-        copy[...] = array
-    return copies
+    layouts, block = _pack(arrays)
+    return [layout.over(block) for layout in layouts]
 
 
 class Snapshot:
@@ -67,11 +63,7 @@ class Snapshot:
         self._groups = []
         for members in sharing_groups([args[place] for place in places]):
             group = [places[member] for member in members]
-            layouts, size = _lay_out([args[place] for place in group])
-            block = np.zeros(size, np.uint8)
-            for place, layout in zip(group, layouts, strict=True):
-                layout.over(block)[...] = args[place]
-            self._groups.append((group, layouts, block))
+            self._groups.append((group, *_pack([args[place] for place in group])))
 
     def fresh(self, *, last: bool = False) -> tuple[Any, ...]:
         """New arguments. The ``last`` ones get the snapshot's own memory, which saves a copy."""
@@ -96,7 +88,8 @@ class _Layout:
         return np.ndarray(self.shape, self.dtype, block, self.byte_offset, self.byte_strides)
 
 
-def _lay_out(arrays: Sequence[Array]) -> tuple[list[_Layout], int]:
+def _pack(arrays: Sequence[Array]) -> tuple[list[_Layout], Array]:
+    """One new block that holds the arrays' elements, as far apart as they were."""
     starts, ends = zip(*map(byte_bounds, arrays), strict=True)
     layouts = []
     for array in arrays:
@@ -106,7 +99,10 @@ def _lay_out(arrays: Sequence[Array]) -> tuple[list[_Layout], int]:
         layouts.append(
             _Layout(array.shape, array.dtype, offset, array.strides, array.flags.writeable)
         )
-    return layouts, max(ends) - min(starts)
+    block = np.zeros(max(ends) - min(starts), np.uint8)
+    for layout, array in zip(layouts, arrays, strict=True):
+        layout.over(block)[...] = array
+    return layouts, block
 
 
 def _external(name: str, array: Array, run: object, site: str | None) -> tuple[Tensor, Array]:

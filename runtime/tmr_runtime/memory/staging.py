@@ -27,7 +27,9 @@ class Stage:
         self._landed = False
         for index, view in enumerate(views):
             if view.flags.writeable:
-                copy = self.arrays[index] = view.copy()
+                copy = self.arrays[index] = (
+                    view.copy() if view.flags.c_contiguous else _copy_like(view)
+                )
                 self._before[index] = copy.tobytes()
         if len(views) > 1 and _may_share(task):
             self._share_copies()
@@ -77,6 +79,19 @@ class Stage:
                     self.arrays[index] = copy
                     if index in self._before:
                         self._before[index] = copy.tobytes()
+
+
+def _copy_like(view: Array) -> Array:
+    """A small copy with gaps where the view has them, so that ``reshape`` acts alike on both."""
+    strides, expected, pitch = [0] * view.ndim, view.itemsize, view.itemsize
+    for axis in sorted(range(view.ndim), key=view.strides.__getitem__):
+        if view.shape[axis] > 1:
+            strides[axis] = pitch + (view.itemsize if view.strides[axis] != expected else 0)
+            expected = view.strides[axis] * view.shape[axis]
+            pitch = strides[axis] * view.shape[axis]
+    copy = np.ndarray(view.shape, view.dtype, np.empty(pitch, np.uint8), 0, strides)
+    copy[...] = view
+    return copy
 
 
 def _may_share(task: Task) -> bool:

@@ -1,7 +1,8 @@
 """Tensor memory, which all actors share as they do on the device."""
 
+import abc
+import collections
 import functools
-import weakref
 from typing import Any
 
 import numpy as np
@@ -13,12 +14,20 @@ from tmr_runtime.regions.region import Dims, Region
 from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.dtypes import Array, poison
 
+_KEPT_AFTER_RETIREMENT = 512 << 20
+
 
 class Memory:
-    """No data at all: the memory of a program without kernels."""
+    """As it stands this has no data, which is all that a program without kernels needs."""
+
+    def attach(self, buffer: Buffer, data: Array) -> None:
+        """Give an external buffer its bytes."""
 
     def place(self, task: Task, address: int) -> None:
-        """Lay a task's new outputs back to back from ``address`` in its ring's heap."""
+        """Make a task's new outputs, whose block is at ``address`` in its ring's heap."""
+
+    def reclaim(self, task: Task) -> None:
+        """A task with new outputs has retired."""
 
     def access(self, call: Accessor) -> Any:
         """Carry out a get or a set, and return the element."""
@@ -32,25 +41,20 @@ class Memory:
         return []
 
 
-class HeapMemory(Memory):
-    """Real bytes. A ring's heap is reused, so a use after reclaim sees another task's data."""
+class _RealMemory(Memory, abc.ABC):
+    def __init__(self) -> None:
+        self._externals: dict[Buffer, memoryview] = {}
 
-    def __init__(self, config: Config) -> None:
-        self._config = config
-        self._bytes: dict[Buffer | int, memoryview] = {}
-
-    def attach(self, buffer: Buffer | int, data: Array) -> None:
-        """Give an external buffer, or a ring by its number, its bytes."""
-        self._bytes[buffer] = data.data
+    def attach(self, buffer: Buffer, data: Array) -> None:
+        self._externals[buffer] = data.data
 
     def place(self, task: Task, address: int) -> None:
+        lay_out(task, address)
         for argument in task.args:
             if argument.kind is Kind.OUTPUT:
-                buffer, initial = argument.tensor.buffer, argument.initial_value
-                self._locate(task, buffer, address)
-                address += buffer.padded_bytes
-                fresh = self._view(buffer, argument.tensor.region, False)
-                fresh.fill(poison(buffer.dtype) if initial is None else initial)
+                tensor, initial = argument.tensor, argument.initial_value
+                fresh = self._view(tensor.buffer, tensor.region, False)
+                fresh.fill(poison(tensor.buffer.dtype) if initial is None else initial)
 
     def access(self, call: Accessor) -> Any:
         element = self._view(call.tensor.buffer, call.region, False)
@@ -69,40 +73,71 @@ class HeapMemory(Memory):
             for argument in task.args
         ]
 
-    def _locate(self, task: Task, buffer: Buffer, address: int) -> None:
-        buffer.address = address
-        if (ring := task.id.ring) not in self._bytes:
-            self.attach(ring, _reserve(of_ring(self._config.heap, ring), task))
-
-    def _home(self, buffer: Buffer) -> memoryview:
-        return self._bytes[buffer.owner.ring if buffer.owner else buffer]
+    @abc.abstractmethod
+    def _locate(self, output: Buffer, ring: int) -> tuple[memoryview, int]:
+        """The bytes that hold a runtime output, and where in them it starts."""
 
     def _view(self, buffer: Buffer, region: Region, read_only: bool) -> Array:
         offset, shape, strides, end = region
         if offset == end:
             return np.empty(shape, buffer.dtype)
-        width = buffer.dtype.itemsize
-        start = buffer.address + offset * width
-        view = np.ndarray(shape, buffer.dtype, self._home(buffer), start, _scaled(strides, width))
+        owner, width = buffer.owner, buffer.dtype.itemsize
+        data, start = self._locate(buffer, owner.ring) if owner else (self._externals[buffer], 0)
+        view = np.ndarray(
+            shape, buffer.dtype, data, start + offset * width, _scaled(strides, width)
+        )
         if read_only:
             view.setflags(write=False)
         return view
 
 
-class PrivateMemory(HeapMemory):
-    """Real bytes that are never reused: what a program would compute if nothing were reclaimed."""
+class HeapMemory(_RealMemory):
+    """Each ring's heap is reused, so a use after reclaim sees another task's data."""
 
     def __init__(self, config: Config) -> None:
-        super().__init__(config)
-        # Weak, so that an output's bytes go when nothing can name it any more.
-        self._outputs = weakref.WeakKeyDictionary[Buffer, memoryview]()
+        super().__init__()
+        self._sizes = config.heap
+        self._heaps: dict[int, memoryview] = {}
 
-    def _locate(self, task: Task, buffer: Buffer, address: int) -> None:
-        self.attach(buffer, np.empty(buffer.padded_bytes, np.uint8))
-        self._outputs[buffer] = self._bytes.pop(buffer)
+    def _locate(self, output: Buffer, ring: int) -> tuple[memoryview, int]:
+        if ring not in self._heaps:
+            self._heaps[ring] = _reserve(of_ring(self._sizes, ring), f"the heap of ring {ring}")
+        return self._heaps[ring], output.address
 
-    def _home(self, buffer: Buffer) -> memoryview:
-        return self._outputs[buffer] if buffer.owner else self._bytes[buffer]
+
+class PrivateMemory(_RealMemory):
+    """Each output has bytes of its own, as in a heap so large that it never wraps.
+
+    To keep a long run in bounds, only the most recently retired outputs are remembered.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._outputs: dict[Buffer, memoryview] = {}
+        self._retired: collections.deque[Buffer] = collections.deque()
+        self._retired_bytes = 0
+
+    def reclaim(self, task: Task) -> None:
+        for argument in task.args:
+            if argument.kind is Kind.OUTPUT:
+                self._retired.append(argument.tensor.buffer)
+                self._retired_bytes += argument.tensor.buffer.padded_bytes
+        while self._retired_bytes > _KEPT_AFTER_RETIREMENT:
+            self._retired_bytes -= self._retired[0].padded_bytes
+            self._outputs.pop(self._retired.popleft(), None)
+
+    def _locate(self, output: Buffer, ring: int) -> tuple[memoryview, int]:
+        if output not in self._outputs:
+            self._outputs[output] = _reserve(output.padded_bytes, output.name)
+        return self._outputs[output], 0
+
+
+def lay_out(task: Task, address: int) -> None:
+    """Put a task's new outputs back to back from ``address``."""
+    for argument in task.args:
+        if argument.kind is Kind.OUTPUT:
+            argument.tensor.buffer.address = address
+            address += argument.tensor.buffer.padded_bytes
 
 
 @functools.lru_cache(maxsize=1024)
@@ -110,10 +145,9 @@ def _scaled(strides: Dims, width: int) -> Dims:
     return tuple(stride * width for stride in strides)
 
 
-def _reserve(size: int, task: Task) -> Array:
-    """Address space for a heap. Only the pages that get used cost memory."""
+def _reserve(size: int, purpose: str) -> memoryview:
+    """Only the pages that get used cost memory."""
     try:
-        return np.empty(size, np.uint8)
+        return np.zeros(size, np.uint8).data
     except MemoryError:
-        problem = f"this machine cannot give ring {task.id.ring} a heap of {size} bytes"
-        raise misuse(problem, task.site) from None
+        raise misuse(f"this machine cannot spare {size} bytes for {purpose}") from None

@@ -13,8 +13,6 @@ from tmr_runtime.tensors.buffer import ALIGNMENT
 
 Resource = Literal["task_window", "heap", "dep_pool", "spill_pool", "tensormap_pool"]
 
-INLINE_FAN_IN = 64
-
 
 @attrs.frozen
 class Shortage:
@@ -27,16 +25,16 @@ class Shortage:
     capacity: int
 
 
-@attrs.define(weakref_slot=False)
+@attrs.frozen(weakref_slot=False)
 class Slot:
     """What one live task holds."""
 
     task: Task
     address: int
     heap_bytes: int
-    wiring: Wiring | None = None  # until the submit has got that far
-    dep_entries: int = 0
-    spill_entries: int = 0
+    wiring: Wiring
+    dep_entries: int
+    spill_entries: int
 
 
 class Pool:
@@ -49,11 +47,10 @@ class Pool:
     def shortage(self, needed: int) -> Shortage | None:
         return pool_shortage(self.resource, needed, self.used, self.capacity)
 
-    def take(self, entries: int) -> int:
+    def take(self, entries: int) -> None:
         self.used += entries
         if self.used > self.peak:
             self.peak = self.used
-        return entries
 
 
 class Ring:
@@ -79,8 +76,9 @@ class Ring:
             return Shortage("heap", heap_bytes, free, heap.used, heap.capacity)
         return None
 
-    def take(self, task: Task, heap_bytes: int) -> Slot:
-        slot = Slot(task, self.heap.take(heap_bytes) if heap_bytes else 0, heap_bytes)
+    def take(self, task: Task, heap_bytes: int, wiring: Wiring, waits: int, spill: int) -> Slot:
+        address = self.heap.take(heap_bytes) if heap_bytes else 0
+        slot = Slot(task, address, heap_bytes, wiring, waits, spill)
         self.live.append(slot)
         if len(self.live) > self.peak_slots:
             self.peak_slots = len(self.live)
@@ -88,10 +86,9 @@ class Ring:
             self.peak_heap = self.heap.used
         return slot
 
-    def charge(self, slot: Slot, wiring: Wiring, waits: int, spill: int) -> None:
-        slot.wiring = wiring
-        slot.dep_entries = waits and self.dep_pool.take(waits)
-        slot.spill_entries = spill and self.spill_pool.take(spill)
+    def charge(self, slot: Slot) -> None:
+        self.dep_pool.take(slot.dep_entries)
+        self.spill_pool.take(slot.spill_entries)
 
     def retire_oldest(self) -> Slot:
         slot = self.live.popleft()

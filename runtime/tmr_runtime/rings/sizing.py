@@ -4,15 +4,15 @@ Both answers come from the same sums. They differ in a submit's *floors*, the nu
 each ring has retired by then: all that ever could have, or those that had in the timed run.
 """
 
-import itertools
-from collections.abc import Sequence
+import collections
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
 
 from tmr_runtime.calls.call import Call, Scope, ScopeEnd, Task
 from tmr_runtime.config import Config, builds_graph_first
-from tmr_runtime.edges.dependencies import Dependencies
+from tmr_runtime.edges.dependencies import Dependencies, Wiring
 from tmr_runtime.ids import RINGS
 from tmr_runtime.rings.heap import Heap
 from tmr_runtime.rings.ring import heap_bytes_of
@@ -65,25 +65,43 @@ def highest_floors(calls: Sequence[Call], config: Config) -> list[Floors]:
 
 
 def sizes_for(calls: Sequence[Call], floors: Sequence[Floors], config: Config) -> Sizes:
-    dependencies = Dependencies(config)
+    tasks = [call for call in calls if isinstance(call, Task)]
     rings = [_RingHistory() for _ in range(RINGS)]
-    entries = Need(1)
-    tasks = (call for call in calls if isinstance(call, Task))
     for task, floor in zip(tasks, floors, strict=True):
-        wiring = dependencies.wire(task)
-        dependencies.register(wiring)
-        rings[task.id.ring].add(task, floor[task.id.ring], len(wiring.edges), len(wiring.entries))
-        held = [_lagging(ring.entries, mark) for ring, mark in zip(rings, floor, strict=True)]
-        if sum(held) > entries.size:
-            worst = held.index(max(held))
-            entries = Need(sum(held), rings[worst].scope_at(floor[worst]))
+        rings[task.id.ring].add(task, floor[task.id.ring])
+    windows = [ring.window() for ring in rings]
+    # Running totals by ring, so that any span of tasks is one subtraction.
+    edges, entries = ([[0] for _ in range(RINGS)] for _ in range(2))
+    dep_pools, map_pool = [Need(4)] * RINGS, Need(1)
+    for wiring, floor in zip(_wire_lazily(tasks, windows, config), floors, strict=True):
+        own = wiring.task.ring
+        edges[own].append(edges[own][-1] + len(wiring.edges))
+        entries[own].append(entries[own][-1] + len(wiring.entries))
+        dep_pools[own] = rings[own].most(
+            dep_pools[own], _lagging(edges[own], floor[own]), floor[own]
+        )
+        held = [_lagging(totals, mark) for totals, mark in zip(entries, floor, strict=True)]
+        worst = held.index(max(held))
+        map_pool = rings[worst].most(map_pool, sum(held), floor[worst])
     return Sizes(
-        [ring.window() for ring in rings],
+        windows,
         [ring.heap() for ring in rings],
-        [ring.dep_pool for ring in rings],
-        entries,
+        dep_pools,
+        map_pool,
         [max(ALIGNMENT, ring.live_bytes.size + max(ring.blocks, default=0)) for ring in rings],
     )
+
+
+def _wire_lazily(tasks: list[Task], windows: list[Need], config: Config) -> Iterator[Wiring]:
+    """The most edges that any schedule gives: a task retires only when its slot is needed."""
+    dependencies = Dependencies(config)
+    live = [collections.deque[Wiring]() for _ in range(RINGS)]
+    for task in tasks:
+        ring = live[task.id.ring]
+        if len(ring) == windows[task.id.ring].size - 1:
+            dependencies.retire(ring.popleft())
+        ring.append(dependencies.add(task))
+        yield ring[-1]
 
 
 class _RingHistory:
@@ -91,27 +109,22 @@ class _RingHistory:
         self.scopes: list[Scope] = []
         self.floors: list[int] = []
         self.blocks: list[int] = []
-        # Running totals, so that any span of tasks is one subtraction.
-        self.bytes, self.edges, self.entries = [0], [0], [0]
-        self.live_tasks, self.live_bytes, self.dep_pool = Need(0), Need(0), Need(4)
+        self.live_tasks, self.live_bytes = Need(0), Need(0)
+        self._bytes_before = [0]
 
-    def add(self, task: Task, floor: int, edges: int, entries: int) -> None:
+    def add(self, task: Task, floor: int) -> None:
         self.scopes.append(task.scope)
         self.floors.append(floor)
         self.blocks.append(heap_bytes_of(task))
-        self.bytes.append(self.bytes[-1] + self.blocks[-1])
-        self.edges.append(self.edges[-1] + edges)
-        self.entries.append(self.entries[-1] + entries)
+        totals = self._bytes_before
+        totals.append(totals[-1] + self.blocks[-1])
+        self.live_tasks = self.most(self.live_tasks, len(self.scopes) - floor, floor)
+        self.live_bytes = self.most(self.live_bytes, totals[-1] - totals[floor], floor)
 
-        def most(need: Need, size: int) -> Need:
-            return Need(size, self.scope_at(floor)) if size > need.size else need
-
-        self.live_tasks = most(self.live_tasks, len(self.scopes) - floor)
-        self.live_bytes = most(self.live_bytes, self.bytes[-1] - self.bytes[floor])
-        self.dep_pool = most(self.dep_pool, _lagging(self.edges, floor))
-
-    def scope_at(self, floor: int) -> Scope:
-        return self.scopes[min(floor, len(self.scopes) - 1)]
+    def most(self, need: Need, size: int, floor: int) -> Need:
+        if size <= need.size:
+            return need
+        return Need(size, self.scopes[min(floor, len(self.scopes) - 1)])
 
     def window(self) -> Need:
         return Need(max(4, 1 << self.live_tasks.size.bit_length()), self.live_tasks.scope)
@@ -120,24 +133,31 @@ class _RingHistory:
         """Scan upwards: a larger heap can fail where a smaller one works, so bisection misleads."""
         rows = enumerate(zip(self.blocks, self.floors, strict=True))
         blocks = [(local, size, floor) for local, (size, floor) in rows if size]
-        capacities = itertools.count(max(ALIGNMENT, self.live_bytes.size), ALIGNMENT)
-        return Need(next(c for c in capacities if _fits(blocks, c)), self.live_bytes.scope)
+        capacity = max(ALIGNMENT, self.live_bytes.size)
+        while larger := _next_to_try(blocks, capacity):
+            capacity = larger
+        return Need(capacity, self.live_bytes.scope)
 
 
 def _lagging(totals: list[int], floor: int) -> int:
     return totals[-1] - totals[max(0, floor - _RECLAIM_LAG)]
 
 
-def _fits(blocks: list[tuple[int, int, int]], capacity: int) -> bool:
-    """Where a block goes does not depend on when older ones retired, only on whether they have."""
+def _next_to_try(blocks: list[tuple[int, int, int]], capacity: int) -> int | None:
+    """``None`` if the blocks fit, or else the least capacity at which any of them goes elsewhere.
+
+    Where a block goes does not depend on when older ones retired, only on whether they have.
+    """
     heap = Heap(capacity)
     addresses: list[int] = []
-    freed = 0
+    freed, overshoots = 0, []
     for _, size, floor in blocks:
         while blocks[freed][0] < floor:
             heap.free(addresses[freed], blocks[freed][1])
             freed += 1
+        if heap.top + size > capacity:
+            overshoots.append(heap.top + size)
         if heap.place(size) is None:
-            return False
+            return min(overshoots)
         addresses.append(heap.take(size))
-    return True
+    return None

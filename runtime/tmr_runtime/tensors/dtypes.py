@@ -39,8 +39,10 @@ def as_dtype(spec: Any) -> DType:
     elif spec is not None:
         with contextlib.suppress(TypeError, ValueError):
             dtype = np.dtype(spec)
-    if dtype is None or not dtype.isnative or not is_numeric(dtype):
+    if dtype is None or not is_numeric(dtype):
         raise ValueError(f"{spec!r} is not a numeric or bool dtype")
+    if not dtype.isnative:
+        raise ValueError(f"{spec!r} is not in this machine's byte order")
     return dtype
 
 
@@ -75,6 +77,12 @@ def poison(dtype: DType) -> Any:
     if dtype.kind in "iu":
         return np.frombuffer(b"\xa5" * dtype.itemsize, dtype)[0]
     return dtype.type(math.nan)
+
+
+def without_padding(array: Array) -> Array:
+    """``array``, fit to compare bit for bit: a long double has spare bytes that hold anything."""
+    narrower = {"g": np.float64, "G": np.complex128}.get(array.dtype.char)
+    return array.astype(narrower) if narrower else array
 
 
 def is_scalar(value: object) -> bool:

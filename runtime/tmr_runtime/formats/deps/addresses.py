@@ -2,7 +2,6 @@
 
 import struct
 
-from tmr_runtime.calls.call import Kind, Task
 from tmr_runtime.config import Config, of_ring
 from tmr_runtime.ids import RINGS
 from tmr_runtime.tensors.buffer import ALIGNMENT, Buffer
@@ -18,12 +17,6 @@ class Addresses:
         self._next = _FIRST
         self._heaps = [self._reserve(of_ring(config.heap, ring)) for ring in range(RINGS)]
         self._externals: dict[str, int] = {}
-
-    def place_outputs(self, task: Task, address: int) -> None:
-        for argument in task.args:
-            if argument.kind is Kind.OUTPUT:
-                argument.tensor.buffer.address = address
-                address += argument.tensor.buffer.padded_bytes
 
     def of(self, buffer: Buffer) -> int:
         if buffer.owner:

@@ -64,6 +64,7 @@ class _Importer:
             rows = self._edges.get(row.task_id, [])
             for pred in (edge.pred for edge in rows):
                 if pred not in tasks:  # allocs show only as predecessors
+                    edges[TaskId.from_raw(pred)] = []
                     tasks[pred] = Task(
                         "alloc", TaskId.from_raw(pred), len(tasks), ROOT, None, (), ()
                     )

@@ -12,6 +12,7 @@ from tmr_runtime.formats.deps.addresses import Addresses, tensor_id
 from tmr_runtime.formats.log import events
 from tmr_runtime.formats.log.reading import Log
 from tmr_runtime.formats.log.replay import Replay
+from tmr_runtime.memory.stores import lay_out
 from tmr_runtime.regions.region import Region
 from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.dtypes import name_of
@@ -41,7 +42,7 @@ class DeviceGraph:
 
     def follow(self, event: events.Event) -> None:
         if isinstance(event, events.HeapAlloc) and self._newest:
-            self._addresses.place_outputs(self._newest, event.address)
+            lay_out(self._newest, event.address)
         elif isinstance(event, events.CallEvent):
             call = self._replay.call(event)
             if isinstance(call, Task):

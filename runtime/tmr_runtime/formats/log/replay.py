@@ -22,9 +22,7 @@ class Replay:
 
     def edges(self, task: Task) -> list[Edge]:
         """Ask once for each task, in order."""
-        wiring = self._dependencies.wire(task)
-        self._dependencies.register(wiring)
-        return wiring.edges
+        return self._dependencies.add(task).edges
 
     def waits(self, call: Accessor) -> list[Wait]:
         return self._dependencies.waits(call) if self._accessors_wait else []

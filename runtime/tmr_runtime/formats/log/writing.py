@@ -12,6 +12,7 @@ import structlog
 
 from tmr_runtime.ids import TaskId
 from tmr_runtime.tensors.tensor import Tensor
+from tmr_runtime.wording import without_addresses
 
 VERSION = 1
 
@@ -52,6 +53,10 @@ def _printed(value: object) -> object:
     """Ids and tensors in a user's event appear as they print, not as their insides."""
     if isinstance(value, TaskId | Tensor):
         return str(value)
+    if isinstance(value, dict):
+        return {key: _printed(item) for key, item in value.items()}
+    if isinstance(value, set | frozenset):  # whose order differs between processes
+        value = sorted(value, key=repr)
     return list(map(_printed, value)) if isinstance(value, list | tuple) else value
 
 
@@ -70,7 +75,7 @@ def _plain(value: object) -> object:
     """What a user's own events may hold that JSON cannot."""
     if isinstance(value, np.generic | np.ndarray) and value.dtype.itemsize <= 8:
         return value.tolist()
-    return str(value)
+    return without_addresses(str(value))
 
 
 _ENCODER = msgspec.json.Encoder(enc_hook=_plain)
@@ -88,5 +93,5 @@ def _encodable(value: object) -> object:
     try:
         _ENCODER.encode(value)
     except (TypeError, ValueError, RecursionError):
-        return ascii(value)
+        return without_addresses(ascii(value))
     return value
