@@ -22,7 +22,7 @@ from tmr_runtime import (
     TensorCreateInfo,
 )
 from tmr_runtime.calls.builder import CallBuilder
-from tmr_runtime.calls.call import Kind, Task
+from tmr_runtime.calls.call import Task
 from tmr_runtime.calls.kernels import LANES, Function
 from tmr_runtime.errors import misuse
 from tmr_runtime.formats.log.writing import Logger, user_logger
@@ -169,8 +169,7 @@ class _ScopeBlock:
 
 
 def _submitted(task: Task, _: object) -> Submitted:
-    outputs = [argument.tensor for argument in task.args if argument.kind is Kind.OUTPUT]
-    return Submitted(task.id, tuple(outputs))
+    return Submitted(task.id, tuple([argument.tensor for argument in task.outputs]))
 
 
 def _value(_: object, value: Any) -> Any:

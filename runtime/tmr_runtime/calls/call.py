@@ -45,6 +45,10 @@ class Kind(enum.StrEnum):
     NO_DEP = "no_dep"
 
 
+# For the hottest loops: on Python 3.11, looking a member up costs more than the test it is for.
+INPUT, _, OUTPUT_EXISTING, OUTPUT, NO_DEP = Kind
+
+
 @attrs.frozen(eq=False, weakref_slot=False)
 class Scope:
     path: tuple[int, ...]  # the numbers of the scopes around it, root first, then its own
@@ -113,6 +117,11 @@ class Task:
     early_resolve: bool = False
     predicate: Predicate | None = None
     label: str | None = None
+    outputs: tuple[Argument, ...] = attrs.field(init=False)  # the new ones among its arguments
+
+    @outputs.default
+    def _find_outputs(self) -> tuple[Argument, ...]:
+        return tuple([argument for argument in self.args if argument.kind is OUTPUT])
 
     @property
     def name(self) -> str:

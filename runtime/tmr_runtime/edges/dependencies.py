@@ -10,7 +10,16 @@ from typing import Literal
 
 import attrs
 
-from tmr_runtime.calls.call import Accessor, Argument, Call, Kind, Task
+from tmr_runtime.calls.call import (
+    INPUT,
+    NO_DEP,
+    OUTPUT,
+    OUTPUT_EXISTING,
+    Accessor,
+    Argument,
+    Call,
+    Task,
+)
 from tmr_runtime.config import Config
 from tmr_runtime.edges.tensormap import Entry, TensorMap
 from tmr_runtime.ids import RINGS, TaskId
@@ -91,7 +100,7 @@ class Dependencies:
         wiring = Wiring(task.id, [], [], [])
         if not (task.scope.manual and self._bypass):
             for number, argument in enumerate(task.args):
-                if argument.kind is not Kind.OUTPUT:
+                if argument.kind is not OUTPUT:
                     self._wire_argument(task, number, argument, found, wiring)
         for pred, reasons in found.items():
             if pred.local >= self._retired[pred.ring]:
@@ -153,16 +162,16 @@ class Dependencies:
         kind, tensor = argument.kind, argument.tensor
         if owner := tensor.buffer.owner:
             found.setdefault(owner, []).append(_creator_of(number))
-        if kind is Kind.NO_DEP or tensor.manual_dep or tensor.region.is_empty:
+        if kind is NO_DEP or tensor.manual_dep or tensor.region.is_empty:
             return
-        writes = kind is not Kind.INPUT
+        writes = kind is not INPUT
         if writes or (self._track_readers and not task.scope.manual):
             wiring.entries.append(Entry(task.id, tensor, writes))
         if task.scope.manual and hybrid_skips_lookup(task, argument):
             return
         tensormap = self.tensormap
         tensormap.lookups += 1
-        met = [] if kind is Kind.OUTPUT_EXISTING else tensormap.overlapping(tensor, writers=True)
+        met = [] if kind is OUTPUT_EXISTING else tensormap.overlapping(tensor, writers=True)
         if writes:
             met += tensormap.overlapping(tensor, writers=False)
         for entry, covered in met:
@@ -177,7 +186,7 @@ class Dependencies:
 def hybrid_skips_lookup(task: Task, argument: Argument) -> bool:
     """In a hybrid scope, an input whose creator is an explicit dependency is not looked up."""
     owner = argument.tensor.buffer.owner
-    return argument.kind is Kind.INPUT and (owner in task.deps or owner in task.wait_deps)
+    return argument.kind is INPUT and (owner in task.deps or owner in task.wait_deps)
 
 
 def edges_of(calls: Iterable[Call], config: Config) -> Iterator[Edge]:

@@ -7,12 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from tmr_runtime.calls.call import COMPARISONS, Accessor, Kind, Predicate, Task
+from tmr_runtime.calls.call import (
+    COMPARISONS,
+    INPUT,
+    Accessor,
+    Predicate,
+    Task,
+)
 from tmr_runtime.config import Config, of_ring
 from tmr_runtime.errors import misuse
 from tmr_runtime.regions.region import Dims, Region
 from tmr_runtime.tensors.buffer import Buffer
-from tmr_runtime.tensors.dtypes import Array, poison
+from tmr_runtime.tensors.dtypes import Array, poison_byte
 
 _KEPT_AFTER_RETIREMENT = 512 << 20
 
@@ -50,11 +56,15 @@ class _RealMemory(Memory, abc.ABC):
 
     def place(self, task: Task, address: int) -> None:
         lay_out(task, address)
-        for argument in task.args:
-            if argument.kind is Kind.OUTPUT:
-                tensor, initial = argument.tensor, argument.initial_value
-                fresh = self._view(tensor.buffer, tensor.region, False)
-                fresh.fill(poison(tensor.buffer.dtype) if initial is None else initial)
+        for argument in task.outputs:
+            tensor, initial = argument.tensor, argument.initial_value
+            buffer = tensor.buffer
+            if initial is None:
+                data, start = self._locate(buffer, task.id.ring)
+                size = buffer.size * buffer.dtype.itemsize
+                np.ndarray(size, np.uint8, data, start).fill(poison_byte(buffer.dtype))
+            else:
+                self._view(buffer, tensor.region, False).fill(initial)
 
     def access(self, call: Accessor) -> Any:
         element = self._view(call.tensor.buffer, call.region, False)
@@ -69,7 +79,7 @@ class _RealMemory(Memory, abc.ABC):
 
     def views(self, task: Task) -> list[Array]:
         return [
-            self._view(argument.tensor.buffer, argument.tensor.region, argument.kind is Kind.INPUT)
+            self._view(argument.tensor.buffer, argument.tensor.region, argument.kind is INPUT)
             for argument in task.args
         ]
 
@@ -118,10 +128,9 @@ class PrivateMemory(_RealMemory):
         self._retired_bytes = 0
 
     def reclaim(self, task: Task) -> None:
-        for argument in task.args:
-            if argument.kind is Kind.OUTPUT:
-                self._retired.append(argument.tensor.buffer)
-                self._retired_bytes += argument.tensor.buffer.padded_bytes
+        for argument in task.outputs:
+            self._retired.append(argument.tensor.buffer)
+            self._retired_bytes += argument.tensor.buffer.padded_bytes
         while self._retired_bytes > _KEPT_AFTER_RETIREMENT:
             self._retired_bytes -= self._retired[0].padded_bytes
             self._outputs.pop(self._retired.popleft(), None)
@@ -134,10 +143,9 @@ class PrivateMemory(_RealMemory):
 
 def lay_out(task: Task, address: int) -> None:
     """Put a task's new outputs back to back from ``address``."""
-    for argument in task.args:
-        if argument.kind is Kind.OUTPUT:
-            argument.tensor.buffer.address = address
-            address += argument.tensor.buffer.padded_bytes
+    for argument in task.outputs:
+        argument.tensor.buffer.address = address
+        address += argument.tensor.buffer.padded_bytes
 
 
 @functools.lru_cache(maxsize=1024)

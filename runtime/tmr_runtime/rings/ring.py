@@ -5,7 +5,7 @@ from typing import Literal
 
 import attrs
 
-from tmr_runtime.calls.call import Kind, Task
+from tmr_runtime.calls.call import Task
 from tmr_runtime.config import Config, of_ring
 from tmr_runtime.edges.dependencies import Wiring
 from tmr_runtime.rings.heap import Heap
@@ -108,7 +108,6 @@ def pool_shortage(resource: Resource, needed: int, used: int, capacity: int) -> 
 def heap_bytes_of(task: Task) -> int:
     """The one block that holds all of a task's new outputs."""
     total = 0
-    for argument in task.args:
-        if argument.kind is Kind.OUTPUT:
-            total += argument.tensor.buffer.padded_bytes
+    for argument in task.outputs:
+        total += argument.tensor.buffer.padded_bytes
     return total

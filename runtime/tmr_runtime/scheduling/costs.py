@@ -3,6 +3,8 @@
 The first three are rough figures from simpler's published a2a3 measurements.
 """
 
+import math
+
 from tmr_runtime.calls.call import Task
 from tmr_runtime.calls.kernels import Callback, as_cost
 
@@ -22,5 +24,6 @@ def duration(task: Task, unit: int) -> int:
         return kernel.cost
     named = 0
     for argument in task.args:
-        named += argument.tensor.region.size * argument.tensor.buffer.dtype.itemsize
+        tensor = argument.tensor
+        named += math.prod(tensor.region.shape) * tensor.buffer.dtype.itemsize
     return 1000 + named // 100

@@ -70,13 +70,11 @@ def name_of(dtype: DType) -> str:
 
 
 @functools.cache
-def poison(dtype: DType) -> Any:
-    """What a fresh output holds: never zero, so that a read of it shows."""
-    if dtype.kind == "b":
-        return np.True_
-    if dtype.kind in "iu":
-        return np.frombuffer(b"\xa5" * dtype.itemsize, dtype)[0]
-    return dtype.type(math.nan)
+def poison_byte(dtype: DType) -> int:
+    """Every byte of a fresh output: NaN for floats, and never zero, so that a read of it shows."""
+    if dtype.kind in "biu":
+        return 1 if dtype.kind == "b" else 0xA5
+    return 0x80 if dtype.name.endswith("fnuz") else 0xFF
 
 
 def without_padding(array: Array) -> Array:

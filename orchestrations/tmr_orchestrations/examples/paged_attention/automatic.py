@@ -31,7 +31,7 @@ async def paged_attention(
                         args = Arg().add_input(q, k).add_output(new.scores)
                         (sij,) = (await rt.submit_aic_task(qk, args)).outputs
 
-                        valid = sij[:, : length - block * layout.block_size]
+                        valid = layout.valid(sij, length, block)
                         args = Arg().add_input(valid).add_output(*new.softmax).add_scalar(scale)
                         pij, mij, lij = (await rt.submit_aiv_task(softmax, args)).outputs
 

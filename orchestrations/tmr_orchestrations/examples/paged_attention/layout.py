@@ -26,5 +26,10 @@ class Layout:
         shape, corner = (self.block_size, self.head_dim), (number * self.block_size, 0)
         return self.keys.view(shape, corner), self.values.view(shape, corner)
 
+    def valid(self, scores: Tensor, length: int, block: int) -> Tensor:
+        """The columns of a block's scores that lie within the context: all, but in its last."""
+        tokens = length - block * self.block_size
+        return scores if tokens >= self.block_size else scores[:, :tokens]
+
     def blocks(self, length: int) -> int:
         return -(-length // self.block_size)

@@ -33,7 +33,7 @@ async def paged_attention_manual_scope(
                         qk, Arg().add_input(q, k).add_output(new.scores)
                     )
 
-                    valid = scored.outputs[0][:, : length - block * layout.block_size]
+                    valid = layout.valid(scored.outputs[0], length, block)
                     args = Arg().add_input(valid).add_output(*new.softmax).add_scalar(scale)
                     weighted = await rt.submit_aiv_task(softmax, args.add_dep(scored.task_id))
                     pij, mij, lij = weighted.outputs
