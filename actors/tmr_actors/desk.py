@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from tmr_actors.orchestrator import OrchestratorActor
 from tmr_runtime.calls.call import Call
 from tmr_runtime.errors import misuse
-from tmr_runtime.sites import site_of
+from tmr_runtime.sites import SiteCache
 
 C = TypeVar("C", bound=Call)
 T = TypeVar("T")
@@ -16,6 +16,7 @@ T = TypeVar("T")
 class Desk:
     def __init__(self, actor: OrchestratorActor) -> None:
         self.actor = actor
+        self._sites = SiteCache()
         self._busy = False
         self._closed = False
         self._unused: tuple[str, str] | None = None  # the site, and what is missing there
@@ -23,7 +24,7 @@ class Desk:
 
     def arrive(self) -> str:
         """Check that a new call may begin, and return the line that called our caller."""
-        site = site_of(sys._getframe(2))
+        site = self._sites.of(sys._getframe(2))
         if self._closed:
             raise misuse("this rt belongs to a run that has ended", site)
         if failure := self.actor.machine.failure:

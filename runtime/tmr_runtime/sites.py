@@ -6,13 +6,26 @@ They hold no absolute path, so the same source logs the same bytes on every mach
 import functools
 import sys
 from pathlib import PurePath
-from types import FrameType
+from types import CodeType, FrameType
 
 _OURS = ("tmr_runtime.", "tmr_actors.", "attr.", "attrs.", "contextlib", "trio.")
 
 
 def site_of(frame: FrameType) -> str:
     return _format(frame.f_code.co_filename, frame.f_globals.get("__package__"), frame.f_lineno)
+
+
+class SiteCache:
+    """For a run's many calls: Python finds a frame's line by scanning its function's table."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[int, int], tuple[str, CodeType]] = {}
+
+    def of(self, frame: FrameType) -> str:
+        place = id(frame.f_code), frame.f_lasti
+        if place not in self._known:  # the code is kept, so that its id is not reused
+            self._known[place] = site_of(frame), frame.f_code
+        return self._known[place][0]
 
 
 def user_site() -> str | None:

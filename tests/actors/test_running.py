@@ -103,7 +103,18 @@ async def test_a_retired_reader_holds_nobody_back_and_rings_may_differ():
 
 
 @pytest.mark.parametrize(
-    "dtype", ["float32", "bfloat16", "float8_e4m3fn", "complex128", "int8", "uint64", "bool"]
+    "dtype",
+    [
+        "float32",
+        "bfloat16",
+        "float8_e4m3fn",
+        "float8_e5m2fnuz",
+        "float16",
+        "complex128",
+        "int8",
+        "uint64",
+        "bool",
+    ],
 )
 async def test_fresh_outputs_hold_poison_or_their_initial_value(dtype):
     async def orchestration(rt):

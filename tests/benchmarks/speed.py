@@ -63,7 +63,7 @@ def paged_attention():
     peer, ours = best_times(
         lambda: kernels_in_a_loop(*args),
         lambda: run(automatic.paged_attention, *args, check=False),
-        repeats=2,
+        repeats=3,
     )
     work = "`production` paged attention, against its kernels in a plain loop"
     yield row(work, ours, peer, 12, per_task(65_792))
@@ -94,10 +94,16 @@ def memory():
 
 def commands():
     tmr = "-m", "tmr_orchestrations"
-    explore = *tmr, "explore", "paged_attention", "--case", "ragged", "--runs", "1000", "--jobs"
+    explore = *tmr, "explore", "paged_attention", "--case", "ragged", "--runs", "2000", "--jobs"
     wall = {"clock": time.perf_counter}
-    one, two = best_times(command(*explore, "1"), command(*explore, "2"), repeats=2, **wall)
-    yield row("`explore --jobs 2`, against one job (wall time)", two, one, 1 / 1.6, in_seconds)
+    one, two = best_times(command(*explore, "1"), command(*explore, "2"), repeats=1, **wall)
+    yield row(
+        "2,000 schedules with `--jobs 2`, against one job (wall time)",
+        two,
+        one,
+        1 / 1.6,
+        in_seconds,
+    )
     ours, peer = best_times(command(*tmr, "--help"), command("-c", "import numpy, trio"), **wall)
     yield row(
         "`tmr --help`, against importing NumPy and Trio (wall time)", ours, peer, 2, in_seconds

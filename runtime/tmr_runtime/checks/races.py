@@ -6,7 +6,7 @@ what is being checked. Like accesses are kept as sets of nodes, so pairs are cou
 
 import functools
 
-from tmr_runtime.calls.call import Task
+from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.accesses import Access, Mode, accesses_of
 from tmr_runtime.checks.causes import race_finding, race_severity
 from tmr_runtime.checks.findings import Finding
@@ -71,8 +71,10 @@ class RaceCheck:
                 if earlier != region and not overlaps(region, earlier):
                     continue
                 racing = self._racing(node, access, mode, nodes)
-                # What is covered by a write and ordered before it can only race where that does.
-                if access.mode is Mode.WRITE and covers(region, earlier):
+                # What is ordered before an accessor can race no more, and what is ordered before a
+                # write that covers it can race only where that write does.
+                is_host = isinstance(access.call, Accessor)
+                if is_host or (access.mode is Mode.WRITE and covers(region, earlier)):
                     if racing:
                         index.values[earlier] = racing
                     else:
