@@ -5,6 +5,7 @@ import json
 from pathlib import Path
 
 import attrs
+import msgspec
 import numpy as np
 import structlog
 import trio
@@ -18,6 +19,7 @@ from tmr_runtime.checks.findings import RACES
 from tmr_runtime.config import PROFILES
 from tmr_runtime.edges.dependencies import edges_of
 from tmr_runtime.formats.program import Binder
+from tmr_runtime.formats.program.rows import CallRow
 
 HEADER = {"op": "program", "version": 1}
 
@@ -153,6 +155,6 @@ def play(*rows, profile="default", schedule=None, log=None, **overrides):
         overrides = rows.pop(0).get("config", {}) | overrides
     config = Config(**PROFILES[profile] | overrides)
     binder = Binder(config)
-    calls = [binder.bind_logged(row) for row in rows]
+    calls = [binder.bind(msgspec.convert(row, CallRow)) for row in rows]
     settings = Settings(config, plan_for(schedule, True), check=True, log=log and log.logger)
     return Played(trio.run(conduct, CallScript("test", calls), settings), calls, config)

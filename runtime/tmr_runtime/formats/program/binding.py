@@ -2,8 +2,6 @@
 
 from typing import Any, Literal
 
-import msgspec
-
 from tmr_runtime.calls.call import (
     Accessor,
     Argument,
@@ -41,10 +39,6 @@ class Binder:
         self._buffers: dict[str, Buffer] = {}
         self._ids: dict[str, TaskId | None] = {}  # None for an accessor
         self._kernels: dict[str, Kernel] = {}
-
-    def bind_logged(self, row: Any) -> Call:
-        """The call that a log event holds in its ``call`` field."""
-        return self.bind(msgspec.convert(row, rows.CallRow))
 
     def bind(self, row: rows.CallRow) -> Call:
         call = self._call(row)
