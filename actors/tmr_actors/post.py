@@ -58,6 +58,7 @@ class Post:
 
     def __init__(self, schedule: Schedule[Inbox]) -> None:
         self.reorders = schedule.reorders
+        self.keeps_to_the_clock = not schedule.reorders  # so a message arrives just when it is due
         self._schedule = schedule
         self._now = 0
         self._numbers = itertools.count()
@@ -111,6 +112,7 @@ class LivePost(Post):
 
     def __init__(self, schedule: Schedule[Inbox]) -> None:
         super().__init__(schedule)
+        self.keeps_to_the_clock = False
         self._started = time.perf_counter_ns()
 
     def now(self) -> int:

@@ -16,26 +16,32 @@ class Worker:
     def __init__(self, machine: Machine, core: int) -> None:
         self.inbox = machine.post.open()
         self._machine = machine
+        self._post = machine.post
         self._core = core
         self._log = machine.log_as(core_name(core))
         self._started = 0
         self._stage: Stage | None = None
 
     async def run(self) -> None:
-        post, threads = self._machine.post, self._machine.threads
         async for message in self.inbox:
             if isinstance(message, Finish):
                 self._finish(message.task, message.unit)
                 continue
             assert isinstance(message, Start)
             task, unit = message.task, message.unit
-            self._started = post.now()
+            self._started = self._post.now()
             self._announce("task.start", task, unit)
+            threads = self._machine.threads
             if threads and not task.unit(unit)[2].atomic:  # an atomic kernel is one step
                 duration = await threads.run(functools.partial(self._execute, task, unit))
             else:
                 duration = self._execute(task, unit)
-            post.send(self.inbox, Finish(task, unit), duration)
+            # Where only the clock decides when a kernel finishes, the report can be post-dated.
+            # The finish then needs a turn only if there is something to land or to log.
+            if self._post.keeps_to_the_clock:
+                self._report(task, unit, duration, duration)
+            if self._stage or self._log or not self._post.keeps_to_the_clock:
+                self._post.send(self.inbox, Finish(task, unit), duration)
 
     def _execute(self, task: Task, unit: int) -> int:
         """Run the kernel, and return how long it takes in virtual time."""
@@ -58,14 +64,17 @@ class Worker:
         return duration
 
     def _finish(self, task: Task, unit: int) -> None:
-        post, seen = self._machine.post, None
-        if stage := self._stage:
-            stage.land()
-            seen = stage.seen() if self._machine.sees_writes else None
-            self._stage = None
+        if self._stage:
+            self._stage.land()
         self._announce("task.finish", task, unit)
-        report = Finished(task, unit, self._core, post.now() - self._started, seen)
-        post.send(post.scheduler, report, costs.FINISH_TO_COMPLETION)
+        if not self._post.keeps_to_the_clock:
+            self._report(task, unit, self._post.now() - self._started, 0)
+        self._stage = None
+
+    def _report(self, task: Task, unit: int, duration: int, time_left: int) -> None:
+        seen = self._stage.seen() if self._stage and self._machine.sees_writes else None
+        report = Finished(task, unit, self._core, duration, seen)
+        self._post.send(self._post.scheduler, report, time_left + costs.FINISH_TO_COMPLETION)
 
     def _announce(self, event: str, task: Task, unit: int) -> None:
         if self._log:

@@ -1,7 +1,7 @@
 """Turns what a Python orchestration passes to ``rt`` into calls."""
 
 import functools
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from tmr_runtime.calls.args import Arg, as_task_ids, as_tensor
@@ -31,7 +31,8 @@ class CallBuilder:
         self._known_lane = functools.lru_cache(maxsize=256)(_lane)
 
     def lane(self, lane: Lane, function: Function) -> Lanes:
-        return (self._known_lane if isinstance(function, Hashable) else _lane)(lane, function)
+        hashable = type(function).__hash__ is not None
+        return (self._known_lane if hashable else _lane)(lane, function)
 
     def task(
         self, op: Literal["task", "alloc", "dummy"], lanes: Lanes, args: Arg, site: str

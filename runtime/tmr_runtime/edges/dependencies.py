@@ -54,7 +54,7 @@ class Edge:
         return False
 
 
-@attrs.frozen(weakref_slot=False)
+@attrs.define(weakref_slot=False)
 class Wiring:
     """What a task's lookups found, what they removed, and what the task will register."""
 

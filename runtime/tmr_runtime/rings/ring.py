@@ -25,7 +25,7 @@ class Shortage:
     capacity: int
 
 
-@attrs.frozen(weakref_slot=False)
+@attrs.define(weakref_slot=False)
 class Slot:
     """What one live task holds."""
 
@@ -87,8 +87,9 @@ class Ring:
         return slot
 
     def charge(self, slot: Slot) -> None:
-        self.dep_pool.take(slot.dep_entries)
-        self.spill_pool.take(slot.spill_entries)
+        if slot.dep_entries or slot.spill_entries:
+            self.dep_pool.take(slot.dep_entries)
+            self.spill_pool.take(slot.spill_entries)
 
     def retire_oldest(self) -> Slot:
         slot = self.live.popleft()

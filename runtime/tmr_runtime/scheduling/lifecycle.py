@@ -44,9 +44,8 @@ class Lifecycle:
         for edge in edges:
             producer = self.lives[edge.pred]
             if producer.completed:
-                life.chain_before = max(
-                    life.chain_before, producer.chain_before + producer.duration
-                )
+                chain = producer.chain_before + producer.duration
+                life.chain_before = max(life.chain_before, chain)
             else:
                 producer.waiters.append(life)
                 life.waiting_for += 1

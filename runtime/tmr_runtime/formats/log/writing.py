@@ -25,7 +25,7 @@ def open_logger(target: Logger | str | os.PathLike[str] | None) -> Iterator[Logg
     if isinstance(target, str | os.PathLike):
         try:
             with Path(target).open("wb") as file:
-                yield _logger(_Sink(file.write), _render)
+                yield _FileLogger(file, [_render], {})
         except OSError as error:
             if error.errno and not error.filename:  # a failed write does not say to what
                 error.filename = os.fspath(target)
@@ -46,7 +46,9 @@ def user_logger(logger: Logger | None, now: Callable[[], int]) -> Logger:
             getattr(logger, level)(str(fields.pop("event", "")), **fields)
         raise structlog.DropEvent
 
-    return _logger(structlog.ReturnLogger(), forward)
+    return structlog.wrap_logger(
+        structlog.ReturnLogger(), [forward], structlog.make_filtering_bound_logger(0), dict, False
+    ).bind()
 
 
 def _printed(value: object) -> object:
@@ -60,15 +62,14 @@ def _printed(value: object) -> object:
     return list(map(_printed, value)) if isinstance(value, list | tuple) else value
 
 
-class _Sink:
+class _FileLogger(structlog.BoundLoggerBase):
     """structlog's own file loggers flush every line, which would double a run's time."""
 
-    def __init__(self, write: Callable[[bytes], object]) -> None:
-        self.debug = self.info = self.warning = self.error = self.critical = write
+    def info(self, event: str, **fields: Any) -> None:
+        (line,), _ = self._process_event("info", event, fields)
+        self._logger.write(line)
 
-
-def _logger(sink: object, processor: Any) -> Logger:
-    return structlog.make_filtering_bound_logger(0)(sink, [processor], {})  # type: ignore[call-arg]
+    debug = warning = error = critical = info
 
 
 def _plain(value: object) -> object:
@@ -81,7 +82,7 @@ def _plain(value: object) -> object:
 _ENCODER = msgspec.json.Encoder(enc_hook=_plain)
 
 
-def _render(_: object, __: str, event: dict[str, Any]) -> bytes:
+def _render(_: object, __: str, event: MutableMapping[str, Any]) -> bytes:
     fields = {"event": None, **event}  # the name first, for people
     try:
         return _ENCODER.encode(fields) + b"\n"
