@@ -1,5 +1,6 @@
 """Runs trials, here or on any ``concurrent.futures.Executor``."""
 
+import functools
 import os
 import uuid
 from collections.abc import Callable, Sequence
@@ -74,7 +75,10 @@ class Runner:
 
 
 def _attempt_there(subject: Subject, job: Job, max_calls: int, home: int, _: str) -> Trial:
-    # In a new thread, because a forked process inherits the Trio state of the one that forked it.
-    with ThreadPoolExecutor(1) as thread:
-        trial = thread.submit(trio.run, attempt, subject, job, max_calls).result()
+    work = functools.partial(trio.run, attempt, subject, job, max_calls)
+    if trio.lowlevel.in_trio_run():  # a forked process inherits the Trio state of its parent
+        with ThreadPoolExecutor(1) as thread:
+            trial = thread.submit(work).result()
+    else:
+        trial = work()
     return trial if os.getpid() == home else portable(trial)

@@ -12,6 +12,8 @@ import trio
 
 from tmr_actors.exploring.explorer import survey
 from tmr_actors.exploring.runner import NotPortableError
+from tmr_actors.exploring.trial import Subject
+from tmr_actors.scripts import Script
 from tmr_orchestrations.cli.check import answer_for
 from tmr_orchestrations.cli.options import Options, UsageError
 from tmr_orchestrations.cli.targets import load_target
@@ -20,9 +22,10 @@ from tmr_orchestrations.cli.terminal import Answer, progress
 
 def main(options: Options, runs: int, jobs: int, seed: int, show_all: bool) -> Answer:
     target = load_target(options, check=True, reruns=True)
-    with _processes(jobs) as executor, progress("schedules", runs) as advance:
+    with _processes(jobs, target.subject) as executor, progress("schedules", runs) as advance:
         try:
-            done = trio.run(survey, target.subject, target.settings, runs, seed, executor, advance)
+            subject = _Resident(target.subject)
+            done = trio.run(survey, subject, target.settings, runs, seed, executor, advance)
         except NotPortableError as error:
             raise UsageError(str(error)) from None
     answer, exploration = answer_for(done, target, options, show_all), done.exploration
@@ -38,12 +41,32 @@ def main(options: Options, runs: int, jobs: int, seed: int, show_all: bool) -> A
     return Answer(answer.ok, fields, [*answer.paragraphs, "\n".join(lines)])
 
 
+class _Resident:
+    """A subject that each worker is given once, so that its arrays do not travel with every run."""
+
+    in_this_worker: Subject
+
+    def __init__(self, subject: Subject) -> None:
+        self._subject = subject
+
+    def script(self) -> Script:
+        return self._subject.script()
+
+    def verify(self, script: Script) -> None:
+        self._subject.verify(script)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return getattr, (_Resident, "in_this_worker")
+
+
 @contextlib.contextmanager
-def _processes(jobs: int) -> Iterator[Executor | None]:
+def _processes(jobs: int, subject: Subject) -> Iterator[Executor | None]:
     if jobs == 1:
         yield None
         return
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_worker)
+    pool = ProcessPoolExecutor(
+        jobs, multiprocessing.get_context("spawn"), _start_worker, (subject,)
+    )
     try:
         yield pool
     except BaseException:
@@ -54,6 +77,7 @@ def _processes(jobs: int) -> Iterator[Executor | None]:
         pool.shutdown(cancel_futures=True)
 
 
-def _start_worker() -> None:
+def _start_worker(subject: Subject) -> None:
+    _Resident.in_this_worker = subject
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the command stops its workers itself
     sys.stdout = sys.stderr
