@@ -10,7 +10,7 @@ from tmr_actors.messages import Progress, Submit
 from tmr_actors.schedules.protocol import Letter, message_in
 from tmr_actors.schedules.timed import Timed
 from tmr_actors.scripts import Script
-from tmr_runtime.config import MAX_SIZE, Config, builds_graph_first
+from tmr_runtime.config import MAX_SIZE, builds_graph_first
 from tmr_runtime.ids import RINGS
 from tmr_runtime.rings.sizing import Floors, Sizes, highest_floors, sizes_for
 from tmr_runtime.scheduling.token import Token
@@ -28,10 +28,12 @@ class Sizing:
 async def size_rings(script: Callable[[], Script], settings: Settings) -> tuple[Run, Sizing | None]:
     """The unlimited run, and the sizes unless even that failed."""
     config, watcher = settings.config, _Watcher()
-    limits = dict.fromkeys(["task_window", "heap", "dep_pool", "tensormap_pool"], MAX_SIZE)
+    limits: dict[str, Any] = dict.fromkeys(
+        ["task_window", "heap", "dep_pool", "tensormap_pool"], MAX_SIZE
+    )
     unlimited = attrs.evolve(
         settings,
-        config=_sized(config, limits),
+        config=attrs.evolve(config, **limits),
         plan=_TIMED,
         record=True,
         reuse_memory=False,
@@ -46,16 +48,13 @@ async def size_rings(script: Callable[[], Script], settings: Settings) -> tuple[
     no_stall = minimum if builds_graph_first(config) else sizes_for(calls, watcher.floors, config)
     doubts = []
     for name, sizes in ("minimum", minimum), ("no_stall", no_stall):
-        trial = await conduct(script(), Settings(_sized(config, sizes.settings()), _TIMED))
+        sized = attrs.evolve(config, **sizes.settings())
+        trial = await conduct(script(), Settings(sized, _TIMED))
         if trial.error:
             doubts.append(f"the run at the {name} sizes failed: {trial.error}")
         elif name == "no_stall" and any(ring.stalls for ring in trial.stats.rings):
             doubts.append("the run at the no_stall sizes stalled")
     return run, Sizing(minimum, no_stall, doubts)
-
-
-def _sized(config: Config, sizes: dict[str, Any]) -> Config:
-    return attrs.evolve(config, **sizes)
 
 
 class _Watcher(Timed[Any]):

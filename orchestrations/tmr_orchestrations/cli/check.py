@@ -47,10 +47,8 @@ def answer_for(done: Survey, target: Target, options: Options, show_all: bool) -
     told = {finding.witness for finding in report.findings} | {done.trial.failure_kind}
     exploring = done.exploration.runs > 0
     news = [str(f) for f in failures if exploring or not (f.kind and told & {f.schedule, f.kind})]
-    outcome = describe.outcome(target, run, done.trial.wrong)
-    if exploring and done.trial.failure:
-        outcome = outcome.rpartition("\n")[2]
-    closing = "\n".join([outcome, *report.summary()])
+    ending = describe.status if exploring and done.trial.failure else describe.outcome
+    closing = "\n".join([ending(target, run, done.trial.wrong), *report.summary()])
     ok = not failures and not report.failing(options.strict)
     return Answer(ok, fields, [*describe.findings(report, show_all), *news, closing])
 

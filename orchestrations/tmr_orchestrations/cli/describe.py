@@ -47,20 +47,26 @@ def report_fields(report: Report) -> dict[str, Any]:
 
 
 def outcome(target: Target, run: Run, wrong: Exception | None) -> str:
-    """How one run ended."""
+    """How one run ended, with the cause and the replay if it failed."""
     lines = [f"this program did not allow the hold: {hold}" for hold in run.unkept_holds]
+    if failure := run.error or wrong:
+        lines.append(f"{'error' if run.error else 'wrong result'}: {_explain(failure)}")
+        if run.schedule != "live":
+            lines.append(f"  replay --schedule {run.schedule}")
+    return "\n".join([*lines, status(target, run, wrong)])
+
+
+def status(target: Target, run: Run, wrong: Exception | None) -> str:
+    """How one run ended, in a line."""
     profile = target.settings.config.profile_name
     title = f"{target.title}, {many(run.stats.tasks, 'task')}, profile {profile}"
-    replay = f"  replay --schedule {run.schedule}" if run.schedule != "live" else ""
     if run.error:
-        lines += [f"error: {_explain(run.error)}", replay, f"failed: {title}"]
-    elif wrong:
-        lines += [f"wrong result: {_explain(wrong)}", replay, f"failed verification: {title}"]
-    elif target.has_reference:
-        lines.append(f"verified: {title}")
-    else:
-        lines.append(f"finished, with no reference to compare: {title}")
-    return "\n".join(filter(None, lines))
+        return f"failed: {title}"
+    if wrong:
+        return f"failed verification: {title}"
+    if target.has_reference:
+        return f"verified: {title}"
+    return f"finished, with no reference to compare: {title}"
 
 
 def statistics(stats: Stats) -> list[Table]:
