@@ -235,6 +235,14 @@ def test_help_and_the_plugin_import_nothing_heavy():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True).stdout == b"set()\n"
 
 
+def test_the_small_floats_are_imported_when_first_named():
+    code = (
+        "import sys, tmr_actors; from tmr_runtime import TensorCreateInfo as Info;"
+        "Info([1], 'FLOAT16'); print('ml_dtypes' in sys.modules, Info([1], 'BFLOAT16').dtype)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code]) == b"False bfloat16\n"
+
+
 def test_an_orchestration_that_exits_is_no_success(tmr, tmp_path):
     (tmp_path / "quits.py").write_text(
         "from tmr_orchestrations import Scenario\n"

@@ -6,7 +6,6 @@ import math
 import warnings
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
@@ -14,11 +13,7 @@ DType = np.dtype[Any]
 Array = NDArray[Any]
 Scalar = bool | int | float | complex
 
-_SMALL_FLOATS: dict[str, DType] = {
-    name: np.dtype(getattr(ml_dtypes, name))
-    for name in dir(ml_dtypes)
-    if name == "bfloat16" or name.startswith("float8_")
-}
+_SMALL_FLOATS = ("bfloat16", "float8_")  # how their names begin
 _DEVICE_NAMES = {
     "fp8e4m3fn": "float8_e4m3fn",
     "fp8e4m3": "float8_e4m3fn",
@@ -47,15 +42,15 @@ def as_dtype(spec: Any) -> DType:
 
 
 def is_numeric(dtype: DType) -> bool:
-    return dtype.kind in "biufc" or dtype.name in _SMALL_FLOATS
+    return dtype.kind in "biufc" or name_of(dtype).startswith(_SMALL_FLOATS)
 
 
 @functools.lru_cache(maxsize=256)
 def _named(spec: str) -> DType | None:
     name = spec.lower() if len(spec) > 3 else spec  # one-letter codes differ by case
     name = _DEVICE_NAMES.get(name.replace("_", ""), name)
-    if name in _SMALL_FLOATS:
-        return _SMALL_FLOATS[name]
+    if name.startswith(_SMALL_FLOATS):
+        import ml_dtypes  # noqa: F401 - it tells NumPy their names, and takes up to a second
     if not name.lstrip("<=|").replace("_", "").isalnum():
         return None
     with warnings.catch_warnings(action="ignore"), contextlib.suppress(TypeError, ValueError):
