@@ -10,10 +10,9 @@ import trio
 from tmr_actors.emulator import Settings, conduct
 from tmr_actors.exploring.exploration import Exploration
 from tmr_actors.exploring.explorer import survey
-from tmr_actors.exploring.trial import PythonSubject
 from tmr_actors.result import Result
 from tmr_actors.schedules import plan_for
-from tmr_actors.scripts import Orchestration, PythonScript
+from tmr_actors.scripts import Orchestration, PythonScript, Script, Verifier
 from tmr_runtime.config import Config
 from tmr_runtime.formats.files import PathLike
 from tmr_runtime.formats.suppressions import read_suppressions
@@ -80,9 +79,14 @@ async def explore(
     """
     if runs < 0:
         raise ValueError(f"runs must be 0 or more, not {runs}")
-    subject = PythonSubject(orchestration, Snapshot(args), verify)
+    new_script = functools.partial(_fresh_script, orchestration, Snapshot(args), verify)
     settings = _settings(config, None, True, suppress, None)
-    return (await survey(subject, settings, runs, int(seed), executor)).exploration
+    done = await survey(new_script, settings, runs, int(seed), executor)
+    return Exploration(done.runs, done.outcomes, done.failures, done.report)
+
+
+def _fresh_script(orchestration: Orchestration, args: Snapshot, verify: Verifier | None) -> Script:
+    return PythonScript(orchestration, args.fresh(), [verify] if verify else [])
 
 
 P = ParamSpec("P")

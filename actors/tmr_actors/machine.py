@@ -66,8 +66,7 @@ class Machine:
         try:
             await actor()
         except BaseException as error:
-            group = BaseExceptionGroup("", [error])
-            if group.split(trio.Cancelled)[1] is None:
+            if BaseExceptionGroup("", [error]).split(trio.Cancelled)[1] is None:
                 raise
             self.fail(error)
 

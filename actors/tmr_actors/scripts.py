@@ -19,15 +19,22 @@ from tmr_runtime.tensors.dtypes import Array
 from tmr_runtime.wording import kind_of
 
 Orchestration = Callable[..., Any]
+Verifier = Callable[..., object]
 
 
 class Script(Protocol):
     name: str
     has_data: bool
-    args: tuple[Any, ...]
     arrays: dict[str, Array]  # those among the arguments, by parameter
 
     async def play(self, actor: OrchestratorActor) -> Any: ...
+
+    def mismatch(self) -> Exception | None:
+        """Once it has been played: what its verifiers make of its arguments."""
+
+
+# Gives a script whose arguments no run has touched. If it can be pickled, any process can run it.
+ScriptMaker = Callable[[], Script]
 
 
 class CallScript:
@@ -37,7 +44,6 @@ class CallScript:
 
     def __init__(self, name: str, calls: Sequence[Call]) -> None:
         self.name = name
-        self.args: tuple[Any, ...] = ()
         self.arrays: dict[str, Array] = {}
         self._calls = calls
 
@@ -45,18 +51,24 @@ class CallScript:
         for call in self._calls:
             await actor.perform(call)
 
+    def mismatch(self) -> None:
+        """There is no data to be wrong."""
+
 
 class PythonScript:
     has_data = True
 
-    def __init__(self, orchestration: Orchestration, args: Sequence[Any]) -> None:
+    def __init__(
+        self, orchestration: Orchestration, args: Sequence[Any], verifiers: Sequence[Verifier] = ()
+    ) -> None:
         named = getattr(orchestration, "func", orchestration)  # a partial has no name of its own
         self.name = str(getattr(named, "__name__", type(named).__name__))
-        self.args = tuple(args)
+        self._args = tuple(args)
         self._parameters = parameter_names(orchestration, len(args))
         pairs = zip(self._parameters, args, strict=True)
         self.arrays = {name: value for name, value in pairs if isinstance(value, np.ndarray)}
         self._orchestration = orchestration
+        self._verifiers = verifiers
         self._site = definition_site(named) or user_site()
 
     async def play(self, actor: OrchestratorActor) -> Any:
@@ -75,13 +87,23 @@ class PythonScript:
             desk.close()
         return value
 
+    def mismatch(self) -> Exception | None:
+        try:
+            for verifier in self._verifiers:
+                _heed(verifier(*self._args))
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:  # what pytest.fail raises is no Exception
+            return error if isinstance(error, Exception) else AssertionError(str(error))
+        return None
+
     def _arguments(self, actor: OrchestratorActor, identity: object) -> list[Any]:
         externals = external_tensors(self.arrays, identity, self._site)
         for name, (tensor, data) in externals.items():
             if tensor.buffer.key == name:  # an array that is passed twice enters once
                 actor.machine.memory.attach(tensor.buffer, data)
                 actor.perform_now(External(tensor))
-        pairs = zip(self._parameters, self.args, strict=True)
+        pairs = zip(self._parameters, self._args, strict=True)
         return [externals[name][0] if name in externals else value for name, value in pairs]
 
     def _start(self, rt: object, args: list[Any]) -> Any:
@@ -100,6 +122,15 @@ class PythonScript:
         if not inspect.isawaitable(started):
             raise not_async
         return started
+
+
+def _heed(answer: object) -> None:
+    """A verifier should fail by raising, but one that answers instead must not pass unheard."""
+    if inspect.iscoroutine(answer):
+        answer.close()
+        raise TypeError("verify must be a plain function, not async")
+    if answer is False or answer is np.False_:
+        raise AssertionError("verify returned False")
 
 
 def parameter_names(orchestration: Orchestration, count: int) -> list[str]:

@@ -1,6 +1,5 @@
 """Sizes the rings from one run with no limits, then confirms the answers by running at them."""
 
-from collections.abc import Callable
 from typing import Any
 
 import attrs
@@ -9,7 +8,7 @@ from tmr_actors.emulator import Run, Settings, conduct
 from tmr_actors.messages import Progress, Submit
 from tmr_actors.schedules.protocol import Letter, message_in
 from tmr_actors.schedules.timed import Timed
-from tmr_actors.scripts import Script
+from tmr_actors.scripts import ScriptMaker
 from tmr_runtime.config import MAX_SIZE, builds_graph_first
 from tmr_runtime.ids import RINGS
 from tmr_runtime.rings.sizing import Floors, Sizes, highest_floors, sizes_for
@@ -25,7 +24,7 @@ class Sizing:
     doubts: list[str]  # what the confirming runs did that they should not have
 
 
-async def size_rings(script: Callable[[], Script], settings: Settings) -> tuple[Run, Sizing | None]:
+async def size_rings(new_script: ScriptMaker, settings: Settings) -> tuple[Run, Sizing | None]:
     """The unlimited run, and the sizes unless even that failed."""
     config, watcher = settings.config, _Watcher()
     limits: dict[str, Any] = dict.fromkeys(
@@ -39,7 +38,7 @@ async def size_rings(script: Callable[[], Script], settings: Settings) -> tuple[
         reuse_memory=False,
         order=watcher,
     )
-    run = await conduct(script(), unlimited)
+    run = await conduct(new_script(), unlimited)
     if run.error or not run.recording:
         return run, None
     calls = run.recording.calls
@@ -49,7 +48,7 @@ async def size_rings(script: Callable[[], Script], settings: Settings) -> tuple[
     doubts = []
     for name, sizes in ("minimum", minimum), ("no_stall", no_stall):
         sized = attrs.evolve(config, **sizes.settings())
-        trial = await conduct(script(), Settings(sized, _TIMED))
+        trial = await conduct(new_script(), Settings(sized, _TIMED))
         if trial.error:
             doubts.append(f"the run at the {name} sizes failed: {trial.error}")
         elif name == "no_stall" and any(ring.stalls for ring in trial.stats.rings):

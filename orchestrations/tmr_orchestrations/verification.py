@@ -1,12 +1,12 @@
 """Compares a run's arrays with what a scenario's reference gives."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from tmr_actors.exploring.trial import call_verifier
-from tmr_actors.scripts import parameter_names
+from tmr_actors.scripts import Verifier, parameter_names
 from tmr_orchestrations.scenario import Scenario
 from tmr_runtime.memory.externals import Snapshot
 from tmr_runtime.tensors.dtypes import Array
@@ -21,19 +21,21 @@ def expected_for(scenario: Scenario, args: Sequence[Any]) -> tuple[Any, ...] | N
     return expected
 
 
-def verify(scenario: Scenario, args: Sequence[Any], expected: Sequence[Any] | None) -> None:
-    """Raises ``AssertionError`` for a mismatch, or whatever the scenario's ``verify`` raises."""
-    if expected is not None:
-        names = parameter_names(scenario.orchestration, len(args))
-        mismatches = [
-            mismatch
-            for name, got, wanted in zip(names, args, expected, strict=True)
-            if isinstance(got, np.ndarray) and (mismatch := _mismatch(name, got, wanted, scenario))
-        ]
-        if mismatches:
-            raise AssertionError("\n".join(mismatches))
-    if scenario.verify:
-        call_verifier(scenario.verify, args)
+def verifiers_of(scenario: Scenario, expected: Sequence[Any] | None) -> list[Verifier]:
+    """The comparison with ``expected``, then the scenario's own ``verify``, where it has them."""
+    compare = None if expected is None else functools.partial(_compare, scenario, expected)
+    return [verifier for verifier in (compare, scenario.verify) if verifier]
+
+
+def _compare(scenario: Scenario, expected: Sequence[Any], *args: Any) -> None:
+    names = parameter_names(scenario.orchestration, len(args))
+    mismatches = [
+        mismatch
+        for name, got, wanted in zip(names, args, expected, strict=True)
+        if isinstance(got, np.ndarray) and (mismatch := _mismatch(name, got, wanted, scenario))
+    ]
+    if mismatches:
+        raise AssertionError("\n".join(mismatches))
 
 
 def _mismatch(name: str, got: Array, wanted: Array, scenario: Scenario) -> str | None:

@@ -1,11 +1,14 @@
 """Witnesses, tokens, seeded schedules and executors."""
 
 import functools
+import gc
 import itertools
 import multiprocessing
 import os
 import pickle
+import weakref
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -27,6 +30,7 @@ from tmr_runtime import (
     TensorCreateInfo,
     kernel,
 )
+from tmr_runtime.memory.externals import Snapshot
 from tmr_runtime.scheduling.token import Token
 
 
@@ -388,3 +392,35 @@ async def test_the_spare_bytes_of_a_long_double_are_no_outcome(dtype):
         await rt.set_tensor_data(x, [0], 3)
 
     (await explore(orchestration, zeros(dtype=dtype), runs=10)).assert_clean(strict=True)
+
+
+@pytest.mark.parametrize("fails_in", ["nothing", "verify", "kernel", "orchestration"])
+def test_an_exploration_keeps_the_arrays_of_few_runs_however_many_fail(fails_in):
+    blocks, most_alive = [], 0
+
+    def fail_if(place):
+        assert place != fails_in
+
+    def note(x):
+        nonlocal most_alive
+        most_alive = max(most_alive, sum(block() is not None for block in blocks))
+        fail_if("kernel")
+
+    async def orchestration(rt, x):
+        await rt.submit_aiv_task(note, Arg().add_input(x))
+        await rt.get_tensor_data(x, [0], deps=[TaskId(0, 0)])
+        fail_if("orchestration")
+
+    def fresh(snapshot, fresh=Snapshot.fresh):
+        args = fresh(snapshot)
+        blocks.append(weakref.ref(args[0].base))
+        return args
+
+    gc.disable()  # which would come too seldom for large arrays
+    try:
+        with mock.patch.object(Snapshot, "fresh", fresh):
+            done = run_explore(orchestration, zeros(), runs=30, verify=lambda _: fail_if("verify"))
+    finally:
+        gc.enable()
+    assert [failure.count for failure in done.failures] == [32] * (fails_in != "nothing")
+    assert 1 <= most_alive <= 5

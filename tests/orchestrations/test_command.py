@@ -12,7 +12,6 @@ from tests.support import HEADER, accessor, arg, manual, task, tensor, write_row
 
 TMR = sys.executable, "-m", "tmr_orchestrations"
 SCENARIOS = """
-import os
 import numpy as np
 from tmr_orchestrations import Scenario
 from tmr_runtime import Arg, Config, ScopeMode
@@ -28,11 +27,6 @@ async def twice(rt, x, amount):
     if amount < 0:
         raise KeyError("mine")
 
-async def mortal(rt, x, amount):
-    import multiprocessing
-    if multiprocessing.parent_process():
-        os._exit(3)
-
 def is_two(x, amount):
     assert x[0] == 2
 
@@ -45,7 +39,6 @@ cases = {
 racy = Scenario(
     twice, lambda amount: (np.zeros(2), amount), cases=cases, verify=lambda *a: is_two(*a)
 )
-dying = Scenario(mortal, lambda: (np.zeros(2), 1))
 """
 
 
@@ -176,11 +169,6 @@ def test_jobs_give_the_same_answer_even_with_lambdas(tmr, mine):
     one, two = (tmr("explore", f"{mine}:racy", "--runs", 8, "--jobs", n, "--json") for n in (1, 2))
     assert (one.status, one.json["runs"]) == (1, 8)
     assert one.json == two.json
-
-
-def test_a_dying_worker_does_not_hang_the_command(tmr, mine):
-    ran = tmr("explore", f"{mine}:dying", "--jobs", 2)
-    assert (ran.status, "a worker process died" in ran.out) == (1, True)
 
 
 needs_full = pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")

@@ -1,17 +1,18 @@
 """One checked run, a witness for each finding, then seeded schedules."""
 
-import collections
 from collections.abc import Callable
 from concurrent.futures import Executor
 
 import attrs
 
 from tmr_actors.emulator import Run, Settings, conduct
-from tmr_actors.exploring.exploration import Exploration, Failure, Outcome
+from tmr_actors.exploring.exploration import Failure, Outcome
 from tmr_actors.exploring.runner import Runner
 from tmr_actors.exploring.shrinking import shrink
-from tmr_actors.exploring.trial import Job, Subject, Trial, judge
+from tmr_actors.exploring.tally import Tally
+from tmr_actors.exploring.trial import Job, Trial, judge
 from tmr_actors.exploring.witnesses import IN_ORDER, Witnesses, contrast
+from tmr_actors.scripts import ScriptMaker
 from tmr_runtime.checks.findings import Finding, Side
 from tmr_runtime.checks.report import Report, ranked
 from tmr_runtime.scheduling.token import Token
@@ -23,70 +24,102 @@ _MOST_REPLAYED = 3
 
 @attrs.frozen
 class Survey:
-    """An exploration, with the checked run that it began with."""
+    """The checked run, and all that the reruns added."""
 
     run: Run
-    trial: Trial
+    trial: Trial  # of that run
     report: Report
-    exploration: Exploration
+    outcomes: list[Outcome]  # of the seeded schedules
+    failures: list[Failure]
+
+    @property
+    def runs(self) -> int:
+        return sum(outcome.count for outcome in self.outcomes)
 
 
 async def survey(
-    subject: Subject,
+    new_script: ScriptMaker,
     settings: Settings,
     runs: int = 0,
     seed: int = 0,
     executor: Executor | None = None,
     on_run: Callable[[int], None] | None = None,
 ) -> Survey:
-    script = subject.script()
+    script = new_script()
     run = await conduct(script, settings)
     assert run.report and run.recording
-    first, has_data = judge(subject, script, run), script.has_data
+    first, has_data = judge(script, run), script.has_data
     del script  # its arrays may be large
     # A race can turn a loop into one that never ends, so reruns get only so many calls.
     slack = 1_000_000 if run.error else 20_000  # a failed run says little about the length
-    runner = Runner(subject, executor, max_calls=4 * len(run.recording.calls) + slack)
+    runner = Runner(new_script, executor, max_calls=4 * len(run.recording.calls) + slack)
     explorer = _Explorer(runner, settings, run.report)
     if has_data and (runs or any(finding.witness for finding in run.report.findings)):
         await explorer.confirm_findings()
-    jobs = [Job(settings.config, Token((seed << 32) + number)) for number in range(runs)]
-    seeded = await explorer.runner.run_all(jobs, on_run)
-    await explorer.compare_outcomes(seeded)
-    failures = await explorer.failures([first, *seeded])
-    counts = collections.Counter(trial.outcome for trial in seeded)
-    outcomes = [Outcome(t.schedule, counts[t.outcome], t.value) for t in _distinct(seeded)]
-    return Survey(
-        run, first, explorer.report, Exploration(len(seeded), outcomes, failures, explorer.report)
-    )
+    explorer.failed.add_failure(first)
+    outcomes = await explorer.try_seeds(range(seed << 32, (seed << 32) + runs), on_run)
+    failures = await explorer.failures()
+    return Survey(run, first, explorer.report, outcomes, failures)
 
 
 class _Explorer:
     def __init__(self, runner: Runner, settings: Settings, report: Report) -> None:
-        self.runner = runner
         self.report = report
+        self.failed = Tally()
+        self._runner = runner
         self._config = settings.config
         self._suppressions = settings.suppressions
         self._in_order: Trial | None = None
-        self._simple: list[Trial] = []  # submit order and the witnesses, which need no shrinking
+        self._simple = 0  # the kinds of failure that submit order or a witness gave come first
         self._erratic: Failure | None = None
 
     async def confirm_findings(self) -> None:
-        self._in_order = await self.runner.run(Job(self._config, IN_ORDER, keep_arrays=True))
+        self._in_order = await self._runner.run(Job(self._config, IN_ORDER, keep_arrays=True))
         if self._in_order and await self._replays(self._in_order):
-            witnesses = Witnesses(self.runner, self._config, self._in_order)
+            self.failed.add_failure(self._in_order)
+            witnesses = Witnesses(self._runner, self._config, self._in_order, self.failed)
             findings = list(self.report.findings)
             for place, finding in enumerate(findings[:_MOST_WITNESSED]):
                 findings[place] = await witnesses.try_out(finding)
             self.report = attrs.evolve(self.report, findings=ranked(findings))
-            self._simple = [self._in_order, *witnesses.trials]
+            self._simple = len(self.failed)
 
-    async def compare_outcomes(self, seeded: list[Trial]) -> None:
-        """Account for results that differ although no finding says why."""
+    async def try_seeds(self, seeds: range, on_run: Callable[[int], None] | None) -> list[Outcome]:
+        outcomes = Tally()
+
+        def take(trial: Trial) -> None:
+            outcomes.add_outcome(trial)
+            self.failed.add_failure(trial)
+            if on_run:
+                on_run(1)
+
+        await self._runner.run_each((Job(self._config, Token(seed)) for seed in seeds), take)
+        await self._account_for([trial for trial, _ in outcomes])
+        return [Outcome(trial.schedule, count, trial.value) for trial, count in outcomes]
+
+    async def failures(self) -> list[Failure]:
+        failures = [self._erratic] if self._erratic else []
+        for number, (best, count) in enumerate(self.failed):
+            worth_shrinking = self._simple <= number < _MOST_SHRUNK and best.schedule != "live"
+            if worth_shrinking and not self._erratic:
+                best = await shrink(best, self._runner, self._config)
+            assert best.failure
+            failures.append(Failure(best.schedule, best.failure, count, best.failure_kind))
+        if lost := self._runner.first_lost:
+            error = ChildProcessError(
+                "a worker process died, and these runs were lost; all that had finished is "
+                "reported. A kernel may have crashed it, or it may have run out of memory, or "
+                "been unable to import the orchestration's module"
+            )
+            failures.append(Failure(str(lost.token), error, self._runner.lost))
+        return failures
+
+    async def _account_for(self, distinct: list[Trial]) -> None:
+        """Report results that differ although no finding says why."""
         usual = self._in_order
         if usual is None or usual.error or self._erratic:
             return
-        others = [t for t in _distinct(seeded) if t.outcome != usual.outcome]
+        others = [trial for trial in distinct if trial.outcome != usual.outcome]
         unexplained = not self.report.failing()
         again = [await self._replays(trial, unexplained) for trial in others[:_MOST_REPLAYED]]
         odd = [trial for trial in again if trial and (trial.errors or not trial.error)]
@@ -99,35 +132,13 @@ class _Explorer:
             shown = attrs.evolve(finding, witnesses=(trial.schedule,), confirmed=True, seen=seen)
             self.report = self.report.with_finding(shown)
 
-    async def failures(self, trials: list[Trial]) -> list[Failure]:
-        kinds: dict[str, list[Trial]] = {}
-        for trial in self._simple + trials:
-            if trial.failure_kind:
-                kinds.setdefault(trial.failure_kind, []).append(trial)
-        failures = [self._erratic] if self._erratic else []
-        for number, alike in enumerate(kinds.values()):
-            best = alike[0]
-            simple = any(best is trial for trial in self._simple) or best.schedule == "live"
-            if not simple and number < _MOST_SHRUNK and not self._erratic:
-                best = await shrink(best, self.runner, self._config)
-            assert best.failure
-            failures.append(Failure(best.schedule, best.failure, len(alike), best.failure_kind))
-        if lost := self.runner.lost:
-            error = ChildProcessError(
-                "a worker process died, and these runs were lost; all that had finished is "
-                "reported. A kernel may have crashed it, or it may have run out of memory, or "
-                "been unable to import the orchestration's module"
-            )
-            failures.append(Failure(str(lost[0].token), error, len(lost)))
-        return failures
-
     async def _replays(self, trial: Trial, check: bool = False) -> Trial | None:
         """Run its schedule again. Returns the new trial if that did the same."""
         token = Token.parse(trial.schedule)
         job = Job(
             self._config, token, keep_arrays=True, check=check, suppressions=self._suppressions
         )
-        again = await self.runner.run(job)
+        again = await self._runner.run(job)
         if again is None or (again.outcome, again.stats) == (trial.outcome, trial.stats):
             return again
         error = RuntimeError(
@@ -137,13 +148,6 @@ class _Explorer:
         )
         self._erratic = Failure(trial.schedule, error)
         return None
-
-
-def _distinct(trials: list[Trial]) -> list[Trial]:
-    firsts: dict[str, Trial] = {}
-    for trial in trials:
-        firsts.setdefault(trial.outcome, trial)
-    return list(firsts.values())
 
 
 def _order_dependent(outcomes: int) -> Finding:

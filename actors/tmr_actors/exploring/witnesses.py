@@ -4,6 +4,7 @@ import attrs
 import numpy as np
 
 from tmr_actors.exploring.runner import Runner
+from tmr_actors.exploring.tally import Tally
 from tmr_actors.exploring.trial import Job, Trial
 from tmr_runtime.checks.findings import LIFETIMES, Finding
 from tmr_runtime.config import Config
@@ -15,12 +16,12 @@ IN_ORDER = Token("order")
 
 
 class Witnesses:
-    def __init__(self, runner: Runner, config: Config, in_order: Trial) -> None:
+    def __init__(self, runner: Runner, config: Config, in_order: Trial, failed: Tally) -> None:
         self._runner = runner
         self._config = config
         self._in_order = in_order
         self._unreclaimed: Trial | None = None
-        self.trials: list[Trial] = []  # those that ran under the user's own rules
+        self._failed = failed
 
     async def try_out(self, finding: Finding) -> Finding:
         """``finding`` with ``confirmed`` and ``seen`` filled in, by the best of its witnesses."""
@@ -34,8 +35,8 @@ class Witnesses:
             trial = await self._runner.run(Job(config, Token.parse(token), keep_arrays=True))
             if trial is None:
                 break
-            if config is self._config:
-                self.trials.append(attrs.evolve(trial, arrays={}))
+            if config is self._config:  # a failure under other rules is not the user's
+                self._failed.add_failure(trial)
             replay = f"{option}--schedule {token}"
             if seen := await self._difference(finding, trial, replay):
                 return attrs.evolve(finding, witnesses=(token,), confirmed=True, seen=seen)

@@ -26,9 +26,8 @@ def main(options: Options, show_all: bool, starter: Path | None) -> Answer:
     else:
         target = load_target(options, check=True, reruns=True)
         with progress("tasks completed") as advance:
-            done = trio.run(
-                survey, target.subject, attrs.evolve(target.settings, on_completed=advance)
-            )
+            settings = attrs.evolve(target.settings, on_completed=advance)
+            done = trio.run(survey, target.new_script, settings)
         report, answer = done.report, answer_for(done, target, options, show_all)
     if starter:
         count = write_suppressions(starter, suppressions_of(options), report.findings)
@@ -38,17 +37,17 @@ def main(options: Options, show_all: bool, starter: Path | None) -> Answer:
 
 
 def answer_for(done: Survey, target: Target, options: Options, show_all: bool) -> Answer:
-    run, report, failures = done.run, done.report, done.exploration.failures
-    fields = describe.run_fields(target, run, done.trial.wrong) | describe.report_fields(report)
+    run, report, failures = done.run, done.report, done.failures
+    fields = describe.run_fields(target, run, done.trial.mismatch) | describe.report_fields(report)
     fields["failures"] = [
         {"schedule": f.schedule, "count": f.count, "error": error_fields(f.error)} for f in failures
     ]
     # Say each thing once: a witness has told its story, and an exploration lists every failure.
     told = {finding.witness for finding in report.findings} | {done.trial.failure_kind}
-    exploring = done.exploration.runs > 0
+    exploring = done.runs > 0
     news = [str(f) for f in failures if exploring or not (f.kind and told & {f.schedule, f.kind})]
     ending = describe.status if exploring and done.trial.failure else describe.outcome
-    closing = "\n".join([ending(target, run, done.trial.wrong), *report.summary()])
+    closing = "\n".join([ending(target, run, done.trial.mismatch), *report.summary()])
     ok = not failures and not report.failing(options.strict)
     return Answer(ok, fields, [*describe.findings(report, show_all), *news, closing])
 

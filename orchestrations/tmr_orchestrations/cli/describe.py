@@ -21,13 +21,13 @@ _MOST_IN_FULL = 8
 _MOST_LISTED = 8
 
 
-def run_fields(target: Target, run: Run, wrong: Exception | None) -> dict[str, Any]:
+def run_fields(target: Target, run: Run, mismatch: Exception | None) -> dict[str, Any]:
     verifiable = target.has_reference and not run.error
     return {
         "profile": target.settings.config.profile_name,
         "tasks": run.stats.tasks,
-        "verified": not wrong if verifiable else None,
-        "mismatch": wrong and _explain(wrong),
+        "verified": not mismatch if verifiable else None,
+        "mismatch": mismatch and _explain(mismatch),
         "error": run.error and error_fields(run.error),
         "findings": None,
         "schedule": run.schedule,
@@ -46,23 +46,23 @@ def report_fields(report: Report) -> dict[str, Any]:
     }
 
 
-def outcome(target: Target, run: Run, wrong: Exception | None) -> str:
+def outcome(target: Target, run: Run, mismatch: Exception | None) -> str:
     """How one run ended, with the cause and the replay if it failed."""
     lines = [f"this program did not allow the hold: {hold}" for hold in run.unkept_holds]
-    if failure := run.error or wrong:
+    if failure := run.error or mismatch:
         lines.append(f"{'error' if run.error else 'wrong result'}: {_explain(failure)}")
         if run.schedule != "live":
             lines.append(f"  replay --schedule {run.schedule}")
-    return "\n".join([*lines, status(target, run, wrong)])
+    return "\n".join([*lines, status(target, run, mismatch)])
 
 
-def status(target: Target, run: Run, wrong: Exception | None) -> str:
+def status(target: Target, run: Run, mismatch: Exception | None) -> str:
     """How one run ended, in a line."""
     profile = target.settings.config.profile_name
     title = f"{target.title}, {many(run.stats.tasks, 'task')}, profile {profile}"
     if run.error:
         return f"failed: {title}"
-    if wrong:
+    if mismatch:
         return f"failed verification: {title}"
     if target.has_reference:
         return f"verified: {title}"

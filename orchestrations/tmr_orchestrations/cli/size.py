@@ -21,7 +21,7 @@ def main(options: Options) -> Answer:
     target = load_target(options, check=False, reruns=True, verifies=False)
     with progress("tasks completed") as advance:
         settings = attrs.evolve(target.settings, on_completed=advance)
-        run, sizing = trio.run(size_rings, target.subject.script, settings)
+        run, sizing = trio.run(size_rings, target.new_script, settings)
     fields = describe.run_fields(target, run, None) | {"verified": None}
     if sizing is None:
         reason = "the program fails even with unlimited rings, so it has no sizes"

@@ -1,22 +1,22 @@
 """Turns a target and its options into something to run."""
 
 import difflib
+import functools
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import attrs
 
 from tmr_actors.emulator import Settings
-from tmr_actors.exploring.trial import Subject
 from tmr_actors.schedules import plan_for
-from tmr_actors.scripts import CallScript, PythonScript, Script
+from tmr_actors.scripts import CallScript, PythonScript, Script, ScriptMaker
 from tmr_orchestrations.cli.options import Options, UsageError
 from tmr_orchestrations.cli.scenarios import blaming, file_of, find_scenario, names_scenario
 from tmr_orchestrations.examples import EXAMPLES
 from tmr_orchestrations.scenario import args_of, cases_of, config_of
-from tmr_orchestrations.verification import expected_for, verify
-from tmr_runtime.calls.call import Call
+from tmr_orchestrations.verification import expected_for, verifiers_of
 from tmr_runtime.checks.suppression import Suppression
 from tmr_runtime.config import PROFILES, Config
 from tmr_runtime.formats.files import read_start, same_file
@@ -28,37 +28,9 @@ from tmr_runtime.memory.externals import Snapshot
 @attrs.frozen
 class Target:
     title: str
-    subject: Subject
+    new_script: ScriptMaker
     settings: Settings
     has_reference: bool
-
-
-@attrs.frozen
-class _ScenarioSubject:
-    """Names its scenario, so that another process can load it, lambdas and all."""
-
-    target: str
-    args: Snapshot | tuple[Any, ...]  # bare arguments serve for one run only
-    expected: tuple[Any, ...] | None
-
-    def script(self) -> Script:
-        args = self.args.fresh() if isinstance(self.args, Snapshot) else self.args
-        return PythonScript(find_scenario(self.target).orchestration, args)
-
-    def verify(self, script: Script) -> None:
-        verify(find_scenario(self.target), script.args, self.expected)
-
-
-@attrs.frozen
-class _ProgramSubject:
-    name: str
-    calls: list[Call]
-
-    def script(self) -> Script:
-        return CallScript(self.name, self.calls)
-
-    def verify(self, script: Script) -> None:
-        """There is no data to be wrong."""
 
 
 def load_target(options: Options, *, check: bool, reruns: bool, verifies: bool = True) -> Target:
@@ -67,13 +39,12 @@ def load_target(options: Options, *, check: bool, reruns: bool, verifies: bool =
     for source in file_of(options.target), options.suppress:
         if options.log and source and same_file(options.log, source):
             raise UsageError(f"--log {options.log} would overwrite an input")
-    if names_scenario(options.target):
-        title, subject, config, has_reference = _from_scenario(options, reruns, verifies)
-    else:
-        title, subject, config, has_reference = _from_program(options)
-    return Target(
-        title, subject, Settings(config, plan, check, suppressions, options.log), has_reference
+    settings = functools.partial(
+        Settings, plan=plan, check=check, suppressions=suppressions, log=options.log
     )
+    if names_scenario(options.target):
+        return _from_scenario(options, settings, reruns, verifies)
+    return _from_program(options, settings)
 
 
 def suppressions_of(options: Options) -> tuple[Suppression, ...]:
@@ -96,8 +67,8 @@ def is_deps_file(target: str) -> bool:
 
 
 def _from_scenario(
-    options: Options, reruns: bool, verifies: bool
-) -> tuple[str, Subject, Config, bool]:
+    options: Options, settings: Callable[[Config], Settings], reruns: bool, verifies: bool
+) -> Target:
     scenario = find_scenario(options.target)
     cases = cases_of(scenario)
     case = options.case or next(iter(cases))
@@ -111,10 +82,20 @@ def _from_scenario(
         expected = expected_for(scenario, args) if verifies else None
     title = f"{options.target} ({case})" if scenario.cases else options.target
     has_reference = bool(scenario.reference or scenario.verify)
-    return title, _ScenarioSubject(options.target, source, expected), config, has_reference
+    new_script = functools.partial(_scenario_script, options.target, source, expected)
+    return Target(title, new_script, settings(config), has_reference)
 
 
-def _from_program(options: Options) -> tuple[str, Subject, Config, bool]:
+def _scenario_script(
+    target: str, args: Snapshot | tuple[Any, ...], expected: tuple[Any, ...] | None
+) -> Script:
+    """Goes by the scenario's name, so that another process can load it, lambdas and all."""
+    scenario = find_scenario(target)
+    fresh = args.fresh() if isinstance(args, Snapshot) else args  # bare ones serve for one run
+    return PythonScript(scenario.orchestration, fresh, verifiers_of(scenario, expected))
+
+
+def _from_program(options: Options, settings: Callable[[Config], Settings]) -> Target:
     path = Path(options.target)
     if not path.exists():
         similar = difflib.get_close_matches(options.target, EXAMPLES, n=1)
@@ -125,9 +106,9 @@ def _from_program(options: Options) -> tuple[str, Subject, Config, bool]:
     if options.case:
         raise UsageError(f"{path} is a program file, which has no cases")
     program = read_program(path, lambda config: _configure(config, options))
-    subject = _ProgramSubject(program.name or path.name, program.calls)
+    new_script = functools.partial(CallScript, program.name or path.name, program.calls)
     title = f"{path} ({program.note})" if program.note else str(path)
-    return title, subject, program.config, False
+    return Target(title, new_script, settings(program.config), has_reference=False)
 
 
 def _configure(config: Config, options: Options) -> Config:

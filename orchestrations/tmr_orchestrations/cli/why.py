@@ -41,7 +41,7 @@ def _record(options: Options) -> tuple[Recording, Exception | None, str]:
     if is_deps_file(options.target):
         return read_deps(options.target).recording, None, ""
     target = load_target(options, check=True, reruns=False, verifies=False)
-    run = trio.run(conduct, target.subject.script(), target.settings)
+    run = trio.run(conduct, target.new_script(), target.settings)
     assert run.recording
     return run.recording, run.error, describe.outcome(target, run, None) if run.error else ""
 

@@ -1,0 +1,97 @@
+"""The worker processes of ``tmr explore --jobs``.
+
+They are spawned, because a fork can hang in the thread pools that a scenario's libraries have used.
+"""
+
+import contextlib
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
+from typing import Any
+
+from tmr_actors.exploring.runner import NotPortableError
+from tmr_actors.scripts import Script, ScriptMaker
+
+_THREAD_COUNTS = ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")  # OpenBLAS and MKL read the first
+
+
+@contextlib.contextmanager
+def processes(jobs: int, new_script: ScriptMaker) -> Iterator[tuple[Executor | None, ScriptMaker]]:
+    """An executor, unless one job needs none, and what to give it in place of ``new_script``."""
+    if jobs <= 1:
+        yield None, new_script
+        return
+    context = multiprocessing.get_context("spawn")
+    # As an argument, a large parcel would keep each worker from starting until the last had it.
+    parcels = context.Queue()
+    parcels.cancel_join_thread()
+    pool = ProcessPoolExecutor(jobs, context, _start_worker, (parcels,))
+    try:
+        _send(parcels, new_script, jobs)
+        with _for_workers_to_inherit(jobs), contextlib.suppress(BrokenExecutor):
+            for _ in range(jobs):
+                pool.submit(int)  # so that they all load while this process does the checked run
+        yield pool, _SentOnce(new_script)
+    except BaseException:
+        for worker in multiprocessing.active_children():  # or we would wait for their runs
+            worker.terminate()
+        raise
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+class _SentOnce:
+    """Stands for a maker that every worker has, so that its arrays do not travel with each run."""
+
+    in_this_worker: ScriptMaker
+
+    def __init__(self, new_script: ScriptMaker) -> None:
+        self._new_script = new_script
+
+    def __call__(self) -> Script:
+        return self._new_script()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return getattr, (_SentOnce, "in_this_worker")
+
+
+def _send(parcels: Any, new_script: ScriptMaker, copies: int) -> None:
+    try:
+        parcel = pickle.dumps(new_script)
+    except Exception as error:
+        raise NotPortableError.because(error) from error
+    for _ in range(copies):
+        parcels.put(parcel)
+
+
+@contextlib.contextmanager
+def _for_workers_to_inherit(jobs: int) -> Iterator[None]:
+    """A share of the cores for NumPy's threads, and deafness to Ctrl-C: the command stops them."""
+    unset = [name for name in _THREAD_COUNTS if name not in os.environ]
+    os.environ.update(dict.fromkeys(unset, str(max(1, (os.cpu_count() or 1) // jobs))))
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        for name in unset:
+            del os.environ[name]
+
+
+def _start_worker(parcels: Any) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Windows it is not inherited
+    sys.stdout = sys.stderr
+    threading.Thread(target=_die_with_parent, daemon=True).start()
+    _SentOnce.in_this_worker = pickle.loads(parcels.get())
+
+
+def _die_with_parent() -> None:
+    """A command that is killed, as by a CI timeout, cannot stop its workers."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)

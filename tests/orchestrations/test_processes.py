@@ -1,0 +1,78 @@
+"""The worker processes of ``tmr explore --jobs``."""
+
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+
+SCENARIOS = """
+import multiprocessing, os, threading
+import numpy as np
+from tmr_orchestrations import Scenario
+
+def in_workers(action, make_args=tuple):
+    async def orchestration(rt, *args):
+        if multiprocessing.parent_process():
+            return action()
+    return Scenario(orchestration, make_args)
+
+def stick():
+    os.write(2, b"stuck\\n")
+    threading.Event().wait()
+
+dying = in_workers(lambda: os._exit(3))
+stuck = in_workers(stick, lambda: [np.zeros(1 << 20)])
+threads = in_workers(lambda: os.environ["OMP_NUM_THREADS"])
+unsendable = in_workers(int, lambda: [threading.Lock()])
+"""
+
+
+@pytest.fixture
+def mine(tmp_path):
+    (tmp_path / "workers.py").write_text(SCENARIOS)
+    return tmp_path / "workers.py"
+
+
+def test_a_dying_worker_does_not_hang_the_command(tmr, mine):
+    ran = tmr("explore", f"{mine}:dying", "--jobs", 2)
+    assert (ran.status, "a worker process died" in ran.out) == (1, True)
+
+
+def test_arguments_that_cannot_be_sent_are_told_the_remedy(tmr, mine):
+    ran = tmr("explore", f"{mine}:unsendable", "--jobs", 2)
+    assert (ran.status, "only arguments that can be pickled" in ran.err) == (2, True)
+
+
+@pytest.mark.parametrize(("chosen", "expected"), [(None, "'4'"), ("7", "'7'")])
+def test_workers_share_the_cores_unless_the_user_chose(tmr, mine, monkeypatch, chosen, expected):
+    monkeypatch.setattr(os, "cpu_count", lambda: 8)
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    if chosen:
+        monkeypatch.setenv("OMP_NUM_THREADS", chosen)
+    ran = tmr("explore", f"{mine}:threads", "--runs", 2, "--jobs", 2, "--json")
+    assert [outcome["value"] for outcome in ran.json["outcomes"]] == [expected]
+    assert os.environ.get("OMP_NUM_THREADS") == chosen
+
+
+@pytest.mark.parametrize("ending", ["ctrl-c", "killed"])
+def test_no_worker_outlives_the_command(mine, ending):
+    with subprocess.Popen(
+        [sys.executable, "-m", "tmr_orchestrations", "explore", f"{mine}:stuck", "--jobs", "2"],
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
+        try:
+            assert process.stderr.readline() == b"stuck\n"
+            if ending == "killed":
+                process.kill()
+            else:
+                os.killpg(process.pid, signal.SIGINT)  # as a terminal does
+            said = process.communicate(timeout=60)[1]  # once all that hold the pipe have ended
+        except BaseException:
+            os.killpg(process.pid, signal.SIGKILL)
+            raise
+    if ending == "ctrl-c":
+        assert (process.returncode, said) == (130, b"tmr: interrupted\n")
