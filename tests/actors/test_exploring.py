@@ -6,8 +6,10 @@ import itertools
 import multiprocessing
 import os
 import pickle
+import tempfile
 import weakref
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -19,8 +21,12 @@ from tests.benchmarks.workloads import hidden_edge
 from tests.programs import WILD, arrays, as_orchestration, random_rows
 from tests.support import Log, copy, fill, here, increment, nothing, zeros
 from tmr_actors import emulate, explore, run, run_explore
+from tmr_actors.exploring import runner
+from tmr_actors.exploring.batch import Batch
+from tmr_actors.exploring.trial import Job
 from tmr_actors.schedules import held
 from tmr_actors.schedules.protocol import may_be_spinning
+from tmr_actors.scripts import PythonScript
 from tmr_runtime import (
     Arg,
     Config,
@@ -257,11 +263,32 @@ def processes(method="spawn"):
     return ProcessPoolExecutor(2, multiprocessing.get_context(method))
 
 
+@pytest.fixture
+def in_batches(monkeypatch, tmp_path):
+    """As in a long exploration. Returns the folder that spools go in."""
+    monkeypatch.setattr(runner, "_IN_FLIGHT", 2)
+    monkeypatch.setattr(tempfile, "tempdir", tempfile.mkdtemp(dir=tmp_path))
+    return Path(tempfile.tempdir)
+
+
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 @pytest.mark.parametrize("executor", [ThreadPoolExecutor, processes, lambda: processes("fork")])
-def test_the_result_does_not_depend_on_the_executor(executor):
+def test_the_result_does_not_depend_on_the_executor(executor, in_batches):
     with executor() as pool:
         assert summary(pool) == summary(None)
+
+
+def test_processes_need_no_room_on_the_disk(in_batches):
+    in_batches.rmdir()
+    with processes() as pool:
+        assert summary(pool) == summary(None)
+
+
+def test_a_batch_goes_on_without_its_spool(tmp_path):
+    jobs = [Job(Config(), Token(seed)) for seed in range(3)]
+    batch = Batch(lambda: PythonScript(two_updates, [zeros()]), jobs, 100, str(tmp_path / "gone"))
+    assert [trial.schedule for trial in batch.run()] == [str(job.token) for job in jobs]
+    assert list(batch.salvage()) == []
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -296,12 +323,17 @@ async def dies_in_time(rt, x, tally):
     await two_updates(rt, x)
 
 
-def test_a_worker_that_dies_loses_no_finished_result(tmp_path):
+@pytest.mark.parametrize("runs", [10, 30])  # it dies in the second batch, or in the first
+def test_a_worker_that_dies_loses_no_finished_result(tmp_path, in_batches, runs):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        done = run_explore(dies_in_time, zeros(), tmp_path / "tally", runs=30, executor=pool)
+        done = run_explore(dies_in_time, zeros(), tmp_path / "tally", runs=runs, executor=pool)
     assert done.runs == 12 - 4  # after the check, submit order twice, and a witness
     assert done.findings[0].confirmed
-    assert "a worker process died" in str(done.failures[-1].error)
+    lost = done.failures[-1]
+    assert "a worker process died" in str(lost.error)
+    assert lost.schedule == str(Token(done.runs))
+    assert lost.count == runs - done.runs + 1  # and the replay of the odd outcome
+    assert list(in_batches.iterdir()) == []
     assert not done.ok
 
 

@@ -93,7 +93,8 @@ class _Explorer:
             if on_run:
                 on_run(1)
 
-        await self._runner.run_each((Job(self._config, Token(seed)) for seed in seeds), take)
+        jobs = (Job(self._config, Token(seed)) for seed in seeds)
+        await self._runner.run_each(jobs, len(seeds), take)
         await self._account_for([trial for trial, _ in outcomes])
         return [Outcome(trial.schedule, count, trial.value) for trial, count in outcomes]
 

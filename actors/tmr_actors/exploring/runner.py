@@ -1,27 +1,20 @@
-"""Runs trials, here or on any ``concurrent.futures.Executor``.
-
-Each is a submission of its own: in a batch, a worker's death would take finished trials with it.
-"""
+"""Runs trials, here or on any ``concurrent.futures.Executor``."""
 
 import collections
-import functools
+import contextlib
 import itertools
-import os
-import pickle
-import uuid
-from collections.abc import Callable, Iterable
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ThreadPoolExecutor
-from typing import Any, Self
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
+from typing import Self
 
-import attrs
-import trio
-
+from tmr_actors.exploring.batch import Batch
 from tmr_actors.exploring.trial import Job, Trial, attempt
 from tmr_actors.scripts import ScriptMaker
 from tmr_actors.threads import result_of
-from tmr_runtime.errors import RunError
 
-_IN_FLIGHT = 256  # enough to keep a cluster busy
+_IN_FLIGHT = 256  # batches: enough to keep a cluster busy
+_LARGEST_BATCH = 16
 
 
 class NotPortableError(TypeError):
@@ -47,70 +40,73 @@ class Runner:
     async def run(self, job: Job) -> Trial | None:
         """The trial, or ``None`` if it was lost."""
         trials: list[Trial] = []
-        await self.run_each([job], trials.append)
+        await self.run_each([job], 1, trials.append)
         return trials[0] if trials else None
 
-    async def run_each(self, jobs: Iterable[Job], take: Callable[[Trial], None]) -> None:
-        """Hand over each trial that is not lost, in the order of the jobs."""
-        if self._executor is None:
+    async def run_each(
+        self, jobs: Iterable[Job], count: int, take: Callable[[Trial], None]
+    ) -> None:
+        """Hand over each trial that is not lost, in the order of the ``count`` jobs."""
+        executor, jobs = self._executor, iter(jobs)
+        if executor is None:
             for job in jobs:
                 take(await attempt(self._new_script, job, self._max_calls))
             return
-        submissions = ((job, self._submit(self._executor, job)) for job in jobs)
-        in_flight = collections.deque[tuple[Job, Future[Trial]]]()
-        try:
-            in_flight += itertools.islice(submissions, _IN_FLIGHT)
-            while in_flight:
-                if trial := await self._collect(*in_flight[0]):
-                    take(trial)
-                in_flight.popleft()
-                in_flight += itertools.islice(submissions, 1)
-        finally:
-            for _, future in in_flight:
-                future.cancel()
+        with _batching(executor, count) as (size, spool):
+            shares = iter(lambda: list(itertools.islice(jobs, size)), [])
+            batches = (Batch(self._new_script, share, self._max_calls, spool) for share in shares)
+            submissions = ((batch, _submit(executor, batch)) for batch in batches)
+            in_flight = collections.deque[tuple[Batch, Future[list[Trial]]]]()
+            try:
+                in_flight += itertools.islice(submissions, _IN_FLIGHT)
+                while in_flight:
+                    for trial in await self._collect(*in_flight[0]):
+                        take(trial)
+                    in_flight.popleft()
+                    in_flight += itertools.islice(submissions, 1)
+            finally:
+                for _, future in in_flight:
+                    future.cancel()
 
-    def _submit(self, executor: Executor, job: Job) -> Future[Trial]:
-        # Dask would take two equal submissions for one, and some jobs are run twice on purpose.
-        work = self._new_script, job, self._max_calls, os.getpid(), uuid.uuid4().hex
-        try:
-            return executor.submit(_attempt_there, *work)
-        except Exception as error:
-            if isinstance(error, RuntimeError) and not isinstance(error, BrokenExecutor):
-                raise  # the executor is shut down
-            failed: Future[Trial] = Future()
-            failed.set_exception(error)
-            return failed
-
-    async def _collect(self, job: Job, future: Future[Trial]) -> Trial | None:
+    async def _collect(self, batch: Batch, future: Future[list[Trial]]) -> list[Trial]:
         try:
             return await result_of(future)
         except Exception as error:
             died = type(error).__name__ == "KilledWorker"  # Dask's name for it
-            if died or isinstance(error, BrokenExecutor | CancelledError):
+            if not died and not isinstance(error, BrokenExecutor | CancelledError):
+                raise NotPortableError.because(error) from error
+            finished = list(batch.salvage())
+            for job in batch.jobs[len(finished) :]:
                 self.lost += 1
                 self.first_lost = self.first_lost or job
-                return None
-            raise NotPortableError.because(error) from error
+            return finished
+        finally:
+            batch.clear()
 
 
-def _attempt_there(new_script: ScriptMaker, job: Job, max_calls: int, home: int, _: str) -> Trial:
-    work = functools.partial(trio.run, attempt, new_script, job, max_calls)
-    if trio.lowlevel.in_trio_run():  # a forked process inherits the Trio state of its parent
-        with ThreadPoolExecutor(1) as thread:
-            trial = thread.submit(work).result()
-    else:
-        trial = work()
-    if os.getpid() == home or not trial.failure:
-        return trial
-    return attrs.evolve(trial, error=_sendable(trial.error), mismatch=_sendable(trial.mismatch))
+@contextlib.contextmanager
+def _batching(executor: Executor, jobs: int) -> Iterator[tuple[int, str | None]]:
+    """How many jobs go in a batch, and the folder for its spool.
+
+    A submission costs a good part of a short run. But a batch needs a spool, so the workers must
+    share our disk, and there must be batches enough for them all to end together.
+    """
+    size = min(jobs // _IN_FLIGHT, _LARGEST_BATCH)
+    with contextlib.ExitStack() as stack:
+        spool = None
+        if size > 1 and isinstance(executor, ProcessPoolExecutor):
+            with contextlib.suppress(OSError):
+                folder = tempfile.TemporaryDirectory(prefix="tmr-", ignore_cleanup_errors=True)
+                spool = stack.enter_context(folder)
+        yield size if spool else 1, spool
 
 
-def _sendable(error: Any) -> Any:
-    """``error``, or a stand-in if it could not leave this process."""
-    if isinstance(error, RunError):
-        error.__cause__ = _sendable(error.__cause__)
+def _submit(executor: Executor, batch: Batch) -> Future[list[Trial]]:
     try:
-        pickle.loads(pickle.dumps(error))
-    except Exception:
-        return RuntimeError(f"{type(error).__name__}: {error}")
-    return error
+        return executor.submit(Batch.run, batch)
+    except Exception as error:
+        if isinstance(error, RuntimeError) and not isinstance(error, BrokenExecutor):
+            raise  # the executor is shut down
+        failed: Future[list[Trial]] = Future()
+        failed.set_exception(error)
+        return failed

@@ -28,8 +28,7 @@ def processes(jobs: int, new_script: ScriptMaker) -> Iterator[tuple[Executor | N
         return
     context = multiprocessing.get_context("spawn")
     # As an argument, a large parcel would keep each worker from starting until the last had it.
-    parcels = context.Queue()
-    parcels.cancel_join_thread()
+    parcels = context.SimpleQueue()
     pool = ProcessPoolExecutor(jobs, context, _start_worker, (parcels,))
     try:
         _send(parcels, new_script, jobs)
@@ -65,8 +64,12 @@ def _send(parcels: Any, new_script: ScriptMaker, copies: int) -> None:
         parcel = pickle.dumps(new_script)
     except Exception as error:
         raise NotPortableError.because(error) from error
-    for _ in range(copies):
-        parcels.put(parcel)
+
+    def deliver() -> None:
+        for _ in range(copies):
+            parcels.put(parcel)
+
+    threading.Thread(target=deliver, daemon=True).start()  # a worker may die before it reads
 
 
 @contextlib.contextmanager

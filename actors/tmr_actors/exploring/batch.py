@@ -1,0 +1,73 @@
+"""A batch: the jobs of one submission to an executor, and how its worker runs them."""
+
+import contextlib
+import os
+import pickle
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import attrs
+import trio
+
+from tmr_actors.exploring.trial import Job, Trial, attempt
+from tmr_actors.scripts import ScriptMaker
+from tmr_runtime.errors import RunError
+
+
+@attrs.frozen
+class Batch:
+    new_script: ScriptMaker
+    jobs: list[Job]
+    max_calls: int
+    spool: str | None  # a folder where finished trials outlast the worker's death
+    home: int = attrs.Factory(os.getpid)
+    # Dask would take two equal submissions for one, and some jobs are run twice on purpose.
+    name: str = attrs.Factory(lambda: uuid.uuid4().hex)
+
+    def run(self) -> list[Trial]:
+        if not trio.lowlevel.in_trio_run():
+            return trio.run(self._attempt_all)
+        with ThreadPoolExecutor(1) as thread:  # a forked process inherits its parent's Trio state
+            return thread.submit(trio.run, self._attempt_all).result()
+
+    def salvage(self) -> Iterator[Trial]:
+        """At home, after the worker died: the trials that it had finished."""
+        if self.spool:
+            unfinished = contextlib.suppress(OSError, EOFError, pickle.UnpicklingError)
+            with unfinished, Path(self.spool, self.name).open("rb") as file:
+                while True:
+                    yield pickle.load(file)
+
+    def clear(self) -> None:
+        if self.spool:
+            Path(self.spool, self.name).unlink(missing_ok=True)
+
+    async def _attempt_all(self) -> list[Trial]:
+        trials, spool = [], self.spool
+        for job in self.jobs:
+            trial = await attempt(self.new_script, job, self.max_calls)
+            if trial.failure and os.getpid() != self.home:
+                error, mismatch = _sendable(trial.error), _sendable(trial.mismatch)
+                trial = attrs.evolve(trial, error=error, mismatch=mismatch)
+            trials.append(trial)
+            if spool:
+                try:
+                    with Path(spool, self.name).open("ab") as file:
+                        pickle.dump(trial, file)
+                except OSError:  # a full disk is no reason to stop, and a gap would mislead
+                    spool = None
+        return trials
+
+
+def _sendable(error: Any) -> Any:
+    """``error``, or a stand-in if it could not leave this process."""
+    if isinstance(error, RunError):
+        error.__cause__ = _sendable(error.__cause__)
+    try:
+        pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError(f"{type(error).__name__}: {error}")
+    return error
