@@ -4,11 +4,16 @@ import os
 import pty
 import subprocess
 import sys
+import typing
 from pathlib import Path
 
 import pytest
 
 from tests.support import HEADER, accessor, arg, manual, task, tensor, write_rows
+from tmr_orchestrations.cli.app import Format
+from tmr_orchestrations.cli.options import Profile, Runtime
+from tmr_runtime import config
+from tmr_runtime.formats.export import _EXPORTERS
 
 TMR = sys.executable, "-m", "tmr_orchestrations"
 SCENARIOS = """
@@ -243,3 +248,9 @@ def test_an_orchestration_that_exits_is_no_success(tmr, tmp_path):
 
 def test_version(tmr):
     assert tmr("--version").out == f"tmr-emulator {importlib.metadata.version('tmr-emulator')}\n"
+
+
+def test_the_choices_that_help_lists_without_importing_the_rules_are_the_rules_own():
+    assert list(Profile) == list(config.PROFILES)
+    assert tuple(Runtime) == typing.get_args(config.Runtime)
+    assert list(Format) == list(_EXPORTERS)

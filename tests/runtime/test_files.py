@@ -4,6 +4,7 @@ import codecs
 import copy
 import gzip
 import json
+import os
 import re
 
 import pytest
@@ -15,6 +16,7 @@ from tmr_runtime import FormatError, TaskId
 from tmr_runtime.checks.checker import check
 from tmr_runtime.formats import files
 from tmr_runtime.formats.deps.reading import read_deps
+from tmr_runtime.formats.suppressions import read_suppressions
 from tmr_runtime.scheduling.token import Hold, Token, Work
 
 ROWS = [
@@ -210,6 +212,17 @@ def test_a_starting_file_silences_kernels_with_odd_names_and_overwrites_nothing(
     assert tmr("check", path, "--write-suppressions", starter).status == 1
     assert tmr("check", path, "--suppress", starter).status == 0
     assert tmr("check", path, "--write-suppressions", starter).status == 2
+
+
+def test_a_starting_file_keeps_suppressions_that_came_through_a_pipe(tmr, tmp_path):
+    first, second = tmp_path / "first.toml", tmp_path / "second.toml"
+    tmr("check", "stale_read", "--write-suppressions", first)
+    source, sink = os.pipe()
+    os.write(sink, first.read_bytes())
+    os.close(sink)
+    tmr("check", "stale_read", "--suppress", f"/dev/fd/{source}", "--write-suppressions", second)
+    os.close(source)
+    assert read_suppressions(second) == read_suppressions(first) != ()
 
 
 def test_an_import_never_says_clean(tmr, tmp_path):

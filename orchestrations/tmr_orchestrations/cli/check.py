@@ -1,5 +1,6 @@
 """``tmr check``"""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import attrs
@@ -12,6 +13,7 @@ from tmr_orchestrations.cli.targets import Target, is_deps_file, load_target, su
 from tmr_orchestrations.cli.terminal import Answer, progress
 from tmr_runtime.checks.checker import check
 from tmr_runtime.checks.report import Report
+from tmr_runtime.checks.suppression import Suppression
 from tmr_runtime.formats.deps.reading import read_deps
 from tmr_runtime.formats.fields import error_fields
 from tmr_runtime.formats.suppressions import write_suppressions
@@ -22,15 +24,17 @@ def main(options: Options, show_all: bool, starter: Path | None) -> Answer:
     if starter and starter.exists():
         raise UsageError(f"{starter} exists, and may hold your notes: name a new file")
     if is_deps_file(options.target):
-        report, answer = _check_import(options, show_all)
+        suppressions = suppressions_of(options)
+        report, answer = _check_import(options, suppressions, show_all)
     else:
         target = load_target(options, check=True, reruns=True)
+        suppressions = target.settings.suppressions
         with progress("tasks completed") as advance:
             settings = attrs.evolve(target.settings, on_completed=advance)
             done = trio.run(survey, target.new_script, settings)
         report, answer = done.report, answer_for(done, target, options, show_all)
     if starter:
-        count = write_suppressions(starter, suppressions_of(options), report.findings)
+        count = write_suppressions(starter, suppressions, report.findings)
         note = f"wrote {many(count, 'suppression')} to {starter}: delete those that are real bugs"
         answer = attrs.evolve(answer, paragraphs=[*answer.paragraphs, note])
     return answer
@@ -52,11 +56,13 @@ def answer_for(done: Survey, target: Target, options: Options, show_all: bool) -
     return Answer(ok, fields, [*describe.findings(report, show_all), *news, closing])
 
 
-def _check_import(options: Options, show_all: bool) -> tuple[Report, Answer]:
+def _check_import(
+    options: Options, suppressions: Sequence[Suppression], show_all: bool
+) -> tuple[Report, Answer]:
     if options.log:
         raise UsageError("a deps.json is checked without a run, so there is nothing for --log")
     imported = read_deps(options.target)
-    report = check(imported.recording, suppressions_of(options))
+    report = check(imported.recording, suppressions)
     blind = imported.reads_without_writer
     fields = {"profile": report.profile, "tasks": imported.tasks, "verified": None, "error": None}
     fields |= {"reads_without_writer": blind, "stats": None} | describe.report_fields(report)

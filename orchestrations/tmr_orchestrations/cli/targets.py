@@ -3,7 +3,7 @@
 import difflib
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +47,7 @@ def load_target(options: Options, *, check: bool, reruns: bool, verifies: bool =
     return _from_program(options, settings)
 
 
-def suppressions_of(options: Options) -> tuple[Suppression, ...]:
+def suppressions_of(options: Options) -> Sequence[Suppression]:
     return read_suppressions(options.suppress) if options.suppress else ()
 
 
