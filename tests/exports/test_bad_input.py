@@ -3,6 +3,7 @@ import errno
 import gzip
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -11,9 +12,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.exports.runs import HOSTILE
+from tests.exports.runs import HOSTILE, RUNS
 from tests.support import read_events, write_rows
 from tmr_runtime import FormatError, export
+from tmr_runtime.formats.log.decoding import without_extras
 
 FORMATS = ["perfetto", "deps", "swimlane", "html", "program"]
 each_format = pytest.mark.parametrize("format", FORMATS)
@@ -41,6 +43,37 @@ def contents(path):
 def test_a_log_reads_the_same_however_it_was_saved(save, exported, log_of, tmp_path):
     (tmp_path / "log").write_bytes(save(log_of("racy").read_text()))
     assert contents(exported(tmp_path / "log", "html")) == contents(exported("racy", "html"))
+
+
+@each_format
+@pytest.mark.parametrize("name", ["clean", "racy"])
+def test_upper_case_kinds_and_dtypes_change_no_export(format, name, log_of, tmp_path):
+    text = log_of(name).read_text()
+    upper = re.sub(r'(?<="kind":")\w+|(?<="dtype":")\w+', lambda word: word[0].upper(), text)
+    for output, saved in ("plain", text), ("upper", upper):
+        (tmp_path / "log").write_text(saved)
+        export(tmp_path / "log", format, tmp_path / output)
+    assert contents(tmp_path / "upper") == contents(tmp_path / "plain")
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_the_schema_has_every_field_that_is_logged(name, log_of):
+    own = [event for event in read_events(log_of(name)) if not event.get("user")]
+    assert list(map(without_extras, own)) == own
+
+
+@pytest.mark.parametrize(
+    "word", ["event", "kernel", "retains", "succ", "source", "verdict", "finding"]
+)
+def test_a_misspelling_in_a_log_is_named(word, log_of, tmr, tmp_path):
+    first, text = log_of("racy").read_text().split("\n", 1)
+    wrong = word[:2] + word[3:]
+    text = f"{first}\n" + text.replace(f'"{word}"', f'"{wrong}"', 1)
+    (tmp_path / "log").write_text(text)
+    ran = tmr("export", tmp_path / "log", "--format", "program", "-o", tmp_path / "out")
+    line = text.count("\n", 0, text.index(f'"{wrong}"')) + 1
+    assert ran.status == 2
+    assert re.match(rf"tmr: \S+:{line}: .*\b{wrong}\b", ran.err)
 
 
 @each_format

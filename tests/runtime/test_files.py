@@ -116,6 +116,8 @@ BROKEN = [
     ("program", json.dumps(HEADER | {"config": {"task_windw": 8}}), ":1: .*task_windw"),
     ("program", json.dumps(HEADER | {"config": {"task_window": 9}}), ":1: .*power of two"),
     ("program", program('{"op":"task","name":"A"'), ":3: .*truncated"),
+    ("program", program({"opp": "task"}), ":3: .*opp"),
+    ("program", json.dumps(HEADER, indent=1), ":1: a program file starts with the line"),
     ("program", program({"op": "tsak"}), ":3: .*tsak"),
     ("program", program(task("A", dpes=[])), ":3: .*dpes"),
     ("program", program(task("A", arg("input", "x", ofset=1))), ":3: .*ofset"),
@@ -136,18 +138,28 @@ BROKEN = [
     ("suppress", "version = 2", ":1: .*version 2"),
     ("suppress", "[[suppress]]\nkind = 'raw'\nreason = 'r'", ":1: .*version"),
     ("suppress", SUPPRESS + "[[suppress]]\nkind = 'raw'", ":8: .*reason"),
-    ("suppress", SUPPRESS.replace("second", "secnd"), ":3: .*secnd"),
-    ("suppress", SUPPRESS.replace("waw", "wow"), ":3: .*wow"),
+    ("suppress", SUPPRESS.replace("second", "secnd"), ":6: .*secnd"),
+    ("suppress", SUPPRESS.replace("waw", "wow"), ":4: .*wow"),
+    ("suppress", SUPPRESS.replace("[suppress]", "[supress]"), ":3: .*supress"),
+    ("suppress", SUPPRESS + "argument = -1", ":8: .*argument"),
     ("suppress", SUPPRESS.replace('"A"', "A"), ": .*line 5"),
     ("suppress", "a = " + "[\n" * 5000, ": .*nest"),
     ("deps", TEXTS["deps"][:300], ":21: the file is cut short"),
     ("deps", graph().replace('"auto",', '"auto";', 1), ":5: .*malformed"),
-    ("deps", graph(edges=[deps_edge(0, 1), deps_edge(1, 0)]), r": .*cycle: r0t\d -> .*edges\[1\]"),
-    ("deps", graph(edges=[deps_edge(2, 2)]), ": .*cycle"),
-    ("deps", graph(edges=[deps_edge(0, 9)]), r": the successor 9 .*edges\[0\]"),
-    ("deps", graph(tasks=DEPS["tasks"] * 2), r": .*twice.*tasks\[3\]"),
-    ("deps", graph(tasks=[deps_task(1, deps_arg("SOME", 1))]), r": .*SOME.*tasks\[0\]"),
-    ("deps", "{}", ": .*tasks"),
+    (
+        "deps",
+        graph(edges=[deps_edge(0, 1), deps_edge(1, 0)]),
+        r":\d+: .*cycle: r0t\d -> .*edges\[1\]",
+    ),
+    ("deps", graph(edges=[deps_edge(2, 2)]), r":\d+: .*cycle"),
+    ("deps", graph(edges=[deps_edge(0, 9)]), r":\d+: the successor 9 .*edges\[0\]"),
+    ("deps", graph(tasks=DEPS["tasks"] * 2), r":72: .*twice.*tasks\[3\]"),
+    ("deps", graph(tasks=[deps_task(1, deps_arg("SOME", 1))]), r":3: .*SOME.*tasks\[0\]"),
+    ("deps", "{}", ":1: .*tasks"),
+    ("deps", graph().replace('"auto"', "5", 1), r":5: .*tasks\[0\].scope"),
+    ("deps", graph().replace('"auto"', "5", 1)[:300], r":\d+: .*scope"),
+    ("deps", graph().replace('"auto"', "[" * 99, 1), ":5: .*nest"),
+    ("deps", graph(tasks=[deps_task(0) | {"block_num": 40_000}]), ":12: .*32767"),
 ]
 
 
@@ -163,8 +175,18 @@ def test_limits_on_line_length_and_unpacked_size(tmp_path):
     path.write_bytes(gzip.compress(b"ok\n" + b"x" * (files.MAX_LINE + 1), 1))
     with pytest.raises(FormatError, match=":2: the line is longer than 16 MiB"):
         list(files.read_lines(path))
-    with pytest.raises(FormatError, match="unpacks to more than 2 MiB"):
+    with pytest.raises(FormatError, match="holds more than 2 MiB"):
         next(files.read_lines(path, limit=2 << 20))
+
+
+def test_a_large_file_may_not_be_packed_as_only_a_bomb_is(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "MAX_UNPACKED", 1 << 20)
+    bomb, real = tmp_path / "bomb", tmp_path / "real"
+    bomb.write_bytes(gzip.compress(b"ok\n" * (1 << 20)))
+    real.write_bytes(gzip.compress(b"".join(b"%d\n" % n for n in range(300_000)), 1))
+    assert next(files.read_lines(real, files.MAX_UNPACKED_LOG)) == (1, "0")
+    with pytest.raises(FormatError, match="holds more than 1 MiB"):
+        next(files.read_lines(bomb, files.MAX_UNPACKED_LOG))
 
 
 def test_a_call_that_the_rules_reject_is_code_5_and_not_a_broken_file(checked):
@@ -232,6 +254,12 @@ def test_an_import_never_says_clean(tmr, tmp_path):
     assert (ran.status, "clean" in ran.out.replace(str(tmp_path), "")) == (0, False)
     assert "no races among the recorded accesses" in ran.out
     assert "1 read with no known writer" in ran.out
+
+
+def test_an_import_says_when_it_found_nothing_to_check(tmr, tmp_path):
+    for key in "args", "arsg":
+        (tmp_path / "deps.json").write_text(graph().replace("args", key))
+        assert ("no task has `args`" in tmr("check", tmp_path / "deps.json").out) == (key != "args")
 
 
 def test_a_reused_address_is_a_new_allocation_even_without_its_own_creator_edge(tmp_path):

@@ -24,15 +24,23 @@ MAX_LINE = 16 << 20
 MAX_NESTING = 64
 MAX_UNPACKED = 512 << 20
 MAX_UNPACKED_LOG = 4 << 30
+MAX_PACKING = 200  # past MAX_UNPACKED, to refuse a bomb early; real logs pack about 20-fold
 
 _CHUNK = 1 << 20
 _STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}\n"))
+_STEPS = bytes.maketrans(b"[{]}\n", b"\x01\x01\xff\xff\x00")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 class CutShort(FormatError):
     """The file ends in the middle of a character, or of its gzip stream."""
+
+
+class TooDeep(ValueError):
+    def __init__(self, line: int) -> None:
+        super().__init__(f"brackets nest more than {MAX_NESTING} deep")
+        self.line = line  # within the text that was checked
 
 
 def read_lines(path: PathLike, limit: int = MAX_UNPACKED) -> Generator[tuple[int, str], None, None]:
@@ -71,29 +79,30 @@ def read_start(path: PathLike) -> str:
 
 
 def check_nesting(text: str) -> None:
-    """Raises ``ValueError`` for brackets so deep that they would exhaust a parser's stack."""
+    """Raises ``TooDeep`` for brackets so deep that they would exhaust a parser's stack."""
     if text.count("[") + text.count("{") <= MAX_NESTING:
         return
     brackets = _STRING.sub("", text).encode().translate(None, _NOT_BRACKETS)
     depth = 0
     for start in range(0, len(brackets), _CHUNK):
-        codes = np.frombuffer(brackets[start : start + _CHUNK], np.uint8)
-        depths = depth + np.cumsum(np.where((codes == ord("[")) | (codes == ord("{")), 1, -1))
+        steps = brackets[start : start + _CHUNK].translate(_STEPS)
+        depths = depth + np.cumsum(np.frombuffer(steps, np.int8))
         if depths.max() > MAX_NESTING:
-            raise ValueError(f"brackets nest more than {MAX_NESTING} deep")
+            first = start + int(np.argmax(depths > MAX_NESTING))
+            raise TooDeep(brackets.count(b"\n", 0, first) + 1)
         depth = depths[-1]
 
 
 @contextlib.contextmanager
 def write_atomically(path: PathLike) -> Iterator[IO[bytes]]:
     """A file that replaces ``path`` only once it is whole."""
-    if Path(path).exists() and not Path(path).is_file():
-        with Path(path).open("wb") as stream:  # a device or a pipe cannot be replaced
-            yield stream
-        return
     target = Path(path).resolve()
-    scratch = target.with_name(f".{secrets.token_hex(6)}.tmp")
+    scratch = target.parent / f".{secrets.token_hex(6)}.tmp"
     try:
+        if Path(path).exists() and not Path(path).is_file():
+            with Path(path).open("wb") as stream:  # a device or a pipe cannot be replaced
+                yield stream
+            return
         with scratch.open("xb") as file:
             yield file
         scratch.replace(target)
@@ -102,7 +111,8 @@ def write_atomically(path: PathLike) -> Iterator[IO[bytes]]:
             error.filename, error.filename2 = os.fspath(path), None
         raise
     finally:
-        scratch.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):
+            scratch.unlink()
 
 
 def same_file(a: PathLike, b: PathLike) -> bool:
@@ -136,8 +146,9 @@ def _read_chunks(path: PathLike, limit: int, *, measure: bool = True) -> Generat
 
 def _measure(path: PathLike, raw: IO[bytes], packed: bool, limit: int) -> None:
     """Refuse an oversized file before any time or memory goes into parsing it."""
-    size = 0 if packed else raw.seek(0, os.SEEK_END)
+    size = raw.seek(0, os.SEEK_END)
     if packed:
+        limit, size = min(limit, max(MAX_UNPACKED, MAX_PACKING * size)), raw.seek(0)
         # Damage is left for the reading proper, which knows the line.
         with contextlib.suppress(EOFError, gzip.BadGzipFile, zlib.error):
             unpacked = gzip.GzipFile(fileobj=raw)
@@ -164,4 +175,4 @@ def _decode(stream: Any, path: PathLike, limit: int) -> Iterator[str]:
 
 
 def _too_large(path: PathLike, limit: int) -> FormatError:
-    return FormatError.at(path, None, f"the file unpacks to more than {limit >> 20} MiB")
+    return FormatError.at(path, None, f"the file holds more than {limit >> 20} MiB of text")

@@ -2,6 +2,7 @@
 
 import glob
 import json
+import re
 import tomllib
 from collections.abc import Iterable, Iterator
 
@@ -15,6 +16,8 @@ from tmr_runtime.formats.files import PathLike, check_nesting, read_text, write_
 VERSION = 1
 MAX_SIZE = 1 << 20
 MAX_LINE = 4096
+
+_FIELD = re.compile(r"(?:unknown field `|`\$\.)(\w+)`")  # that an error is about
 
 
 class _File(msgspec.Struct, forbid_unknown_fields=True):
@@ -39,13 +42,15 @@ def read_suppressions(path: PathLike) -> tuple[Suppression, ...]:
             raise ValueError(f"the file has version {version}; this release reads {VERSION}")
         place = 1
         entries = []
-        headers = _lines_starting(lines, "[[")
+        headers = _lines_starting(lines, r"\[\[")
         for entry in msgspec.convert(fields, _File).suppress:
             place = next(headers, place)
             entries.append(_entry(entry))
     except RecursionError:
         raise FormatError.at(path, place, "brackets nest too deep") from None
     except ValueError as error:
+        if place and (field := _FIELD.search(str(error))):
+            place = next(_lines_starting(lines, rf"[\[ \"']*{field[1]}\b", place), place)
         raise FormatError.at(path, place, error) from None
     return tuple(entries)
 
@@ -75,12 +80,14 @@ def write_suppressions(
 def _entry(fields: object) -> Suppression:
     entry = msgspec.convert(fields, Suppression)
     if entry.kind.lower() not in KINDS:
-        raise ValueError(f"there is no kind {entry.kind!r}: the kinds are {', '.join(KINDS)}")
+        kinds = ", ".join(KINDS)
+        raise ValueError(f"there is no kind {entry.kind!r}: the kinds are {kinds} - at `$.kind`")
     if not entry.reason.strip():
-        raise ValueError("the reason is empty: say why this group is harmless")
+        raise ValueError("the reason is empty: say why this group is harmless - at `$.reason`")
     return entry
 
 
-def _lines_starting(lines: list[str], start: str) -> Iterator[int]:
+def _lines_starting(lines: list[str], pattern: str, first: int = 1) -> Iterator[int]:
     """TOML's parser keeps no positions, so errors are placed by how lines start."""
-    return (number for number, line in enumerate(lines, 1) if line.lstrip().startswith(start))
+    numbered = enumerate(lines[first - 1 :], first)
+    return (number for number, line in numbered if re.match(pattern, line.lstrip()))

@@ -41,13 +41,18 @@ def as_dtype(spec: Any) -> DType:
     return dtype
 
 
+def in_our_case(name: str) -> str:
+    """The device writes a dtype in upper case, but NumPy's short codes differ by case."""
+    return name.lower() if len(name) > 3 else name
+
+
 def is_numeric(dtype: DType) -> bool:
     return dtype.kind in "biufc" or name_of(dtype).startswith(_SMALL_FLOATS)
 
 
 @functools.lru_cache(maxsize=256)
 def _named(spec: str) -> DType | None:
-    name = spec.lower() if len(spec) > 3 else spec  # one-letter codes differ by case
+    name = in_our_case(spec)
     name = _DEVICE_NAMES.get(name.replace("_", ""), name)
     if name.startswith(_SMALL_FLOATS):
         import ml_dtypes  # noqa: F401 - it tells NumPy their names, and takes up to a second

@@ -11,10 +11,10 @@ from tmr_runtime.calls.scopes import ROOT
 from tmr_runtime.checks.recording import Recording
 from tmr_runtime.config import Config
 from tmr_runtime.edges.dependencies import Edge, Reason, Source
-from tmr_runtime.errors import FormatError
 from tmr_runtime.formats.deps.allocations import Allocations
-from tmr_runtime.formats.deps.schema import DepsFile, EdgeRow, NameMap, TaskRow, read_json
-from tmr_runtime.formats.files import PathLike
+from tmr_runtime.formats.deps.decoding import located, read_json
+from tmr_runtime.formats.deps.schema import DepsFile, EdgeRow, NameMap, TaskRow
+from tmr_runtime.formats.files import PathLike, read_text
 from tmr_runtime.ids import TaskId
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import overlaps
@@ -38,14 +38,14 @@ class Import:
 
 
 def read_deps(path: PathLike) -> Import:
-    """Raises ``FormatError``, with the place and the cause, for a broken file."""
+    """Raises ``FormatError``, with the line and the cause, for a broken file."""
     file = read_json(path, DepsFile)
     maps = sorted(Path(path).parent.glob("name_map*.json"))
     names = read_json(maps[0], NameMap).callable_id_to_name if maps else {}
     try:
         return _Importer(file, names).run()
     except ValueError as error:
-        raise FormatError.at(path, None, error) from None
+        raise located(path, read_text(path), error) from None
 
 
 class _Importer:

@@ -1,14 +1,10 @@
 """The parts of a ``deps.json`` that an import uses. Later versions add keys, so others pass."""
 
-import re
-from typing import TypeVar
+from typing import Annotated
 
 import msgspec
 
-from tmr_runtime.errors import FormatError
-from tmr_runtime.formats.files import PathLike, check_nesting, read_text
-
-T = TypeVar("T")
+from tmr_runtime.calls.validation import MAX_BLOCKS
 
 
 class ArgRow(msgspec.Struct, gc=False):
@@ -25,6 +21,7 @@ class TaskRow(msgspec.Struct, gc=False):
     args: tuple[ArgRow, ...] = ()
     kernel_ids: tuple[int, int, int] = (-1, 0, -1)
     scope: str = "auto"
+    block_num: Annotated[int, msgspec.Meta(le=MAX_BLOCKS)] = 1
 
 
 class TensorRow(msgspec.Struct, gc=False):
@@ -49,21 +46,3 @@ class DepsFile(msgspec.Struct):
 
 class NameMap(msgspec.Struct):
     callable_id_to_name: dict[int, str | None] = {}
-
-
-def read_json(path: PathLike, schema: type[T]) -> T:
-    """64-bit numbers are decimal strings in these files, so decoding is not strict."""
-    text = read_text(path)
-    try:
-        check_nesting(text)
-        return msgspec.json.decode(text, type=schema, strict=False)
-    except msgspec.ValidationError as error:
-        raise FormatError.at(path, None, error) from None
-    except msgspec.DecodeError as error:
-        if byte := re.search(r"\(byte ([0-9]+)\)", str(error)):
-            raise FormatError.at(
-                path, text.encode().count(b"\n", 0, int(byte[1])) + 1, error
-            ) from None
-        raise FormatError.at(path, text.rstrip().count("\n") + 1, "the file is cut short") from None
-    except ValueError as error:
-        raise FormatError.at(path, None, error) from None

@@ -1,4 +1,4 @@
-"""The schema of the events that exports use. Other fields pass, as a logger may add its own."""
+"""The schema of a log's events."""
 
 from typing import Annotated, Any
 
@@ -11,14 +11,16 @@ from tmr_runtime.stats import Stats
 
 Amount = Annotated[int, msgspec.Meta(ge=0, le=1 << 62)]
 PrintedId = Annotated[str, msgspec.Meta(pattern=rf"\Ar[0-{RINGS - 1}]t(0|[1-9][0-9]{{0,9}})\Z")]
+Unused = Any  # by exports, but listed so that a misspelling of it can be told
 
 
 def task_id(printed: PrintedId) -> TaskId:
     return TaskId(int(printed[1]), int(printed[3:]))
 
 
-class Event(msgspec.Struct, tag_field="event", kw_only=True, gc=False):
+class Event(msgspec.Struct, tag_field="event", forbid_unknown_fields=True, kw_only=True, gc=False):
     t: Amount
+    actor: str
     user: bool = False
 
 
@@ -27,6 +29,8 @@ class RunStart(Event, tag="run.start"):
     config: dict[str, Any]
     schedule: str
     check: bool
+    version: int
+    profile: Unused = None
 
 
 class RunEnd(Event, tag="run.end"):
@@ -42,13 +46,14 @@ class Fatal(RunEnd, tag="fatal", kw_only=True):
     call: Any = None  # a rejected call need not be a valid row
 
 
-class Side(msgspec.Struct):
+class Side(msgspec.Struct, forbid_unknown_fields=True):
     task: str
     task_id: PrintedId | None
     kernel: str
     action: str
     region: str
     site: str | None
+    argument: int | None = None
 
 
 class Finding(Event, tag="finding"):
@@ -62,29 +67,51 @@ class Finding(Event, tag="finding"):
     fix: str
     likely_tiles: bool = False
     witness: str | None = None
+    task: Unused = None
+    tensor: Unused = None
+    cause: Unused = None
+    confirmed: Unused = None
+    seen: Unused = None
+
+    def __post_init__(self) -> None:
+        self.kind = self.kind.lower()
 
 
 class External(Event, tag="tensor.external"):
     call: rows.TensorRow
+    tensor: Unused = None
 
 
-class ScopeBegin(Event, tag="scope.begin"):
+class _ScopeEvent(Event, kw_only=True):
+    scope: Unused = None
+    depth: Unused = None
+    ring: Unused = None
+
+
+class ScopeBegin(_ScopeEvent, tag="scope.begin"):
     call: rows.ScopeBeginRow
 
 
-class ScopeEnd(Event, tag="scope.end"):
+class ScopeEnd(_ScopeEvent, tag="scope.end"):
     call: rows.ScopeEndRow
 
 
-class HostRead(Event, tag="host.read"):
+class _HostEvent(Event, kw_only=True):
+    accessor: Unused = None
+    tensor: Unused = None
+    site: Unused = None
+    value: Unused = None
+
+
+class HostRead(_HostEvent, tag="host.read"):
     call: rows.GetRow
 
 
-class HostWrite(Event, tag="host.write"):
+class HostWrite(_HostEvent, tag="host.write"):
     call: rows.SetRow
 
 
-class Awaited(msgspec.Struct):
+class Awaited(msgspec.Struct, forbid_unknown_fields=True):
     task: PrintedId
     role: str
 
@@ -106,15 +133,23 @@ class Stall(Event, tag="ring.stall"):
 
 
 class Resume(Event, tag="ring.resume"):
-    pass
+    task: Unused = None
+    ring: Unused = None
+    resource: Unused = None
+    waited: Unused = None
 
 
 class MapInsert(Event, tag="map.insert"):
-    pass
+    task: Unused = None
+    tensor: Unused = None
+    writes: Unused = None
 
 
 class MapRemove(Event, tag="map.remove"):
-    pass
+    task: Unused = None
+    tensor: Unused = None
+    writes: Unused = None
+    cause: Unused = None
 
 
 class TaskEvent(Event):
@@ -124,23 +159,27 @@ class TaskEvent(Event):
 class Submit(TaskEvent, tag="task.submit"):
     kernel: str
     call: rows.AllocRow | rows.DummyRow | rows.TaskRow
+    site: Unused = None
 
 
 class HeapAlloc(TaskEvent, tag="heap.alloc"):
     address: Amount
     bytes: Amount
+    ring: Unused = None
 
 
-class Reason(msgspec.Struct, gc=False):
+class Reason(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     source: Source
     tensor: str | None = None
     hazard: Hazard | None = None
+    argument: Unused = None
 
 
 class Edge(TaskEvent, tag="task.edge"):
     pred: PrintedId
     retains: bool
     reasons: list[Reason]
+    succ: Unused = None
 
 
 class Ready(TaskEvent, tag="task.ready"):
@@ -158,12 +197,15 @@ class Dispatch(TaskEvent, tag="task.dispatch"):
 
 
 class Start(TaskEvent, tag="task.start"):
-    actor: str
     kernel: str
+    block: Unused = None
+    lane: Unused = None
 
 
 class Finish(TaskEvent, tag="task.finish"):
-    actor: str
+    kernel: Unused = None
+    block: Unused = None
+    lane: Unused = None
 
 
 class Complete(TaskEvent, tag="task.complete"):

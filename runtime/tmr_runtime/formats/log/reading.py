@@ -3,7 +3,6 @@
 import contextlib
 import json
 from collections.abc import Iterator
-from typing import Any, get_args
 
 import msgspec
 
@@ -16,12 +15,10 @@ from tmr_runtime.formats.files import (
     read_lines,
 )
 from tmr_runtime.formats.log import events
+from tmr_runtime.formats.log.decoding import decode, without_extras
 from tmr_runtime.formats.log.writing import VERSION
 from tmr_runtime.formats.program.reading import config_from
 from tmr_runtime.ids import RINGS
-
-_EVENT = msgspec.json.Decoder(events.Known)
-_NAMES = {kind.__struct_config__.tag for kind in get_args(events.Known)}
 
 
 @contextlib.contextmanager
@@ -73,7 +70,7 @@ class Log:
             for number, text in self._lines:
                 whole_lines, self.line = self.line, number
                 try:
-                    event = _decode(text)
+                    event = decode(text)
                 except json.JSONDecodeError as error:
                     if self.end or not _may_be_cut(text, error) or self._has_more():
                         raise ValueError(f"this line is not JSON: {error.msg}") from None
@@ -115,28 +112,10 @@ def _run_start(text: str) -> events.RunStart:
     if type(version) is not int or version != VERSION:
         advice = ": upgrade tmr-emulator" if type(version) is int and version > VERSION else ""
         raise ValueError(f"the log has version {version!r}; this release reads {VERSION}{advice}")
-    return msgspec.convert(fields, events.RunStart)
-
-
-def _decode(text: str) -> events.Event | None:
-    """``None`` for an event of the user's, or of a kind that this release does not know."""
-    check_nesting(text)
-    try:
-        event: events.Event = _EVENT.decode(text)
-    except msgspec.DecodeError:
-        if _is_foreign(json.loads(text)):  # which allows the NaN that other loggers write
-            return None
-        raise
-    return None if event.user else event
+    return msgspec.convert(without_extras(fields), events.RunStart)
 
 
 def _may_be_cut(text: str, error: json.JSONDecodeError) -> bool:
     """Whether an object stops in its last value, rather than having a fault before its end."""
     in_string = error.msg.startswith("Unterminated string")
     return text.lstrip().startswith("{") and (in_string or "}" not in text[error.pos :])
-
-
-def _is_foreign(fields: Any) -> bool:
-    if not isinstance(fields, dict) or not isinstance(fields.get("event"), str):
-        return False
-    return fields.get("user") is True or fields["event"] not in _NAMES

@@ -158,4 +158,4 @@ class _Drawing:
 
 def _fields(event: events.Event) -> Fields:
     fields = msgspec.structs.asdict(event)
-    return {key: value for key, value in fields.items() if key not in ("t", "user")}
+    return {key: value for key, value in fields.items() if key not in ("t", "actor", "user")}

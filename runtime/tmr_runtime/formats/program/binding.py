@@ -106,7 +106,7 @@ class Binder:
         return Accessor(*head, tensor, row.index, deps, value, row.name)
 
     def _argument(self, row: rows.ArgumentRow, task_id: TaskId, units: int) -> Argument:
-        kind = _KINDS.get(row.kind.lower())
+        kind = _KINDS.get(row.kind)
         if kind is None:
             raise ValueError(f"an argument's kind is one of {', '.join(Kind)}, not {row.kind!r}")
         if kind is not Kind.OUTPUT:

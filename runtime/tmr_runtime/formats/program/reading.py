@@ -54,9 +54,13 @@ def config_from(fields: dict[str, Any]) -> Config:
 
 def _header(text: str) -> rows.Header:
     check_nesting(text)
-    fields = msgspec.json.decode(text) if text else None
+    rule = f'a program file starts with the line {{"op":"program","version":{rows.VERSION}}}'
+    try:
+        fields = msgspec.json.decode(text) if text else None
+    except msgspec.DecodeError as error:
+        raise ValueError(f"{rule}, and this one is not JSON: {error}") from None
     if not isinstance(fields, dict) or fields.get("op") != "program":
-        raise ValueError(f'a program file starts with {{"op":"program","version":{rows.VERSION}}}')
+        raise ValueError(rule)
     # Before the schema, since a newer file may have fields that this release does not know.
     if type(version := fields.get("version")) is int and version != rows.VERSION:
         advice = ": upgrade tmr-emulator" if version > rows.VERSION else ""
@@ -68,7 +72,12 @@ def _header(text: str) -> rows.Header:
 
 def _row(text: str) -> rows.CallRow:
     check_nesting(text)
-    row: rows.Header | rows.CallRow = _ROW.decode(text)
+    try:
+        row: rows.Header | rows.CallRow = _ROW.decode(text)
+    except msgspec.ValidationError:
+        if isinstance(fields := msgspec.json.decode(text), dict) and "op" not in fields:
+            raise ValueError(f"the row has no `op` among its fields, {list(fields)}") from None
+        raise
     if isinstance(row, rows.Header):
         raise ValueError("a second header: a file holds one program")
     return row

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import msgspec
 
 from tmr_runtime.calls.validation import MAX_BLOCKS
+from tmr_runtime.tensors.dtypes import in_our_case
 
 VERSION = 1
 
@@ -34,6 +35,9 @@ class ArgumentRow(View, kw_only=True):
     atomic: bool = False
     touches: tuple[View, ...] | None = None
     unit_touches: tuple[tuple[View, ...] | None, ...] | None = None
+
+    def __post_init__(self) -> None:
+        self.kind, self.dtype = self.kind.lower(), self.dtype and in_our_case(self.dtype)
 
 
 class PredicateRow(View, kw_only=True):
@@ -72,6 +76,9 @@ class TensorRow(_Row, tag="tensor", kw_only=True):
     shape: tuple[int, ...]
     dtype: str
     alias: AliasRow | None = None
+
+    def __post_init__(self) -> None:
+        self.dtype = in_our_case(self.dtype)
 
 
 class ScopeBeginRow(_Row, tag="scope_begin", kw_only=True):
