@@ -23,6 +23,7 @@ from tests.support import Log, copy, fill, here, increment, nothing, zeros
 from tmr_actors import emulate, explore, run, run_explore
 from tmr_actors.exploring import runner
 from tmr_actors.exploring.batch import Batch
+from tmr_actors.exploring.spool import Spool
 from tmr_actors.exploring.trial import Job
 from tmr_actors.schedules import held
 from tmr_actors.schedules.protocol import may_be_spinning
@@ -286,9 +287,10 @@ def test_processes_need_no_room_on_the_disk(in_batches):
 
 def test_a_batch_goes_on_without_its_spool(tmp_path):
     jobs = [Job(Config(), Token(seed)) for seed in range(3)]
-    batch = Batch(lambda: PythonScript(two_updates, [zeros()]), jobs, 100, str(tmp_path / "gone"))
+    spool = Spool(str(tmp_path / "gone" / "0"))
+    batch = Batch(lambda: PythonScript(two_updates, [zeros()]), jobs, 100, spool)
     assert [trial.schedule for trial in batch.run()] == [str(job.token) for job in jobs]
-    assert list(batch.salvage()) == []
+    assert list(spool.trials()) == []
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -1,4 +1,3 @@
-import functools
 import json
 
 import numpy as np
@@ -10,7 +9,7 @@ from tmr_orchestrations.cli.scenarios import find_scenario
 from tmr_orchestrations.examples import EXAMPLES
 from tmr_orchestrations.examples.paged_attention import automatic, kernels, problem
 from tmr_orchestrations.scenario import args_of, cases_of, config_of
-from tmr_orchestrations.verification import expected_for, verify
+from tmr_orchestrations.verification import expected_for, verifiers_of
 from tmr_runtime import Arg, Config, TaskId
 
 PROFILES = ["default", "device", "manual-v0"]
@@ -145,9 +144,7 @@ def test_the_gallerys_deadlock_is_explained(tmr):
 def test_the_loop_carried_buffer_is_right_only_with_reader_tracking(runtime, clusters):
     scenario = find_scenario("loop_carried_war")
     args = args_of(scenario, "buggy")
-    check = functools.partial(
-        lambda expected, *got: verify(scenario, got, expected), expected_for(scenario, args)
-    )
+    (check,) = verifiers_of(scenario, expected_for(scenario, args))
     for tracking in True, False:
         config = Config(runtime=runtime, clusters=clusters, track_readers=tracking)
         done = run_explore(scenario.orchestration, *args, config=config, runs=25, verify=check)

@@ -1,14 +1,19 @@
 """The worker processes of ``tmr explore --jobs``."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
 
 import pytest
 
+from tmr_actors.exploring import runner
+from tmr_orchestrations.cli import processes
+from tmr_runtime.scheduling.token import Token
+
 SCENARIOS = """
-import multiprocessing, os, threading
+import itertools, multiprocessing, os, threading
 import numpy as np
 from tmr_orchestrations import Scenario
 
@@ -22,6 +27,16 @@ def stick():
     os.write(2, b"stuck\\n")
     threading.Event().wait()
 
+def stick_or_die(runs=itertools.count(1)):
+    # At its fourth run, the first worker to get there sticks, and the second dies.
+    if next(runs) == 4:
+        try:
+            os.mkdir(__file__ + ".stuck")
+        except FileExistsError:
+            os._exit(3)
+        threading.Event().wait()
+
+one_stuck_one_dying = in_workers(stick_or_die)
 dying = in_workers(lambda: os._exit(3))
 stuck = in_workers(stick, lambda: [np.zeros(1 << 20)])
 threads = in_workers(lambda: os.environ["OMP_NUM_THREADS"])
@@ -38,6 +53,27 @@ def mine(tmp_path):
 def test_a_dying_worker_does_not_hang_the_command(tmr, mine):
     ran = tmr("explore", f"{mine}:dying", "--jobs", 2)
     assert (ran.status, "a worker process died" in ran.out) == (1, True)
+
+
+def test_a_death_names_the_schedules_that_were_running(tmr, mine, monkeypatch):
+    monkeypatch.setattr(runner, "_IN_FLIGHT", 2)  # so that there are batches, of 5
+    ran = tmr("explore", f"{mine}:one_stuck_one_dying", "--runs", 10, "--jobs", 2, "--json")
+    (failure,) = ran.json["failures"]
+    first, second = re.search("running: (.*), (.*)", failure["error"]["message"]).groups()
+    seeds = [Token.parse(token).base for token in (first, second)]
+    assert (failure["schedule"], seeds[0] + seeds[1] - 5) == (first, ran.json["runs"])
+
+
+def test_ctrl_c_while_workers_start_is_heard_afterwards():
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    started = False
+    try:
+        with pytest.raises(KeyboardInterrupt), processes._holding_ctrl_c():
+            signal.raise_signal(signal.SIGINT)
+            started = True
+    finally:
+        signal.signal(signal.SIGINT, handler)
+    assert started
 
 
 def test_arguments_that_cannot_be_sent_are_told_the_remedy(tmr, mine):
@@ -61,6 +97,7 @@ def test_no_worker_outlives_the_command(mine, ending):
     with subprocess.Popen(
         [sys.executable, "-m", "tmr_orchestrations", "explore", f"{mine}:stuck", "--jobs", "2"],
         stderr=subprocess.PIPE,
+        env=os.environ | {"TMPDIR": str(mine.parent)},
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as process:
@@ -74,5 +111,6 @@ def test_no_worker_outlives_the_command(mine, ending):
         except BaseException:
             os.killpg(process.pid, signal.SIGKILL)
             raise
+    assert not list(mine.parent.glob("tmr-*"))
     if ending == "ctrl-c":
         assert (process.returncode, said) == (130, b"tmr: interrupted\n")

@@ -1,17 +1,15 @@
 """A batch: the jobs of one submission to an executor, and how its worker runs them."""
 
-import contextlib
 import os
 import pickle
 import uuid
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 import attrs
 import trio
 
+from tmr_actors.exploring.spool import Spool
 from tmr_actors.exploring.trial import Job, Trial, attempt
 from tmr_actors.scripts import ScriptMaker
 from tmr_runtime.errors import RunError
@@ -22,7 +20,7 @@ class Batch:
     new_script: ScriptMaker
     jobs: list[Job]
     max_calls: int
-    spool: str | None  # a folder where finished trials outlast the worker's death
+    spool: Spool | None
     home: int = attrs.Factory(os.getpid)
     # Dask would take two equal submissions for one, and some jobs are run twice on purpose.
     name: str = attrs.Factory(lambda: uuid.uuid4().hex)
@@ -33,32 +31,18 @@ class Batch:
         with ThreadPoolExecutor(1) as thread:  # a forked process inherits its parent's Trio state
             return thread.submit(trio.run, self._attempt_all).result()
 
-    def salvage(self) -> Iterator[Trial]:
-        """At home, after the worker died: the trials that it had finished."""
-        if self.spool:
-            unfinished = contextlib.suppress(OSError, EOFError, pickle.UnpicklingError)
-            with unfinished, Path(self.spool, self.name).open("rb") as file:
-                while True:
-                    yield pickle.load(file)
-
-    def clear(self) -> None:
-        if self.spool:
-            Path(self.spool, self.name).unlink(missing_ok=True)
-
     async def _attempt_all(self) -> list[Trial]:
-        trials, spool = [], self.spool
+        trials: list[Trial] = []
+        if self.spool:
+            self.spool.begin()
         for job in self.jobs:
+            if self.spool and trials:  # the last one goes straight home
+                self.spool.keep(trials[-1])
             trial = await attempt(self.new_script, job, self.max_calls)
             if trial.failure and os.getpid() != self.home:
                 error, mismatch = _sendable(trial.error), _sendable(trial.mismatch)
                 trial = attrs.evolve(trial, error=error, mismatch=mismatch)
             trials.append(trial)
-            if spool:
-                try:
-                    with Path(spool, self.name).open("ab") as file:
-                        pickle.dump(trial, file)
-                except OSError:  # a full disk is no reason to stop, and a gap would mislead
-                    spool = None
         return trials
 
 

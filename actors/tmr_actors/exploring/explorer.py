@@ -107,12 +107,7 @@ class _Explorer:
             assert best.failure
             failures.append(Failure(best.schedule, best.failure, count, best.failure_kind))
         if lost := self._runner.first_lost:
-            error = ChildProcessError(
-                "a worker process died, and these runs were lost; all that had finished is "
-                "reported. A kernel may have crashed it, or it may have run out of memory, or "
-                "been unable to import the orchestration's module"
-            )
-            failures.append(Failure(str(lost.token), error, self._runner.lost))
+            failures.append(_death(self._runner.lost, lost, self._runner.suspects))
         return failures
 
     async def _account_for(self, distinct: list[Trial]) -> None:
@@ -149,6 +144,18 @@ class _Explorer:
         )
         self._erratic = Failure(trial.schedule, error)
         return None
+
+
+def _death(lost: int, first_lost: Job, suspects: list[Job]) -> Failure:
+    message = (
+        "a worker process died, and these runs were lost or never began; all that had finished is "
+        "reported. A kernel may have crashed it, or it may have run out of memory, or been unable "
+        "to import the orchestration's module"
+    )
+    if len(suspects) > 1:  # a pool does not say which of its workers died
+        tokens = ", ".join(str(job.token) for job in suspects)
+        message += f". The cause may be any of the schedules that were running: {tokens}"
+    return Failure(str([*suspects, first_lost][0].token), ChildProcessError(message), lost)
 
 
 def _order_dependent(outcomes: int) -> Finding:

@@ -3,12 +3,12 @@
 import collections
 import contextlib
 import itertools
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, ProcessPoolExecutor
 from typing import Self
 
 from tmr_actors.exploring.batch import Batch
+from tmr_actors.exploring.spool import Spool, spool_folder
 from tmr_actors.exploring.trial import Job, Trial, attempt
 from tmr_actors.scripts import ScriptMaker
 from tmr_actors.threads import result_of
@@ -36,6 +36,7 @@ class Runner:
         self._max_calls = max_calls
         self.lost = 0  # jobs, to a worker's death
         self.first_lost: Job | None = None
+        self.suspects: list[Job] = []  # those of them that are known to have been running
 
     async def run(self, job: Job) -> Trial | None:
         """The trial, or ``None`` if it was lost."""
@@ -47,14 +48,14 @@ class Runner:
         self, jobs: Iterable[Job], count: int, take: Callable[[Trial], None]
     ) -> None:
         """Hand over each trial that is not lost, in the order of the ``count`` jobs."""
-        executor, jobs = self._executor, iter(jobs)
+        executor = self._executor
         if executor is None:
             for job in jobs:
                 take(await attempt(self._new_script, job, self._max_calls))
             return
-        with _batching(executor, count) as (size, spool):
-            shares = iter(lambda: list(itertools.islice(jobs, size)), [])
-            batches = (Batch(self._new_script, share, self._max_calls, spool) for share in shares)
+        shares_our_disk = isinstance(executor, ProcessPoolExecutor)
+        with spool_folder() if shares_our_disk else contextlib.nullcontext() as folder:
+            batches = self._batches(iter(jobs), count, folder)
             submissions = ((batch, _submit(executor, batch)) for batch in batches)
             in_flight = collections.deque[tuple[Batch, Future[list[Trial]]]]()
             try:
@@ -68,6 +69,16 @@ class Runner:
                 for _, future in in_flight:
                     future.cancel()
 
+    def _batches(self, jobs: Iterator[Job], count: int, folder: str | None) -> Iterator[Batch]:
+        """A submission costs a good part of a short run, so a long exploration sends several.
+
+        But only with spools, and in batches small enough for all workers to end together.
+        """
+        size = max(1, min(count // _IN_FLIGHT, _LARGEST_BATCH)) if folder else 1
+        for number, share in enumerate(iter(lambda: list(itertools.islice(jobs, size)), [])):
+            spool = Spool(f"{folder}/{number}") if folder else None
+            yield Batch(self._new_script, share, self._max_calls, spool)
+
     async def _collect(self, batch: Batch, future: Future[list[Trial]]) -> list[Trial]:
         try:
             return await result_of(future)
@@ -75,30 +86,19 @@ class Runner:
             died = type(error).__name__ == "KilledWorker"  # Dask's name for it
             if not died and not isinstance(error, BrokenExecutor | CancelledError):
                 raise NotPortableError.because(error) from error
-            finished = list(batch.salvage())
-            for job in batch.jobs[len(finished) :]:
-                self.lost += 1
-                self.first_lost = self.first_lost or job
-            return finished
+            return self._salvage(batch)
         finally:
-            batch.clear()
+            if batch.spool:
+                batch.spool.remove()
 
-
-@contextlib.contextmanager
-def _batching(executor: Executor, jobs: int) -> Iterator[tuple[int, str | None]]:
-    """How many jobs go in a batch, and the folder for its spool.
-
-    A submission costs a good part of a short run. But a batch needs a spool, so the workers must
-    share our disk, and there must be batches enough for them all to end together.
-    """
-    size = min(jobs // _IN_FLIGHT, _LARGEST_BATCH)
-    with contextlib.ExitStack() as stack:
-        spool = None
-        if size > 1 and isinstance(executor, ProcessPoolExecutor):
-            with contextlib.suppress(OSError):
-                folder = tempfile.TemporaryDirectory(prefix="tmr-", ignore_cleanup_errors=True)
-                spool = stack.enter_context(folder)
-        yield size if spool else 1, spool
+    def _salvage(self, batch: Batch) -> list[Trial]:
+        finished = list(batch.spool.trials()) if batch.spool else []
+        lost = batch.jobs[len(finished) :]
+        self.lost += len(lost)
+        self.first_lost = self.first_lost or lost[0]
+        if batch.spool and batch.spool.was_begun():
+            self.suspects.append(lost[0])
+        return finished
 
 
 def _submit(executor: Executor, batch: Batch) -> Future[list[Trial]]:

@@ -15,6 +15,7 @@ from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from typing import Any
 
 from tmr_actors.exploring.runner import NotPortableError
+from tmr_actors.exploring.spool import remove_spools
 from tmr_actors.scripts import Script, ScriptMaker
 
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")  # OpenBLAS and MKL read the first
@@ -32,7 +33,7 @@ def processes(jobs: int, new_script: ScriptMaker) -> Iterator[tuple[Executor | N
     pool = ProcessPoolExecutor(jobs, context, _start_worker, (parcels,))
     try:
         _send(parcels, new_script, jobs)
-        with _for_workers_to_inherit(jobs), contextlib.suppress(BrokenExecutor):
+        with _sharing_cores(jobs), _holding_ctrl_c(), contextlib.suppress(BrokenExecutor):
             for _ in range(jobs):
                 pool.submit(int)  # so that they all load while this process does the checked run
         yield pool, _SentOnce(new_script)
@@ -73,28 +74,44 @@ def _send(parcels: Any, new_script: ScriptMaker, copies: int) -> None:
 
 
 @contextlib.contextmanager
-def _for_workers_to_inherit(jobs: int) -> Iterator[None]:
-    """A share of the cores for NumPy's threads, and deafness to Ctrl-C: the command stops them."""
+def _sharing_cores(jobs: int) -> Iterator[None]:
+    """Workers started inside give NumPy's threads only their share."""
     unset = [name for name in _THREAD_COUNTS if name not in os.environ]
     os.environ.update(dict.fromkeys(unset, str(max(1, (os.cpu_count() or 1) // jobs))))
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         yield
     finally:
-        signal.signal(signal.SIGINT, handler)
         for name in unset:
             del os.environ[name]
 
 
+@contextlib.contextmanager
+def _holding_ctrl_c() -> Iterator[None]:
+    """Workers started inside never hear it, for the command stops them. We hear it afterwards."""
+    heard = []
+    handler = signal.signal(signal.SIGINT, lambda *_: heard.append(True))
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        if sys.platform != "win32":
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
+        signal.signal(signal.SIGINT, handler)
+    if heard:
+        signal.raise_signal(signal.SIGINT)
+
+
 def _start_worker(parcels: Any) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # on Windows it is not inherited
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows has no mask to inherit
     sys.stdout = sys.stderr
     threading.Thread(target=_die_with_parent, daemon=True).start()
     _SentOnce.in_this_worker = pickle.loads(parcels.get())
 
 
 def _die_with_parent() -> None:
-    """A command that is killed, as by a CI timeout, cannot stop its workers."""
+    """A command that is killed, as by a CI timeout, cannot stop its workers or tidy up."""
     if parent := multiprocessing.parent_process():
         parent.join()
+        remove_spools(parent.pid)
         os._exit(1)
