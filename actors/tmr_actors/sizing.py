@@ -9,6 +9,8 @@ from tmr_actors.messages import Progress, Submit
 from tmr_actors.schedules.protocol import Letter, message_in
 from tmr_actors.schedules.timed import Timed
 from tmr_actors.scripts import ScriptMaker
+from tmr_runtime.checks.checker import check
+from tmr_runtime.checks.findings import LIFETIMES, Finding
 from tmr_runtime.config import MAX_SIZE, builds_graph_first
 from tmr_runtime.ids import RINGS
 from tmr_runtime.rings.sizing import Floors, Sizes, highest_floors, sizes_for
@@ -22,6 +24,7 @@ class Sizing:
     minimum: Sizes
     no_stall: Sizes
     doubts: list[str]  # what the confirming runs did that they should not have
+    lifetimes: list[Finding]  # bugs that large rings hide
 
 
 async def size_rings(new_script: ScriptMaker, settings: Settings) -> tuple[Run, Sizing | None]:
@@ -53,7 +56,8 @@ async def size_rings(new_script: ScriptMaker, settings: Settings) -> tuple[Run, 
             doubts.append(f"the run at the {name} sizes failed: {trial.error}")
         elif name == "no_stall" and any(ring.stalls for ring in trial.stats.rings):
             doubts.append("the run at the no_stall sizes stalled")
-    return run, Sizing(minimum, no_stall, doubts)
+    findings = check(run.recording, settings.suppressions).findings
+    return run, Sizing(minimum, no_stall, doubts, [f for f in findings if f.kind in LIFETIMES])
 
 
 class _Watcher(Timed[Any]):

@@ -53,7 +53,7 @@ COMMANDS = {
     "run": ("", RUN),
     "check": ("all write-suppressions", CHECK),
     "explore": ("runs jobs seed all", f"{CHECK} runs outcomes"),
-    "size": ("", f"{RUN} minimum no_stall set_by any_heap_from confirmed"),
+    "size": ("", f"{RUN} minimum no_stall set_by any_heap_from confirmed lifetimes"),
     "why": ("", "ok profile error first second ordered chain race"),
 }
 

@@ -2,6 +2,7 @@ import importlib.metadata
 import json
 import os
 import pty
+import shlex
 import subprocess
 import sys
 import typing
@@ -44,6 +45,7 @@ cases = {
 racy = Scenario(
     twice, lambda amount: (np.zeros(2), amount), cases=cases, verify=lambda *a: is_two(*a)
 )
+other = Scenario(twice, lambda: (np.zeros(2), 1))
 """
 
 
@@ -81,9 +83,9 @@ def test_json_is_all_that_goes_to_standard_output(tmr, mine):
 @pytest.mark.parametrize(
     ("case", "message"),
     [
-        ("zero", "add (r1t0), submitted at mine.py:14, raised ZeroDivisionError"),
-        ("zero", "(at mine.py:9)"),
-        ("negative", "KeyError: 'mine' (at mine.py:16)"),
+        ("zero", "add (r1t0), submitted at mine.py:13, raised ZeroDivisionError"),
+        ("zero", "(at mine.py:8)"),
+        ("negative", "KeyError: 'mine' (at mine.py:15)"),
     ],
 )
 def test_the_users_exceptions_get_a_place_and_no_traceback(tmr, mine, case, message):
@@ -103,8 +105,8 @@ def test_the_users_exceptions_get_a_place_and_no_traceback(tmr, mine, case, mess
         (["paged_attention", "--suppress", "absent.toml"], "absent.toml: No such file"),
         (["paged_attention", "--log", "absent/log"], "absent/log: No such file"),
         (["absent.py"], "no such file"),
-        (["mine.py"], "mine.py:racy, mine.py:dying"),
-        (["mine.py:other"], "no Scenario named 'other'"),
+        (["mine.py"], "mine.py:racy, mine.py:other"),
+        (["mine.py:absent"], "no Scenario named 'absent'"),
         (["mine.py:racy", "--case", "typo"], "amuont"),
         (["mine.py:racy", "--log", "mine.py"], "would overwrite"),
         (["broken.py"], "NameError: name 'oops' is not defined (at broken.py:2)"),
@@ -186,22 +188,52 @@ def test_a_full_disk_under_the_log(tmr, case):
     assert (ran.status, ran.err) == (2, "tmr: /dev/full: No space left on device\n")
 
 
+def in_a_shell(words):
+    return subprocess.run(f"{shlex.join(TMR)} {words}", shell=True, capture_output=True, text=True)
+
+
 @needs_full
-def test_a_full_disk_under_standard_output():
-    with Path("/dev/full").open("w") as full:
-        ran = subprocess.run([*TMR, "list"], stdout=full, stderr=subprocess.PIPE, text=True)
-    assert (ran.returncode, ran.stderr) == (
-        2,
-        "tmr: cannot write the output: No space left on device\n",
-    )
+@pytest.mark.parametrize(
+    ("words", "status", "said"),
+    [
+        ("list >/dev/full", 2, "tmr: cannot write the output: No space left on device\n"),
+        ("--help >/dev/full", 2, "tmr: cannot write the output: No space left on device\n"),
+        ("--version >/dev/full", 2, "tmr: cannot write the output: No space left on device\n"),
+        ("check nope 2>/dev/full", 2, ""),
+        ("list >&-", 0, ""),
+    ],
+)
+def test_a_standard_stream_that_fails(words, status, said):
+    ran = in_a_shell(words)
+    assert (ran.returncode, ran.stderr) == (status, said)
 
 
-def test_a_closed_pipe_ends_the_command_quietly():
+@needs_full
+def test_an_export_to_a_device(tmr, tmp_path):
+    log = tmp_path / "log"
+    tmr("run", "vector_example", "--log", log)
+    full = tmr("export", log, "--format", "deps", "-o", "/dev/full")
+    assert (full.status, full.err) == (2, "tmr: /dev/full: No space left on device\n")
+    piped = in_a_shell(f"export {log} --format deps -o /dev/stdout")
+    assert json.loads(piped.stdout)["tasks"]
+    assert piped.stderr.startswith("wrote /dev/stdout")
+
+
+@pytest.mark.parametrize("words", [["check", "stale_read"], ["--help"]])
+def test_a_closed_pipe_ends_the_command_quietly(words):
     reader, writer = os.pipe()
     os.close(reader)
-    ran = subprocess.run([*TMR, "check", "stale_read"], stdout=writer, stderr=subprocess.PIPE)
+    ran = subprocess.run([*TMR, *words], stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (ran.returncode, ran.stderr) == (141, b"")
+
+
+def test_size_warns_of_a_lifetime_bug_which_small_rings_would_expose(tmr):
+    buggy, fixed = (tmr("size", "scope_escape", "--case", c, "--json") for c in ("buggy", "fixed"))
+    assert (buggy.status, [f["kind"] for f in buggy.json["lifetimes"]]) == (0, ["scope_escape"])
+    assert (fixed.status, fixed.json["lifetimes"]) == (0, [])
+    strict = tmr("size", "scope_escape", "--strict")
+    assert (strict.status, "warning: smaller rings reuse memory" in strict.out) == (1, True)
 
 
 def test_a_terminal_gets_a_progress_bar():

@@ -1,7 +1,14 @@
 """The ``tmr`` command. ``app`` declares the subcommands, and each has a module that does it."""
 
+import os
+import sys
+from pathlib import Path
+
 from tmr_orchestrations.cli.app import app
+from tmr_orchestrations.cli.exits import ending_cleanly
 
 
 def main() -> None:
-    app(prog_name="tmr")
+    sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115 - it was closed, by >&-
+    with ending_cleanly():
+        app(prog_name="tmr")

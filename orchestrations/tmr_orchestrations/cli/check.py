@@ -11,6 +11,7 @@ from tmr_orchestrations.cli import describe
 from tmr_orchestrations.cli.options import Options, UsageError
 from tmr_orchestrations.cli.targets import Target, is_deps_file, load_target, suppressions_of
 from tmr_orchestrations.cli.terminal import Answer, progress
+from tmr_runtime.calls.call import Task
 from tmr_runtime.checks.checker import check
 from tmr_runtime.checks.report import Report
 from tmr_runtime.checks.suppression import Suppression
@@ -50,8 +51,11 @@ def answer_for(done: Survey, target: Target, options: Options, show_all: bool) -
     told = {finding.witness for finding in report.findings} | {done.trial.failure_kind}
     exploring = done.runs > 0
     news = [str(f) for f in failures if exploring or not (f.kind and told & {f.schedule, f.kind})]
-    ending = describe.status if exploring and done.trial.failure else describe.outcome
-    closing = "\n".join([ending(target, run, done.trial.mismatch), *report.summary()])
+    tell = describe.status if exploring and done.trial.failure else describe.outcome
+    ending = tell(target, run, done.trial.mismatch)
+    if news and not done.trial.failure:
+        ending += ", in the first run"
+    closing = "\n".join([ending, *report.summary()])
     ok = not failures and not report.failing(options.strict)
     return Answer(ok, fields, [*describe.findings(report, show_all), *news, closing])
 
@@ -68,5 +72,7 @@ def _check_import(
     fields |= {"reads_without_writer": blind, "stats": None} | describe.report_fields(report)
     counts = f"{many(imported.tasks, 'task')}; {many(blind, 'read')} with no known writer"
     scope = f"{options.target}: {counts}"
+    if not any(isinstance(call, Task) and call.args for call in imported.recording.calls):
+        scope += "\nwarning: no task has `args`, so there were no accesses to check"
     paragraphs = [*describe.findings(report, show_all), "\n".join([scope, *report.summary()])]
     return report, Answer(not report.failing(options.strict), fields, paragraphs)

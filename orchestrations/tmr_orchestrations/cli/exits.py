@@ -4,8 +4,8 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Callable
-from typing import TYPE_CHECKING, NoReturn, ParamSpec
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, NoReturn, ParamSpec, TextIO
 
 from tmr_orchestrations.cli.options import UsageError
 
@@ -20,19 +20,43 @@ _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports those signals
 def finish(
     json: bool, command: Callable[P, "Answer"], *args: P.args, **kwargs: P.kwargs
 ) -> NoReturn:
+    with ending_cleanly():
+        sys.exit(_run(json, functools.partial(command, *args, **kwargs)))
+
+
+@contextlib.contextmanager
+def ending_cleanly() -> Iterator[None]:
+    """Ctrl-C, and a failure of standard output itself, get a line and a status."""
     try:
-        status = _run(json, functools.partial(command, *args, **kwargs))
-        sys.stdout.flush()
+        try:
+            yield
+        except SystemExit as ending:
+            if isinstance(ending.__context__, BrokenPipeError):  # which Typer makes status 1
+                raise ending.__context__ from None
+            sys.stdout.flush()
+            raise
     except KeyboardInterrupt:
-        print("tmr: interrupted", file=sys.stderr)
-        status = _INTERRUPTED
-    except OSError as error:  # standard output itself has failed
-        status = _BROKEN_PIPE if isinstance(error, BrokenPipeError) else 2
-        if status == 2:
-            print(f"tmr: cannot write the output: {error.strerror}", file=sys.stderr)
-        with contextlib.suppress(OSError):  # or Python would try to flush it again, and complain
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    sys.exit(status)
+        _complain("interrupted")
+        sys.exit(_INTERRUPTED)
+    except OSError as error:
+        _abandon(sys.stdout)
+        if isinstance(error, BrokenPipeError):
+            sys.exit(_BROKEN_PIPE)
+        _complain(f"cannot write the output: {error.strerror}")
+        sys.exit(2)
+
+
+def _complain(message: str) -> None:
+    try:
+        print(f"tmr: {message}", file=sys.stderr)
+    except OSError:
+        _abandon(sys.stderr)
+
+
+def _abandon(stream: TextIO) -> None:
+    """Or Python would try to flush it again, and change the status."""
+    with contextlib.suppress(OSError):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _run(json: bool, command: Callable[[], "Answer"]) -> int:
@@ -41,7 +65,7 @@ def _run(json: bool, command: Callable[[], "Answer"]) -> int:
     from tmr_runtime import FormatError
 
     def refuse(error: BaseException, message: str, status: int) -> int:
-        print(f"tmr: {as_text(message)}", file=sys.stderr)
+        _complain(as_text(message))
         fields = {"code": None, "name": type(error).__name__, "message": message}
         show(Answer(False, {"error": fields}, []), json)
         return status

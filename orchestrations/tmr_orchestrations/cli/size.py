@@ -11,6 +11,7 @@ from tmr_orchestrations.cli import describe
 from tmr_orchestrations.cli.options import Options
 from tmr_orchestrations.cli.targets import load_target
 from tmr_orchestrations.cli.terminal import Answer, progress, table
+from tmr_runtime.formats.fields import finding_fields
 from tmr_runtime.ids import RINGS
 from tmr_runtime.rings.sizing import Need, Sizes
 
@@ -34,6 +35,7 @@ def main(options: Options) -> Answer:
         "set_by": {"minimum": _setters(minimum), "no_stall": _setters(no_stall)},
         "any_heap_from": minimum.any_heap_from,
         "confirmed": not sizing.doubts,
+        "lifetimes": list(map(finding_fields, sizing.lifetimes)),
     }
     confirmation = "\n".join(f"error: {doubt}" for doubt in sizing.doubts)
     paragraphs: list[str | Table] = [
@@ -44,7 +46,13 @@ def main(options: Options) -> Answer:
         f"Every heap from {','.join(map(str, minimum.any_heap_from))} upwards completes.",
         confirmation or f"confirmed by running {target.title} at both sizes",
     ]
-    return Answer(not sizing.doubts, fields, paragraphs)
+    if sizing.lifetimes:
+        paragraphs.append(
+            f"warning: smaller rings reuse memory sooner, and {sizing.lifetimes[0].summary}.\n"
+            "At these sizes the results may be wrong: mend what `tmr check` reports first."
+        )
+    ok = not sizing.doubts and not (options.strict and sizing.lifetimes)
+    return Answer(ok, fields, paragraphs)
 
 
 def _rows(sizing: Sizing) -> list[tuple[object, ...]]:
