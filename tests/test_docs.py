@@ -8,6 +8,7 @@ for anything.
 import doctest
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -39,11 +40,12 @@ def assert_prints(command, expected, folder):
     assert doctest.OutputChecker().check_output(expected, printed, LOOSELY), f"{command}\n{printed}"
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in PAGES if p.stem not in ("log", "exports")], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_code_blocks(page, tmp_path):
-    blocks = iter(BLOCK.findall(page.read_text()))
+    text = page.read_text()
+    if "$ jq " in text and not shutil.which("jq"):
+        pytest.skip("there is no jq on PATH")
+    blocks = iter(BLOCK.findall(text))
     for language, title, code in blocks:
         if title:
             (tmp_path / title).write_text(code)

@@ -22,11 +22,13 @@ def command(*words):
     return lambda: subprocess.run([sys.executable, *words], check=True, capture_output=True)
 
 
-def peak_mebibytes(code):
-    """Of a fresh process that runs ``code``."""
+def footprint(code):
+    """The CPU seconds, and the peak memory in MiB, of a fresh process that runs ``code``."""
     # Linux's ru_maxrss would count the pages of the process that started it too.
-    report = "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
-    return int(command("-c", f"{code}\n{report}")().stdout.split()[-1]) / 1024
+    peak = "open('/proc/self/status').read().split('VmHWM:')[1].split()[0]"
+    report = f"import atexit, time; atexit.register(lambda: print(time.process_time(), {peak}))"
+    *_, seconds, kibibytes = command("-c", f"{report}\n{code}")().stdout.split()
+    return float(seconds), int(kibibytes) / 1024
 
 
 def print_table(headers, rows):

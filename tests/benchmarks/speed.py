@@ -9,16 +9,18 @@ import dask.threaded
 import numpy as np
 
 from tests.benchmarks import workloads
-from tests.benchmarks.measuring import best_times, command, peak_mebibytes, print_table
+from tests.benchmarks.measuring import best_times, command, footprint, print_table
 from tmr_actors import run
 from tmr_orchestrations.examples.paged_attention import automatic, kernels, problem
 
 TASKS = 10_000
+TMR = "-m", "tmr_orchestrations"
 
 
-def row(work, ours, peer, limit, unit):
+def row(work, ours, peer, limit, aim, unit):
     verdict = "" if ours / peer <= limit else " MISSED"
-    return work, f"{ours / peer:.2f}x{verdict}", f"{limit:g}x", f"{unit(ours)} against {unit(peer)}"
+    measured = f"{unit(ours)} against {unit(peer)}"
+    return work, f"{ours / peer:.2f}x{verdict}", f"{limit:.3g}x", f"{aim:.3g}x", measured
 
 
 def per_task(tasks):
@@ -39,9 +41,11 @@ def no_op_tasks():
             lambda: run(*program, check=False, log=Path(folder, "log.jsonl")),
         )
     each = per_task(TASKS)
-    yield row("10,000 no-op tasks in 64 chains, against `dask.threaded.get`", plain, peer, 2, each)
-    yield row("The same with the checker, against without", checked, plain, 2, each)
-    yield row("The same with a log file, against without", logged, plain, 2, each)
+    yield row(
+        "10,000 no-op tasks in 64 chains, against `dask.threaded.get`", plain, peer, 2, 1, each
+    )
+    yield row("The same with the checker, against without", checked, plain, 2, 1.3, each)
+    yield row("The same with a log file, against without", logged, plain, 2, 1.5, each)
 
 
 def kernels_in_a_loop(query, keys, values, table, contexts, out, scale):
@@ -66,7 +70,7 @@ def paged_attention():
         repeats=3,
     )
     work = "`production` paged attention, against its kernels in a plain loop"
-    yield row(work, ours, peer, 12, per_task(65_792))
+    yield row(work, ours, peer, 12, 5, per_task(65_792))
 
 
 def scaling():
@@ -79,37 +83,36 @@ def scaling():
     for name, shape in shapes.items():
         jobs = [functools.partial(run, *shape(n), config=workloads.ROOMY) for n in (1000, TASKS)]
         few, many = best_times(*jobs)
-        yield row(f"10,000 tasks against 1,000, checked: {name}", many, few, 13, in_seconds)
+        yield row(f"10,000 tasks against 1,000, checked: {name}", many, few, 13, 11, in_seconds)
 
 
 def memory():
     def peak(tasks, check):
         imports = "from tests.benchmarks.workloads import chains; from tmr_actors import run"
-        return peak_mebibytes(f"{imports}; run(*chains({tasks}), check={check})")
+        return footprint(f"{imports}; run(*chains({tasks}), check={check})")[1]
 
     work, mebibytes = "Peak memory at 1,000,000 tasks", "{:,.0f} MiB".format
-    yield row(f"{work}, against 100,000", peak(10**6, False), peak(10**5, False), 1.2, mebibytes)
-    yield row(f"{work}, checked, against 2 GiB", peak(10**6, True), 2048, 1, mebibytes)
+    yield row(f"{work}, against 100,000", peak(10**6, False), peak(10**5, False), 1.2, 1, mebibytes)
+    yield row(f"{work}, checked, against 2 GiB", peak(10**6, True), 2048, 1, 500 / 2048, mebibytes)
 
 
-def commands():
-    tmr = "-m", "tmr_orchestrations"
-    explore = *tmr, "explore", "paged_attention", "--case", "ragged", "--runs", "2000", "--jobs"
-    wall = {"clock": time.perf_counter}
-    one, two = best_times(command(*explore, "1"), command(*explore, "2"), repeats=1, **wall)
-    yield row(
-        "2,000 schedules with `--jobs 2`, against one job (wall time)",
-        two,
-        one,
-        1 / 1.6,
-        in_seconds,
-    )
-    ours, peer = best_times(command(*tmr, "--help"), command("-c", "import numpy, trio"), **wall)
-    yield row(
-        "`tmr --help`, against importing NumPy and Trio (wall time)", ours, peer, 2, in_seconds
-    )
+def two_jobs():
+    for target, runs in ("paged_attention --case ragged", 2000), ("paged_attention", 10_000):
+        explore = *TMR, "explore", *target.split(), "--runs", str(runs), "--jobs"
+        jobs = command(*explore, "1"), command(*explore, "2")
+        one, two = best_times(*jobs, repeats=2, clock=time.perf_counter)
+        work = f"`explore {target} --runs {runs}`: one job, against two (wall time)"
+        ratio = f"{one / two:.2f}x" + (" MISSED" if one / two < 1.6 else "")
+        yield work, ratio, "at least 1.6x", "1.9x", f"{in_seconds(one)} against {in_seconds(two)}"
 
 
-def main(parts=(no_op_tasks, paged_attention, scaling, memory, commands)):
+def start_up():
+    jobs = command(*TMR, "--help"), command("-c", "import numpy, trio")
+    ours, peer = best_times(*jobs, clock=time.perf_counter)
+    work = "`tmr --help`, against importing NumPy and Trio (wall time)"
+    yield row(work, ours, peer, 2, 1, in_seconds)
+
+
+def main(parts=(no_op_tasks, paged_attention, scaling, memory, two_jobs, start_up)):
     rows = (row for part in parts for row in part())
-    print_table(["Work", "Ratio", "Limit", "Measured"], rows)
+    print_table(["Work", "Ratio", "Limit", "Aim", "Measured"], rows)
