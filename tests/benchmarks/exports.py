@@ -26,7 +26,7 @@ def rows(folder):
     for output, words in commands.items():
         seconds, peak = tmr(*words, str(output))
         peer = peer or seconds
-        name = "The run itself" if output == log else f"`{output.name}`"
+        name = "The run, with its inputs and reference" if output == log else f"`{output.name}`"
         time = f"{seconds:.0f} s ({seconds / peer:.2f}x)"
         yield name, time, f"{peak:,.0f} MiB", f"{mebibytes_in(output):.0f} MiB"
 

@@ -6,7 +6,7 @@ import sys
 import time
 
 
-def best_times(*jobs, repeats=5, clock=time.process_time):
+def best_times(*jobs, repeats=9, clock=time.process_time):
     """The least time of each job. They take turns, so that noise falls on all alike."""
     times = [[] for _ in jobs]
     for _ in range(repeats):

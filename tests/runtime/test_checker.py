@@ -1,5 +1,6 @@
 """The checker on programs without data."""
 
+import gc
 import itertools
 
 import pytest
@@ -322,3 +323,13 @@ def test_why_sees_through_a_join():
 def test_a_new_output_read_in_a_manual_scope_lacks_its_creator_edge():
     (finding,) = play(manual(task("P", new("x")), on_x("C", "input"))).findings
     assert (finding.cause, "no creator edges" in finding.why) == ("manual_scope", True)
+
+
+@pytest.mark.parametrize("collecting", [True, False])
+def test_the_collector_is_left_as_it_was(collecting):
+    (gc.enable if collecting else gc.disable)()
+    try:
+        play([X, on_x("A", "inout")])
+        assert gc.isenabled() == collecting
+    finally:
+        gc.enable()

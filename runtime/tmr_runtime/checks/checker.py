@@ -1,6 +1,8 @@
 """Runs every check over a recording."""
 
-from collections.abc import Sequence
+import contextlib
+import gc
+from collections.abc import Iterator, Sequence
 
 from tmr_runtime.calls.call import Accessor, Kind, Task
 from tmr_runtime.checks.accesses import accesses_of
@@ -18,6 +20,19 @@ from tmr_runtime.checks.tiles import mark_tiles
 from tmr_runtime.config import builds_graph_first
 
 
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Checking makes many objects that last, and each collection would rescan the whole run."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
 def check(recording: Recording, suppressions: Sequence[Suppression] = ()) -> Report:
     """Everything that is wrong on the path that the run took, whatever its schedule was."""
     config = recording.config
