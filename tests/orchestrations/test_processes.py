@@ -61,7 +61,8 @@ def test_a_death_names_the_schedules_that_were_running(tmr, mine, monkeypatch):
     (failure,) = ran.json["failures"]
     first, second = re.search("running: (.*), (.*)", failure["error"]["message"]).groups()
     seeds = [Token.parse(token).base for token in (first, second)]
-    assert (failure["schedule"], seeds[0] + seeds[1] - 5) == (first, ran.json["runs"])
+    assert failure["schedule"] == first
+    assert ran.json["runs"] == seeds[0] + seeds[1] - 5 == 2 * 3 - 2  # two were in submit order
 
 
 def test_ctrl_c_while_workers_start_is_heard_afterwards():

@@ -148,7 +148,8 @@ def _measure(path: PathLike, raw: IO[bytes], packed: bool, limit: int) -> None:
     """Refuse an oversized file before any time or memory goes into parsing it."""
     size = raw.seek(0, os.SEEK_END)
     if packed:
-        limit, size = min(limit, max(MAX_UNPACKED, MAX_PACKING * size)), raw.seek(0)
+        limit = min(limit, max(MAX_UNPACKED, MAX_PACKING * size))
+        size = raw.seek(0)
         # Damage is left for the reading proper, which knows the line.
         with contextlib.suppress(EOFError, gzip.BadGzipFile, zlib.error):
             unpacked = gzip.GzipFile(fileobj=raw)
