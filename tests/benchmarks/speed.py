@@ -97,7 +97,7 @@ def memory():
 
 
 def two_jobs():
-    for target, runs in ("paged_attention --case ragged", 2000), ("paged_attention", 10_000):
+    for target, runs in ("paged_attention --case ragged", 2000), ("paged_attention", 20_000):
         explore = *TMR, "explore", *target.split(), "--runs", str(runs), "--jobs"
         jobs = command(*explore, "1"), command(*explore, "2")
         one, two = best_times(*jobs, repeats=2, clock=time.perf_counter)
