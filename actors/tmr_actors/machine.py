@@ -39,7 +39,7 @@ class Machine:
                     self.spawn(actor, name)
         except BaseExceptionGroup as group:
             # Actors hand their errors to fail(), so this is Ctrl-C or the caller's cancellation.
-            raise first_cause(group) from None
+            raise _first_cause(group) from None
         finally:
             if self.threads:
                 interrupted = isinstance(self.failure or sys.exception(), KeyboardInterrupt)
@@ -71,7 +71,7 @@ class Machine:
             self.fail(error)
 
 
-def first_cause(error: BaseException) -> BaseException:
+def _first_cause(error: BaseException) -> BaseException:
     """One exception to stand for a group: Ctrl-C if it is there."""
     while isinstance(error, BaseExceptionGroup):
         error = (error.subgroup(KeyboardInterrupt) or error).exceptions[0]

@@ -155,7 +155,8 @@ def _death(lost: int, first_lost: Job, suspects: list[Job]) -> Failure:
     if len(suspects) > 1:  # a pool does not say which of its workers died
         tokens = ", ".join(str(job.token) for job in suspects)
         message += f". The cause may be any of the schedules that were running: {tokens}"
-    return Failure(str([*suspects, first_lost][0].token), ChildProcessError(message), lost)
+    replay = suspects[0] if suspects else first_lost
+    return Failure(str(replay.token), ChildProcessError(message), lost)
 
 
 def _order_dependent(outcomes: int) -> Finding:

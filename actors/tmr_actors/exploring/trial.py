@@ -74,9 +74,10 @@ async def attempt(new_script: ScriptMaker, job: Job, max_calls: int) -> Trial:
 def judge(script: Script, run: Run) -> Trial:
     if run.error:  # the arrays are left half done, in ways that do not matter
         outcome, mismatch = failure_kind(run.error), None
+        kind: str | None = outcome
     else:
         outcome, mismatch = digest([run.value, *script.arrays.values()]), script.mismatch()
-    kind = failure_kind(failure) if (failure := run.error or mismatch) else None
+        kind = failure_kind(mismatch) if mismatch else None
     value = shown(run.value)
     return Trial(
         run.schedule, outcome, value, run.error, mismatch, kind, run.stats, run.unkept_holds
