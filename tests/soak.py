@@ -11,7 +11,7 @@ from tests.programs import PLAIN, WILD, arrays, as_orchestration, random_rows
 from tmr_actors import run
 from tmr_actors.machine import Machine
 from tmr_runtime import Config, ErrorCode, FatalError
-from tmr_runtime.scheduling.token import Token
+from tmr_runtime.record.token import Token
 
 IN_ORDER = str(Token("order"))
 MISUSE = ErrorCode.INVALID_ARGS, ErrorCode.REQUIRE_SYNC_START_INVALID

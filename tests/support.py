@@ -11,15 +11,15 @@ import structlog
 import trio
 
 from tmr_actors.emulator import Settings, conduct
+from tmr_actors.programs.python import CallScript
 from tmr_actors.schedules import plan_for
-from tmr_actors.scripts import CallScript
 from tmr_runtime import Config
+from tmr_runtime.base.config import PROFILES
 from tmr_runtime.calls.call import Task
-from tmr_runtime.checks.findings import RACES
-from tmr_runtime.config import PROFILES
 from tmr_runtime.edges.dependencies import edges_of
+from tmr_runtime.findings.finding import RACES
 from tmr_runtime.formats.program import Binder
-from tmr_runtime.formats.program.rows import CallRow
+from tmr_runtime.record.rows import CallRow
 
 HEADER = {"op": "program", "version": 1}
 

@@ -3,9 +3,9 @@
 The names below are the public ones. Every module is private.
 """
 
-from tmr_actors.api import HostOrchestrator, Orchestrator
+from tmr_actors.analyses.exploration import Exploration
 from tmr_actors.entry import emulate, explore, run, run_explore
-from tmr_actors.exploring.exploration import Exploration
+from tmr_actors.programs.rt import HostOrchestrator, Orchestrator
 from tmr_actors.result import Result
 
 __all__ = [

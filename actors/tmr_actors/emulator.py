@@ -6,25 +6,25 @@ from typing import Any
 
 import attrs
 
+from tmr_actors.kernels.threads import KernelThreads
 from tmr_actors.machine import Machine
 from tmr_actors.orchestrator import orchestrator_for
 from tmr_actors.post import Inbox, LivePost, Post
+from tmr_actors.programs.python import Script
 from tmr_actors.scheduler import Scheduler
 from tmr_actors.schedules import Plan, base_order
 from tmr_actors.schedules.held import Held
 from tmr_actors.schedules.protocol import Schedule
-from tmr_actors.scripts import Script
-from tmr_actors.threads import KernelThreads
+from tmr_runtime.base.config import Config
+from tmr_runtime.base.errors import RunError
 from tmr_runtime.checks.checker import check
-from tmr_runtime.checks.recording import Recording
-from tmr_runtime.checks.report import Report
-from tmr_runtime.checks.suppression import Suppression
-from tmr_runtime.config import Config
-from tmr_runtime.errors import RunError
-from tmr_runtime.formats.fields import error_fields, finding_fields
+from tmr_runtime.findings.fields import error_fields, finding_fields
+from tmr_runtime.findings.report import Report
+from tmr_runtime.findings.suppression import Suppression
 from tmr_runtime.formats.log import writing as logs
 from tmr_runtime.memory.stores import HeapMemory, Memory, PrivateMemory
-from tmr_runtime.stats import RingStats, Stats, TensorMapStats
+from tmr_runtime.record.recording import Recording
+from tmr_runtime.record.stats import RingStats, Stats, TensorMapStats
 
 
 @attrs.frozen

@@ -7,13 +7,13 @@ from typing import Any, ParamSpec, TypeVar
 
 import trio
 
+from tmr_actors.analyses.exploration import Exploration
+from tmr_actors.analyses.explorer import survey
 from tmr_actors.emulator import Settings, conduct
-from tmr_actors.exploring.exploration import Exploration
-from tmr_actors.exploring.explorer import survey
+from tmr_actors.programs.python import Orchestration, PythonScript, Script, Verifier
 from tmr_actors.result import Result
 from tmr_actors.schedules import plan_for
-from tmr_actors.scripts import Orchestration, PythonScript, Script, Verifier
-from tmr_runtime.config import Config
+from tmr_runtime.base.config import Config
 from tmr_runtime.formats.files import PathLike
 from tmr_runtime.formats.suppressions import read_suppressions
 from tmr_runtime.memory.externals import Snapshot

@@ -7,12 +7,12 @@ from typing import Any
 import attrs
 import trio
 
+from tmr_actors.kernels.threads import KernelThreads
 from tmr_actors.post import Post
-from tmr_actors.threads import KernelThreads
-from tmr_runtime.checks.recording import Recording
-from tmr_runtime.config import Config
+from tmr_runtime.base.config import Config
 from tmr_runtime.formats.log.writing import Logger
 from tmr_runtime.memory.stores import Memory
+from tmr_runtime.record.recording import Recording
 
 Log = Callable[..., Any]
 Actor = Callable[[], Awaitable[None]]

@@ -2,10 +2,10 @@
 
 import attrs
 
+from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import ScopeEnd, Task
-from tmr_runtime.checks.recording import Seen
 from tmr_runtime.edges.dependencies import Edge
-from tmr_runtime.ids import TaskId
+from tmr_runtime.record.recording import Seen
 
 
 @attrs.frozen(weakref_slot=False)

@@ -11,20 +11,20 @@ from typing import Any
 
 import trio
 
-from tmr_actors.journal import Journal
+from tmr_actors.instruments.log import Journal
 from tmr_actors.machine import Machine
 from tmr_actors.messages import Idle, Message, Progress, Resume, Submit
+from tmr_runtime.base.config import builds_graph_first
+from tmr_runtime.base.errors import FatalError, misuse
+from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Accessor, Call, External, ScopeBegin, ScopeEnd, Task
 from tmr_runtime.calls.scopes import Scopes
 from tmr_runtime.calls.validation import validate_accessor, validate_host_accessor, validate_task
-from tmr_runtime.config import builds_graph_first
+from tmr_runtime.dispatch import costs
 from tmr_runtime.edges.dependencies import Wait
-from tmr_runtime.errors import FatalError, misuse
-from tmr_runtime.ids import TaskId
 from tmr_runtime.rings.deadlocks import deadlock, scope_deadlock
 from tmr_runtime.rings.ledger import Ledger
 from tmr_runtime.rings.ring import Shortage, heap_bytes_of
-from tmr_runtime.scheduling import costs
 
 _RESUME = Resume()
 

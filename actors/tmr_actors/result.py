@@ -4,10 +4,10 @@ import functools
 from typing import Any
 
 from tmr_actors.emulator import Run
-from tmr_runtime.checks.findings import Finding
-from tmr_runtime.checks.report import Report
 from tmr_runtime.edges.dependencies import Edge, edges_of
-from tmr_runtime.stats import Stats
+from tmr_runtime.findings.finding import Finding
+from tmr_runtime.findings.report import Report
+from tmr_runtime.record.stats import Stats
 
 
 class Result:

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from tmr_actors.machine import Machine
 from tmr_actors.messages import Finished, Progress, Ready, Start, Submit
 from tmr_actors.worker import Worker
+from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import ScopeEnd
-from tmr_runtime.ids import TaskId
-from tmr_runtime.scheduling import costs
-from tmr_runtime.scheduling.cores import Cores, core_name
-from tmr_runtime.scheduling.lifecycle import Life, Lifecycle
+from tmr_runtime.dispatch import costs
+from tmr_runtime.dispatch.cores import Cores, core_name
+from tmr_runtime.dispatch.lifecycle import Life, Lifecycle
 
 
 class Scheduler:

@@ -4,12 +4,12 @@ import functools
 
 from tmr_actors.machine import Machine
 from tmr_actors.messages import Finish, Finished, Start
+from tmr_runtime.base.errors import KernelError
+from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Task
-from tmr_runtime.errors import KernelError
-from tmr_runtime.memory.staging import Stage
-from tmr_runtime.scheduling import costs
-from tmr_runtime.scheduling.cores import core_name
-from tmr_runtime.wording import at
+from tmr_runtime.dispatch import costs
+from tmr_runtime.dispatch.cores import core_name
+from tmr_runtime.memory.write_buffer import Stage
 
 
 class Worker:

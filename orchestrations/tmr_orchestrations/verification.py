@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tmr_actors.scripts import Verifier, parameter_names
+from tmr_actors.programs.python import Verifier, parameter_names
 from tmr_orchestrations.scenario import Scenario
 from tmr_runtime.memory.externals import Snapshot
 from tmr_runtime.tensors.dtypes import Array

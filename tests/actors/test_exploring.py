@@ -21,13 +21,13 @@ from tests.benchmarks.workloads import hidden_edge
 from tests.programs import WILD, arrays, as_orchestration, random_rows
 from tests.support import Log, copy, fill, here, increment, nothing, zeros
 from tmr_actors import emulate, explore, run, run_explore
-from tmr_actors.exploring import runner
-from tmr_actors.exploring.batch import Batch
-from tmr_actors.exploring.spool import Spool
-from tmr_actors.exploring.trial import Job
+from tmr_actors.analyses.pool import runner
+from tmr_actors.analyses.pool.batch import Batch
+from tmr_actors.analyses.pool.spool import Spool
+from tmr_actors.analyses.trial import Job
+from tmr_actors.programs.python import PythonScript
 from tmr_actors.schedules import held
 from tmr_actors.schedules.protocol import may_be_spinning
-from tmr_actors.scripts import PythonScript
 from tmr_runtime import (
     Arg,
     Config,
@@ -38,7 +38,7 @@ from tmr_runtime import (
     kernel,
 )
 from tmr_runtime.memory.externals import Snapshot
-from tmr_runtime.scheduling.token import Token
+from tmr_runtime.record.token import Token
 
 
 async def two_updates(rt, x, ordered=False):

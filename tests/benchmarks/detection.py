@@ -7,9 +7,9 @@ import numpy as np
 from tests.benchmarks.measuring import print_table
 from tests.benchmarks.workloads import hidden_edge
 from tmr_actors import run
-from tmr_orchestrations.cli.scenarios import find_scenario
 from tmr_orchestrations.examples import EXAMPLES
 from tmr_orchestrations.scenario import args_of, config_of
+from tmr_orchestrations.targets.scenarios import find_scenario
 from tmr_orchestrations.verification import expected_for
 from tmr_runtime import Config, FatalError
 from tmr_runtime.memory.externals import Snapshot

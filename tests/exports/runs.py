@@ -19,8 +19,8 @@ from tests.support import (
     zeros,
 )
 from tmr_actors import run
-from tmr_orchestrations.cli.scenarios import find_scenario
 from tmr_orchestrations.scenario import args_of, cases_of, config_of
+from tmr_orchestrations.targets.scenarios import find_scenario
 from tmr_runtime import (
     Arg,
     Config,

@@ -13,8 +13,8 @@ import pytest
 from tests.support import HEADER, accessor, arg, manual, task, tensor, write_rows
 from tmr_orchestrations.cli.app import Format
 from tmr_orchestrations.cli.options import Profile, Runtime
-from tmr_runtime import config
-from tmr_runtime.formats.export import _EXPORTERS
+from tmr_runtime.base import config
+from tmr_runtime.exports.export import _EXPORTERS
 
 TMR = sys.executable, "-m", "tmr_orchestrations"
 SCENARIOS = """

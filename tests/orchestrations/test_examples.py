@@ -5,10 +5,10 @@ import pytest
 
 from tests.support import read_events
 from tmr_actors import run, run_explore
-from tmr_orchestrations.cli.scenarios import find_scenario
 from tmr_orchestrations.examples import EXAMPLES
 from tmr_orchestrations.examples.paged_attention import automatic, kernels, problem
 from tmr_orchestrations.scenario import args_of, cases_of, config_of
+from tmr_orchestrations.targets.scenarios import find_scenario
 from tmr_orchestrations.verification import expected_for, verifiers_of
 from tmr_runtime import Arg, Config, TaskId
 

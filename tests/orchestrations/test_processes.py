@@ -8,9 +8,8 @@ import sys
 
 import pytest
 
-from tmr_actors.exploring import runner
-from tmr_orchestrations.cli import processes
-from tmr_runtime.scheduling.token import Token
+from tmr_actors.analyses.pool import processes, runner
+from tmr_runtime.record.token import Token
 
 SCENARIOS = """
 import itertools, multiprocessing, os, threading

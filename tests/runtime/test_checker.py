@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 
 from tests.programs import WILD, random_rows
 from tests.support import accessor, alloc, arg, flatten, manual, new, play, scope, task, tensor
+from tmr_actors.analyses.why import explain_order
 from tmr_runtime.checks import graph, ordering, races
 from tmr_runtime.checks.ordering import Ordering
-from tmr_runtime.checks.why import explain_order
 
 X = tensor("x")
 LOW, HIGH = {"shape": [4]}, {"offset": 4, "shape": [4]}

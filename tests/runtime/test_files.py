@@ -17,7 +17,7 @@ from tmr_runtime.checks.checker import check
 from tmr_runtime.formats import files
 from tmr_runtime.formats.deps.reading import read_deps
 from tmr_runtime.formats.suppressions import read_suppressions
-from tmr_runtime.scheduling.token import Hold, Token, Work
+from tmr_runtime.record.token import Hold, Token, Work
 
 ROWS = [
     HEADER | {"name": "démo", "config": {"task_window": 8}},

@@ -4,9 +4,9 @@ from hypothesis import strategies as st
 
 from tests.programs import WILD, random_rows
 from tests.support import HEADER, alloc, arg, flatten, new, play, scope, task, tensor, write_rows
+from tmr_actors.analyses.sizing import size_rings
 from tmr_actors.emulator import Settings
-from tmr_actors.scripts import CallScript
-from tmr_actors.sizing import size_rings
+from tmr_actors.programs.python import CallScript
 
 
 def sizing_of(rows, **overrides):

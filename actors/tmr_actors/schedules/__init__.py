@@ -8,7 +8,7 @@ from tmr_actors.schedules.protocol import Schedule
 from tmr_actors.schedules.seeded import Seeded
 from tmr_actors.schedules.submit_order import SubmitOrder
 from tmr_actors.schedules.timed import Timed
-from tmr_runtime.scheduling.token import Token
+from tmr_runtime.record.token import Token
 
 Plan = Token | Literal["live"]
 

@@ -12,7 +12,7 @@ from tmr_actors.schedules.protocol import (
     message_in,
     step_of,
 )
-from tmr_runtime.scheduling.token import Hold, Work
+from tmr_runtime.record.token import Hold, Work
 
 
 class Held(Generic[To]):

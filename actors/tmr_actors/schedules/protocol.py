@@ -3,7 +3,7 @@
 from typing import Literal, Protocol, TypeVar
 
 from tmr_actors.messages import Finish, Finished, Message, Progress, Ready, Resume, Start
-from tmr_runtime.scheduling.token import Work
+from tmr_runtime.record.token import Work
 
 To = TypeVar("To")
 Letter = tuple[int, int, To, Message]  # when it is due, its serial number, its address, itself

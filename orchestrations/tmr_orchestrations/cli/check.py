@@ -6,19 +6,19 @@ from pathlib import Path
 import attrs
 import trio
 
-from tmr_actors.exploring.explorer import Survey, survey
+from tmr_actors.analyses.explorer import Survey, survey
 from tmr_orchestrations.cli import describe
 from tmr_orchestrations.cli.options import Options, UsageError
-from tmr_orchestrations.cli.targets import Target, is_deps_file, load_target, suppressions_of
 from tmr_orchestrations.cli.terminal import Answer, progress
+from tmr_orchestrations.targets.loading import Target, is_deps_file, load_target, suppressions_of
+from tmr_runtime.base.wording import many
 from tmr_runtime.calls.call import Task
 from tmr_runtime.checks.checker import check
-from tmr_runtime.checks.report import Report
-from tmr_runtime.checks.suppression import Suppression
+from tmr_runtime.findings.fields import error_fields
+from tmr_runtime.findings.report import Report
+from tmr_runtime.findings.suppression import Suppression
 from tmr_runtime.formats.deps.reading import read_deps
-from tmr_runtime.formats.fields import error_fields
 from tmr_runtime.formats.suppressions import write_suppressions
-from tmr_runtime.wording import many
 
 
 def main(options: Options, show_all: bool, starter: Path | None) -> Answer:

@@ -7,15 +7,15 @@ import attrs
 from rich.table import Table
 
 from tmr_actors.emulator import Run
-from tmr_orchestrations.cli.scenarios import raised_at
-from tmr_orchestrations.cli.targets import Target
 from tmr_orchestrations.cli.terminal import table
-from tmr_runtime.checks.findings import RACES, Finding
-from tmr_runtime.checks.report import Report
-from tmr_runtime.errors import FatalError, KernelError
-from tmr_runtime.formats.fields import error_fields, finding_fields
-from tmr_runtime.stats import Stats
-from tmr_runtime.wording import many
+from tmr_orchestrations.targets.loading import Target
+from tmr_orchestrations.targets.scenarios import raised_at
+from tmr_runtime.base.errors import FatalError, KernelError
+from tmr_runtime.base.wording import many
+from tmr_runtime.findings.fields import error_fields, finding_fields
+from tmr_runtime.findings.finding import RACES, Finding
+from tmr_runtime.findings.report import Report
+from tmr_runtime.record.stats import Stats
 
 _MOST_IN_FULL = 8
 _MOST_LISTED = 8

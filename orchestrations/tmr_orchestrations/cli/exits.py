@@ -60,8 +60,8 @@ def _abandon(stream: TextIO) -> None:
 
 
 def _run(json: bool, command: Callable[[], "Answer"]) -> int:
-    from tmr_orchestrations.cli.scenarios import raised_at
     from tmr_orchestrations.cli.terminal import Answer, as_text, show
+    from tmr_orchestrations.targets.scenarios import raised_at
     from tmr_runtime import FormatError
 
     def refuse(error: BaseException, message: str, status: int) -> int:

@@ -3,13 +3,13 @@
 import attrs
 import trio
 
-from tmr_actors.exploring.explorer import survey
-from tmr_actors.exploring.runner import NotPortableError
+from tmr_actors.analyses.explorer import survey
+from tmr_actors.analyses.pool.processes import processes
+from tmr_actors.analyses.pool.runner import NotPortableError
 from tmr_orchestrations.cli.check import answer_for
 from tmr_orchestrations.cli.options import Options, UsageError
-from tmr_orchestrations.cli.processes import processes
-from tmr_orchestrations.cli.targets import load_target
 from tmr_orchestrations.cli.terminal import Answer, progress
+from tmr_orchestrations.targets.loading import load_target
 
 
 def main(options: Options, runs: int, jobs: int, seed: int, show_all: bool) -> Answer:

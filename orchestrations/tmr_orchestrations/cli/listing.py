@@ -1,9 +1,9 @@
 """``tmr list``"""
 
-from tmr_orchestrations.cli.scenarios import find_scenario
 from tmr_orchestrations.cli.terminal import Answer, table
 from tmr_orchestrations.examples import EXAMPLES
 from tmr_orchestrations.scenario import cases_of
+from tmr_orchestrations.targets.scenarios import find_scenario
 
 
 def main() -> Answer:

@@ -7,8 +7,8 @@ from rich.table import Table
 from tmr_actors.emulator import conduct
 from tmr_orchestrations.cli import describe
 from tmr_orchestrations.cli.options import Options
-from tmr_orchestrations.cli.targets import load_target
 from tmr_orchestrations.cli.terminal import Answer, progress
+from tmr_orchestrations.targets.loading import load_target
 
 
 def main(options: Options) -> Answer:

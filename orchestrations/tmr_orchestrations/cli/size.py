@@ -6,13 +6,13 @@ import attrs
 import trio
 from rich.table import Table
 
-from tmr_actors.sizing import Sizing, size_rings
+from tmr_actors.analyses.sizing import Sizing, size_rings
 from tmr_orchestrations.cli import describe
 from tmr_orchestrations.cli.options import Options
-from tmr_orchestrations.cli.targets import load_target
 from tmr_orchestrations.cli.terminal import Answer, progress, table
-from tmr_runtime.formats.fields import finding_fields
-from tmr_runtime.ids import RINGS
+from tmr_orchestrations.targets.loading import load_target
+from tmr_runtime.base.ids import RINGS
+from tmr_runtime.findings.fields import finding_fields
 from tmr_runtime.rings.sizing import Need, Sizes
 
 _PER_RING = ("task_window", "heap", "dep_pool")

@@ -4,16 +4,16 @@ from typing import Any
 
 import trio
 
+from tmr_actors.analyses.why import Explanation, explain_order
 from tmr_actors.emulator import conduct
 from tmr_orchestrations.cli import describe
 from tmr_orchestrations.cli.options import Options, UsageError
-from tmr_orchestrations.cli.targets import is_deps_file, load_target
 from tmr_orchestrations.cli.terminal import Answer
-from tmr_runtime.checks.recording import Recording
-from tmr_runtime.checks.why import Explanation, explain_order
+from tmr_orchestrations.targets.loading import is_deps_file, load_target
+from tmr_runtime.base.wording import at
+from tmr_runtime.findings.fields import error_fields, finding_fields
 from tmr_runtime.formats.deps.reading import read_deps
-from tmr_runtime.formats.fields import error_fields, finding_fields
-from tmr_runtime.wording import at
+from tmr_runtime.record.recording import Recording
 
 
 def main(options: Options, a: str, b: str) -> Answer:

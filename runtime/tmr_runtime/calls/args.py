@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
+from tmr_runtime.base.errors import misuse
+from tmr_runtime.base.ids import TaskId
+from tmr_runtime.base.wording import kind_of
 from tmr_runtime.calls.call import Kind, Predicate
-from tmr_runtime.errors import misuse
-from tmr_runtime.ids import TaskId
 from tmr_runtime.tensors.dtypes import is_scalar
 from tmr_runtime.tensors.tensor import Tensor, TensorCreateInfo, whole_numbers
-from tmr_runtime.wording import kind_of
 
 
 class Arg:

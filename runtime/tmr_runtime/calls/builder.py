@@ -4,19 +4,19 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
+from tmr_runtime.base.errors import FatalError, misuse
+from tmr_runtime.base.ids import TaskId
+from tmr_runtime.base.wording import kind_of
 from tmr_runtime.calls.args import Arg, as_task_ids, as_tensor
 from tmr_runtime.calls.call import Accessor, Argument, Kind, Task
 from tmr_runtime.calls.footprints import with_footprints
 from tmr_runtime.calls.kernels import Function, Kernel, Lane, as_kernel
 from tmr_runtime.calls.scopes import Scopes
 from tmr_runtime.calls.validation import MAX_BLOCKS
-from tmr_runtime.errors import FatalError, misuse
-from tmr_runtime.ids import TaskId
 from tmr_runtime.regions.region import whole
 from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.dtypes import as_element
 from tmr_runtime.tensors.tensor import Tensor, TensorCreateInfo, whole_numbers
-from tmr_runtime.wording import kind_of
 
 Lanes = tuple[tuple[Lane, Kernel], ...]
 

@@ -11,12 +11,12 @@ from typing import Any, Literal
 
 import attrs
 
+from tmr_runtime.base.ids import TaskId
+from tmr_runtime.base.wording import at
 from tmr_runtime.calls.kernels import Kernel, Lane
-from tmr_runtime.ids import TaskId
 from tmr_runtime.regions.region import Dims, Region, span
 from tmr_runtime.tensors.dtypes import Scalar
 from tmr_runtime.tensors.tensor import Tensor
-from tmr_runtime.wording import at
 
 Regions = tuple[Region, ...]
 

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 
 import attrs
 
+from tmr_runtime.base.errors import FatalError, KernelError, misuse
+from tmr_runtime.base.wording import at, kind_of
 from tmr_runtime.calls.call import Regions, Task
 from tmr_runtime.calls.kernels import Kernel
-from tmr_runtime.errors import FatalError, KernelError, misuse
 from tmr_runtime.regions.elements import lies_within
 from tmr_runtime.tensors.tensor import Tensor
-from tmr_runtime.wording import at, kind_of
 
 
 def with_footprints(task: Task) -> Task:

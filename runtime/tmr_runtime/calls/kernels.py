@@ -8,9 +8,9 @@ from typing import Any, Literal, TypeVar, cast, overload
 
 import attrs
 
-from tmr_runtime.errors import misuse
+from tmr_runtime.base.errors import misuse
+from tmr_runtime.base.wording import kind_of
 from tmr_runtime.tensors.tensor import whole_numbers
-from tmr_runtime.wording import kind_of
 
 Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)

@@ -1,9 +1,9 @@
 """The stack of open scopes. It numbers tasks, and knows which ids a call may name."""
 
+from tmr_runtime.base.config import Config, builds_graph_first
+from tmr_runtime.base.errors import ErrorCode, FatalError
+from tmr_runtime.base.ids import RINGS, TaskId
 from tmr_runtime.calls.call import Accessor, Call, Scope, ScopeBegin, ScopeEnd, Task
-from tmr_runtime.config import Config, builds_graph_first
-from tmr_runtime.errors import ErrorCode, FatalError
-from tmr_runtime.ids import RINGS, TaskId
 
 MAX_LEVELS = 64
 ROOT = Scope((0,), ring=0, manual=False, site=None)

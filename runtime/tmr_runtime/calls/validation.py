@@ -1,10 +1,10 @@
 """What the runtime demands of a task or accessor, whoever made the call."""
 
+from tmr_runtime.base.config import Config, builds_graph_first
+from tmr_runtime.base.errors import ErrorCode, FatalError
 from tmr_runtime.calls.call import COMPARISONS, Accessor, Kind, Predicate, Task
 from tmr_runtime.calls.scopes import Scopes
-from tmr_runtime.config import Config, builds_graph_first
 from tmr_runtime.edges.dependencies import Wait
-from tmr_runtime.errors import ErrorCode, FatalError
 from tmr_runtime.regions.region import Dims
 from tmr_runtime.tensors.tensor import Tensor
 

@@ -4,15 +4,15 @@ import itertools
 from collections.abc import Iterator
 
 from tmr_runtime.calls.call import Kind, Task
-from tmr_runtime.checks.accesses import Access, Mode, place_of
-from tmr_runtime.checks.findings import Finding, Side
-from tmr_runtime.checks.groups import Groups
-from tmr_runtime.checks.recording import Recording
+from tmr_runtime.findings.finding import Finding, Side
+from tmr_runtime.findings.groups import Groups
+from tmr_runtime.record.accesses import Access, Mode, place_of
+from tmr_runtime.record.recording import Recording
+from tmr_runtime.record.token import Hold, Token, Work
 from tmr_runtime.regions.elements import lies_within, subtract
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import overlaps
 from tmr_runtime.regions.region import Region
-from tmr_runtime.scheduling.token import Hold, Token, Work
 from tmr_runtime.tensors.buffer import Buffer
 
 Write = tuple[int, Access]  # a unit, and what it writes

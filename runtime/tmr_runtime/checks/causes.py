@@ -1,13 +1,13 @@
 """Says why a race has no edge, and gives the smallest change that adds one."""
 
+from tmr_runtime.base.config import Config, builds_graph_first
+from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Kind, Task
-from tmr_runtime.checks.accesses import Access, Mode
-from tmr_runtime.checks.findings import Finding, Severity
-from tmr_runtime.checks.recording import Recording
-from tmr_runtime.config import Config, builds_graph_first
 from tmr_runtime.edges.dependencies import hybrid_skips_lookup
-from tmr_runtime.scheduling.token import Hold, Token, Work
-from tmr_runtime.wording import at
+from tmr_runtime.findings.finding import Finding, Severity
+from tmr_runtime.record.accesses import Access, Mode
+from tmr_runtime.record.recording import Recording
+from tmr_runtime.record.token import Hold, Token, Work
 
 _NO_WITNESS = ("not_recorded", "graph_built_first")  # nothing to run, or no schedule flips them
 

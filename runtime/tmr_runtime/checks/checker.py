@@ -4,20 +4,20 @@ import contextlib
 import gc
 from collections.abc import Iterator, Sequence
 
+from tmr_runtime.base.config import builds_graph_first
 from tmr_runtime.calls.call import Accessor, Kind, Task
-from tmr_runtime.checks.accesses import accesses_of
 from tmr_runtime.checks.blocks import check_blocks
-from tmr_runtime.checks.findings import Finding, Side
 from tmr_runtime.checks.graph import Graph
-from tmr_runtime.checks.groups import Groups
 from tmr_runtime.checks.initialization import InitializationCheck
 from tmr_runtime.checks.lifetimes import LifetimeCheck
 from tmr_runtime.checks.races import RaceCheck
-from tmr_runtime.checks.recording import Recording
-from tmr_runtime.checks.report import Report, ranked
-from tmr_runtime.checks.suppression import Suppression
-from tmr_runtime.checks.tiles import mark_tiles
-from tmr_runtime.config import builds_graph_first
+from tmr_runtime.findings.finding import Finding, Side
+from tmr_runtime.findings.groups import Groups
+from tmr_runtime.findings.report import Report, ranked
+from tmr_runtime.findings.suppression import Suppression
+from tmr_runtime.findings.tiles import mark_tiles
+from tmr_runtime.record.accesses import accesses_of
+from tmr_runtime.record.recording import Recording
 
 
 @contextlib.contextmanager

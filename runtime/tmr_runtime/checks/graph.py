@@ -7,12 +7,12 @@ as they do in a loop when nothing retires, are replaced by a *join*: a node that
 
 from collections.abc import Callable, Sequence
 
+from tmr_runtime.base.config import Config, builds_graph_first
+from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Accessor, Call, Task
-from tmr_runtime.checks.recording import Recording
-from tmr_runtime.config import Config, builds_graph_first
 from tmr_runtime.edges.dependencies import Dependencies, Edge, Wait
 from tmr_runtime.edges.tensormap import Entry, TensorMap
-from tmr_runtime.ids import TaskId
+from tmr_runtime.record.recording import Recording
 from tmr_runtime.tensors.buffer import Buffer
 
 Preds = list[tuple[int, ...]]

@@ -1,18 +1,18 @@
 """Finds reads of a runtime output that nothing earlier has written."""
 
+from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Kind, Task
-from tmr_runtime.checks.accesses import Access, Mode
-from tmr_runtime.checks.findings import Finding
 from tmr_runtime.checks.graph import Graph
-from tmr_runtime.checks.groups import Groups
 from tmr_runtime.checks.lifetimes import creator_side
-from tmr_runtime.checks.recording import Recording
+from tmr_runtime.findings.finding import Finding
+from tmr_runtime.findings.groups import Groups
+from tmr_runtime.record.accesses import Access, Mode
+from tmr_runtime.record.recording import Recording
 from tmr_runtime.regions.elements import lies_within
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import covers, overlaps
 from tmr_runtime.regions.region import Region, span
 from tmr_runtime.tensors.buffer import Buffer
-from tmr_runtime.wording import at
 
 
 class InitializationCheck:

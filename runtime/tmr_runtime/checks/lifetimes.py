@@ -3,15 +3,15 @@
 import functools
 import math
 
+from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Scope, ScopeEnd, Task
-from tmr_runtime.checks.accesses import Access
-from tmr_runtime.checks.findings import Finding, Side
 from tmr_runtime.checks.graph import Graph
-from tmr_runtime.checks.groups import Groups
-from tmr_runtime.checks.recording import Recording
+from tmr_runtime.findings.finding import Finding, Side
+from tmr_runtime.findings.groups import Groups
+from tmr_runtime.record.accesses import Access
+from tmr_runtime.record.recording import Recording
+from tmr_runtime.record.token import Hold, Token, Work
 from tmr_runtime.rings.ring import heap_bytes_of
-from tmr_runtime.scheduling.token import Hold, Token, Work
-from tmr_runtime.wording import at
 
 
 class LifetimeCheck:

@@ -7,13 +7,13 @@ what is being checked. Like accesses are kept as sets of nodes, so pairs are cou
 import functools
 
 from tmr_runtime.calls.call import Accessor, Task
-from tmr_runtime.checks.accesses import Access, Mode, accesses_of
 from tmr_runtime.checks.causes import race_finding, race_severity
-from tmr_runtime.checks.findings import Finding
 from tmr_runtime.checks.graph import Graph
-from tmr_runtime.checks.groups import Groups, Key, Origin, origin_of
 from tmr_runtime.checks.ordering import PAGE, Ordering
-from tmr_runtime.checks.recording import Recording
+from tmr_runtime.findings.finding import Finding
+from tmr_runtime.findings.groups import Groups, Key, Origin, origin_of
+from tmr_runtime.record.accesses import Access, Mode, accesses_of
+from tmr_runtime.record.recording import Recording
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import covers, overlaps
 

@@ -10,6 +10,8 @@ from typing import Literal
 
 import attrs
 
+from tmr_runtime.base.config import Config
+from tmr_runtime.base.ids import RINGS, TaskId
 from tmr_runtime.calls.call import (
     INPUT,
     NO_DEP,
@@ -20,9 +22,7 @@ from tmr_runtime.calls.call import (
     Call,
     Task,
 )
-from tmr_runtime.config import Config
 from tmr_runtime.edges.tensormap import Entry, TensorMap
-from tmr_runtime.ids import RINGS, TaskId
 
 Source = Literal["explicit", "creator", "tensormap"]
 Hazard = Literal["raw", "war", "waw"]

@@ -2,8 +2,8 @@
 
 import attrs
 
-from tmr_runtime.config import Overlap
-from tmr_runtime.ids import TaskId
+from tmr_runtime.base.config import Overlap
+from tmr_runtime.base.ids import TaskId
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import Relation, relate_as_device, relate_exactly
 from tmr_runtime.tensors.buffer import Buffer

@@ -16,7 +16,7 @@ from typing import IO, Any
 
 import numpy as np
 
-from tmr_runtime.errors import FormatError
+from tmr_runtime.base.errors import FormatError
 
 PathLike = str | os.PathLike[str]
 

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from tmr_runtime.checks.findings import KINDS, Finding
-from tmr_runtime.checks.suppression import Suppression
-from tmr_runtime.errors import FormatError
+from tmr_runtime.base.errors import FormatError
+from tmr_runtime.findings.finding import KINDS, Finding
+from tmr_runtime.findings.suppression import Suppression
 from tmr_runtime.formats.files import PathLike, check_nesting, read_text, write_atomically
 
 VERSION = 1

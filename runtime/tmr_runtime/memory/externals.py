@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
 
-from tmr_runtime.errors import misuse
+from tmr_runtime.base.errors import misuse
 from tmr_runtime.regions.region import Dims, strided, whole
 from tmr_runtime.tensors.buffer import Alias, Buffer
 from tmr_runtime.tensors.dtypes import Array, DType, as_dtype

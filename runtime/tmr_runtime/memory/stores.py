@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from tmr_runtime.base.config import Config, of_ring
+from tmr_runtime.base.errors import misuse
 from tmr_runtime.calls.call import (
     COMPARISONS,
     INPUT,
@@ -14,8 +16,6 @@ from tmr_runtime.calls.call import (
     Predicate,
     Task,
 )
-from tmr_runtime.config import Config, of_ring
-from tmr_runtime.errors import misuse
 from tmr_runtime.regions.region import Dims, Region
 from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.dtypes import Array, poison_byte

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
+from tmr_runtime.base.config import Config, builds_graph_first
+from tmr_runtime.base.errors import ErrorCode, FatalError
+from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Task
-from tmr_runtime.config import Config, builds_graph_first
-from tmr_runtime.errors import ErrorCode, FatalError
 from tmr_runtime.rings.ring import Resource, Ring, Shortage
-from tmr_runtime.wording import at
 
 _CODES: dict[Resource, ErrorCode] = {
     "task_window": ErrorCode.FLOW_CONTROL_DEADLOCK,

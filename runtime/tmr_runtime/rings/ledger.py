@@ -6,11 +6,11 @@ block and does the lookups; ``commit`` takes the pool entries that those turned 
 
 from collections.abc import Iterable
 
+from tmr_runtime.base.config import Config, builds_graph_first
+from tmr_runtime.base.ids import RINGS, TaskId
 from tmr_runtime.calls.call import Task
-from tmr_runtime.config import Config, builds_graph_first
 from tmr_runtime.edges.dependencies import Dependencies
 from tmr_runtime.edges.tensormap import Entry
-from tmr_runtime.ids import RINGS, TaskId
 from tmr_runtime.rings.ring import Ring, Shortage, Slot, pool_shortage
 
 INLINE_FAN_IN = 64

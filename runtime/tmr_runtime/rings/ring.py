@@ -5,8 +5,8 @@ from typing import Literal
 
 import attrs
 
+from tmr_runtime.base.config import Config, of_ring
 from tmr_runtime.calls.call import Task
-from tmr_runtime.config import Config, of_ring
 from tmr_runtime.edges.dependencies import Wiring
 from tmr_runtime.rings.heap import Heap
 from tmr_runtime.tensors.buffer import ALIGNMENT

@@ -10,10 +10,10 @@ from typing import Any
 
 import attrs
 
+from tmr_runtime.base.config import Config, builds_graph_first
+from tmr_runtime.base.ids import RINGS
 from tmr_runtime.calls.call import Call, Scope, ScopeEnd, Task
-from tmr_runtime.config import Config, builds_graph_first
 from tmr_runtime.edges.dependencies import Dependencies, Wiring
-from tmr_runtime.ids import RINGS
 from tmr_runtime.rings.heap import Heap
 from tmr_runtime.rings.ring import heap_bytes_of
 from tmr_runtime.tensors.buffer import ALIGNMENT

@@ -2,7 +2,7 @@
 
 import attrs
 
-from tmr_runtime.ids import TaskId
+from tmr_runtime.base.ids import TaskId
 from tmr_runtime.regions.region import Dims, Region, axes, coordinates, is_dense, whole
 from tmr_runtime.tensors.dtypes import DType
 

@@ -8,13 +8,13 @@ from typing import Any, NoReturn
 
 import attrs
 
-from tmr_runtime.config import MAX_SIZE
-from tmr_runtime.errors import misuse
-from tmr_runtime.ids import TaskId
+from tmr_runtime.base.config import MAX_SIZE
+from tmr_runtime.base.errors import misuse
+from tmr_runtime.base.ids import TaskId
+from tmr_runtime.base.wording import kind_of
 from tmr_runtime.regions.region import Dims, Region, is_row_major, strided, whole
 from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.dtypes import DType, Scalar, as_dtype, as_element
-from tmr_runtime.wording import kind_of
 
 MAX_DIMS = 5
 _Key = int | slice | EllipsisType

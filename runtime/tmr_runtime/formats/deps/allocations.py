@@ -8,7 +8,7 @@ precedes belongs to a new allocation. Manual scopes have no creator edges, and g
 
 import contextlib
 
-from tmr_runtime.config import MAX_SIZE
+from tmr_runtime.base.config import MAX_SIZE
 from tmr_runtime.formats.deps.schema import DepsFile, EdgeRow, TaskRow
 from tmr_runtime.tensors.buffer import Alias, Buffer
 from tmr_runtime.tensors.dtypes import DType, as_dtype

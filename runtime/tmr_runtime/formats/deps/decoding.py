@@ -7,7 +7,7 @@ from typing import TypeVar
 import msgspec
 import numpy as np
 
-from tmr_runtime.errors import FormatError
+from tmr_runtime.base.errors import FormatError
 from tmr_runtime.formats.files import PathLike, TooDeep, check_nesting, read_text
 
 T = TypeVar("T")

@@ -5,17 +5,17 @@ from pathlib import Path
 
 import attrs
 
+from tmr_runtime.base.config import Config
+from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Argument, Kind, Scope, Task
 from tmr_runtime.calls.kernels import LANES, Kernel
 from tmr_runtime.calls.scopes import ROOT
-from tmr_runtime.checks.recording import Recording
-from tmr_runtime.config import Config
 from tmr_runtime.edges.dependencies import Edge, Reason, Source
 from tmr_runtime.formats.deps.allocations import Allocations
 from tmr_runtime.formats.deps.decoding import located, read_json
 from tmr_runtime.formats.deps.schema import DepsFile, EdgeRow, NameMap, TaskRow
 from tmr_runtime.formats.files import PathLike, read_text
-from tmr_runtime.ids import TaskId
+from tmr_runtime.record.recording import Recording
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import overlaps
 from tmr_runtime.regions.region import span

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import msgspec
 
-from tmr_runtime.errors import FormatError
+from tmr_runtime.base.errors import FormatError
+from tmr_runtime.base.ids import RINGS
 from tmr_runtime.formats.files import (
     MAX_UNPACKED_LOG,
     CutShort,
@@ -14,11 +15,10 @@ from tmr_runtime.formats.files import (
     check_nesting,
     read_lines,
 )
-from tmr_runtime.formats.log import events
 from tmr_runtime.formats.log.decoding import decode, without_extras
 from tmr_runtime.formats.log.writing import VERSION
 from tmr_runtime.formats.program.reading import config_from
-from tmr_runtime.ids import RINGS
+from tmr_runtime.record import events
 
 
 @contextlib.contextmanager

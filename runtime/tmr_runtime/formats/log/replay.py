@@ -1,10 +1,10 @@
 """Makes a log's calls again, for the graph as if nothing retired."""
 
+from tmr_runtime.base.config import Config, builds_graph_first
 from tmr_runtime.calls.call import Accessor, Call, Task
-from tmr_runtime.config import Config, builds_graph_first
 from tmr_runtime.edges.dependencies import Dependencies, Edge, Wait
-from tmr_runtime.formats.log import events
 from tmr_runtime.formats.program import Binder
+from tmr_runtime.record import events
 
 
 class Replay:

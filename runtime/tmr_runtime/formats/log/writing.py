@@ -10,9 +10,9 @@ import msgspec
 import numpy as np
 import structlog
 
-from tmr_runtime.ids import TaskId
+from tmr_runtime.base.ids import TaskId
+from tmr_runtime.base.wording import without_addresses
 from tmr_runtime.tensors.tensor import Tensor
-from tmr_runtime.wording import without_addresses
 
 VERSION = 1
 

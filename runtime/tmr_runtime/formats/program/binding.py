@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+from tmr_runtime.base.config import Config
+from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import (
     Accessor,
     Argument,
@@ -16,9 +18,7 @@ from tmr_runtime.calls.call import (
 )
 from tmr_runtime.calls.kernels import LANES, Kernel, Lane
 from tmr_runtime.calls.scopes import MAX_LEVELS, Scopes
-from tmr_runtime.config import Config
-from tmr_runtime.formats.program import rows
-from tmr_runtime.ids import TaskId
+from tmr_runtime.record import rows
 from tmr_runtime.regions.elements import lies_within
 from tmr_runtime.regions.region import Dims, Region, whole
 from tmr_runtime.tensors.buffer import Alias, Buffer

@@ -7,12 +7,12 @@ from typing import Any
 import attrs
 import msgspec
 
+from tmr_runtime.base.config import Config
+from tmr_runtime.base.errors import FormatError
 from tmr_runtime.calls.call import Call
-from tmr_runtime.config import Config
-from tmr_runtime.errors import FormatError
 from tmr_runtime.formats.files import PathLike, check_nesting, read_lines
-from tmr_runtime.formats.program import rows
 from tmr_runtime.formats.program.binding import Binder
+from tmr_runtime.record import rows
 
 _ROW = msgspec.json.Decoder(rows.Header | rows.CallRow)
 

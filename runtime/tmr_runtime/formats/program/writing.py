@@ -5,6 +5,8 @@ from typing import Any
 
 import attrs
 
+from tmr_runtime.base.config import Config
+from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import (
     Accessor,
     Argument,
@@ -15,9 +17,7 @@ from tmr_runtime.calls.call import (
     ScopeBegin,
     Task,
 )
-from tmr_runtime.config import Config
-from tmr_runtime.formats.program.rows import VERSION
-from tmr_runtime.ids import TaskId
+from tmr_runtime.record.rows import VERSION
 from tmr_runtime.regions.region import Region, whole
 from tmr_runtime.tensors.dtypes import name_of, to_json
 from tmr_runtime.tensors.tensor import Tensor

@@ -1,0 +1,69 @@
+"""What ``explore`` returns."""
+
+import attrs
+
+from tmr_runtime.base.wording import many
+from tmr_runtime.findings.fields import error_fields
+from tmr_runtime.findings.finding import Finding
+from tmr_runtime.findings.report import Report
+
+
+@attrs.frozen
+class Outcome:
+    """One distinct result: the external tensors, and the returned value or the error."""
+
+    schedule: str  # the first that gave it
+    count: int
+    value: str  # the repr of what was returned
+
+
+@attrs.frozen
+class Failure:
+    """One way of failing, with the simplest schedule found that replays it."""
+
+    schedule: str
+    error: Exception
+    count: int = 1
+    kind: str | None = attrs.field(default=None, repr=False)  # what tells it from the others
+
+    def __str__(self) -> str:
+        fields = error_fields(self.error)
+        text = str(self.error) if fields["code"] else fields["message"]
+        runs = many(self.count, "run")
+        return f"failure in {runs}: {text.strip()}\n  replay --schedule {self.schedule}"
+
+
+@attrs.frozen
+class Exploration:
+    """``runs`` and ``outcomes`` count the seeded schedules; ``failures`` come from any run."""
+
+    runs: int
+    outcomes: list[Outcome]
+    failures: list[Failure]
+    _report: Report = attrs.field(repr=False)
+
+    @property
+    def ok(self) -> bool:
+        """No error finding and no failure."""
+        return not self.failures and not self._report.failing()
+
+    @property
+    def findings(self) -> list[Finding]:
+        return self._report.findings
+
+    @property
+    def silenced(self) -> list[Finding]:
+        return self._report.silenced
+
+    @property
+    def verdict(self) -> str:
+        """What was found, under which profile, and what was not checked."""
+        return "\n".join(self._report.summary())
+
+    def assert_clean(self, strict: bool = False) -> None:
+        """Raise ``AssertionError`` unless ``ok``, and warn of each warning.
+
+        With ``strict``, warnings raise too.
+        """
+        __tracebackhide__ = True
+        self._report.assert_clean(strict, [str(failure) for failure in self.failures])

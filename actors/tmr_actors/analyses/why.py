@@ -1,0 +1,113 @@
+"""Explains the order of two calls: the chain from one to the other, or why there is none."""
+
+import collections
+import itertools
+
+import attrs
+
+from tmr_runtime.calls.call import Accessor, Task
+from tmr_runtime.checks.causes import race_finding
+from tmr_runtime.checks.graph import Graph
+from tmr_runtime.checks.races import conflict
+from tmr_runtime.edges.dependencies import Edge, Reason, Wait
+from tmr_runtime.findings.finding import Finding
+from tmr_runtime.record.accesses import accesses_of
+from tmr_runtime.record.recording import Recording
+
+Step = Task | Accessor
+
+
+@attrs.frozen
+class Link:
+    pred: Step
+    succ: Step
+    reason: str
+
+
+@attrs.frozen
+class Explanation:
+    first: Step  # the one that was issued earlier
+    second: Step
+    chain: list[Link]  # empty when they are unordered
+    race: Finding | None  # when they are unordered and that matters
+
+
+def explain_order(recording: Recording, a: str, b: str) -> Explanation:
+    """``a`` and ``b`` are names or printed ids. Raises ``LookupError`` for an unknown one."""
+    graph = Graph(recording, keep_links=True)
+    earlier, later = sorted([_find(graph, a), _find(graph, b)])
+    if earlier == later:
+        raise LookupError(f"{a} and {b} are the same task: name two")
+    first, second = graph.call(earlier), graph.call(later)
+    if first.op in ("get", "set", "alloc"):
+        return Explanation(first, second, [Link(first, second, _PROGRAM_ORDER)], None)
+    if path := _shortest_path(graph, earlier, later):
+        return Explanation(first, second, _links(graph, path), None)
+    races = (
+        race_finding(kind, one, other, recording)
+        for one in accesses_of(first, recording)
+        for other in accesses_of(second, recording)
+        if (kind := conflict(one, other))
+    )
+    return Explanation(first, second, [], next(races, None))
+
+
+_PROGRAM_ORDER = "program order: the orchestration went on only after it"
+
+
+def _find(graph: Graph, name: str) -> int:
+    steps = [(node, c) for node, c in enumerate(graph.calls) if isinstance(c, Step)]
+    named = [node for node, call in steps if call.name == name]
+    named += [n for n, c in steps if isinstance(c, Task) and name in (str(c.id), str(c.id.raw))]
+    if not named:
+        last = {c.id.ring: str(c.id) for _, c in steps if isinstance(c, Task)}
+        known = f": its rings end at {', '.join(sorted(last.values()))}" if last else ""
+        raise LookupError(f"this run has no task or accessor {name!r}{known}")
+    return named[0]
+
+
+def _shortest_path(graph: Graph, earlier: int, later: int) -> list[int]:
+    onward = {later: later}
+    queue = collections.deque([later])
+    while queue and earlier not in onward:
+        node = queue.popleft()
+        for pred in graph.preds[node]:
+            if pred >= earlier and pred not in onward:
+                onward[pred] = node
+                queue.append(pred)
+    path = [earlier] if earlier in onward else []
+    while path and path[-1] != later:
+        path.append(onward[path[-1]])
+    return path
+
+
+def _links(graph: Graph, path: list[int]) -> list[Link]:
+    chain, pred = [], graph.call(path[0])
+    for before, node in itertools.pairwise(path):
+        if graph.calls[node] is None:  # a join, which stands for edges from each of its members
+            continue
+        succ, reasons = graph.call(node), []
+        for link in graph.links[node]:
+            if graph.node[link.task if isinstance(link, Wait) else link.pred] == before:
+                reasons += _describe(link, succ)
+        chain.append(Link(pred, succ, "; ".join(dict.fromkeys(reasons)) or _PROGRAM_ORDER))
+        pred = succ
+    return chain
+
+
+def _describe(link: Edge | Wait, succ: Step) -> list[str]:
+    if isinstance(link, Wait):
+        role = {"declared": "declared dependency", "consumer": f"consumer of {link.producer}"}
+        return [f"the accessor waits for it as a {role.get(link.role, link.role)}"]
+    assert isinstance(succ, Task)
+    return [_describe_reason(reason, succ) for reason in link.reasons]
+
+
+def _describe_reason(reason: Reason, succ: Task) -> str:
+    if reason.argument is None:
+        return "explicit dependency" if reason.source == "explicit" else reason.source
+    tensor = succ.args[reason.argument].tensor
+    if reason.source == "creator":
+        return f"creator of {tensor.buffer.name}"
+    hazards = {"raw": "read after write", "war": "write after read", "waw": "write after write"}
+    return f"tensormap: {hazards[reason.hazard] if reason.hazard else 'overlap'} on {tensor}"

@@ -1,0 +1,1 @@
+"""Who watches a run. Each is a file behind ``Instrument``."""

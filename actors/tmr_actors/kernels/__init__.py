@@ -1,0 +1,1 @@
+"""What a worker runs. Each way of running a kernel is a file behind ``KernelRunner``."""

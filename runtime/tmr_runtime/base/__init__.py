@@ -1,0 +1,1 @@
+"""What every other folder needs: ids, errors, sites, and the machine's configuration."""

@@ -1,0 +1,117 @@
+"""The machine, the ring sizes, and the choice of dependency rules."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any, Literal, get_args
+
+import attrs
+
+from tmr_runtime.base.ids import RINGS
+
+ManualScope = Literal["bypass", "hybrid"]
+Overlap = Literal["exact", "device"]
+Runtime = Literal["tensormap_and_ringbuffer", "host_build_graph"]
+
+MAX_CLUSTERS = 1024
+MAX_SIZE = 1 << 56
+
+PROFILES: dict[str, dict[str, Any]] = {
+    "default": {"track_readers": True, "manual_scope": "bypass", "overlap": "exact"},
+    "device": {"track_readers": False, "manual_scope": "bypass", "overlap": "device"},
+    "manual-v0": {"track_readers": True, "manual_scope": "hybrid", "overlap": "exact"},
+}
+
+
+def _one_of(*allowed: object) -> Any:
+    def validate(_: object, field: "attrs.Attribute[Any]", value: object) -> None:
+        if not any(value == choice and type(value) is type(choice) for choice in allowed):
+            choices = " or ".join(map(repr, allowed))
+            raise ValueError(f"{field.name} must be {choices}, not {value!r}")
+
+    return validate
+
+
+def _size(least: int, most: int = MAX_SIZE, *, power_of_two: bool = False) -> Any:
+    def validate(_: object, field: "attrs.Attribute[Any]", value: object) -> None:
+        if type(value) is not int or not least <= value <= most:
+            bound = f"at least {least}" if most == MAX_SIZE else f"from {least} to {most}"
+            if type(value) is int and value > MAX_SIZE:
+                bound = "at most 2**56"
+            raise ValueError(f"{field.name} must be a whole number, {bound}, not {value!r}")
+        if power_of_two and value & (value - 1):
+            raise ValueError(f"{field.name} must be a power of two, not {value}")
+
+    return validate
+
+
+def _per_ring(each: Any) -> Any:
+    def validate(config: object, field: "attrs.Attribute[Any]", value: object) -> None:
+        if isinstance(value, tuple) and len(value) != RINGS:
+            raise ValueError(f"{field.name} takes one value or four, not {len(value)}")
+        for size in value if isinstance(value, tuple) else (value,):
+            each(config, field, size)
+
+    return validate
+
+
+def _plain(value: int | Sequence[int]) -> int | tuple[int, ...]:
+    """Turn lists and NumPy integers into hashable, loggable values; leave the rest to fail."""
+
+    def whole(item: Any) -> Any:
+        return int(item) if isinstance(item, Integral) and not isinstance(item, bool) else item
+
+    return tuple(map(whole, value)) if isinstance(value, list | tuple) else whole(value)
+
+
+@attrs.frozen(kw_only=True)
+class Config:
+    """Everything about a run but its program and schedule.
+
+    ``task_window``, ``heap`` and ``dep_pool`` take one value for all rings, or four.
+
+    Raises:
+        ValueError: a field has a value that the runtime does not allow.
+    """
+
+    track_readers: bool = attrs.field(default=True, validator=_one_of(True, False))
+    manual_scope: ManualScope = attrs.field(
+        default="bypass", validator=_one_of(*get_args(ManualScope))
+    )
+    overlap: Overlap = attrs.field(default="exact", validator=_one_of(*get_args(Overlap)))
+    runtime: Runtime = attrs.field(
+        default="tensormap_and_ringbuffer", validator=_one_of(*get_args(Runtime))
+    )
+    clusters: int = attrs.field(default=24, validator=_size(1, MAX_CLUSTERS))
+    task_window: int | tuple[int, ...] = attrs.field(
+        default=16_384, converter=_plain, validator=_per_ring(_size(4, power_of_two=True))
+    )
+    heap: int | tuple[int, ...] = attrs.field(
+        default=256 << 20, converter=_plain, validator=_per_ring(_size(1024))
+    )
+    dep_pool: int | tuple[int, ...] = attrs.field(
+        default=16_384, converter=_plain, validator=_per_ring(_size(4))
+    )
+    tensormap_pool: int = attrs.field(default=65_536, validator=_size(1))
+
+    @classmethod
+    def profile(cls, name: str, **overrides: Any) -> "Config":
+        """The profile ``"default"``, ``"device"`` or ``"manual-v0"``, with any fields changed."""
+        if name not in PROFILES:
+            raise ValueError(f"there is no profile {name!r}: choose from {', '.join(PROFILES)}")
+        return cls(**PROFILES[name] | overrides)
+
+    @property
+    def profile_name(self) -> str:
+        """The profile that these rules equal, or ``"custom"``."""
+        for name, rules in PROFILES.items():
+            if all(getattr(self, field) == value for field, value in rules.items()):
+                return name
+        return "custom"
+
+
+def of_ring(sizes: int | tuple[int, ...], ring: int) -> int:
+    return sizes if isinstance(sizes, int) else sizes[ring]
+
+
+def builds_graph_first(config: Config) -> bool:
+    return config.runtime == "host_build_graph"

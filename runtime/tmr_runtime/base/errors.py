@@ -1,0 +1,65 @@
+"""The ways in which a run, or the reading of a file, can fail."""
+
+import enum
+import os
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Self
+
+from tmr_runtime.base.sites import user_site
+
+if TYPE_CHECKING:
+    from tmr_runtime.findings.finding import Finding
+
+
+class ErrorCode(enum.IntEnum):
+    """The device's own fatal codes."""
+
+    SCOPE_DEADLOCK = 1
+    HEAP_RING_DEADLOCK = 2
+    FLOW_CONTROL_DEADLOCK = 3
+    DEP_POOL_OVERFLOW = 4
+    INVALID_ARGS = 5
+    REQUIRE_SYNC_START_INVALID = 7
+    EXPLICIT_ORCH_FATAL = 9
+    TENSORMAP_OVERFLOW = 11
+
+
+class RunError(Exception):
+    """Ended a run. ``schedule`` replays it, and ``findings`` are those made until then."""
+
+    schedule: str | None = None
+    findings: "Sequence[Finding]" = ()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        # Pickling would drop the cause, which explore() sends home from other processes.
+        return type(self), self.args, vars(self) | {"__cause__": self.__cause__}
+
+
+class FatalError(RunError):
+    """A deadlock, a misuse of the API, or the orchestration's own ``report_fatal``."""
+
+    def __init__(self, code: ErrorCode, message: str, site: str | None = None) -> None:
+        super().__init__(code, message, site)
+        self.code = code
+        self.site = site
+        self.message = f"{site}: {message}" if site else message
+
+    def __str__(self) -> str:
+        return f"{self.code.name} (code {self.code.value}): {self.message}"
+
+
+class KernelError(RunError):
+    """A kernel raised. The original exception is the ``__cause__``."""
+
+
+class FormatError(ValueError):
+    """A file or token cannot be read. The message names the place and the cause."""
+
+    @classmethod
+    def at(cls, path: str | os.PathLike[str], line: int | None, cause: object) -> Self:
+        return cls(f"{os.fspath(path)}{f':{line}' if line else ''}: {cause}")
+
+
+def misuse(message: str, site: str | None = None) -> FatalError:
+    """An ``INVALID_ARGS`` error at ``site``, by default the user's line that is running now."""
+    return FatalError(ErrorCode.INVALID_ARGS, message, site or user_site())

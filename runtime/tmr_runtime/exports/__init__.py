@@ -1,0 +1,1 @@
+"""Formats that are only written, each converted from a log."""

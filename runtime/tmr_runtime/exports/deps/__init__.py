@@ -1,0 +1,1 @@
+"""A ``deps.json``, as the device would have written it for a logged run."""

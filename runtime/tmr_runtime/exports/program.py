@@ -1,0 +1,67 @@
+"""Exports a log's calls as a program file."""
+
+import collections
+import contextlib
+import shutil
+import tempfile
+from collections.abc import Iterator
+from typing import IO
+
+import msgspec
+
+from tmr_runtime.formats.log.reading import Log
+from tmr_runtime.formats.program.writing import header_row
+from tmr_runtime.record import events, rows
+
+
+def write(log: Log, file: IO[bytes]) -> None:
+    # The header tells how the log ends, so the rows wait on disk until that is known.
+    with tempfile.TemporaryFile() as body:
+        body.writelines(map(_line, _rows(log)))
+        header = header_row(log.start.name, log.config)
+        file.write(_line(header | {"note": log.note} if log.note else header))
+        body.seek(0)
+        shutil.copyfileobj(body, file)
+
+
+def _line(row: object) -> bytes:
+    return msgspec.json.encode(row) + b"\n"
+
+
+def _rows(log: Log) -> Iterator[rows.CallRow]:
+    """A task with a predicate, and all behind it, is held back until its outcome is in."""
+    held = collections.deque[tuple[str | None, rows.CallRow]]()
+    undecided: dict[str | None, rows.PredicateRow] = {}
+    never_ready: set[str] = set()
+    has_labels = False
+    for event in log:
+        if isinstance(event, events.Submit):
+            held.append((event.task, event.call))
+            has_labels |= event.call.name != event.task
+            if isinstance(event.call, rows.TaskRow) and event.call.predicate:
+                undecided[event.task] = event.call.predicate
+                never_ready.add(event.task)
+        elif isinstance(event, events.CallEvent):
+            held.append((None, event.call))
+        elif isinstance(event, events.Ready):
+            never_ready.discard(event.task)
+        elif isinstance(event, events.Skip | events.Dispatch) and event.task in undecided:
+            undecided.pop(event.task).passed = isinstance(event, events.Dispatch)
+        while held and held[0][0] not in undecided:
+            yield held.popleft()[1]
+    if isinstance(log.end, events.Fatal):
+        for task in never_ready & undecided.keys():
+            undecided[task].passed = False  # as the run's own checker counted it
+        held.extend((None, row) for row in _failed_call(log.end, log, has_labels))
+    yield from (row for _, row in held)
+
+
+def _failed_call(fatal: events.Fatal, log: Log, has_labels: bool) -> list[rows.CallRow]:
+    """With it the program fails as the run did, unless it would make the file a broken one."""
+    with contextlib.suppress(msgspec.ValidationError):
+        row = msgspec.convert(fatal.call, rows.CallRow)
+        deps = (*getattr(row, "deps", ()), *getattr(row, "wait_deps", ()))
+        # Labels come from a program file, whose dependencies were all found when it was read.
+        if has_labels or all(map(log.has_task, msgspec.convert(deps, list[events.PrintedId]))):
+            return [row]
+    return []

@@ -1,0 +1,1 @@
+"""What the checks have found, and how it is grouped, silenced and summed up."""

@@ -1,0 +1,33 @@
+"""Findings and errors as plain data, the same in the log and in ``--json``."""
+
+from typing import Any
+
+import attrs
+
+from tmr_runtime.base.errors import FatalError, KernelError
+from tmr_runtime.base.wording import without_addresses
+from tmr_runtime.findings.finding import Finding, Side
+
+Fields = dict[str, Any]
+
+
+def finding_fields(finding: Finding) -> Fields:
+    fields = attrs.asdict(finding, recurse=False)
+    del fields["witnesses"]
+    sides = {"first": _side_fields(finding.first), "second": _side_fields(finding.second)}
+    return fields | sides | {"witness": finding.witness}
+
+
+def error_fields(error: BaseException) -> Fields:
+    """Only a fatal error has a code."""
+    if isinstance(error, FatalError):
+        return {"code": error.code.value, "name": error.code.name, "message": error.message}
+    name = type(error).__name__
+    message = str(error) if isinstance(error, KernelError) else f"{name}: {error}"
+    return {"code": None, "name": name, "message": without_addresses(message).removesuffix(": ")}
+
+
+def _side_fields(side: Side) -> Fields:
+    fields = attrs.asdict(side, recurse=False)
+    task_id = fields.pop("task_id")
+    return {"task": fields.pop("name"), "task_id": task_id and str(task_id), **fields}
