@@ -14,8 +14,8 @@ from tmr_actors.programs.python import Orchestration, PythonScript, Script, Veri
 from tmr_actors.result import Result
 from tmr_actors.schedules import plan_for
 from tmr_runtime.base.config import Config
-from tmr_runtime.formats.files import PathLike
 from tmr_runtime.formats.suppressions import read_suppressions
+from tmr_runtime.formats.text import PathLike
 from tmr_runtime.memory.externals import Snapshot
 
 T = TypeVar("T")

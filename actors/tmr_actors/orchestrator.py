@@ -14,7 +14,6 @@ import trio
 from tmr_actors.instruments.log import Journal
 from tmr_actors.machine import Machine
 from tmr_actors.messages import Idle, Message, Progress, Resume, Submit
-from tmr_runtime.base.config import builds_graph_first
 from tmr_runtime.base.errors import FatalError, misuse
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Accessor, Call, External, ScopeBegin, ScopeEnd, Task
@@ -132,7 +131,7 @@ class OrchestratorActor:
 
     async def _access(self, call: Accessor) -> Any:
         validate_accessor(call, self.scopes)
-        await self._await_producers(call, self.ledger.dependencies.waits(call))
+        await self._await_producers(call, self.ledger.dependencies.look_up(call))
         value = self.machine.memory.access(call)
         self._accept(call)
         if self.journal:
@@ -213,12 +212,12 @@ class GraphBuildingActor(OrchestratorActor):
             raise deadlock(task, lack, self.ledger.rings, self.machine.config)
 
     async def _await_producers(self, call: Accessor, waits: list[Wait]) -> None:
-        validate_host_accessor(call, waits)
+        validate_host_accessor(call, [w.task for w in waits if w.role in ("creator", "writer")])
 
     async def _completion_of(self, task: TaskId) -> None:
         """Only an alloc asks, and it runs nothing."""
 
 
 def orchestrator_for(machine: Machine, max_calls: float) -> OrchestratorActor:
-    actor = GraphBuildingActor if builds_graph_first(machine.config) else OrchestratorActor
+    actor = GraphBuildingActor if not machine.config.variant.concurrent else OrchestratorActor
     return actor(machine, max_calls)

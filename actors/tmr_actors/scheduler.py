@@ -9,7 +9,7 @@ from tmr_actors.worker import Worker
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import ScopeEnd
 from tmr_runtime.dispatch import costs
-from tmr_runtime.dispatch.cores import Cores, core_name
+from tmr_runtime.dispatch.cores import Cores
 from tmr_runtime.dispatch.lifecycle import Life, Lifecycle
 
 
@@ -21,7 +21,8 @@ class Scheduler:
         self._post = machine.post
         self._log = machine.log_as("scheduler")
         self._on_completed = on_completed
-        self._cores = Cores(machine.config.clusters)
+        self._cores = Cores(machine.config.topology)
+        self._names = machine.config.topology.names()
         self._workers: dict[int, Worker] = {}
         # The work of the present step.
         self._ready: collections.deque[Life] = collections.deque()
@@ -74,11 +75,11 @@ class Scheduler:
         for task, unit, core in self._cores.dispatch():
             if self._log:
                 block, lane, _ = task.unit(unit)
-                where = core_name(core)
+                where = self._names[core]
                 self._log("task.dispatch", task=str(task.id), core=where, block=block, lane=lane)
             if core not in self._workers:  # most runs use few of the cores
                 self._workers[core] = Worker(self._machine, core)
-                self._machine.spawn(self._workers[core].run, core_name(core))
+                self._machine.spawn(self._workers[core].run, self._names[core])
             self._post.send(self._workers[core].inbox, Start(task, unit), costs.DISPATCH_TO_START)
 
     def _finished(self, report: Finished) -> None:

@@ -8,7 +8,6 @@ from tmr_runtime.base.errors import KernelError
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Task
 from tmr_runtime.dispatch import costs
-from tmr_runtime.dispatch.cores import core_name
 from tmr_runtime.memory.write_buffer import Stage
 
 
@@ -18,7 +17,7 @@ class Worker:
         self._machine = machine
         self._post = machine.post
         self._core = core
-        self._log = machine.log_as(core_name(core))
+        self._log = machine.log_as(machine.config.topology.names()[core])
         self._started = 0
         self._stage: Stage | None = None
 

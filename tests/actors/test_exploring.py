@@ -28,15 +28,7 @@ from tmr_actors.analyses.trial import Job
 from tmr_actors.programs.python import PythonScript
 from tmr_actors.schedules import held
 from tmr_actors.schedules.protocol import may_be_spinning
-from tmr_runtime import (
-    Arg,
-    Config,
-    FindingWarning,
-    ScopeMode,
-    TaskId,
-    TensorCreateInfo,
-    kernel,
-)
+from tmr_runtime import Arg, Config, FindingWarning, ScopeMode, TaskId, TensorCreateInfo, kernel
 from tmr_runtime.memory.externals import Snapshot
 from tmr_runtime.record.token import Token
 

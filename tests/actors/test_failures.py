@@ -12,15 +12,7 @@ import trio
 
 from tests.support import Log, here, increment, nothing, read_events, zeros
 from tmr_actors import emulate, run
-from tmr_runtime import (
-    Arg,
-    ErrorCode,
-    FatalError,
-    KernelError,
-    MixedKernels,
-    TaskId,
-    kernel,
-)
+from tmr_runtime import Arg, ErrorCode, FatalError, KernelError, MixedKernels, TaskId, kernel
 
 
 async def forgets_await_then_goes_on(rt, x):

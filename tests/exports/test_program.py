@@ -69,7 +69,7 @@ def test_a_name_that_ends_in_gz_is_packed(exported, log_of, tmp_path):
 
 
 @pytest.mark.parametrize("format", ["program", "perfetto"])
-def test_streaming_keeps_next_to_nothing_for_each_task(format, tmp_path, monkeypatch):
+def test_streaming_keeps_next_to_nothing_for_each_task(format, tmp_path):
     async def chain(rt, x, count):
         for _ in range(count):
             async with rt.scope():
@@ -85,6 +85,5 @@ def test_streaming_keeps_next_to_nothing_for_each_task(format, tmp_path, monkeyp
         finally:
             tracemalloc.stop()
 
-    monkeypatch.setattr("tmr_runtime.formats.files._CHUNK", 4096)
     peak(1)  # which imports the exporter
     assert peak(1400) - peak(400) < 1000 * 100

@@ -5,7 +5,6 @@ import pty
 import shlex
 import subprocess
 import sys
-import typing
 from pathlib import Path
 
 import pytest
@@ -284,5 +283,5 @@ def test_version(tmr):
 
 def test_the_choices_that_help_lists_without_importing_the_rules_are_the_rules_own():
     assert list(Profile) == list(config.PROFILES)
-    assert tuple(Runtime) == typing.get_args(config.Runtime)
+    assert tuple(Runtime) == tuple(config.VARIANTS)
     assert list(Format) == list(_EXPORTERS)

@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 from tests.support import HEADER, alloc, arg, manual, new, task, tensor, write_rows
 from tmr_runtime import FormatError, TaskId
 from tmr_runtime.checks.checker import check
-from tmr_runtime.formats import files
+from tmr_runtime.formats import text as files
+from tmr_runtime.formats.atomic import write_atomically
 from tmr_runtime.formats.deps.reading import read_deps
 from tmr_runtime.formats.suppressions import read_suppressions
 from tmr_runtime.record.token import Hold, Token, Work
@@ -206,7 +207,7 @@ def test_tensors_too_large_for_memory_still_run(checked):
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     path = tmp_path / "kept"
     path.write_text("old")
-    with pytest.raises(KeyError), files.write_atomically(path) as file:
+    with pytest.raises(KeyError), write_atomically(path) as file:
         file.write(b"new")
         raise KeyError
     assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])

@@ -9,7 +9,7 @@ from tmr_actors.messages import Progress, Submit
 from tmr_actors.programs.python import ScriptMaker
 from tmr_actors.schedules.protocol import Letter, message_in
 from tmr_actors.schedules.timed import Timed
-from tmr_runtime.base.config import MAX_SIZE, builds_graph_first
+from tmr_runtime.base.config import MAX_SIZE
 from tmr_runtime.base.ids import RINGS
 from tmr_runtime.checks.checker import check
 from tmr_runtime.findings.finding import LIFETIMES, Finding
@@ -47,7 +47,7 @@ async def size_rings(new_script: ScriptMaker, settings: Settings) -> tuple[Run, 
     calls = run.recording.calls
     floors = highest_floors(calls, config)
     minimum = sizes_for(calls, floors, config)
-    no_stall = minimum if builds_graph_first(config) else sizes_for(calls, watcher.floors, config)
+    no_stall = sizes_for(calls, watcher.floors, config) if config.variant.reclaims else minimum
     doubts = []
     for name, sizes in ("minimum", minimum), ("no_stall", no_stall):
         sized = attrs.evolve(config, **sizes.settings())

@@ -33,7 +33,13 @@ class Journal:
         name = str(task.id)
         if task.label:
             self._labels[task.id] = task.label
-        log("task.submit", task=name, kernel=task.kernel, site=task.site, call=self.row(task))
+        log(
+            "task.submit",
+            task=name,
+            kernel=task.kernel,
+            site=task.site and str(task.site),
+            call=self.row(task),
+        )
         if size := slot.heap_bytes:
             log("heap.alloc", task=name, ring=task.id.ring, address=slot.address, bytes=size)
         for edge in wiring.edges:
@@ -63,7 +69,7 @@ class Journal:
             resource=lack.resource,
             needed=lack.needed,
             free=lack.free,
-            site=task.site,
+            site=task.site and str(task.site),
         )
 
     def resume(self, task: Task, resource: Resource, waited: int) -> None:
@@ -75,7 +81,7 @@ class Journal:
             "host.wait",
             accessor=call.name,
             tensor=call.tensor.buffer.key,
-            site=call.site,
+            site=call.site and str(call.site),
             waits=[{"task": str(wait.task), "role": wait.role} for wait in pending],
         )
 
@@ -84,7 +90,7 @@ class Journal:
             "host.read" if call.op == "get" else "host.write",
             accessor=call.name,
             tensor=call.tensor.buffer.key,
-            site=call.site,
+            site=call.site and str(call.site),
             value=None if value is None else to_json(value),
             call=self.row(call),
         )

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from tmr_actors.orchestrator import OrchestratorActor
 from tmr_runtime.base.errors import misuse
-from tmr_runtime.base.sites import SiteCache
+from tmr_runtime.base.sites import Site, SiteCache
 from tmr_runtime.calls.call import Call
 
 C = TypeVar("C", bound=Call)
@@ -19,10 +19,10 @@ class Desk:
         self._sites = SiteCache()
         self._busy = False
         self._closed = False
-        self._unused: tuple[str, str] | None = None  # the site, and what is missing there
+        self._unused: tuple[Site, str] | None = None  # the site, and what is missing there
         self._coroutine: Coroutine[Any, Any, Any] | None = None
 
-    def arrive(self) -> str:
+    def arrive(self) -> Site:
         """Check that a new call may begin, and return the line that called our caller."""
         site = self._sites.of(sys._getframe(2))
         if self._closed:
@@ -36,14 +36,14 @@ class Desk:
             raise self.actor.machine.fail(misuse(problem, site))
         return site
 
-    def expect_entry(self, site: str) -> None:
+    def expect_entry(self, site: Site) -> None:
         self._unused = site, "this scope was never entered: write `async with rt.scope():`"
 
     def entered(self) -> None:
         if not self._coroutine:
             self._unused = None
 
-    def hand_in(self, call: C, site: str, answer: Callable[[C, Any], T]) -> Coroutine[Any, Any, T]:
+    def hand_in(self, call: C, site: Site, answer: Callable[[C, Any], T]) -> Coroutine[Any, Any, T]:
         self._unused = site, "this call was never awaited: write `await rt...`"
         self._coroutine = self._perform(call, answer)
         return self._coroutine

@@ -9,7 +9,6 @@ import numpy as np
 from tmr_actors.orchestrator import OrchestratorActor
 from tmr_actors.programs.guard import Desk
 from tmr_actors.programs.rt import HostOrchestrator, Orchestrator
-from tmr_runtime.base.config import builds_graph_first
 from tmr_runtime.base.errors import misuse
 from tmr_runtime.base.sites import definition_site, user_site
 from tmr_runtime.base.wording import kind_of
@@ -73,7 +72,7 @@ class PythonScript:
 
     async def play(self, actor: OrchestratorActor) -> Any:
         desk, identity = Desk(actor), object()
-        runtime = HostOrchestrator if builds_graph_first(actor.machine.config) else Orchestrator
+        runtime = Orchestrator if actor.machine.config.variant.concurrent else HostOrchestrator
         rt = runtime(desk, CallBuilder(actor.scopes, identity))
         try:
             started = self._start(rt, self._arguments(actor, identity))

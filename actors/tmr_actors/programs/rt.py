@@ -22,10 +22,12 @@ from tmr_runtime import (
     TensorCreateInfo,
 )
 from tmr_runtime.base.errors import misuse
+from tmr_runtime.base.sites import Site
+from tmr_runtime.base.topology import LANES
 from tmr_runtime.base.wording import kind_of
 from tmr_runtime.calls.builder import CallBuilder
 from tmr_runtime.calls.call import Task
-from tmr_runtime.calls.kernels import LANES, Function
+from tmr_runtime.calls.kernels import Function
 from tmr_runtime.formats.log.writing import Logger, user_logger
 
 T = TypeVar("T")
@@ -147,7 +149,7 @@ class HostOrchestrator(_Runtime):
 
 
 class _ScopeBlock:
-    def __init__(self, desk: Desk, manual: bool, site: str) -> None:
+    def __init__(self, desk: Desk, manual: bool, site: Site) -> None:
         self._desk = desk
         self._manual = manual
         self._site = site

@@ -6,7 +6,7 @@ from pathlib import Path
 from tmr_orchestrations.cli.terminal import Answer, as_text
 from tmr_runtime import export
 from tmr_runtime.base.wording import many
-from tmr_runtime.formats.files import same_file
+from tmr_runtime.formats.atomic import same_file
 
 
 def main(log: Path, format: str, output: Path) -> Answer:

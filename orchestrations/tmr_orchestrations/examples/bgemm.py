@@ -6,13 +6,7 @@ import numpy as np
 
 from tmr_actors import Orchestrator
 from tmr_orchestrations import Scenario
-from tmr_runtime import (
-    Arg,
-    Block,
-    MixedKernels,
-    Tensor,
-    kernel,
-)
+from tmr_runtime import Arg, Block, MixedKernels, Tensor, kernel
 from tmr_runtime.tensors.dtypes import Array
 
 TILE = 64

@@ -4,11 +4,7 @@ import numpy as np
 
 from tmr_actors import Orchestrator
 from tmr_orchestrations import Scenario
-from tmr_runtime import (
-    Arg,
-    Tensor,
-    TensorCreateInfo,
-)
+from tmr_runtime import Arg, Tensor, TensorCreateInfo
 from tmr_runtime.tensors.dtypes import Array
 
 

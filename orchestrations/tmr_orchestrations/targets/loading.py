@@ -19,9 +19,10 @@ from tmr_orchestrations.targets.scenarios import blaming, file_of, find_scenario
 from tmr_orchestrations.verification import expected_for, verifiers_of
 from tmr_runtime.base.config import PROFILES, Config
 from tmr_runtime.findings.suppression import Suppression
-from tmr_runtime.formats.files import read_start, same_file
+from tmr_runtime.formats.atomic import same_file
 from tmr_runtime.formats.program import read_program
 from tmr_runtime.formats.suppressions import read_suppressions
+from tmr_runtime.formats.text import read_start
 from tmr_runtime.memory.externals import Snapshot
 
 

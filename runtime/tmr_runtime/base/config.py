@@ -7,10 +7,11 @@ from typing import Any, Literal, get_args
 import attrs
 
 from tmr_runtime.base.ids import RINGS
+from tmr_runtime.base.topology import Topology
+from tmr_runtime.base.variant import VARIANTS, Runtime, Variant
 
 ManualScope = Literal["bypass", "hybrid"]
 Overlap = Literal["exact", "device"]
-Runtime = Literal["tensormap_and_ringbuffer", "host_build_graph"]
 
 MAX_CLUSTERS = 1024
 MAX_SIZE = 1 << 56
@@ -78,9 +79,7 @@ class Config:
         default="bypass", validator=_one_of(*get_args(ManualScope))
     )
     overlap: Overlap = attrs.field(default="exact", validator=_one_of(*get_args(Overlap)))
-    runtime: Runtime = attrs.field(
-        default="tensormap_and_ringbuffer", validator=_one_of(*get_args(Runtime))
-    )
+    runtime: Runtime = attrs.field(default="tensormap_and_ringbuffer", validator=_one_of(*VARIANTS))
     clusters: int = attrs.field(default=24, validator=_size(1, MAX_CLUSTERS))
     task_window: int | tuple[int, ...] = attrs.field(
         default=16_384, converter=_plain, validator=_per_ring(_size(4, power_of_two=True))
@@ -108,10 +107,14 @@ class Config:
                 return name
         return "custom"
 
+    @property
+    def variant(self) -> Variant:
+        return VARIANTS[self.runtime]
+
+    @property
+    def topology(self) -> Topology:
+        return Topology(self.clusters)
+
 
 def of_ring(sizes: int | tuple[int, ...], ring: int) -> int:
     return sizes if isinstance(sizes, int) else sizes[ring]
-
-
-def builds_graph_first(config: Config) -> bool:
-    return config.runtime == "host_build_graph"

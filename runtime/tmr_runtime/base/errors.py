@@ -3,12 +3,9 @@
 import enum
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import Any, Self
 
-from tmr_runtime.base.sites import user_site
-
-if TYPE_CHECKING:
-    from tmr_runtime.findings.finding import Finding
+from tmr_runtime.base.sites import Site, user_site
 
 
 class ErrorCode(enum.IntEnum):
@@ -22,13 +19,14 @@ class ErrorCode(enum.IntEnum):
     REQUIRE_SYNC_START_INVALID = 7
     EXPLICIT_ORCH_FATAL = 9
     TENSORMAP_OVERFLOW = 11
+    SCHEDULER_TIMEOUT = 100
 
 
 class RunError(Exception):
-    """Ended a run. ``schedule`` replays it, and ``findings`` are those made until then."""
+    """An error that ended a run. ``schedule`` replays it; ``findings`` were made before it."""
 
     schedule: str | None = None
-    findings: "Sequence[Finding]" = ()
+    findings: Sequence[Any] = ()  # each a Finding, which this layer cannot import
 
     def __reduce__(self) -> tuple[object, ...]:
         # Pickling would drop the cause, which explore() sends home from other processes.
@@ -38,7 +36,7 @@ class RunError(Exception):
 class FatalError(RunError):
     """A deadlock, a misuse of the API, or the orchestration's own ``report_fatal``."""
 
-    def __init__(self, code: ErrorCode, message: str, site: str | None = None) -> None:
+    def __init__(self, code: ErrorCode, message: str, site: Site | None = None) -> None:
         super().__init__(code, message, site)
         self.code = code
         self.site = site
@@ -60,6 +58,6 @@ class FormatError(ValueError):
         return cls(f"{os.fspath(path)}{f':{line}' if line else ''}: {cause}")
 
 
-def misuse(message: str, site: str | None = None) -> FatalError:
+def misuse(message: str, site: Site | None = None) -> FatalError:
     """An ``INVALID_ARGS`` error at ``site``, by default the user's line that is running now."""
     return FatalError(ErrorCode.INVALID_ARGS, message, site or user_site())

@@ -1,6 +1,7 @@
-"""Sites: ``file:line`` of the user's code, relative to the file's import root.
+"""Sites: places in the user's code.
 
-They hold no absolute path, so the same source logs the same bytes on every machine.
+A Python file is named relative to its import root. No site has an absolute path, so the same
+source logs the same bytes on every machine.
 """
 
 import functools
@@ -11,40 +12,67 @@ from types import CodeType, FrameType
 _OURS = ("tmr_runtime.", "tmr_actors.", "attr.", "attrs.", "contextlib", "trio.")
 
 
-def site_of(frame: FrameType) -> str:
-    return _format(frame.f_code.co_filename, frame.f_globals.get("__package__"), frame.f_lineno)
+class Site(str):
+    """The text ``path:line``, together with the user's lines that called it, the nearest first.
+
+    It is a string because users compare sites with strings. Two sites are equal whatever called
+    them. A program file may give any text as a site, and then ``line`` is ``None``.
+    """
+
+    callers: tuple["Site", ...] = ()
+
+    @property
+    def path(self) -> str:
+        return str(self) if self.line is None else self.rpartition(":")[0]
+
+    @property
+    def line(self) -> int | None:
+        _, colon, number = self.rpartition(":")
+        return int(number) if colon and number.isdecimal() else None
 
 
 class SiteCache:
-    """For a run's many calls: Python finds a frame's line by scanning its function's table."""
+    """Finds the sites of a run's many calls, and works out each distinct stack only once."""
 
     def __init__(self) -> None:
-        self._known: dict[tuple[int, int], tuple[str, CodeType]] = {}
+        self._known: dict[tuple[int, ...], tuple[Site, list[CodeType]]] = {}
 
-    def of(self, frame: FrameType) -> str:
-        place = id(frame.f_code), frame.f_lasti
-        if place not in self._known:  # the code is kept, so that its id is not reused
-            self._known[place] = site_of(frame), frame.f_code
-        return self._known[place][0]
+    def of(self, frame: FrameType) -> Site:
+        frames = [frame]
+        stack: tuple[int, ...] = id(frame.f_code), frame.f_lasti
+        while (caller := frames[-1].f_back) and not _is_ours(caller):
+            frames.append(caller)
+            stack += id(caller.f_code), caller.f_lasti
+        if stack not in self._known:
+            site, *callers = [_site(f.f_code, f.f_globals, f.f_lineno) for f in frames]
+            site.callers = tuple(callers)
+            # Keeping the code objects stops Python from reusing their ids.
+            self._known[stack] = site, [f.f_code for f in frames]
+        return self._known[stack][0]
 
 
-def user_site() -> str | None:
+def user_site() -> Site | None:
     """The innermost line on the stack that is not the emulator's own."""
     frame: FrameType | None = sys._getframe(1)
-    while frame and str(frame.f_globals.get("__name__")).startswith(_OURS):
+    while frame and _is_ours(frame):
         frame = frame.f_back
-    return site_of(frame) if frame else None
+    return frame and _site(frame.f_code, frame.f_globals, frame.f_lineno)
 
 
-def definition_site(function: object) -> str | None:
+def definition_site(function: object) -> Site | None:
     code = getattr(function, "__code__", None)
-    if code is None:
-        return None
-    package = getattr(function, "__globals__", {}).get("__package__")
-    return _format(code.co_filename, package, code.co_firstlineno)
+    return code and _site(code, getattr(function, "__globals__", {}), code.co_firstlineno)
 
 
-@functools.lru_cache(maxsize=4096)
-def _format(filename: str, package: str | None, line: int) -> str:
+def _is_ours(frame: FrameType) -> bool:
+    return str(frame.f_globals.get("__name__")).startswith(_OURS)
+
+
+def _site(code: CodeType, module: dict[str, object], line: int) -> Site:
+    return Site(f"{_from_import_root(code.co_filename, module.get('__package__'))}:{line}")
+
+
+@functools.lru_cache(maxsize=1024)
+def _from_import_root(filename: str, package: str | None) -> str:
     depth = package.count(".") + 2 if package else 1
-    return f"{'/'.join(PurePath(filename).parts[-depth:])}:{line}"
+    return "/".join(PurePath(filename).parts[-depth:])

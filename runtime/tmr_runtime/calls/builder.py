@@ -6,11 +6,13 @@ from typing import Any, Literal
 
 from tmr_runtime.base.errors import FatalError, misuse
 from tmr_runtime.base.ids import TaskId
+from tmr_runtime.base.sites import Site
+from tmr_runtime.base.topology import Lane
 from tmr_runtime.base.wording import kind_of
 from tmr_runtime.calls.args import Arg, as_task_ids, as_tensor
 from tmr_runtime.calls.call import Accessor, Argument, Kind, Task
 from tmr_runtime.calls.footprints import with_footprints
-from tmr_runtime.calls.kernels import Function, Kernel, Lane, as_kernel
+from tmr_runtime.calls.kernels import Function, Kernel, as_kernel
 from tmr_runtime.calls.scopes import Scopes
 from tmr_runtime.calls.validation import MAX_BLOCKS
 from tmr_runtime.regions.region import whole
@@ -35,7 +37,7 @@ class CallBuilder:
         return (self._known_lane if hashable else _lane)(lane, function)
 
     def task(
-        self, op: Literal["task", "alloc", "dummy"], lanes: Lanes, args: Arg, site: str
+        self, op: Literal["task", "alloc", "dummy"], lanes: Lanes, args: Arg, site: Site
     ) -> Task:
         if not isinstance(args, Arg):
             raise misuse(f"a submit takes an Arg, not {kind_of(args)}")
@@ -82,7 +84,7 @@ class CallBuilder:
         indices: Sequence[int],
         value: Any,
         deps: Iterable[TaskId],
-        site: str,
+        site: Site,
     ) -> Accessor:
         if as_tensor(tensor, f"{op}_tensor_data").buffer.run is not self._run:
             raise _foreign(tensor)

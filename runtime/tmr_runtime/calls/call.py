@@ -12,8 +12,10 @@ from typing import Any, Literal
 import attrs
 
 from tmr_runtime.base.ids import TaskId
+from tmr_runtime.base.sites import Site
+from tmr_runtime.base.topology import Lane
 from tmr_runtime.base.wording import at
-from tmr_runtime.calls.kernels import Kernel, Lane
+from tmr_runtime.calls.kernels import Kernel
 from tmr_runtime.regions.region import Dims, Region, span
 from tmr_runtime.tensors.dtypes import Scalar
 from tmr_runtime.tensors.tensor import Tensor
@@ -53,8 +55,9 @@ INPUT, _, OUTPUT_EXISTING, OUTPUT, NO_DEP = Kind
 class Scope:
     path: tuple[int, ...]  # the numbers of the scopes around it, root first, then its own
     ring: int
+    first_local: int  # how many tasks its ring had been given when it opened
     manual: bool
-    site: str | None
+    site: Site | None
 
     @property
     def number(self) -> int:
@@ -106,7 +109,7 @@ class Task:
     id: TaskId
     order: int  # how many tasks were submitted before it
     scope: Scope
-    site: str | None
+    site: Site | None
     lanes: tuple[tuple[Lane, Kernel], ...]
     args: tuple[Argument, ...]
     scalars: tuple[Any, ...] = ()
@@ -151,7 +154,7 @@ class Accessor:
     op: Literal["get", "set"]
     order: int  # how many accessors came before it
     scope: Scope
-    site: str | None
+    site: Site | None
     tensor: Tensor
     index: Dims
     deps: tuple[TaskId, ...] = ()

@@ -4,18 +4,17 @@ import functools
 import inspect
 import numbers
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, TypeVar, cast, overload
+from typing import Any, TypeVar, cast, overload
 
 import attrs
 
 from tmr_runtime.base.errors import misuse
+from tmr_runtime.base.topology import Lane
 from tmr_runtime.base.wording import kind_of
 from tmr_runtime.tensors.tensor import whole_numbers
 
 Function = Callable[..., Any]
 F = TypeVar("F", bound=Function)
-Lane = Literal["aic", "aiv0", "aiv1"]
-LANES: tuple[Lane, ...] = ("aic", "aiv0", "aiv1")
 
 _DECLARED = "__tmr_kernel__"
 

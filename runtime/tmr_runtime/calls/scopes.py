@@ -1,15 +1,26 @@
 """The stack of open scopes. It numbers tasks, and knows which ids a call may name."""
 
-from tmr_runtime.base.config import Config, builds_graph_first
+from tmr_runtime.base.config import Config
 from tmr_runtime.base.errors import ErrorCode, FatalError
 from tmr_runtime.base.ids import RINGS, TaskId
+from tmr_runtime.base.sites import Site
 from tmr_runtime.calls.call import Accessor, Call, Scope, ScopeBegin, ScopeEnd, Task
 
 MAX_LEVELS = 64
-ROOT = Scope((0,), ring=0, manual=False, site=None)
+ROOT = Scope((0,), ring=0, first_local=0, manual=False, site=None)
+
+
+def may_depend(task: Task, dep: TaskId, config: Config) -> bool:
+    """Whether the rules let ``task`` name the earlier task ``dep`` as an explicit dependency."""
+    scope = task.scope
+    # Nothing nests in a hybrid scope, so all of its ring's tasks since it opened are its own.
+    is_sibling = dep.ring == scope.ring and dep.local >= scope.first_local
+    return config.manual_scope == "bypass" or (scope.manual and is_sibling)
 
 
 class Scopes:
+    """The counts are those of the calls that ``follow`` has been given, and of no others."""
+
     def __init__(self, config: Config) -> None:
         self.current = ROOT
         self.submitted = [0] * RINGS
@@ -18,13 +29,13 @@ class Scopes:
         self.owned = 0  # tasks of the current scope itself
         self._outer: list[tuple[Scope, int]] = []
         self._opened = 0
-        self._last_ring = 0 if builds_graph_first(config) else RINGS - 1
-        self._hybrid = config.manual_scope == "hybrid"
+        self._config = config
 
-    def begin(self, manual: bool, site: str | None) -> ScopeBegin:
+    def begin(self, manual: bool, site: Site | None) -> ScopeBegin:
         """The call that opens a scope here. ``follow`` carries it out."""
         path = (*self.current.path, self._opened + 1)
-        return ScopeBegin(Scope(path, min(len(path) - 1, self._last_ring), manual, site))
+        ring = min(len(path), self._config.variant.rings) - 1
+        return ScopeBegin(Scope(path, ring, self.submitted[ring], manual, site))
 
     def end(self) -> ScopeEnd:
         return ScopeEnd(self.current)
@@ -34,7 +45,7 @@ class Scopes:
         return TaskId(ring, self.submitted[ring])
 
     def follow(self, call: Call) -> None:
-        """Take a call as made."""
+        """Count a call that has been accepted, or open or close its scope."""
         if isinstance(call, Task):
             self.submitted[call.id.ring] += 1
             self.tasks += 1
@@ -53,7 +64,7 @@ class Scopes:
             problem = f"scopes nest at most {MAX_LEVELS} levels deep, the root included"
         elif self.current.manual and not scope.manual:
             problem = f"an auto scope cannot open inside {self.current}"
-        elif self.current.manual and self._hybrid:
+        elif self.current.manual and self._config.manual_scope == "hybrid":
             problem = f'with manual_scope="hybrid", no scope can open inside {self.current}'
         else:
             return
@@ -67,11 +78,8 @@ class Scopes:
             return f"the dependency {dep} names ring {dep.ring}, and the rings are 0 to {RINGS - 1}"
         if not 0 <= dep.local < self.submitted[dep.ring]:
             return f"the dependency {dep} has not been submitted in this run"
-        if not self._hybrid or isinstance(call, Accessor):
+        if isinstance(call, Accessor) or may_depend(call, dep, self._config):
             return None
         if not self.current.manual:
             return 'with manual_scope="hybrid", explicit dependencies need a manual scope'
-        # Nothing nests in a hybrid scope, so its tasks are the last ones of its ring.
-        if dep.ring != self.current.ring or dep.local < self.submitted[dep.ring] - self.owned:
-            return f'with manual_scope="hybrid", the dependency {dep} must be in {self.current}'
-        return None
+        return f'with manual_scope="hybrid", the dependency {dep} must be in {self.current}'

@@ -1,10 +1,10 @@
 """What the runtime demands of a task or accessor, whoever made the call."""
 
-from tmr_runtime.base.config import Config, builds_graph_first
+from tmr_runtime.base.config import Config
 from tmr_runtime.base.errors import ErrorCode, FatalError
+from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import COMPARISONS, Accessor, Kind, Predicate, Task
 from tmr_runtime.calls.scopes import Scopes
-from tmr_runtime.edges.dependencies import Wait
 from tmr_runtime.regions.region import Dims
 from tmr_runtime.tensors.tensor import Tensor
 
@@ -22,8 +22,8 @@ def validate_task(task: Task, scopes: Scopes, config: Config) -> None:
         raise FatalError(ErrorCode.INVALID_ARGS, f"{task}: {problem}", task.site)
     if task.sync_start and task.lanes:
         vector = len(task.lanes) == 1 and task.lanes[0][0] != "aic"
-        room, what = (2 * config.clusters, "AIV cores") if vector else (config.clusters, "clusters")
-        if task.block_num > room:
+        kind, what = ("aiv", "AIV cores") if vector else ("aic", "clusters")
+        if task.block_num > (room := config.topology.count(kind)):
             raise FatalError(
                 ErrorCode.REQUIRE_SYNC_START_INVALID,
                 f"{task} must start {task.block_num} blocks together, and there are {room} {what}",
@@ -42,9 +42,8 @@ def validate_accessor(call: Accessor, scopes: Scopes) -> None:
         raise FatalError(ErrorCode.INVALID_ARGS, f"{call}: {problem}", call.site)
 
 
-def validate_host_accessor(call: Accessor, waits: list[Wait]) -> None:
+def validate_host_accessor(call: Accessor, producers: list[TaskId]) -> None:
     """Under host_build_graph no task has run yet, so there must be nothing to wait for."""
-    producers = [wait.task for wait in waits if wait.role in ("creator", "writer")]
     if producers or call.deps:
         problem = f"{producers[0]} produces {call.tensor}" if producers else "it has deps"
         message = f"{call}: under host_build_graph no task has run yet, and {problem}"
@@ -63,7 +62,7 @@ def _task_problem(task: Task, config: Config) -> str | None:
     if task.op == "alloc" and {argument.kind for argument in task.args} != {Kind.OUTPUT}:
         return "an alloc takes one or more new outputs, and nothing else"
     for argument in task.args:
-        if argument.initial_value is not None and builds_graph_first(config):
+        if argument.initial_value is not None and not config.variant.initial_values:
             return "host_build_graph has no initial values: write them with a kernel"
         if argument.tensor.buffer.read_only and argument.kind not in (Kind.INPUT, Kind.NO_DEP):
             return _read_only(argument.tensor)

@@ -1,8 +1,9 @@
 """Says why a race has no edge, and gives the smallest change that adds one."""
 
-from tmr_runtime.base.config import Config, builds_graph_first
+from tmr_runtime.base.config import Config
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Kind, Task
+from tmr_runtime.calls.scopes import may_depend
 from tmr_runtime.edges.dependencies import hybrid_skips_lookup
 from tmr_runtime.findings.finding import Finding, Severity
 from tmr_runtime.record.accesses import Access, Mode
@@ -14,7 +15,7 @@ _NO_WITNESS = ("not_recorded", "graph_built_first")  # nothing to run, or no sch
 
 def race_severity(kind: str, second: Access, config: Config) -> Severity:
     # host_build_graph defines what a set after a reader does, surprising as it is.
-    defined = kind == "war" and isinstance(second.call, Accessor) and builds_graph_first(config)
+    defined = kind == "war" and isinstance(second.call, Accessor) and not config.variant.concurrent
     return "warning" if defined or kind == "needs_reader_tracking" else "error"
 
 
@@ -49,12 +50,12 @@ def race_finding(kind: str, first: Access, second: Access, recording: Recording)
 def ordering_fix(earlier: Task, later: Task | Accessor, config: Config) -> str:
     """How to make ``later`` wait for ``earlier``, in a way that these rules accept."""
     if isinstance(later, Accessor):
-        if builds_graph_first(config):
+        if not config.variant.concurrent:
             return f"move the {later.kernel}{at(later.site)} into a kernel, or out of the run"
         return f"pass {earlier.name} in deps={at(later.site) or f' of {later.name}'}"
-    if config.manual_scope == "bypass" or (later.scope.manual and later.scope is earlier.scope):
+    if may_depend(later, earlier.id, config):
         return f"add_dep({earlier.name}) to the arguments of {later}{at(later.site)}"
-    if builds_graph_first(config):
+    if not config.variant.concurrent:
         return f"put both in one manual scope, and add_dep({earlier.name}) to {later}"
     return f"call get_tensor_data with deps=[{earlier.name}] before {later}{at(later.site)}"
 
@@ -64,7 +65,7 @@ def _cause(first: Access, second: Access, recording: Recording) -> tuple[str, st
     bypass = config.manual_scope == "bypass"
     if recording.imported_edges is not None:
         return "not_recorded", "the file records no chain of edges from the first to the second"
-    if isinstance(later, Accessor) and builds_graph_first(config):
+    if isinstance(later, Accessor) and not config.variant.concurrent:
         return "graph_built_first", "under host_build_graph, every accessor runs before any task"
     if first.buffer is not second.buffer:
         arrays = f"{first.buffer.name} and {second.buffer.name}"

@@ -4,7 +4,6 @@ import contextlib
 import gc
 from collections.abc import Iterator, Sequence
 
-from tmr_runtime.base.config import builds_graph_first
 from tmr_runtime.calls.call import Accessor, Kind, Task
 from tmr_runtime.checks.blocks import check_blocks
 from tmr_runtime.checks.graph import Graph
@@ -39,7 +38,7 @@ def check(recording: Recording, suppressions: Sequence[Suppression] = ()) -> Rep
     graph, groups = Graph(recording), Groups(suppressions)
     initialization = InitializationCheck(recording, graph, groups)
     visits = [RaceCheck(recording, graph, groups).visit, initialization.visit]
-    if not builds_graph_first(config):  # which reclaims nothing
+    if config.variant.reclaims:
         visits.append(LifetimeCheck(recording, graph, groups).visit)
     on_device = config.profile_name == "device"
     for node, call in enumerate(graph.calls):

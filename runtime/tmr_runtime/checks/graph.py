@@ -7,7 +7,7 @@ as they do in a loop when nothing retires, are replaced by a *join*: a node that
 
 from collections.abc import Callable, Sequence
 
-from tmr_runtime.base.config import Config, builds_graph_first
+from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Accessor, Call, Task
 from tmr_runtime.edges.dependencies import Dependencies, Edge, Wait
@@ -64,7 +64,7 @@ class Graph:
                 for argument in call.args:
                     if self.last_user[argument.tensor.buffer] is call:
                         tensormap.forget(argument.tensor.buffer)
-            elif isinstance(call, Accessor) and not builds_graph_first(config):
+            elif isinstance(call, Accessor):
                 waits = dependencies.waits(call)
                 self._add(call, [wait for wait in waits if self._is_sure(wait)])
                 dependencies.forget_consumers(waits)  # all that follows is now after them

@@ -5,6 +5,7 @@ import math
 
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Scope, ScopeEnd, Task
+from tmr_runtime.calls.scopes import may_depend
 from tmr_runtime.checks.graph import Graph
 from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.findings.groups import Groups
@@ -73,9 +74,7 @@ class LifetimeCheck:
             cause, why = "predicate", "a predicate's operand adds no pin"
         else:
             cause, why = "manual_scope", f"{user.name} has no creator edge in {user.scope}"
-        if self._config.manual_scope == "bypass" or (
-            user.scope.manual and user.scope is creator.scope
-        ):
+        if may_depend(user, creator.id, self._config):
             fix = f"add_dep({creator.name}) to the arguments of {user}{at(user.site)}"
         else:
             fix = f"also pass {access.buffer.name} to {user}{at(user.site)} with add_input"

@@ -1,37 +1,33 @@
-"""The machine's cores, and which ready task goes onto them next.
+"""A chip's cores, and which ready task goes onto them next.
 
-Core ``3 * cluster + lane`` is that cluster's AIC, AIV0 or AIV1.
+A set of cores is an int, with a bit for each core's number.
 """
 
 import collections
 
 import attrs
 
+from tmr_runtime.base.topology import CORE_KINDS, LANES, Topology, kind_of_lane
 from tmr_runtime.calls.call import Task
-from tmr_runtime.calls.kernels import LANES
 
 Placement = tuple[Task, int, int]  # a task, one of its units, and the core for it
-
-_AIC, _AIV = 0b001, 0b110
-
-
-def core_name(core: int) -> str:
-    cluster, lane = divmod(core, 3)
-    return f"aiv{2 * cluster + lane - 1}" if lane else f"aic{cluster}"
 
 
 @attrs.define(weakref_slot=False)
 class _Ready:
     task: Task
     lanes: tuple[int, ...]  # of a MIX task
-    usable: int  # a bit for each core of the kinds that it runs on
+    usable: int  # the cores of the kinds that it runs on
     next_block: int = 0
 
 
 class Cores:
-    def __init__(self, clusters: int) -> None:
-        self._each_cluster = sum(1 << 3 * cluster for cluster in range(clusters))
-        self._idle = self._each_cluster * (_AIC | _AIV)
+    """A core is busy from the ``dispatch`` that names it until its ``release``."""
+
+    def __init__(self, topology: Topology) -> None:
+        self._each_cluster = sum(1 << core for core in topology.cores(0))
+        self._of_kind = {kind: self._on_lanes(lanes) for kind, lanes in CORE_KINDS.items()}
+        self._idle = sum(self._of_kind.values())
         self._sync, self._mix, self._aic, self._aiv = (
             collections.deque[_Ready]() for _ in range(4)
         )
@@ -39,12 +35,11 @@ class Cores:
     def enqueue(self, task: Task) -> None:
         if len(task.lanes) > 1:
             lanes = tuple(LANES.index(lane) for lane, _ in task.lanes)
-            queue, usable = self._mix, sum(1 << lane for lane in lanes)
-        elif task.lanes[0][0] == "aic":
-            queue, usable, lanes = self._aic, _AIC, ()
+            queue, ready = self._mix, _Ready(task, lanes, self._on_lanes(lanes))
         else:
-            queue, usable, lanes = self._aiv, _AIV, ()
-        ready = _Ready(task, lanes, usable * self._each_cluster)
+            kind = kind_of_lane(task.lanes[0][0])
+            queue = self._aic if kind == "aic" else self._aiv
+            ready = _Ready(task, (), self._of_kind[kind])
         (self._sync if task.sync_start else queue).append(ready)
 
     def release(self, core: int) -> None:
@@ -67,6 +62,9 @@ class Cores:
             while queue and self._place(queue[0], reserved, placed):
                 queue.popleft()
         return placed
+
+    def _on_lanes(self, lanes: tuple[int, ...]) -> int:
+        return sum(self._each_cluster << lane for lane in lanes)
 
     def _openings(self, ready: _Ready, idle: int) -> int:
         """A bit for each core, or for a MIX task each cluster, that could take a block."""

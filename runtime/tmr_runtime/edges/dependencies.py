@@ -83,10 +83,13 @@ def _creator_of(argument: int) -> Reason:
 
 
 class Dependencies:
+    """Takes tasks in submit order. It never gives an edge from a task that it knows has retired."""
+
     def __init__(self, config: Config, tensormap: TensorMap | None = None) -> None:
         self.tensormap = tensormap or TensorMap(config.overlap)
         self._track_readers = config.track_readers
         self._bypass = config.manual_scope == "bypass"
+        self._accessors_wait = config.variant.concurrent
         self._retired = [0] * RINGS
         self._consumers: dict[TaskId, dict[TaskId, None]] = {}
 
@@ -131,6 +134,10 @@ class Dependencies:
 
     def waits(self, call: Accessor) -> list[Wait]:
         """Everything that must complete before the accessor may touch its element."""
+        return self.look_up(call) if self._accessors_wait else []
+
+    def look_up(self, call: Accessor) -> list[Wait]:
+        """The tasks that an accessor finds, whether or not this runtime can wait for them."""
         tensor = call.tensor
         self.tensormap.lookups += 1
         waits = [Wait(tensor.buffer.owner, "creator")] if tensor.buffer.owner else []

@@ -10,7 +10,8 @@ from typing import IO, Any
 import attrs
 
 from tmr_runtime.base.errors import FormatError
-from tmr_runtime.formats.files import PathLike, same_file, write_atomically
+from tmr_runtime.formats.atomic import same_file, write_atomically
+from tmr_runtime.formats.text import PathLike
 
 # Each of these modules has a write(log, output).
 _EXPORTERS = {

@@ -8,7 +8,7 @@ import msgspec
 
 from tmr_runtime.dispatch import costs
 from tmr_runtime.exports.deps.writing import DeviceGraph
-from tmr_runtime.exports.timeline.spans import Run, Spans, core_names
+from tmr_runtime.exports.timeline.spans import Spans, UnitSpan
 from tmr_runtime.formats.log.reading import Log
 from tmr_runtime.record import events
 
@@ -23,13 +23,13 @@ def write(log: Log, files: Sequence[IO[bytes]]) -> None:
     on_cores, on_cpu = [], []
     for event in log:
         graph.follow(event)
-        if isinstance(run := spans.follow(event), Run):
+        if isinstance(run := spans.follow(event), UnitSpan):
             dispatches[run.core] += 1
             core, number = run.core, dispatches[run.core]
             dispatched, start, end = _ticks(run)
             on_cores.append((core, events.task_id(run.dispatch.task).raw, number, start, end, 0))
             on_cpu.append((core, number, dispatched, end + costs.FINISH_TO_COMPLETION))
-    types = [name[:3] for name in core_names(log.config)]
+    types = [name[:3] for name in spans.cores]
     metadata = {"clock_freq_hz": 10**9, "num_cores": len(types), "core_types": types}
     records = {
         "chip_swimlane_level": _LEVEL,
@@ -44,7 +44,7 @@ def write(log: Log, files: Sequence[IO[bytes]]) -> None:
     files[2].write(msgspec.json.encode(records) + b"\n")
 
 
-def _ticks(run: Run) -> tuple[int, int, int]:
+def _ticks(run: UnitSpan) -> tuple[int, int, int]:
     """Tick 0 would mean "missing", and a kernel that took no time could not be drawn."""
     start = max(run.start, 1)
     return max(run.dispatch.t, 1), start, max(run.end, start + 1)

@@ -30,4 +30,5 @@ def error_fields(error: BaseException) -> Fields:
 def _side_fields(side: Side) -> Fields:
     fields = attrs.asdict(side, recurse=False)
     task_id = fields.pop("task_id")
+    fields["site"] = side.site and str(side.site)
     return {"task": fields.pop("name"), "task_id": task_id and str(task_id), **fields}

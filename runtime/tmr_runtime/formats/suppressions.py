@@ -1,17 +1,19 @@
 """Suppression files: TOML that silences groups of findings by kernel name."""
 
 import glob
-import json
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
 
 import msgspec
+import tomli_w
 
 from tmr_runtime.base.errors import FormatError
 from tmr_runtime.findings.finding import KINDS, Finding
 from tmr_runtime.findings.suppression import Suppression
-from tmr_runtime.formats.files import PathLike, check_nesting, read_text, write_atomically
+from tmr_runtime.formats.atomic import write_atomically
+from tmr_runtime.formats.nesting import check_nesting
+from tmr_runtime.formats.text import PathLike, read_text
 
 VERSION = 1
 MAX_SIZE = 1 << 20
@@ -65,15 +67,13 @@ def write_suppressions(
         first, second = glob.escape(finding.first.kernel), glob.escape(finding.second.kernel)
         reason = f"not yet reviewed: {why}"
         entries[Suppression(kind=finding.kind, first=first, second=second, reason=reason)] = None
-    lines = [f"version = {VERSION}"]
-    for entry in entries:
-        lines += ["", "[[suppress]]"]
-        for field, value in msgspec.structs.asdict(entry).items():
-            if value is not None:  # JSON's strings are TOML's, once DEL is escaped too
-                text = json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
-                lines.append(f"{field} = {text}")
+    tables = [
+        {k: v for k, v in msgspec.structs.asdict(e).items() if v is not None} for e in entries
+    ]
+    # One table at a time, as the library would put a list of short ones on a line each.
+    parts = [f"version = {VERSION}\n", *(f"[[suppress]]\n{tomli_w.dumps(t)}" for t in tables)]
     with write_atomically(path) as file:
-        file.write("\n".join([*lines, ""]).encode())
+        file.write("\n".join(parts).encode())
     return len(entries)
 
 

@@ -9,6 +9,7 @@ from numpy.lib.array_utils import byte_bounds
 from numpy.lib.stride_tricks import as_strided
 
 from tmr_runtime.base.errors import misuse
+from tmr_runtime.base.sites import Site
 from tmr_runtime.regions.region import Dims, strided, whole
 from tmr_runtime.tensors.buffer import Alias, Buffer
 from tmr_runtime.tensors.dtypes import Array, DType, as_dtype
@@ -16,7 +17,7 @@ from tmr_runtime.tensors.tensor import Tensor, check_shape
 
 
 def external_tensors(
-    arrays: dict[str, Array], run: object, site: str | None
+    arrays: dict[str, Array], run: object, site: Site | None
 ) -> dict[str, tuple[Tensor, Array]]:
     """For each named array, its tensor and the bytes behind that tensor's buffer.
 
@@ -105,7 +106,7 @@ def _pack(arrays: Sequence[Array]) -> tuple[list[_Layout], Array]:
     return layouts, block
 
 
-def _external(name: str, array: Array, run: object, site: str | None) -> tuple[Tensor, Array]:
+def _external(name: str, array: Array, run: object, site: Site | None) -> tuple[Tensor, Array]:
     try:
         check_shape(array.shape)
         dtype = as_dtype(array.dtype)

@@ -9,13 +9,7 @@ import numpy as np
 
 from tmr_runtime.base.config import Config, of_ring
 from tmr_runtime.base.errors import misuse
-from tmr_runtime.calls.call import (
-    COMPARISONS,
-    INPUT,
-    Accessor,
-    Predicate,
-    Task,
-)
+from tmr_runtime.calls.call import COMPARISONS, INPUT, Accessor, Predicate, Task
 from tmr_runtime.regions.region import Dims, Region
 from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.dtypes import Array, poison_byte

@@ -6,12 +6,11 @@ import numpy as np
 
 from tmr_runtime.regions.overlap import covers, overlaps
 from tmr_runtime.regions.region import Region, axes, span, strided
-from tmr_runtime.tensors.dtypes import Array
 
 _MAX_RUNS = 1 << 22
 
 
-def elements(region: Region, where: Array) -> Array:
+def elements(region: Region, where: np.ndarray) -> np.ndarray:
     """The sorted places of the elements at which ``where``, of the region's shape, is true."""
     places = sum(
         (index * stride for index, stride in zip(np.nonzero(where), region.strides, strict=True)),
@@ -44,7 +43,7 @@ def subtract(regions: Sequence[Region], others: Sequence[Region]) -> list[Region
     return left
 
 
-def as_regions(places: Array) -> list[Region]:
+def as_regions(places: np.ndarray) -> list[Region]:
     """Few regions that hold exactly these sorted places: evenly spaced runs become one."""
     if not len(places):
         return []
@@ -70,7 +69,7 @@ def as_regions(places: Array) -> list[Region]:
     return regions
 
 
-def _held(regions: Sequence[Region], starts: Array, length: int) -> Array:
+def _held(regions: Sequence[Region], starts: np.ndarray, length: int) -> np.ndarray:
     """For each run of ``length`` elements from ``starts``, whether the regions hold all of it."""
     runs = [(_run_starts(region), _run_length(region)) for region in regions]
     firsts = np.concatenate([first for first, _ in runs])
@@ -80,7 +79,7 @@ def _held(regions: Sequence[Region], starts: Array, length: int) -> Array:
     gaps = np.flatnonzero(firsts[1:] > ends[:-1])
     firsts, ends = firsts[np.r_[0, gaps + 1]], ends[np.r_[gaps, -1]]
     holder = np.searchsorted(firsts, starts, side="right") - 1
-    held: Array = (holder >= 0) & (ends[holder] >= starts + length)
+    held: np.ndarray = (holder >= 0) & (ends[holder] >= starts + length)
     return held
 
 
@@ -89,7 +88,7 @@ def _run_length(region: Region) -> int:
     return steps[-1][1] if steps and steps[-1][0] == 1 else 1
 
 
-def _run_starts(region: Region) -> Array:
+def _run_starts(region: Region) -> np.ndarray:
     steps = axes(region.shape, region.strides)
     starts = np.array([region.offset], np.int64)
     for stride, count in steps[:-1] if _run_length(region) > 1 else steps:

@@ -8,7 +8,6 @@ import types
 import numpy as np
 
 from tmr_runtime.regions.region import Dims, Region, axes, coordinates, is_dense
-from tmr_runtime.tensors.dtypes import Array
 
 # The general problem is NP-hard. Past this much work the answer is "they overlap".
 _MAX_WORK = 1_000_000
@@ -96,7 +95,7 @@ def _share(shape_a: Dims, strides_a: Dims, shape_b: Dims, strides_b: Dims, apart
         return True
 
 
-def _phantom(offset: int, shape: Dims, strides: Dims) -> Array:
+def _phantom(offset: int, shape: Dims, strides: Dims) -> np.ndarray:
     """An array with this geometry and no memory behind it. It must never be read."""
     layout = {"version": 3, "typestr": "|u1", "shape": shape, "strides": strides}
     interface = layout | {"data": (offset + 1, True)}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tmr_runtime.base.config import Config, builds_graph_first
+from tmr_runtime.base.config import Config
 from tmr_runtime.base.errors import ErrorCode, FatalError
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Task
@@ -44,12 +44,12 @@ def deadlock(
         lines.append(f"because  {task.scope} already owns {shortage.in_use} tasks")
     for holder in oldest:
         lines.append(f"oldest   {holder} on ring {holder.id.ring}, submitted{at(holder.site)}")
-        if builds_graph_first(config):
+        if not config.variant.reclaims:
             lines.append("pinned   by host_build_graph, which reclaims nothing")
         elif holder.scope.encloses(task.scope):
             lines.append(f"pinned   by {holder.scope}, which is still open")
     fix = _enlarge(shortage, ring.number, config)
-    if oldest and shortage.needed <= shortage.capacity and not builds_graph_first(config):
+    if oldest and shortage.needed <= shortage.capacity and config.variant.reclaims:
         lines.append("fix      split the work into smaller scopes, which retire as they close;")
         lines.append(f"         or {fix}")
     else:

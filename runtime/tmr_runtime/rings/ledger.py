@@ -6,7 +6,7 @@ block and does the lookups; ``commit`` takes the pool entries that those turned 
 
 from collections.abc import Iterable
 
-from tmr_runtime.base.config import Config, builds_graph_first
+from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import RINGS, TaskId
 from tmr_runtime.calls.call import Task
 from tmr_runtime.edges.dependencies import Dependencies
@@ -24,7 +24,7 @@ class Ledger:
         self.retirements = 0
         self.edges_by_source = {"explicit": 0, "creator": 0, "tensormap": 0}
         self._map_capacity = config.tensormap_pool
-        self._has_dep_pools = not builds_graph_first(config)
+        self._has_dep_pools = config.variant.concurrent
 
     def claim(self, task: Task, heap_bytes: int) -> Slot:
         """The entries are counted here, once, however long the submit then waits for them."""

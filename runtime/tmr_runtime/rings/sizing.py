@@ -10,7 +10,7 @@ from typing import Any
 
 import attrs
 
-from tmr_runtime.base.config import Config, builds_graph_first
+from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import RINGS
 from tmr_runtime.calls.call import Call, Scope, ScopeEnd, Task
 from tmr_runtime.edges.dependencies import Dependencies, Wiring
@@ -57,7 +57,7 @@ def highest_floors(calls: Sequence[Call], config: Config) -> list[Floors]:
             pairs = zip(oldest_pinned, submitted, strict=True)
             floors.append(tuple(task.id.local if task else count for task, count in pairs))
             submitted[ring] += 1
-        elif isinstance(call, ScopeEnd) and not builds_graph_first(config):
+        elif isinstance(call, ScopeEnd) and config.variant.reclaims:
             pinned = oldest_pinned[call.scope.ring]
             if pinned and pinned.scope is call.scope:
                 oldest_pinned[call.scope.ring] = None

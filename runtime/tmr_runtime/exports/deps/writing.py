@@ -5,8 +5,8 @@ from typing import IO, Any
 import msgspec
 
 from tmr_runtime.base.config import Config
+from tmr_runtime.base.topology import LANES
 from tmr_runtime.calls.call import Argument, Kind, Task
-from tmr_runtime.calls.kernels import LANES
 from tmr_runtime.edges.dependencies import Edge, Reason
 from tmr_runtime.exports.deps.addresses import Addresses, tensor_id
 from tmr_runtime.formats.log.reading import Log

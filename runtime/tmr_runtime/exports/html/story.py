@@ -12,7 +12,7 @@ import msgspec
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.exports.timeline.captions import Captions
 from tmr_runtime.exports.timeline.occupancy import Gauge, Occupancy
-from tmr_runtime.exports.timeline.spans import Pause, Run, Spans, core_names
+from tmr_runtime.exports.timeline.spans import Pause, Spans, UnitSpan
 from tmr_runtime.formats.log.reading import Log
 from tmr_runtime.formats.log.replay import Replay
 from tmr_runtime.record import events
@@ -31,7 +31,7 @@ class Node(msgspec.Struct, array_like=True, gc=False):
     skipped: bool = False
 
 
-class Link(msgspec.Struct, array_like=True, gc=False):
+class NodeEdge(msgspec.Struct, array_like=True, gc=False):
     pred: int
     succ: int
     why: int
@@ -46,7 +46,7 @@ class Story:
         self._nodes: list[Node] = []
         self._tasks: dict[str, int] = {}  # by id
         self._accessors: dict[str, int] = {}  # by name
-        self._links: dict[tuple[int, int], Link] = {}
+        self._links: dict[tuple[int, int], NodeEdge] = {}
         self._runs: list[tuple[int, ...]] = []
         self._pauses: list[tuple[int, int, int, int, bool]] = []
         self._levels = collections.defaultdict[Gauge, list[int]](list)
@@ -82,7 +82,7 @@ class Story:
             "end": log.now,
             "stats": log.end and log.end.stats,
             "findings": findings,
-            "cores": core_names(log.config),
+            "cores": spans.cores,
             "texts": list(self._texts),
             "nodes": self._nodes,
             "links": list(self._links.values()),
@@ -110,12 +110,12 @@ class Story:
                 self._link(str(wait.task), number, wait.role)
 
     def _add(self, call: Task | Accessor, task: str | None, lines: list[str], t: int) -> None:
-        texts = self._text(call.kernel), self._text(call.site or "")
+        texts = self._text(call.kernel), self._text(str(call.site or ""))
         self._nodes.append(Node(call.name, task, *texts, list(map(self._text, lines)), t))
 
     def _link(self, task: str, succ: int, why: str) -> None:
         pred = self._task(task)
-        self._links.setdefault((pred, succ), Link(pred, succ, self._text(why)))
+        self._links.setdefault((pred, succ), NodeEdge(pred, succ, self._text(why)))
 
     def _step(self, event: events.TaskEvent) -> None:
         number = self._task(event.task)
@@ -132,7 +132,7 @@ class Story:
         elif isinstance(event, events.Retire):
             node.retired = event.t
 
-    def _span(self, span: Run | Pause) -> None:
+    def _span(self, span: UnitSpan | Pause) -> None:
         if isinstance(span, Pause):
             node = len(self._nodes)  # the call that waited is the next one to be logged
             self._pauses.append(

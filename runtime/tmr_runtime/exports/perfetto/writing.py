@@ -10,7 +10,7 @@ from tmr_runtime.exports.perfetto.anchors import Anchors
 from tmr_runtime.exports.perfetto.trace import Arrow, Fields, Trace
 from tmr_runtime.exports.timeline.captions import Captions
 from tmr_runtime.exports.timeline.occupancy import Gauge, Occupancy
-from tmr_runtime.exports.timeline.spans import Pause, Run, Spans
+from tmr_runtime.exports.timeline.spans import Pause, Spans, UnitSpan
 from tmr_runtime.formats.log.reading import Log
 from tmr_runtime.record import events
 
@@ -95,7 +95,7 @@ class _Drawing:
         if self._log.start.check:
             self._accessed[call.name] = event.t
 
-    def _span(self, span: Run | Pause) -> None:
+    def _span(self, span: UnitSpan | Pause) -> None:
         state = {} if span.finished else {"unfinished": True}
         if isinstance(span, Pause):
             args, times = _fields(span.cause) | state, (span.cause.t, span.end)

@@ -3,16 +3,15 @@
 import attrs
 
 from tmr_runtime.base.config import Config
-from tmr_runtime.dispatch.cores import core_name
 from tmr_runtime.record import events
 
 
 @attrs.define
-class Run:
+class UnitSpan:
     """One block of a task, on one lane."""
 
     dispatch: events.Dispatch
-    core: int
+    core: int  # an index into Spans.cores
     kernel: str = ""
     start: int = -1
     end: int = -1
@@ -38,24 +37,19 @@ class Pause:
         return f"stall on {cause.resource}{place}"
 
 
-def core_names(config: Config) -> list[str]:
-    """In the device's order, which ``Run.core`` counts in: all AIC cores, then all AIV cores."""
-    cores = range(3 * config.clusters)
-    return [core_name(core) for core in sorted(cores, key=lambda core: core % 3 > 0)]
-
-
 class Spans:
     def __init__(self, config: Config) -> None:
-        self._numbers = {name: number for number, name in enumerate(core_names(config))}
-        self._running: dict[str, Run] = {}  # by core
+        self.cores = list(config.topology.names().values())
+        self._numbers = {name: number for number, name in enumerate(self.cores)}
+        self._running: dict[str, UnitSpan] = {}  # by core
         self._waiting: events.Stall | events.HostWait | None = None
 
-    def follow(self, event: events.Event) -> Run | Pause | None:
+    def follow(self, event: events.Event) -> UnitSpan | Pause | None:
         """The span that ``event`` ends. Raises ``ValueError`` for an event out of place."""
         if isinstance(event, events.Dispatch):
             if event.core not in self._numbers or event.core in self._running:
                 raise ValueError(f"{event.core} is no idle core of this machine")
-            self._running[event.core] = Run(event, self._numbers[event.core])
+            self._running[event.core] = UnitSpan(event, self._numbers[event.core])
         elif isinstance(event, events.Start):
             run = self._run(event, started=False)
             run.kernel, run.start = event.kernel, event.t
@@ -70,12 +64,12 @@ class Spans:
             return Pause(cause, event.t, finished=True)
         return None
 
-    def unfinished(self, now: int) -> list[Run | Pause]:
+    def unfinished(self, now: int) -> list[UnitSpan | Pause]:
         """What was under way when the log ended."""
         runs = [attrs.evolve(run, end=now) for run in self._running.values() if run.start >= 0]
         return [*runs, *([Pause(self._waiting, now, finished=False)] if self._waiting else [])]
 
-    def _run(self, event: events.Start | events.Finish, started: bool) -> Run:
+    def _run(self, event: events.Start | events.Finish, started: bool) -> UnitSpan:
         run = self._running.get(event.actor)
         if run is None or run.dispatch.task != event.task or (run.start >= 0) != started:
             state = "running" if started else "due"

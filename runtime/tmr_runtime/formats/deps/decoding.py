@@ -8,7 +8,8 @@ import msgspec
 import numpy as np
 
 from tmr_runtime.base.errors import FormatError
-from tmr_runtime.formats.files import PathLike, TooDeep, check_nesting, read_text
+from tmr_runtime.formats.nesting import TooDeep, check_nesting
+from tmr_runtime.formats.text import PathLike, read_text
 
 T = TypeVar("T")
 

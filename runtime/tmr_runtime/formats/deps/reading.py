@@ -7,14 +7,15 @@ import attrs
 
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import TaskId
+from tmr_runtime.base.topology import LANES
 from tmr_runtime.calls.call import Argument, Kind, Scope, Task
-from tmr_runtime.calls.kernels import LANES, Kernel
+from tmr_runtime.calls.kernels import Kernel
 from tmr_runtime.calls.scopes import ROOT
 from tmr_runtime.edges.dependencies import Edge, Reason, Source
 from tmr_runtime.formats.deps.allocations import Allocations
 from tmr_runtime.formats.deps.decoding import located, read_json
 from tmr_runtime.formats.deps.schema import DepsFile, EdgeRow, NameMap, TaskRow
-from tmr_runtime.formats.files import PathLike, read_text
+from tmr_runtime.formats.text import PathLike, read_text
 from tmr_runtime.record.recording import Recording
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import overlaps
@@ -25,7 +26,7 @@ from tmr_runtime.tensors.tensor import Tensor, region_within
 
 _KINDS = {kind.value: kind for kind in Kind} | {"unknown": Kind.NO_DEP}
 _SOURCES: dict[str, Source] = {"creator": "creator", "tensormap": "tensormap"}
-_MANUAL = Scope((0, 1), ring=0, manual=True, site=None)
+_MANUAL = Scope((0, 1), ring=0, first_local=0, manual=True, site=None)
 # The file gives a new output no id and no shape, so it stands as a view of nothing.
 _UNRECORDED = Tensor(Buffer("a new output", (0,), as_dtype("uint8"), 0), span(0, 0))
 

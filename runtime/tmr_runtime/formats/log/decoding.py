@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 import msgspec
 
-from tmr_runtime.formats.files import check_nesting
+from tmr_runtime.formats.nesting import check_nesting
 from tmr_runtime.record import events
 
 _EVENT = msgspec.json.Decoder(events.Known)

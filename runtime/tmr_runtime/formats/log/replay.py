@@ -1,6 +1,6 @@
 """Makes a log's calls again, for the graph as if nothing retired."""
 
-from tmr_runtime.base.config import Config, builds_graph_first
+from tmr_runtime.base.config import Config
 from tmr_runtime.calls.call import Accessor, Call, Task
 from tmr_runtime.edges.dependencies import Dependencies, Edge, Wait
 from tmr_runtime.formats.program import Binder
@@ -11,7 +11,6 @@ class Replay:
     def __init__(self, config: Config) -> None:
         self._binder = Binder(config)
         self._dependencies = Dependencies(config)
-        self._accessors_wait = not builds_graph_first(config)
 
     def call(self, event: events.CallEvent) -> Call:
         """Raises ``ValueError`` for a call that does not fit with those before it."""
@@ -25,4 +24,4 @@ class Replay:
         return self._dependencies.add(task).edges
 
     def waits(self, call: Accessor) -> list[Wait]:
-        return self._dependencies.waits(call) if self._accessors_wait else []
+        return self._dependencies.waits(call)

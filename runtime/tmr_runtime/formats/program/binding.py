@@ -4,6 +4,8 @@ from typing import Any, Literal
 
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import TaskId
+from tmr_runtime.base.sites import Site
+from tmr_runtime.base.topology import LANES, Lane
 from tmr_runtime.calls.call import (
     Accessor,
     Argument,
@@ -16,7 +18,7 @@ from tmr_runtime.calls.call import (
     ScopeEnd,
     Task,
 )
-from tmr_runtime.calls.kernels import LANES, Kernel, Lane
+from tmr_runtime.calls.kernels import Kernel
 from tmr_runtime.calls.scopes import MAX_LEVELS, Scopes
 from tmr_runtime.record import rows
 from tmr_runtime.regions.elements import lies_within
@@ -67,7 +69,7 @@ class Binder:
             return self.scopes.end()
         if self.scopes.current.depth >= 16 * MAX_LEVELS:
             raise ValueError(f"scopes nest more than {16 * MAX_LEVELS} deep")
-        return self.scopes.begin(mode == "manual", row.site)
+        return self.scopes.begin(mode == "manual", _site(row))
 
     def _task(self, row: rows.AllocRow) -> Task:
         scopes, task_id = self.scopes, self.scopes.next_id()
@@ -92,7 +94,7 @@ class Binder:
         units = len(lanes) * options.get("block_num", 1)
         args = tuple(self._argument(argument, task_id, units) for argument in row.args)
         self._claim(row.name, task_id)
-        head = (op, task_id, scopes.tasks, scopes.current, row.site)
+        head = (op, task_id, scopes.tasks, scopes.current, _site(row))
         return Task(*head, tuple(lanes), args, label=row.name, **options)
 
     def _accessor(self, row: rows.GetRow) -> Accessor:
@@ -102,7 +104,7 @@ class Binder:
         value = None
         if isinstance(row, rows.SetRow):
             op, value = "set", None if row.value is None else from_json(row.value)
-        head = (op, self.scopes.accessors, self.scopes.current, row.site)
+        head = (op, self.scopes.accessors, self.scopes.current, _site(row))
         return Accessor(*head, tensor, row.index, deps, value, row.name)
 
     def _argument(self, row: rows.ArgumentRow, task_id: TaskId, units: int) -> Argument:
@@ -169,6 +171,10 @@ class Binder:
                 raise ValueError(f"the dependency {name!r} names no earlier task")
             ids.append(task_id)
         return tuple(ids)
+
+
+def _site(row: rows.CallRow) -> Site | None:
+    return None if row.site is None else Site(row.site)
 
 
 def _region(buffer: Buffer, view: rows.View | rows.GetRow) -> Region:

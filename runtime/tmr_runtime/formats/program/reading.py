@@ -10,8 +10,9 @@ import msgspec
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.errors import FormatError
 from tmr_runtime.calls.call import Call
-from tmr_runtime.formats.files import PathLike, check_nesting, read_lines
+from tmr_runtime.formats.nesting import check_nesting
 from tmr_runtime.formats.program.binding import Binder
+from tmr_runtime.formats.text import PathLike, read_lines
 from tmr_runtime.record import rows
 
 _ROW = msgspec.json.Decoder(rows.Header | rows.CallRow)

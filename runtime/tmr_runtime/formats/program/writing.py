@@ -44,7 +44,7 @@ def row_of(call: Call, name_task: Namer = str) -> Row:
     else:
         row, site = {"op": "scope_end"}, None
     if site:
-        row["site"] = site
+        row["site"] = str(site)
     return row
 
 
