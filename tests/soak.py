@@ -9,7 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 
 from tests.programs import PLAIN, WILD, arrays, as_orchestration, random_rows
 from tmr_actors import run
-from tmr_actors.machine import Machine
+from tmr_actors.post import Post
 from tmr_runtime import Config, ErrorCode, FatalError
 from tmr_runtime.record.token import Token
 
@@ -59,7 +59,7 @@ def soak_batch(seeds):
     results = list(map(soak_one, seeds))
     faulthandler.cancel_dump_traceback_later()
     gc.collect()
-    assert not any(isinstance(held, Machine) for held in gc.get_objects()), "a run was leaked"
+    assert not any(isinstance(held, Post) for held in gc.get_objects()), "a run was leaked"
     return results
 
 

@@ -8,17 +8,18 @@ import attrs
 import msgspec
 import numpy as np
 import structlog
-import trio
 
-from tmr_actors.emulator import Settings, conduct
-from tmr_actors.programs.python import CallScript
-from tmr_actors.schedules import plan_for
-from tmr_runtime import Config
+from tmr_runtime import Config, FatalError
 from tmr_runtime.base.config import PROFILES
-from tmr_runtime.calls.call import Task
+from tmr_runtime.calls.call import Accessor, ScopeBegin, Task
+from tmr_runtime.calls.scopes import Scopes
+from tmr_runtime.calls.validation import validate_accessor, validate_task
+from tmr_runtime.checks.checker import check
 from tmr_runtime.edges.dependencies import edges_of
-from tmr_runtime.findings.finding import RACES
-from tmr_runtime.formats.program import Binder
+from tmr_runtime.findings.report import Report
+from tmr_runtime.findings.rules import RACES
+from tmr_runtime.formats.program.binding import Binder
+from tmr_runtime.record.recording import Recording
 from tmr_runtime.record.rows import CallRow
 
 HEADER = {"op": "program", "version": 1}
@@ -122,23 +123,21 @@ def flatten(rows):
 
 
 @attrs.frozen
-class Played:
-    run: object
-    calls: list
-    config: Config
-
-    @property
-    def code(self):
-        return self.run.error and self.run.error.code
+class Checked:
+    recording: Recording
+    report: Report
+    code: int | None
+    stats: object = None
 
     @property
     def findings(self):
-        return self.run.report.findings
+        return self.report.findings
 
     @property
     def edges(self):
-        names = {call.id: call.name for call in self.calls if isinstance(call, Task)}
-        return {(names[e.pred], names[e.succ]) for e in edges_of(self.calls, self.config)}
+        calls, config = self.recording.calls, self.recording.config
+        names = {call.id: call.name for call in calls if isinstance(call, Task)}
+        return {(names[e.pred], names[e.succ]) for e in edges_of(calls, config)}
 
     @property
     def races(self):
@@ -148,13 +147,33 @@ class Played:
         return {finding.second.name for finding in self.findings if finding.kind == kind}
 
 
-def play(*rows, profile="default", schedule=None, log=None, **overrides):
-    """Run the rows of a program, checked."""
+def bind(*rows, profile="default", **overrides):
+    """The calls of a program's rows, and its configuration."""
     rows = flatten(rows)
     if rows and rows[0]["op"] == "program":
         overrides = rows.pop(0).get("config", {}) | overrides
     config = Config(**PROFILES[profile] | overrides)
     binder = Binder(config)
-    calls = [binder.bind(msgspec.convert(row, CallRow)) for row in rows]
-    settings = Settings(config, plan_for(schedule, True), check=True, log=log and log.logger)
-    return Played(trio.run(conduct, CallScript("test", calls), settings), calls, config)
+    return [binder.bind(msgspec.convert(row, CallRow)) for row in rows], config
+
+
+def analyse(*rows, **settings):
+    """Check a program by the rules alone, with no actors. It stops at a call that they reject."""
+    calls, config = bind(*rows, **settings)
+    recording, scopes = Recording(config, has_data=False), Scopes(config)
+    try:
+        for call in calls:
+            if isinstance(call, Task):
+                validate_task(call, scopes, config)
+                if call.predicate and call.predicate.passed:
+                    recording.passed.add(call.id)
+            elif isinstance(call, Accessor):
+                validate_accessor(call, scopes)
+            elif isinstance(call, ScopeBegin):
+                scopes.check_nesting(call.scope)
+            scopes.follow(call)
+            recording.calls.append(call)
+    except FatalError as error:
+        return Checked(recording, check(recording), error.code)
+    recording.finished = True
+    return Checked(recording, check(recording), None)

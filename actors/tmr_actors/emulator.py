@@ -1,176 +1,161 @@
-"""Wires the actors together, runs one script on them, and gathers what came of it."""
+"""One run: wires the actors together, plays a program on them, and gathers what came of it."""
 
+import functools
 import math
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 import attrs
+import trio
 
-from tmr_actors.kernels.threads import KernelThreads
-from tmr_actors.machine import Machine
-from tmr_actors.orchestrator import orchestrator_for
+from tmr_actors.instruments.log import Log
+from tmr_actors.instruments.protocol import Instrument, combined
+from tmr_actors.instruments.recorder import Recorder
+from tmr_actors.kernels.inline import Inline
+from tmr_actors.kernels.threads import Threaded
+from tmr_actors.orchestrator import GraphBuildingActor, OrchestratorActor
 from tmr_actors.post import Inbox, LivePost, Post
-from tmr_actors.programs.python import Script
+from tmr_actors.programs.protocol import Program
 from tmr_actors.scheduler import Scheduler
 from tmr_actors.schedules import Plan, base_order
 from tmr_actors.schedules.held import Held
-from tmr_actors.schedules.protocol import Schedule
+from tmr_actors.worker import work
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.errors import RunError
+from tmr_runtime.base.sites import raised_at
 from tmr_runtime.checks.checker import check
-from tmr_runtime.findings.fields import error_fields, finding_fields
-from tmr_runtime.findings.report import Report
+from tmr_runtime.findings.result import Result
 from tmr_runtime.findings.suppression import Suppression
-from tmr_runtime.formats.log import writing as logs
+from tmr_runtime.formats.log.writing import Logger, open_logger
+from tmr_runtime.memory.externals import arrays_among
 from tmr_runtime.memory.stores import HeapMemory, Memory, PrivateMemory
 from tmr_runtime.record.recording import Recording
-from tmr_runtime.record.stats import RingStats, Stats, TensorMapStats
+from tmr_runtime.record.stats import measure
 
 
 @attrs.frozen
 class Settings:
+    """How to run a program."""
+
     config: Config
     plan: Plan
     check: bool = False
     suppressions: Sequence[Suppression] = ()
     log: Any = None
-    record: bool = False  # keep the calls, even without checking them
-    reuse_memory: bool = True
+    reuse_memory: bool = True  # or else every output has bytes of its own
     max_calls: float = math.inf
-    on_completed: Callable[[int], None] | None = None
-    order: Schedule[Any] | None = None  # to use in place of the plan's base order
+    instruments: Sequence[Instrument] = ()
 
 
-@attrs.frozen
-class Run:
-    """One run, finished or failed."""
+async def execute(program: Program, settings: Settings) -> Result:
+    """Run ``program`` once. If it fails, the error is in the result.
 
-    value: Any
-    error: Exception | None
-    stats: Stats
-    schedule: str
-    unkept_holds: list[str]
-    recording: Recording | None
-    report: Report | None
-
-
-async def conduct(script: Script, settings: Settings) -> Run:
-    """Run ``script``. Its failure is returned; only Ctrl-C, cancellation and the like raise."""
-    with logs.open_logger(settings.log) as logger:
-        return await _Emulation(script, settings, logger).run()
+    Only Ctrl-C, ``SystemExit`` and cancellation are raised, once the log has been ended.
+    """
+    with open_logger(settings.log) as logger:
+        return await _Emulation(program, settings, logger).run()
 
 
 class _Emulation:
-    def __init__(self, script: Script, settings: Settings, logger: logs.Logger | None) -> None:
-        self._script, self._settings = script, settings
-        config, plan = settings.config, settings.plan
-        order = settings.order or base_order(plan)
-        self._held = Held[Inbox](order, plan.holds) if plan != "live" and plan.holds else None
-        memory = HeapMemory(config) if settings.reuse_memory else PrivateMemory()
-        recorded = settings.check or settings.record
-        self._machine = Machine(
-            config,
-            post=LivePost(order) if plan == "live" else Post(self._held or order),
-            memory=memory if script.has_data else Memory(),
-            logger=logger,
-            recording=Recording(config, script.has_data) if recorded else None,
-            sees_writes=settings.check,
-            lands_at_finish=settings.check if plan == "live" else plan.lands_at_finish,
-            threads=KernelThreads() if plan == "live" and script.has_data else None,
-        )
-        self._orchestrator = orchestrator_for(self._machine, settings.max_calls)
-        self._scheduler = Scheduler(self._machine, settings.on_completed)
-        self._log = self._machine.log_as("orchestrator")
-        self._value: Any = None
+    """Owns what belongs to the run as a whole. The chip's own state is inside the actors."""
 
-    async def run(self) -> Run:
-        machine, settings = self._machine, self._settings
-        self._log_start()
+    def __init__(self, program: Program, settings: Settings, logger: Logger | None) -> None:
+        self._program, self._settings, self._arguments = program, settings, program.arguments()
+        config, plan = settings.config, settings.plan
+        order = base_order(plan)
+        self._held = Held[Inbox](order, plan.holds) if plan != "live" and plan.holds else None
+        self._post = post = LivePost(order) if plan == "live" else Post(self._held or order)
+        self._recording = Recording(config, program.has_data)
+        instruments = [*settings.instruments, *[Recorder(self._recording)] * settings.check]
+        if logger is not None:
+            instruments.append(log := Log(logger, post.now, config))
+            log.start(program.name, str(plan), settings.check)
+        self._watch = watch = combined(instruments)
+        self._cancel_scope, self._value = trio.CancelScope(), None
+
+        real = HeapMemory(config) if settings.reuse_memory else PrivateMemory()
+        memory = real if program.has_data else Memory()
+        lands_at_finish = settings.check if plan == "live" else plan.lands_at_finish
+        inline = Inline(memory, settings.check, lands_at_finish)
+        self._kernels = Threaded(inline) if plan == "live" and program.has_data else inline
+        self._scheduler = Scheduler(config.topology, post, memory, watch)
+        kind = OrchestratorActor if config.variant.concurrent else GraphBuildingActor
+        links = post, self._scheduler.inbox, memory, watch, self._cancel_scope.cancel
+        self._orchestrator = kind(config, *links, settings.max_calls)
+
+    async def run(self) -> Result:
         try:
-            await machine.run(orchestrator=self._orchestrate, scheduler=self._scheduler.run)
-            error = machine.failure
-            if error is not None and not isinstance(error, Exception):
-                raise error
-            stats, report = self._stats(), None
-            if machine.recording:
-                machine.recording.finished = error is None
-                report = check(machine.recording, settings.suppressions) if settings.check else None
+            await self._run_actors()
+            result = self._result(self._orchestrator.failure)
+            if self._settings.check:
+                self._recording.finished = result.error is None
+                result.report = check(self._recording, self._settings.suppressions)
+            if result.error is None:
+                result.mismatch = self._program.mismatch(self._arguments)
         except BaseException as interruption:
-            self._log_end(interruption, self._stats(), None)
+            if not isinstance(interruption, Exception | KeyboardInterrupt | trio.Cancelled):
+                interruption.add_note(raised_at(interruption))  # such as the user's SystemExit
+            self._watch.run_ended(self._result(interruption))
             raise
-        self._log_end(error, stats, report)
-        schedule = str(settings.plan)
-        if isinstance(error, RunError):
-            error.schedule, error.findings = schedule, report.findings if report else []
-        unkept = [str(hold) for hold in self._held.unkept()] if self._held else []
-        return Run(self._value, error, stats, schedule, unkept, machine.recording, report)
+        self._watch.run_ended(result)
+        if isinstance(error := result.error, RunError):
+            error.schedule = result.schedule
+            error.findings = result.findings if result.report else []
+        return result
+
+    async def _run_actors(self) -> None:
+        """Run the actors until all have ended, or one has failed."""
+        orchestrator = self._orchestrator
+        try:
+            with self._cancel_scope:
+                async with trio.open_nursery() as self._nursery:
+                    workers = functools.cache(self._start_worker)  # most runs use few of the cores
+                    self._start("orchestrator", self._orchestrate)
+                    self._start("scheduler", self._scheduler.run, orchestrator.inbox, workers)
+        except BaseExceptionGroup as group:
+            # Actors hand their errors to fail(), so this is Ctrl-C or the caller's cancellation.
+            raise _first_cause(group) from None
+        finally:
+            if isinstance(self._kernels, Threaded):
+                interrupted = isinstance(orchestrator.failure or sys.exception(), KeyboardInterrupt)
+                self._kernels.join(patience=0.5 if interrupted else None)
+        if not isinstance(orchestrator.failure, Exception | None):
+            raise orchestrator.failure
 
     async def _orchestrate(self) -> None:
-        self._value = await self._script.play(self._orchestrator)
-        if self._machine.failure is None:  # the script may have caught it
+        self._value = await self._program.play(self._orchestrator, self._arguments)
+        if self._orchestrator.failure is None:  # the program may have caught it
             await self._orchestrator.finish()
-            self._machine.post.close()
+            self._post.close()
 
-    def _log_start(self) -> None:
-        if self._log:
-            config = self._settings.config
-            self._log(
-                "run.start",
-                version=logs.VERSION,
-                name=self._script.name,
-                profile=config.profile_name,
-                config=attrs.asdict(config),
-                schedule=str(self._settings.plan),
-                check=self._settings.check,
-            )
+    def _start_worker(self, core: int) -> Inbox:
+        inbox, name = self._post.open(), self._settings.config.topology.names()[core]
+        links = inbox, self._scheduler.inbox, self._post, self._kernels, self._watch
+        self._start(name, work, core, *links)
+        return inbox
 
-    def _log_end(self, error: BaseException | None, stats: Stats, report: Report | None) -> None:
-        if not self._log:
-            return
-        for finding in report.findings if report else ():
-            task = {"task": str(finding.second.task_id)} if finding.second.task_id else {}
-            self._log("finding", **task, **finding_fields(finding))
-        fields: dict[str, Any] = {"stats": attrs.asdict(stats)}
-        if report:
-            fields |= {"verdict": report.verdict, "not_checked": report.not_checked}
-        if error is None:
-            self._log("run.end", **fields)
-            return
-        # With the call that failed, the log replays as a program that fails in the same way.
-        if (call := self._orchestrator.stuck_on) and self._orchestrator.journal:
-            fields["call"] = self._orchestrator.journal.row(call)
-        self._log("fatal", **error_fields(error), **fields)
+    def _start(self, name: str, actor: Callable[..., Awaitable[None]], *args: object) -> None:
+        async def reporting_failure() -> None:
+            try:
+                await actor(*args)
+            except BaseException as error:
+                if BaseExceptionGroup("", [error]).split(trio.Cancelled)[1] is None:
+                    raise
+                self._orchestrator.fail(error)
 
-    def _stats(self) -> Stats:
-        actor, makespan = self._orchestrator, self._machine.post.now()
-        tensormap, clusters = actor.ledger.dependencies.tensormap, self._settings.config.clusters
-        cores = {"aic": clusters, "aiv": 2 * clusters}
-        return Stats(
-            tasks=actor.scopes.tasks,
-            edges=sum(actor.ledger.edges_by_source.values()),
-            edges_by_source=dict(actor.ledger.edges_by_source),
-            makespan=makespan,
-            critical_path=self._scheduler.lifecycle.longest_chain,
-            core_use={
-                k: busy / (cores[k] * makespan or 1) for k, busy in self._scheduler.busy.items()
-            },
-            stalled_by_cause=dict(actor.stalled_by_cause),
-            rings=tuple(
-                RingStats(
-                    tasks,
-                    ring.peak_slots,
-                    ring.peak_heap,
-                    ring.dep_pool.peak,
-                    ring.spill_pool.peak,
-                    ring.stalls,
-                    ring.stalled_time,
-                )
-                for tasks, ring in zip(actor.scopes.submitted, actor.ledger.rings, strict=True)
-            ),
-            tensormap=TensorMapStats(
-                tensormap.peak_entries,
-                tensormap.longest_chain,
-                tensormap.lookups,
-                tensormap.entries_visited,
-            ),
-        )
+        self._nursery.start_soon(reporting_failure, name=name)
+
+    def _result(self, error: BaseException | None) -> Result:
+        actor, scheduler = self._orchestrator, self._scheduler
+        stats = measure(actor.ledger, scheduler.lifecycle, scheduler.cores, self._post.now())
+        unkept = [str(hold) for hold in self._held.unkept()] if self._held else []
+        schedule, arrays = str(self._settings.plan), arrays_among(self._arguments)
+        return Result(self._value, stats, schedule, unkept, arrays, self._recording, error)
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    """One exception to stand for a group: Ctrl-C if it is there."""
+    while isinstance(error, BaseExceptionGroup):
+        error = (error.subgroup(KeyboardInterrupt) or error).exceptions[0]
+    return error

@@ -1,14 +1,17 @@
-"""Everything that actors say to each other, or to their later selves."""
+"""Everything that actors say to each other, or to their later selves.
+
+Nobody changes a message. They are not frozen only because frozen classes are slower to build.
+"""
 
 import attrs
 
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import ScopeEnd, Task
+from tmr_runtime.dispatch.standstill import Stuck
 from tmr_runtime.edges.dependencies import Edge
-from tmr_runtime.record.recording import Seen
 
 
-@attrs.frozen(weakref_slot=False)
+@attrs.define(weakref_slot=False)
 class Submit:
     """Orchestrator to scheduler. A ``ScopeEnd`` call travels the same way, as it is."""
 
@@ -17,21 +20,21 @@ class Submit:
     retirements: int  # how many the orchestrator had heard of when it made those edges
 
 
-@attrs.frozen(weakref_slot=False)
+@attrs.define(weakref_slot=False)
 class Resume:
-    """Orchestrator to itself: it gave up its turn, and may now go on."""
+    """Orchestrator to itself: its last call has taken its time, and the program may go on."""
 
-    after_accessor: int | None = None
+    after_accessor: int | None = None  # that call's number, if it was an accessor
 
 
-@attrs.frozen(weakref_slot=False)
+@attrs.define(weakref_slot=False)
 class Ready:
     """Scheduler to itself, so that a schedule can keep a task back before it takes a core."""
 
     task: Task
 
 
-@attrs.frozen(weakref_slot=False)
+@attrs.define(weakref_slot=False)
 class Start:
     """Scheduler to worker: the dispatch of one unit."""
 
@@ -39,7 +42,7 @@ class Start:
     unit: int
 
 
-@attrs.frozen(weakref_slot=False)
+@attrs.define(weakref_slot=False)
 class Finish:
     """Worker to itself: the kernel's time is up."""
 
@@ -47,18 +50,25 @@ class Finish:
     unit: int
 
 
-@attrs.frozen(weakref_slot=False)
+@attrs.define(weakref_slot=False)
 class Finished:
-    """Worker to scheduler."""
+    """Worker to scheduler: the unit's writes are in memory, and the core is free."""
 
     task: Task
     unit: int
     core: int
     duration: int
-    seen: Seen | None
 
 
-@attrs.frozen(weakref_slot=False)
+@attrs.define
+class Waiting:
+    """Worker to scheduler: the unit cannot go on, and keeps its core."""
+
+    core: int
+    reason: str
+
+
+@attrs.define(weakref_slot=False)
 class Progress:
     """Scheduler to orchestrator: the completion events that accessors await, and retirements."""
 
@@ -66,9 +76,16 @@ class Progress:
     retired: list[TaskId]
 
 
-@attrs.frozen
 class Idle:
-    """Post to orchestrator: no actor can take a step, so the run is finished or deadlocked."""
+    """Post to scheduler: no message is on its way, so no actor will ever take another step."""
 
 
-Message = Submit | ScopeEnd | Resume | Ready | Start | Finish | Finished | Progress | Idle
+@attrs.define
+class Standstill:
+    """Scheduler to orchestrator, after ``Idle``: what each unfinished task waits for, if any is."""
+
+    stuck: dict[TaskId, Stuck]
+
+
+ForScheduler = Submit | ScopeEnd | Ready | Finished | Waiting | Idle
+Message = ForScheduler | Start | Finish | Resume | Progress | Standstill

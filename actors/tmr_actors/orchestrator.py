@@ -1,26 +1,28 @@
 """The orchestrator: it carries out calls, and owns the scopes, the TensorMap and the rings.
 
 It listens to the scheduler whenever it waits: for room, for the completions that an accessor
-needs, or for its next turn.
+needs, or for a call's cost in virtual time to pass.
 """
 
-import collections
 import functools
 from collections.abc import Callable
 from typing import Any
 
+import attrs
 import trio
 
-from tmr_actors.instruments.log import Journal
-from tmr_actors.machine import Machine
-from tmr_actors.messages import Idle, Message, Progress, Resume, Submit
+from tmr_actors.instruments.protocol import Instrument
+from tmr_actors.messages import Message, Progress, Resume, Standstill, Submit
+from tmr_actors.post import Inbox, Post
+from tmr_runtime.base.config import Config
 from tmr_runtime.base.errors import FatalError, misuse
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Accessor, Call, External, ScopeBegin, ScopeEnd, Task
 from tmr_runtime.calls.scopes import Scopes
 from tmr_runtime.calls.validation import validate_accessor, validate_host_accessor, validate_task
 from tmr_runtime.dispatch import costs
-from tmr_runtime.edges.dependencies import Wait
+from tmr_runtime.dispatch.standstill import standstill
+from tmr_runtime.memory.stores import Memory
 from tmr_runtime.rings.deadlocks import deadlock, scope_deadlock
 from tmr_runtime.rings.ledger import Ledger
 from tmr_runtime.rings.ring import Shortage, heap_bytes_of
@@ -28,25 +30,47 @@ from tmr_runtime.rings.ring import Shortage, heap_bytes_of
 _RESUME = Resume()
 
 
+@attrs.define(eq=False, slots=False)
 class OrchestratorActor:
-    """Under ``tensormap_and_ringbuffer``, where tasks run while it goes on."""
+    """Under ``tensormap_and_ringbuffer``, where tasks run while the program goes on.
 
-    def __init__(self, machine: Machine, max_calls: float) -> None:
-        self.machine = machine
-        self.scopes = Scopes(machine.config)
-        self.ledger = Ledger(machine.config)
-        self.stalled_by_cause = collections.Counter[str]()
-        self.stuck_on: Call | None = None  # the call that the run failed in, if it did
-        self.journal = Journal(log) if (log := machine.log_as("orchestrator")) else None
-        self._post = machine.post
-        self._calls_left = max_calls
-        self._spinning = False  # no submit since the last accessor
+    Invariant: the ledger reflects the calls that were accepted and the ``Progress`` that has been
+    heard, and nothing else. So it may lag behind the scheduler, but is never ahead of it.
+    """
+
+    config: Config
+    post: Post
+    scheduler: Inbox
+    memory: Memory
+    watch: Instrument
+    stop: Callable[[], None]  # cancels every actor of the run
+    calls_left: float
+    failure: BaseException | None = None
+
+    def __attrs_post_init__(self) -> None:
+        self.inbox = self.post.open()
+        self.scopes, self.ledger = Scopes(self.config), Ledger(self.config)
+        self._spinning = False  # there has been no submit since the last accessor
+
+    def fail(self, error: BaseException) -> BaseException:
+        """End the run. As on the device only the first failure counts, and that is returned."""
+        if self.failure is None or isinstance(error, KeyboardInterrupt):
+            self.failure = error
+        self.stop()
+        return self.failure
 
     async def perform(self, call: Call) -> Any:
-        """Carry out one call. A failure ends the run, whether or not the caller catches it."""
+        """Carry out one call, and return an accessor's element.
+
+        Any error ends the run, even if the caller catches it. So does cancelling the call.
+
+        Raises:
+            FatalError: the rules reject the call, or it would wait for ever.
+            TimeoutError: the run has used up the calls that it was allowed.
+        """
         try:
-            self._calls_left -= 1
-            if self._calls_left < 0:
+            self.calls_left -= 1
+            if self.calls_left < 0:
                 raise TimeoutError("under this schedule the orchestration seems never to end")
             if isinstance(call, Task):
                 return await self._submit(call)
@@ -56,58 +80,58 @@ class OrchestratorActor:
             return await self._give_way(_RESUME, 0)
         except trio.Cancelled:
             site = call.site if isinstance(call, Task | Accessor) else self.scopes.current.site
-            self.machine.fail(misuse("this call was cancelled, and cannot be half done", site))
+            self.fail(misuse("this call was cancelled, and cannot be half done", site))
             raise
         except Exception as error:
             if isinstance(error, FatalError):
-                self.stuck_on = call
-            self.machine.fail(error)
+                self.watch.call_failed(call)
+            self.fail(error)
             raise
 
     def perform_now(self, call: External | ScopeBegin | ScopeEnd) -> None:
-        """Carry out a call that never waits, and keep the turn."""
+        """Carry out a call that never waits, without ending the present step."""
         if isinstance(call, ScopeBegin):
             self.scopes.check_nesting(call.scope)
         self._accept(call)
-        if self.journal:
-            self.journal.structure(call)
         if isinstance(call, ScopeEnd):
             self._tell_scheduler(call, 0)
 
     async def finish(self) -> None:
-        """Close what is open, the root scope last, and listen until every task has retired."""
+        """Close what is open, the root scope last, and listen until every task has retired.
+
+        Raises:
+            FatalError: some task can never complete.
+        """
         while self.scopes.current.depth:
             self.perform_now(self.scopes.end())
         self._close_root()
-        await self._listen_while(lambda: True)
-        assert not any(ring.live for ring in self.ledger.rings), "the run went idle with tasks left"
+        await self._listen_while(lambda: True, None)
 
     async def _submit(self, task: Task) -> None:
-        ledger, post = self.ledger, self._post
-        validate_task(task, self.scopes, self.machine.config)
+        ledger, post = self.ledger, self.post
+        validate_task(task, self.scopes, self.config)
         ring, heap_bytes = ledger.rings[task.id.ring], heap_bytes_of(task)
         if ring.shortage(heap_bytes):
             await self._stall(task, lambda: ring.shortage(heap_bytes))
         slot = ledger.claim(task, heap_bytes)
         submit = Submit(task, slot.wiring.edges, ledger.retirements)
         if heap_bytes:
-            self.machine.memory.place(task, slot.address)
+            self.memory.place(task, slot.address)
         if ledger.pool_shortage(slot):
             await self._stall(task, lambda: ledger.pool_shortage(slot))
         ledger.commit(slot)
         self._accept(task)
         self._spinning = False
-        if self.journal:
-            self.journal.submit(slot)
-        # Both are due at once. With the pause first, the scheduler needs fewer turns.
-        post.pause(post.orchestrator, _RESUME, costs.SUBMIT)
+        self.watch.task_submitted(slot)
+        # Both are due at the same time. Stored tokens depend on the pause being sent first.
+        post.pause(self.inbox, _RESUME, costs.SUBMIT)
         self._tell_scheduler(submit, costs.SUBMIT)
         await self._until_resumed()
         if task.op == "alloc":
-            await self._completion_of(task.id)
+            await self._completion_of(task.id, task)
 
     async def _stall(self, task: Task, shortage: Callable[[], Shortage | None]) -> None:
-        rings, config = self.ledger.rings, self.machine.config
+        rings, config = self.ledger.rings, self.config
         ring = rings[task.id.ring]
         if self.scopes.owned >= ring.window - 1:
             raise scope_deadlock(task, rings, config)
@@ -116,68 +140,74 @@ class OrchestratorActor:
             return (lack := shortage()) is not None and lack.resource == resource
 
         while lack := shortage():
-            if self.journal:
-                self.journal.stall(task, lack)
-            began = self._post.now()
-            freed = await self._listen_while(functools.partial(lacks, lack.resource))
-            waited = self._post.now() - began
+            self.watch.submit_stalled(task, lack)
+            began = self.post.now()
+            freed = await self._listen_while(functools.partial(lacks, lack.resource), task)
+            waited = self.post.now() - began
             ring.stalls += 1
             ring.stalled_time += waited
-            self.stalled_by_cause[lack.resource] += waited
+            self.ledger.stalled_by_cause[lack.resource] += waited
             if not freed:
                 raise deadlock(task, shortage() or lack, rings, config)
-            if self.journal:
-                self.journal.resume(task, lack.resource, waited)
+            self.watch.submit_resumed(task, lack.resource, waited)
 
     async def _access(self, call: Accessor) -> Any:
         validate_accessor(call, self.scopes)
-        await self._await_producers(call, self.ledger.dependencies.look_up(call))
-        value = self.machine.memory.access(call)
+        await self._await_producers(call)
+        value = self.memory.access(call)
         self._accept(call)
-        if self.journal:
-            self.journal.access(call, value)
+        self.watch.accessor_done(call, value)
         cost, self._spinning = costs.REPEATED_ACCESSOR * self._spinning, True
         await self._give_way(Resume(call.order), cost)
         return value
 
-    async def _await_producers(self, call: Accessor, waits: list[Wait]) -> None:
+    async def _await_producers(self, call: Accessor) -> None:
+        waits = self.ledger.dependencies.waits(call)
         if pending := [wait for wait in waits if wait.task in self.ledger.unfinished]:
-            if self.journal:
-                self.journal.wait(call, pending)
-            began = self._post.now()
+            self.watch.accessor_waiting(call, pending)
+            began = self.post.now()
             for wait in pending:
-                await self._completion_of(wait.task)
-            self.stalled_by_cause["accessor"] += self._post.now() - began
+                await self._completion_of(wait.task, call)
+            self.ledger.stalled_by_cause["accessor"] += self.post.now() - began
 
-    async def _completion_of(self, task: TaskId) -> None:
-        await self._listen_while(lambda: task in self.ledger.unfinished)
+    async def _completion_of(self, task: TaskId, waiter: Task | Accessor) -> None:
+        await self._listen_while(lambda: task in self.ledger.unfinished, waiter, task)
 
     def _accept(self, call: Call) -> None:
         self.scopes.follow(call)
-        if self.machine.recording:
-            self.machine.recording.calls.append(call)
+        self.watch.call_accepted(call)
 
     def _tell_scheduler(self, message: Message, delay: int) -> None:
-        self._post.send(self._post.scheduler, message, delay)
+        self.post.send(self.scheduler, message, delay)
 
     def _close_root(self) -> None:
         self._tell_scheduler(self.scopes.end(), 0)
 
     async def _give_way(self, resume: Resume, cost: int) -> None:
         """Let time pass, or let a schedule choose who goes next."""
-        if cost or self._post.reorders:
-            self._post.pause(self._post.orchestrator, resume, cost)
+        if cost or self.post.reorders:
+            self.post.pause(self.inbox, resume, cost)
             await self._until_resumed()
 
     async def _until_resumed(self) -> None:
-        while not isinstance(message := await anext(self._post.orchestrator), Resume):
+        while not isinstance(message := await anext(self.inbox), Resume):
             self._hear(message)
 
-    async def _listen_while(self, waiting: Callable[[], bool]) -> bool:
-        """Hear progress until the wait is over. False if the machine went idle first."""
+    async def _listen_while(
+        self, waiting: Callable[[], bool], call: Task | Accessor | None, task: TaskId | None = None
+    ) -> bool:
+        """Hear progress while ``call`` waits, perhaps for one ``task``. Every wait comes here.
+
+        Returns false if all tasks have completed and that was not enough.
+
+        Raises:
+            FatalError: nothing can move, and some task has not completed.
+        """
         while waiting():
-            message = await anext(self._post.orchestrator)
-            if isinstance(message, Idle):
+            message = await anext(self.inbox)
+            if isinstance(message, Standstill):
+                if message.stuck:
+                    raise standstill(message.stuck, call, task)
                 return False
             self._hear(message)
         return True
@@ -188,16 +218,15 @@ class OrchestratorActor:
         for task_id in message.retired:
             slot, entries = self.ledger.retire(task_id)
             if slot.heap_bytes:
-                self.machine.memory.reclaim(slot.task)
-            if self.journal:
-                self.journal.removed(entries, "retired")
+                self.memory.reclaim(slot.task)
+            self.watch.room_freed(task_id, entries)
 
 
 class GraphBuildingActor(OrchestratorActor):
     """Under ``host_build_graph``. The scheduler gets nothing until the end, so nothing can wait."""
 
-    def __init__(self, machine: Machine, max_calls: float) -> None:
-        super().__init__(machine, max_calls)
+    def __attrs_post_init__(self) -> None:
+        super().__attrs_post_init__()
         self._graph: list[Message] = []
 
     def _tell_scheduler(self, message: Message, delay: int) -> None:
@@ -209,15 +238,11 @@ class GraphBuildingActor(OrchestratorActor):
 
     async def _stall(self, task: Task, shortage: Callable[[], Shortage | None]) -> None:
         if lack := shortage():
-            raise deadlock(task, lack, self.ledger.rings, self.machine.config)
+            raise deadlock(task, lack, self.ledger.rings, self.config)
 
-    async def _await_producers(self, call: Accessor, waits: list[Wait]) -> None:
+    async def _await_producers(self, call: Accessor) -> None:
+        waits = self.ledger.dependencies.look_up(call)
         validate_host_accessor(call, [w.task for w in waits if w.role in ("creator", "writer")])
 
-    async def _completion_of(self, task: TaskId) -> None:
-        """Only an alloc asks, and it runs nothing."""
-
-
-def orchestrator_for(machine: Machine, max_calls: float) -> OrchestratorActor:
-    actor = GraphBuildingActor if not machine.config.variant.concurrent else OrchestratorActor
-    return actor(machine, max_calls)
+    async def _completion_of(self, task: TaskId, waiter: Task | Accessor) -> None:
+        """Only an alloc awaits a completion here, and its outputs are usable at once."""

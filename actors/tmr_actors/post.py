@@ -1,8 +1,29 @@
-"""The post, through which every message goes. Determinism lives here.
+"""The post carries every message between actors, and it is what makes a run deterministic.
 
-Trio orders runnable tasks at random. So the post holds messages, and puts the next one into its
-actor's channel only when no actor is in the middle of a step; a schedule says which is next. When
-nothing is held and nobody is stepping, the run is finished or deadlocked, exactly.
+The problem: Trio runs the tasks that are able to run in a random order. If two actors could run at
+the same moment, the order of their effects would differ from one run to the next.
+
+The solution: only one actor is ever able to run.
+
+1. An actor works in *steps*. A step begins when the actor is given a message, and ends when it asks
+   its inbox for another and there is none. All other actors are asleep on their empty channels.
+2. ``send`` does not put a message into a channel. It hands it to the *schedule*, which keeps all
+   undelivered messages. So sending wakes nobody.
+3. When a step ends, the post asks the schedule for exactly one message and puts that into its
+   actor's channel. That actor is now the only one that Trio can run.
+
+The order of all steps is therefore the order in which the schedule gives out messages. A schedule
+decides that only from the messages that it was handed and from its seed, and time here is a number
+that only the messages advance. So the same program under the same schedule takes the same steps,
+provided that the user's own code is deterministic.
+
+There is one time when several actors can run. A new actor counts as being in a step until it first
+asks for a message, and the post waits for all steps to end before it delivers. Such an actor does
+nothing before it asks (the orchestrator is the one exception, and it has no rival), so it does not
+matter when Trio runs it.
+
+When a step ends and the schedule has no message left, nothing can ever happen again. The post then
+delivers ``Idle``. That is how the end of a run, or a deadlock, is known exactly and with no timer.
 """
 
 import itertools
@@ -15,112 +36,126 @@ import trio
 from tmr_actors.messages import Idle, Message
 from tmr_actors.schedules.protocol import Schedule
 
-# How often an actor may keep its turn before the rest of the user's Trio program gets one.
-_KEPT_TURNS = 256
+# An actor whose message is already there need not sleep. Once in this many messages it yields to
+# Trio anyway, so that cancellation works and the rest of the user's Trio program can run.
+_YIELD_EVERY = 256
 
 
 class Inbox:
-    """An actor's channel. Asking it for a message ends the actor's step."""
+    """An actor's channel. Iterate over it, or await ``anext``, to get the actor's messages."""
 
     def __init__(self, post: "Post") -> None:
         self._post = post
-        self._sender, self._receiver = trio.open_memory_channel[Message](math.inf)
-        self.deliver = self._sender.send_nowait
-        self.unread = 0  # messages of the turn that it has now
-        self.busy_until: Message | None = None
-        self.backlog: list[Message] = []
+        self.sender, self._receiver = trio.open_memory_channel[Message](math.inf)
+        self.unread = 0  # messages in the channel that belong to the actor's present step
+        self.paused_until: Message | None = None  # see Post.pause
+        self.set_aside: list[Message] = []  # what has come for it during that pause
         self._reads = 0
-
-    def close(self) -> None:
-        self._sender.close()
 
     def __aiter__(self) -> Self:
         return self
 
     async def __anext__(self) -> Message:
         if not self.unread:
-            self._post.end_step()
+            self._post.end_step()  # this may choose a message for this same actor
         self._reads += 1
         try:
-            if self.unread and self._reads % _KEPT_TURNS:
+            if self.unread and self._reads % _YIELD_EVERY:
                 message = self._receiver.receive_nowait()
             else:
                 message = await self._receiver.receive()
         except trio.EndOfChannel:
             raise StopAsyncIteration from None
-        if self.unread:
+        if self.unread:  # the live post does not count them
             self.unread -= 1
         return message
 
 
 class Post:
-    """Gives one actor a turn at a time, in a schedule's order, and keeps virtual time."""
+    """Delivers in a schedule's order, and keeps virtual time, in ns.
+
+    Invariant: it delivers only when no actor is in a step, and then to one actor.
+
+    Attributes:
+        reorders: whether the schedule may depart from the order of time. If it may, actors send
+            themselves a message at each point where it should have a choice.
+        on_idle: the inbox that is sent ``Idle``. It must be set before any actor runs.
+    """
+
+    on_idle: Inbox
 
     def __init__(self, schedule: Schedule[Inbox]) -> None:
         self.reorders = schedule.reorders
-        self.keeps_to_the_clock = not schedule.reorders  # so a message arrives just when it is due
         self._schedule = schedule
         self._now = 0
-        self._numbers = itertools.count()
-        self._stepping = 0
+        self._serials = itertools.count()
+        self._steps_under_way = 0
         self._inboxes: list[Inbox] = []
-        self.orchestrator = self.open()
-        self.scheduler = self.open()
 
     def now(self) -> int:
         return self._now
 
     def open(self) -> Inbox:
-        """An inbox for a new actor, which counts as stepping until it first asks for a message."""
-        self._stepping += 1
+        """An inbox for a new actor, which is in a step until it first asks for a message."""
+        self._steps_under_way += 1
         self._inboxes.append(Inbox(self))
         return self._inboxes[-1]
 
     def close(self) -> None:
+        """End every actor's loop over its inbox."""
         for inbox in self._inboxes:
-            inbox.close()
+            inbox.sender.close()
 
     def send(self, to: Inbox, message: Message, delay: int = 0) -> None:
-        self._schedule.hold((self._now + delay, next(self._numbers), to, message))
+        """Hand the schedule a message that is due after ``delay``. The sender's step goes on."""
+        self._schedule.add((self._now + delay, next(self._serials), to, message))
 
     def pause(self, actor: Inbox, until: Message, duration: int) -> None:
-        """Send an actor a message of its own. What else arrives for it waits for the same turn."""
-        actor.busy_until = until
+        """Send an actor its own message ``until``, and let nothing else wake it before that.
+
+        Other messages for it are set aside. It gets them in order, just before ``until`` and within
+        the same step.
+        """
+        actor.paused_until = until
         self.send(actor, until, duration)
 
     def end_step(self) -> None:
-        """Pass the turn on, unless another actor is still stepping."""
-        if self._stepping > 1:
-            self._stepping -= 1
+        """An actor has ended its step. If it was the last one in a step, begin the next step."""
+        if self._steps_under_way > 1:
+            self._steps_under_way -= 1
             return
+        # The count stays at one: the step that has ended is replaced by the one that begins.
         while True:
-            due, _, to, message = self._schedule.next() or (0, 0, self.orchestrator, Idle())
-            if due > self._now:
+            due, _, to, message = self._schedule.pop() or (0, 0, self.on_idle, Idle())
+            if due > self._now:  # a message that the schedule kept back does not turn time back
                 self._now = due
-            if to.busy_until is None or to.busy_until is message:
+            if to.paused_until is None or to.paused_until is message:
                 break
-            to.backlog.append(message)
-        to.busy_until, to.unread = None, len(to.backlog) + 1
-        for earlier in to.backlog:
-            to.deliver(earlier)
-        to.backlog.clear()
-        to.deliver(message)
+            to.set_aside.append(message)
+        to.paused_until, to.unread = None, len(to.set_aside) + 1
+        for earlier in to.set_aside:
+            to.sender.send_nowait(earlier)
+        to.set_aside.clear()
+        to.sender.send_nowait(message)
 
 
 class LivePost(Post):
-    """Delivers at once and keeps wall time. An undelivered message counts as a step under way."""
+    """For the ``"live"`` schedule, which gives determinism up: Trio orders the actors.
+
+    Messages go straight into channels, and time is wall time. Each message counts as a step from
+    the moment it is sent, so ``Idle`` still comes exactly when nothing more can happen.
+    """
 
     def __init__(self, schedule: Schedule[Inbox]) -> None:
         super().__init__(schedule)
-        self.keeps_to_the_clock = False
         self._started = time.perf_counter_ns()
 
     def now(self) -> int:
         return time.perf_counter_ns() - self._started
 
     def send(self, to: Inbox, message: Message, delay: int = 0) -> None:
-        self._stepping += 1
-        to.deliver(message)
+        self._steps_under_way += 1
+        to.sender.send_nowait(message)
 
     def pause(self, actor: Inbox, until: Message, duration: int) -> None:
         self.send(actor, until)

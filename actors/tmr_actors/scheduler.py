@@ -1,118 +1,112 @@
-"""The scheduler: it owns each task's life, the ready queues and the cores."""
+"""The scheduler: it owns the tasks' states, the ready queues and the cores."""
 
 import collections
 from collections.abc import Callable
 
-from tmr_actors.machine import Machine
-from tmr_actors.messages import Finished, Progress, Ready, Start, Submit
-from tmr_actors.worker import Worker
-from tmr_runtime.base.ids import TaskId
+from tmr_actors.instruments.protocol import Instrument
+from tmr_actors.messages import Finished, Idle, Progress, Ready, Standstill, Start, Submit, Waiting
+from tmr_actors.post import Inbox, Post
+from tmr_runtime.base.topology import Topology
 from tmr_runtime.calls.call import ScopeEnd
 from tmr_runtime.dispatch import costs
 from tmr_runtime.dispatch.cores import Cores
-from tmr_runtime.dispatch.lifecycle import Life, Lifecycle
+from tmr_runtime.dispatch.lifecycle import Lifecycle, TaskState
+from tmr_runtime.dispatch.standstill import Stuck, wait_for_graph
+from tmr_runtime.memory.stores import Memory
 
 
 class Scheduler:
-    def __init__(self, machine: Machine, on_completed: Callable[[int], None] | None) -> None:
-        self.lifecycle = Lifecycle()
-        self.busy = {"aic": 0, "aiv": 0}
-        self._machine = machine
-        self._post = machine.post
-        self._log = machine.log_as("scheduler")
-        self._on_completed = on_completed
-        self._cores = Cores(machine.config.topology)
-        self._names = machine.config.topology.names()
-        self._workers: dict[int, Worker] = {}
-        # The work of the present step.
-        self._ready: collections.deque[Life] = collections.deque()
-        self._completed: list[TaskId] = []
-        self._retired: list[TaskId] = []
+    """Decides when each task runs, and where.
 
-    async def run(self) -> None:
-        async for message in self._post.scheduler:
+    Invariant: when a step ends, each task that it has taken up is complete, on a core or queued for
+    one, and the orchestrator has been sent every completion and retirement.
+    """
+
+    def __init__(self, topology: Topology, post: Post, memory: Memory, watch: Instrument) -> None:
+        self.inbox = post.on_idle = post.open()
+        self.lifecycle = Lifecycle()
+        self._topology, self._post, self._memory, self._watch = topology, post, memory, watch
+        self.cores = Cores(topology)
+        self._running: dict[int, Start] = {}  # by core
+        self._blocked: dict[int, str] = {}  # what the unit on a core waits for
+        # The work of the present step.
+        self._ready: collections.deque[TaskState] = collections.deque()
+        self._progress = Progress([], [])
+
+    async def run(self, orchestrator: Inbox, worker_of: Callable[[int], Inbox]) -> None:
+        """Take a step for each message, until the post closes."""
+        async for message in self.inbox:
             if isinstance(message, Submit):
                 self.lifecycle.forget(message.retirements)
-                life = self.lifecycle.add(message.task, message.edges)
-                if not life.waiting_for:
-                    self._release(life)
+                state = self.lifecycle.add(message.task, message.edges)
+                if not state.waiting_for:
+                    self._release(state)
             elif isinstance(message, Finished):
                 self._finished(message)
             elif isinstance(message, Ready):
-                self._ready.append(self.lifecycle.lives[message.task.id])
+                self._ready.append(self.lifecycle.states[message.task.id])
             elif isinstance(message, ScopeEnd):
                 self._consumed(self.lifecycle.close(message.scope))
+            elif isinstance(message, Waiting):
+                self._blocked[message.core] = f"waits for {message.reason}"
+            elif isinstance(message, Idle):
+                self._post.send(orchestrator, self._standstill())
             while self._ready:
                 self._take_up(self._ready.popleft())
-            self._dispatch()
-            if self._completed or self._retired:
-                self._report()
+            for task, unit, core in self.cores.dispatch():
+                self._watch.unit_dispatched(task, unit, core)
+                start = self._running[core] = Start(task, unit)
+                self._post.send(worker_of(core), start, costs.DISPATCH_TO_START)
+            if self._progress.completed or self._progress.retired:
+                self._post.send(orchestrator, self._progress)
+                self._progress = Progress([], [])
 
-    def _release(self, life: Life) -> None:
-        if life.task.op == "alloc":
-            self._complete(life)
+    def _release(self, state: TaskState) -> None:
+        """The task's producers have all completed."""
+        if state.task.op == "alloc":
+            self._complete(state)
         elif self._post.reorders:
-            self._post.send(self._post.scheduler, Ready(life.task))
+            self._post.send(self.inbox, Ready(state.task))
         else:
-            self._ready.append(life)
+            self._ready.append(state)
 
-    def _take_up(self, life: Life) -> None:
-        task = life.task
-        if self._log:
-            self._log("task.ready", task=str(task.id))
-        if not task.lanes:
-            self._complete(life)
-        elif task.predicate and not self._machine.memory.holds(task.predicate):
-            if self._log:
-                self._log("task.skip", task=str(task.id))
-            self._complete(life)
+    def _take_up(self, state: TaskState) -> None:
+        """Queue a ready task for cores, or complete it if it has nothing to run."""
+        task = state.task
+        runs = bool(task.lanes) and (not task.predicate or self._memory.passes(task.predicate))
+        self._watch.task_ready(task, runs)
+        if runs:
+            self.cores.enqueue(task)
         else:
-            if task.predicate and self._machine.recording:
-                self._machine.recording.passed.add(task.id)
-            self._cores.enqueue(task)
-
-    def _dispatch(self) -> None:
-        for task, unit, core in self._cores.dispatch():
-            if self._log:
-                block, lane, _ = task.unit(unit)
-                where = self._names[core]
-                self._log("task.dispatch", task=str(task.id), core=where, block=block, lane=lane)
-            if core not in self._workers:  # most runs use few of the cores
-                self._workers[core] = Worker(self._machine, core)
-                self._machine.spawn(self._workers[core].run, self._names[core])
-            self._post.send(self._workers[core].inbox, Start(task, unit), costs.DISPATCH_TO_START)
+            self._complete(state)
 
     def _finished(self, report: Finished) -> None:
-        self._cores.release(report.core)
-        self.busy["aiv" if report.core % 3 else "aic"] += report.duration
-        if report.seen and self._machine.recording:
-            self._machine.recording.seen.setdefault(report.task.id, {})[report.unit] = report.seen
-        life = self.lifecycle.lives[report.task.id]
-        life.duration = max(life.duration, report.duration)
-        life.units_left -= 1
-        if not life.units_left:
-            self._complete(life)
+        self.cores.release(report.core, report.duration)
+        del self._running[report.core]
+        state = self.lifecycle.states[report.task.id]
+        if report.duration > state.duration:
+            state.duration = report.duration
+        state.units_left -= 1
+        if not state.units_left:
+            self._complete(state)
 
-    def _complete(self, life: Life) -> None:
-        if self._log:
-            self._log("task.complete", task=str(life.task.id))
-        self._completed.append(life.task.id)
-        released, consumed = self.lifecycle.complete(life)
+    def _complete(self, state: TaskState) -> None:
+        self._watch.task_completed(state.task)
+        self._progress.completed.append(state.task.id)
+        released, consumed = self.lifecycle.complete(state)
         self._consumed(consumed)
         for waiter in released:
             self._release(waiter)
 
-    def _consumed(self, lives: list[Life]) -> None:
-        retired = self.lifecycle.retire() if lives else []
-        self._retired += retired
-        if self._log:
-            for life in lives:
-                self._log("task.consume", task=str(life.task.id))
-            for task_id in retired:
-                self._log("task.retire", task=str(task_id))
+    def _consumed(self, states: list[TaskState]) -> None:
+        if states:
+            retired = self.lifecycle.retire()
+            self._progress.retired += retired
+            self._watch.tasks_consumed([state.task.id for state in states], retired)
 
-    def _report(self) -> None:
-        if self._on_completed:
-            self._on_completed(len(self._completed))
-        self._post.send(self._post.orchestrator, Progress(self._completed, self._retired))
-        self._completed, self._retired = [], []
+    def _standstill(self) -> Standstill:
+        units = []
+        for core, start in self._running.items():
+            where = f"{start.task.describe_unit(start.unit)}, on {self._topology.names()[core]},"
+            units.append(Stuck(start.task, f"its {where} {self._blocked.get(core, 'never ends')}"))
+        return Standstill(wait_for_graph(self.lifecycle.states.values(), units))

@@ -1,17 +1,29 @@
-"""What people run: the ``tmr`` command, scenarios, the examples and the pytest plugin."""
+"""What people run: the ``tmr`` command and its Python form, scenarios, and the pytest plugin.
 
+The names below are the public ones. Every module is private.
+"""
+
+import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tmr_orchestrations.commands.check import CheckResult, ExploreResult, check, explore
+    from tmr_orchestrations.commands.run import RunResult, run
+    from tmr_orchestrations.commands.size import SizeResult, size
+    from tmr_orchestrations.commands.why import Link, WhyResult, why
     from tmr_orchestrations.scenario import Scenario
+    from tmr_orchestrations.targets.options import UsageError
+    from tmr_orchestrations.targets.scenarios import list_examples
 
-__all__ = ["Scenario"]
+__all__ = ["Scenario", "UsageError", "check", "explore", "list_examples", "run", "size", "why"]
+__all__ += ["CheckResult", "ExploreResult", "Link", "RunResult", "SizeResult", "WhyResult"]
+
+_HOMES = "scenario targets.scenarios commands.run commands.check commands.size commands.why"
 
 
 def __getattr__(name: str) -> object:
     # Lazily, because every pytest run imports this package for its plugin.
-    if name == "Scenario":
-        from tmr_orchestrations.scenario import Scenario
-
-        return Scenario
+    for home in _HOMES.split() if name in __all__ else ():
+        if name in (names := vars(importlib.import_module(f"{__name__}.{home}"))):
+            return names[name]
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -9,26 +9,19 @@ from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.args import Arg
 from tmr_runtime.calls.call import ScopeMode
 from tmr_runtime.calls.kernels import Block, MixedKernels, kernel
-from tmr_runtime.exports.export import export
-from tmr_runtime.findings.finding import Finding
+from tmr_runtime.edges.dependencies import Edge
+from tmr_runtime.exports.export import Exported, export
+from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.findings.report import FindingWarning
+from tmr_runtime.record.stats import RingStats, Stats, TensorMapStats
+from tmr_runtime.rings.sizing import Sizes
 from tmr_runtime.tensors.tensor import Tensor, TensorCreateInfo
 
-__all__ = [
-    "Arg",
-    "Block",
-    "Config",
-    "ErrorCode",
-    "FatalError",
-    "Finding",
-    "FindingWarning",
-    "FormatError",
-    "KernelError",
-    "MixedKernels",
-    "ScopeMode",
-    "TaskId",
-    "Tensor",
-    "TensorCreateInfo",
-    "export",
-    "kernel",
-]
+# To describe a machine, and to write an orchestration and its kernels.
+__all__ = ["Arg", "Config", "ScopeMode", "TaskId", "Tensor", "TensorCreateInfo"]
+__all__ += ["Block", "MixedKernels", "kernel"]
+# What a run gives back or raises.
+__all__ += ["Edge", "Finding", "RingStats", "Side", "Sizes", "Stats", "TensorMapStats"]
+__all__ += ["ErrorCode", "FatalError", "FindingWarning", "FormatError", "KernelError"]
+# To convert a log.
+__all__ += ["Exported", "export"]

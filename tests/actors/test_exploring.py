@@ -24,8 +24,8 @@ from tmr_actors import emulate, explore, run, run_explore
 from tmr_actors.analyses.pool import runner
 from tmr_actors.analyses.pool.batch import Batch
 from tmr_actors.analyses.pool.spool import Spool
-from tmr_actors.analyses.trial import Job
-from tmr_actors.programs.python import PythonScript
+from tmr_actors.emulator import Settings
+from tmr_actors.programs.python import PythonProgram
 from tmr_actors.schedules import held
 from tmr_actors.schedules.protocol import may_be_spinning
 from tmr_runtime import Arg, Config, FindingWarning, ScopeMode, TaskId, TensorCreateInfo, kernel
@@ -278,10 +278,10 @@ def test_processes_need_no_room_on_the_disk(in_batches):
 
 
 def test_a_batch_goes_on_without_its_spool(tmp_path):
-    jobs = [Job(Config(), Token(seed)) for seed in range(3)]
+    runs = [Settings(Config(), Token(seed)) for seed in range(3)]
     spool = Spool(str(tmp_path / "gone" / "0"))
-    batch = Batch(lambda: PythonScript(two_updates, [zeros()]), jobs, 100, spool)
-    assert [trial.schedule for trial in batch.run()] == [str(job.token) for job in jobs]
+    batch = Batch(PythonProgram(two_updates, [zeros()]), runs, False, spool)
+    assert [trial.schedule for trial in batch.run()] == [str(run.plan) for run in runs]
     assert list(spool.trials()) == []
 
 

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.playing import play
 from tests.programs import WILD, random_rows
-from tests.support import Log, fill, increment, nothing, play, task, zeros
+from tests.support import Log, fill, increment, nothing, task, zeros
 from tmr_actors import emulate, explore
 from tmr_runtime import (
     Arg,
@@ -41,7 +42,7 @@ def test_cores_run_one_kernel_at_a_time_and_a_mix_block_stays_in_its_cluster(see
             where[event["task"], event["block"]].add(cluster_of(event["actor"]))
             steps[event["task"]].append(event["event"])
     assert all(len(used) == 1 and max(used) < clusters for used in where.values())
-    for call in (call for call in played.calls if getattr(call, "op", "") == "task"):
+    for call in (call for call in played.recording.calls if getattr(call, "op", "") == "task"):
         assert len(steps[str(call.id)]) == 2 * call.units
         if call.sync_start and kind != "live":
             assert steps[str(call.id)][: call.units] == ["task.start"] * call.units

@@ -2,6 +2,7 @@
 
 import tempfile
 from pathlib import Path
+from typing import get_args
 
 from tests.benchmarks.measuring import footprint, print_table
 from tmr_orchestrations.cli.app import Format
@@ -21,7 +22,7 @@ def mebibytes_in(path):
 def rows(folder):
     log = folder / "run.jsonl"
     commands = {log: ("run", "paged_attention", "--case", "production", "--log")}
-    commands |= {folder / f: ("export", str(log), "--format", f.value, "-o") for f in Format}
+    commands |= {folder / f: ("export", str(log), "--format", f, "-o") for f in get_args(Format)}
     peer = None
     for output, words in commands.items():
         seconds, peak = tmr(*words, str(output))

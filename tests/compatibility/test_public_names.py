@@ -13,9 +13,13 @@ from tests.support import read_events
 
 NAMES = {
     tmr_runtime: "Arg Block Config ErrorCode FatalError Finding FindingWarning FormatError "
-    "KernelError MixedKernels ScopeMode TaskId Tensor TensorCreateInfo export kernel",
-    tmr_actors: "Exploration HostOrchestrator Orchestrator Result emulate explore run run_explore",
-    tmr_orchestrations: "Scenario",
+    "KernelError MixedKernels ScopeMode TaskId Tensor TensorCreateInfo export kernel "
+    "Edge Exported RingStats Side Sizes Stats TensorMapStats",
+    tmr_actors: "Exploration HostOrchestrator Orchestrator Result emulate explore run run_explore "
+    "Failure Outcome Submitted",
+    tmr_orchestrations: "Scenario "
+    "CheckResult ExploreResult Link RunResult SizeResult UsageError WhyResult "
+    "check explore list_examples run size why",
 }
 PARAMETERS = {
     tmr_actors.emulate: "orchestration args config schedule check suppress log",
@@ -28,6 +32,11 @@ PARAMETERS = {
     tmr_runtime.kernel: "name cost footprint atomic",
     tmr_runtime.export: "log_path format out_path",
     tmr_orchestrations.Scenario: "orchestration make_args cases verify reference rtol atol config",
+    tmr_orchestrations.run: "target case profile options",
+    tmr_orchestrations.check: "target case profile write_suppressions options",
+    tmr_orchestrations.explore: "target case profile runs jobs seed progress options",
+    tmr_orchestrations.size: "target case profile options",
+    tmr_orchestrations.why: "target a b case profile options",
 }
 MEMBERS = {
     tmr_runtime.Arg: "add_input add_inout add_output add_no_dep add_scalar add_dep add_dep_wait "

@@ -5,19 +5,8 @@ import json
 
 import numpy as np
 
-from tests.support import (
-    alloc,
-    arg,
-    copy,
-    increment,
-    new,
-    nothing,
-    play,
-    scope,
-    task,
-    tensor,
-    zeros,
-)
+from tests.playing import play
+from tests.support import alloc, arg, copy, increment, new, nothing, scope, task, tensor, zeros
 from tmr_actors import run
 from tmr_orchestrations.scenario import args_of, cases_of, config_of
 from tmr_orchestrations.targets.scenarios import find_scenario

@@ -121,7 +121,7 @@ def test_a_log_may_be_cut_at_any_byte(log_of, tmp_path, data, format, name):
         (lambda lines: [*lines[:4], "hello"], 5, "not JSON"),
         (lambda lines: [*lines[:4], lines[4][:-1] + ",}"], 5, "not JSON"),
         (lambda lines: [*lines[:4], "[1]", *lines[4:]], 5, "Expected `object`"),
-        (lambda lines: [*lines[:4], '{"event":"task.ready","t":0}'], 5, "`task`"),
+        (lambda lines: [*lines[:4], '{"event":"task.ready","t":0,"actor":"a"}'], 5, "`task`"),
         (lambda lines: [*lines[:4], "[" * 10**5, *lines[4:]], 5, "nest more than"),
         (lambda lines: [*lines[:5], *lines[4:]], 6, "r1t1 comes next"),
         (lambda lines: [*lines[:9], lines[1]], 10, "time runs backwards"),

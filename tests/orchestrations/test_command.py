@@ -5,6 +5,7 @@ import pty
 import shlex
 import subprocess
 import sys
+import typing
 from pathlib import Path
 
 import pytest
@@ -282,6 +283,6 @@ def test_version(tmr):
 
 
 def test_the_choices_that_help_lists_without_importing_the_rules_are_the_rules_own():
-    assert list(Profile) == list(config.PROFILES)
-    assert tuple(Runtime) == tuple(config.VARIANTS)
-    assert list(Format) == list(_EXPORTERS)
+    assert typing.get_args(Profile) == tuple(config.PROFILES)
+    assert typing.get_args(Runtime) == tuple(config.VARIANTS)
+    assert typing.get_args(Format) == tuple(_EXPORTERS)

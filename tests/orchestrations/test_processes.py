@@ -68,7 +68,7 @@ def test_ctrl_c_while_workers_start_is_heard_afterwards():
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     started = False
     try:
-        with pytest.raises(KeyboardInterrupt), processes._holding_ctrl_c():
+        with pytest.raises(KeyboardInterrupt), processes._deferring_ctrl_c():
             signal.raise_signal(signal.SIGINT)
             started = True
     finally:

@@ -2,16 +2,21 @@
 
 import gc
 import itertools
+import re
+import subprocess
+import sys
+from pathlib import Path
 
+import attrs
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.programs import WILD, random_rows
-from tests.support import accessor, alloc, arg, flatten, manual, new, play, scope, task, tensor
-from tmr_actors.analyses.why import explain_order
+from tests.support import accessor, alloc, analyse, arg, flatten, manual, new, scope, task, tensor
 from tmr_runtime.checks import graph, ordering, races
 from tmr_runtime.checks.ordering import Ordering
+from tmr_runtime.findings.rules import RULES
 
 X = tensor("x")
 LOW, HIGH = {"shape": [4]}, {"offset": 4, "shape": [4]}
@@ -23,8 +28,8 @@ def on_x(name, kind, **fields):
     return task(name, arg(kind, "x", **fields))
 
 
-def kinds(played):
-    return sorted((f.kind, f.first.name, f.second.name) for f in played.findings)
+def kinds(checked):
+    return sorted((f.kind, f.first.name, f.second.name) for f in checked.findings)
 
 
 def all_races(rows, edges):
@@ -57,26 +62,16 @@ def test_sound_and_complete_on_random_programs(seed, profile, page):
         patch.setattr(ordering, "PAGE", page)
         patch.setattr(races, "PAGE", page)
         patch.setattr(graph, "JOIN_AT", 2 if page == 4 else 16)
-        played = play(rows, profile=profile)
-    expected = all_races(rows, played.edges)
-    assert played.races <= expected
-    assert {later for _, later in played.races} == {later for _, later in expected}
-
-
-@given(st.integers())
-def test_findings_do_not_depend_on_the_schedule(seed):
-    rows = random_rows(seed, **WILD)
-    assert (
-        play(rows).findings
-        == play(rows, schedule=seed).findings
-        == play(rows, schedule="live").findings
-    )
+        checked = analyse(rows, profile=profile)
+    expected = all_races(rows, checked.edges)
+    assert checked.races <= expected
+    assert {later for _, later in checked.races} == {later for _, later in expected}
 
 
 @given(st.integers())
 def test_a_warning_stands_for_a_race_without_tracking(seed):
     rows = random_rows(seed, **WILD)
-    tracked, untracked = play(rows), play(rows, track_readers=False)
+    tracked, untracked = analyse(rows), analyse(rows, track_readers=False)
     warned = tracked.users("needs_reader_tracking")
     assert warned <= {later for _, later in untracked.races}
     assert warned or {b for _, b in untracked.races} == {b for _, b in tracked.races}
@@ -142,13 +137,13 @@ def apply_fix(rows, finding):
 def test_each_cause_and_its_fix(name):
     profile, rows = CAUSES[name]
     rows = [tensor("spare"), *flatten(rows)]
-    (finding,) = play(rows, profile=profile).findings
+    (finding,) = analyse(rows, profile=profile).findings
     assert (finding.cause, finding.first.name, finding.second.name) == (
         name.split(",")[0],
         "A",
         "B",
     )
-    fixed = play(apply_fix(rows, finding), profile=profile)
+    fixed = analyse(apply_fix(rows, finding), profile=profile)
     assert (fixed.code, fixed.races) == (None, set())
 
 
@@ -156,18 +151,18 @@ def test_each_cause_and_its_fix(name):
 def test_every_fix_removes_its_race(seed, profile):
     rows = [tensor("spare"), *random_rows(seed, hybrid=profile == "manual-v0", **WILD)]
     for finding in [
-        f for f in play(rows, profile=profile).findings if f.kind in ("raw", "war", "waw")
+        f for f in analyse(rows, profile=profile).findings if f.kind in ("raw", "war", "waw")
     ][:4]:
-        fixed = play(apply_fix(rows, finding), profile=profile)
+        fixed = analyse(apply_fix(rows, finding), profile=profile)
         assert fixed.code is None
         assert (finding.first.name, finding.second.name) not in fixed.races
 
 
 def test_kinds_are_named_by_submit_order():
-    played = play(
+    checked = analyse(
         X, manual(on_x("R", "input"), on_x("W", "inout"), on_x("V", "inout"), on_x("S", "input"))
     )
-    assert kinds(played) == [
+    assert kinds(checked) == [
         ("raw", "V", "S"),
         ("raw", "W", "S"),
         ("war", "R", "V"),
@@ -179,14 +174,14 @@ def test_kinds_are_named_by_submit_order():
 def test_a_group_counts_each_pair_once():
     halves = arg("inout", "x", **LOW), arg("inout", "x", **HIGH)
     tasks = [task(f"T{n}", *halves) | {"kernels": {"aic": "same"}} for n in range(1500)]
-    (finding,) = play(X, manual(*tasks)).findings
+    (finding,) = analyse(X, manual(*tasks)).findings
     assert (finding.count, finding.likely_tiles) == (1500 * 1499 // 2, True)
 
 
 def test_an_accessors_wait_orders_all_that_follows():
     def program(*deps):
         wait = accessor("get", "g", "y", deps=deps)
-        return play(X, tensor("y"), manual(on_x("A", "inout"), wait, on_x("B", "inout")))
+        return analyse(X, tensor("y"), manual(on_x("A", "inout"), wait, on_x("B", "inout")))
 
     assert (program("A").races, program().races) == (set(), {("A", "B")})
 
@@ -194,48 +189,42 @@ def test_an_accessors_wait_orders_all_that_follows():
 def test_only_consumers_that_came_in_time_order_a_set():
     writer, reader = on_x("W", "inout"), task("R", arg("input", "x"), deps=["W"])
     host = accessor("set", "s", "x", deps=["W"])
-    assert play(X, manual(writer, reader), host).races == set()
-    assert play(X, manual(writer), manual(reader), host).races == {("R", "s")}
-
-
-def test_back_pressure_orders_nothing():
-    filler = [scope(task(f"f{n}")) for n in range(9)]
-    played = play(X, manual(on_x("A", "inout")), *filler, manual(on_x("B", "inout")), task_window=4)
-    assert played.races == {("A", "B")}
+    assert analyse(X, manual(writer, reader), host).races == set()
+    assert analyse(X, manual(writer), manual(reader), host).races == {("R", "s")}
 
 
 def test_dummies_and_skipped_tasks_touch_nothing():
     dummy = {"op": "dummy", "name": "D", "args": [arg("inout", "x")]}
     skipped = task("S", arg("inout", "x"), predicate=OPERAND | {"passed": False})
-    assert play(X, FLAG, manual(on_x("A", "inout"), dummy, skipped)).findings == []
+    assert analyse(X, FLAG, manual(on_x("A", "inout"), dummy, skipped)).findings == []
 
 
 def test_a_skipped_write_hides_no_race():
     skipped = task("S", arg("inout", "x"), deps=["A"], predicate=OPERAND | {"passed": False})
-    assert play(X, FLAG, manual(on_x("A", "inout"), skipped, on_x("B", "input"))).races == {
+    assert analyse(X, FLAG, manual(on_x("A", "inout"), skipped, on_x("B", "input"))).races == {
         ("A", "B")
     }
 
 
 def test_footprints_narrow_the_checker_and_leave_edges_alone():
     tasks = on_x("A", "inout", touches=[LOW]), on_x("B", "inout", touches=[HIGH])
-    assert play(X, manual(*tasks)).findings == []
-    assert play(X, *tasks).edges == {("A", "B")}
+    assert analyse(X, manual(*tasks)).findings == []
+    assert analyse(X, *tasks).edges == {("A", "B")}
 
 
 def test_atomics_race_only_with_other_accesses():
     adds = [on_x(name, "inout", atomic=True) for name in "AB"]
-    assert play(X, manual(*adds, on_x("R", "input"))).races == {("A", "R"), ("B", "R")}
+    assert analyse(X, manual(*adds, on_x("R", "input"))).races == {("A", "R"), ("B", "R")}
 
 
 def test_an_escape_is_reported_whatever_the_heap():
-    played = play(scope(task("P", new("x"))), on_x("C", "input"), accessor("get", "g", "x"))
-    assert kinds(played) == [("scope_escape", "P", "C"), ("scope_escape", "P", "g")]
+    checked = analyse(scope(task("P", new("x"))), on_x("C", "input"), accessor("get", "g", "x"))
+    assert kinds(checked) == [("scope_escape", "P", "C"), ("scope_escape", "P", "g")]
 
 
 def test_host_build_graph_has_no_lifetimes():
     assert (
-        play(scope(task("P", new("x"))), on_x("C", "input"), runtime="host_build_graph").findings
+        analyse(scope(task("P", new("x"))), on_x("C", "input"), runtime="host_build_graph").findings
         == []
     )
 
@@ -255,13 +244,13 @@ def test_host_build_graph_has_no_lifetimes():
 def test_a_use_is_safe_if_retirement_waits_for_something_after_it(last, allocates_again, unpinned):
     first = manual(task("older"), alloc("a", new("x")), on_x("U", "inout"), last)
     second = scope(task("Q", *[new("u")] * allocates_again))
-    assert play(first, second).users("unpinned_use") == unpinned
+    assert analyse(first, second).users("unpinned_use") == unpinned
 
 
 def test_uninitialized_reads():
     def severities(*rows, **output):
-        played = play(alloc("a", new("x", **output)), *rows)
-        return [f.severity for f in played.findings if f.kind == "uninitialized_read"]
+        checked = analyse(alloc("a", new("x", **output)), *rows)
+        return [f.severity for f in checked.findings if f.kind == "uninitialized_read"]
 
     read, low, high = on_x("R", "input"), on_x("L", "inout", **LOW), on_x("H", "inout", **HIGH)
     assert severities(read) == severities(accessor("get", "g", "x")) == ["error"]
@@ -271,21 +260,15 @@ def test_uninitialized_reads():
 
 
 def test_the_verdict_names_the_profile_and_todays_device():
-    played = play(X, on_x("R", "input"), on_x("W", "inout"))
-    assert played.run.report.verdict == "no races under default; 1 on today's device"
-    assert kinds(played) == [("needs_reader_tracking", "R", "W")]
+    checked = analyse(X, on_x("R", "input"), on_x("W", "inout"))
+    assert checked.report.verdict == "no races under default; 1 on today's device"
+    assert kinds(checked) == [("needs_reader_tracking", "R", "W")]
 
 
 def test_declared_deps_warn_only_under_the_device_profile():
     rows = X, task("A"), accessor("get", "g", "x", deps=["A"])
-    assert play(*rows, profile="device").users("needs_declared_deps") == {"g"}
-    assert play(*rows).findings == []
-
-
-def test_a_failed_run_still_reports_what_it_saw():
-    played = play(X, manual(*(on_x(name, "inout") for name in "ABCD")), task_window=4)
-    assert (played.code, len(played.races)) == (1, 3)
-    assert "before the run failed" in played.run.report.verdict
+    assert analyse(*rows, profile="device").users("needs_declared_deps") == {"g"}
+    assert analyse(*rows).findings == []
 
 
 LOOPS = {
@@ -300,9 +283,9 @@ LOOPS = {
 @pytest.mark.parametrize("body", LOOPS.values(), ids=LOOPS)
 def test_the_graph_of_a_loop_stays_linear(body):
     rows = [row for n in range(500) for row in scope(body(n))]
-    played = play(alloc("a", new("x", initial_value=0)), rows, overlap="device")
-    assert played.races == set()
-    assert sum(map(len, graph.Graph(played.run.recording).preds)) < 25 * 1000
+    checked = analyse(alloc("a", new("x", initial_value=0)), rows, overlap="device")
+    assert checked.races == set()
+    assert sum(map(len, graph.Graph(checked.recording).preds)) < 25 * 1000
 
 
 @given(st.integers())
@@ -310,26 +293,37 @@ def test_joins_change_no_finding(seed):
     rows = random_rows(seed, **WILD)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(graph, "JOIN_AT", 2)
-        joined = play(rows).findings
-    assert joined == play(rows).findings
-
-
-def test_why_sees_through_a_join():
-    played = play(X, *(on_x(f"R{n}", "input") for n in range(50)), on_x("W", "inout"))
-    (link,) = explain_order(played.run.recording, "R0", "W").chain
-    assert (link.pred.name, link.reason) == ("R0", "tensormap: write after read on x[0:8]")
+        joined = analyse(rows).findings
+    assert joined == analyse(rows).findings
 
 
 def test_a_new_output_read_in_a_manual_scope_lacks_its_creator_edge():
-    (finding,) = play(manual(task("P", new("x")), on_x("C", "input"))).findings
+    (finding,) = analyse(manual(task("P", new("x")), on_x("C", "input"))).findings
     assert (finding.cause, "no creator edges" in finding.why) == ("manual_scope", True)
 
 
-@pytest.mark.parametrize("collecting", [True, False])
-def test_the_collector_is_left_as_it_was(collecting):
-    (gc.enable if collecting else gc.disable)()
-    try:
-        play([X, on_x("A", "inout")])
-        assert gc.isenabled() == collecting
-    finally:
-        gc.enable()
+def test_the_checker_leaves_the_garbage_collector_alone(monkeypatch):
+    monkeypatch.delattr(gc, "disable")
+    assert analyse(X, manual(on_x("A", "inout"), on_x("B", "inout"))).races == {("A", "B")}
+
+
+def test_a_finding_keeps_its_groups_key_and_is_amended_by_it():
+    rows = X, manual(on_x("A", "inout"), on_x("B", "inout"), on_x("C", "input"))
+    report = analyse(*rows).report
+    *others, last = report.findings
+    assert last.group[:3] == ("raw", ("B", None), ("C", None))
+    report.amend([attrs.evolve(last, confirmed=True)])
+    assert (report.findings[0].confirmed, report.findings[1:]) == (True, others)
+
+
+def test_the_manual_gives_each_rule_as_the_table_does():
+    page = (Path(__file__).parents[2] / "docs/findings.md").read_text()
+    rows = re.findall(r"^\| `(\w+)` \| (error|warning) \| (.*?\.)[ |]", page, re.MULTILINE)
+    assert {kind: (severity, help) for kind, severity, help in rows} == RULES
+
+
+def test_these_rules_are_tested_without_an_event_loop():
+    modules = "tests.runtime.test_checker, tests.runtime.test_dependencies"
+    code = f"import sys, {modules}; print('tmr_actors' in sys.modules)"
+    root = Path(__file__).parents[2]
+    assert subprocess.check_output([sys.executable, "-c", code], cwd=root) == b"False\n"

@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.support import accessor, alloc, arg, manual, new, play, scope, task, tensor
+from tests.support import accessor, alloc, analyse, arg, bind, manual, new, scope, task, tensor
+from tmr_runtime.calls.call import Task
+from tmr_runtime.rings.ledger import Ledger
 
 X = tensor("x")
 LOW, HIGH = {"shape": [4]}, {"offset": 4, "shape": [4]}
@@ -12,8 +14,18 @@ def on_x(name, kind, **view):
     return task(name, arg(kind, "x", **view))
 
 
-def preds(played, name):
-    return {pred for pred, succ in played.edges if succ == name}
+def ledger_after(*rows):
+    """The accounts once every task has been submitted, and none has completed."""
+    calls, config = bind(*rows)
+    ledger = Ledger(config)
+    for call in calls:
+        if isinstance(call, Task):
+            ledger.commit(ledger.claim(call, 0))
+    return ledger
+
+
+def preds(checked, name):
+    return {pred for pred, succ in checked.edges if succ == name}
 
 
 @pytest.mark.parametrize(
@@ -26,41 +38,43 @@ def preds(played, name):
     ],
 )
 def test_each_kind(kind, waits_for, next_writer_waits_for):
-    played = play(
+    checked = analyse(
         alloc("a", new("x")),
         on_x("W", "inout"),
         on_x("R", "input"),
         on_x("T", kind),
         on_x("N", "inout"),
     )
-    assert preds(played, "T") == {"a"} | waits_for
-    assert preds(played, "N") == {"a"} | next_writer_waits_for
+    assert preds(checked, "T") == {"a"} | waits_for
+    assert preds(checked, "N") == {"a"} | next_writer_waits_for
 
 
 def test_a_second_update_follows_the_reader_only_with_tracking():
     rows = X, on_x("A", "inout"), on_x("B", "input"), on_x("C", "inout")
-    assert play(*rows).edges == {("A", "B"), ("A", "C"), ("B", "C")}
-    assert play(*rows, runtime="host_build_graph").edges == play(*rows).edges
-    assert play(*rows, track_readers=False).edges == {("A", "B"), ("A", "C")}
+    assert analyse(*rows).edges == {("A", "B"), ("A", "C"), ("B", "C")}
+    assert analyse(*rows, runtime="host_build_graph").edges == analyse(*rows).edges
+    assert analyse(*rows, track_readers=False).edges == {("A", "B"), ("A", "C")}
 
 
 def test_readers_are_unordered_among_themselves():
-    assert play(X, on_x("A", "input"), on_x("B", "input")).edges == set()
+    assert analyse(X, on_x("A", "input"), on_x("B", "input")).edges == set()
 
 
 @pytest.mark.parametrize("kind", ["inout", "output_existing"])
 def test_a_writer_follows_each_of_many_readers_by_one_edge(kind):
     readers = [task(f"R{n}", arg("input", "x"), arg("input", "x", **LOW)) for n in range(100)]
-    played = play(X, *readers, on_x("W", kind))
-    assert preds(played, "W") == {f"R{n}" for n in range(100)}
-    assert played.run.stats.edges == 100
-    assert played.run.stats.rings[0].peak_spill_pool == 36
+    checked = analyse(X, *readers, on_x("W", kind))
+    assert preds(checked, "W") == {f"R{n}" for n in range(100)}
+    ledger = ledger_after(X, *readers, on_x("W", kind))
+    assert (ledger.edges_by_source["tensormap"], ledger.rings[0].spill_pool.peak) == (100, 36)
 
 
 def test_a_second_write_only_writer_follows_neither_the_first_nor_its_reader():
-    played = play(X, on_x("R", "input"), on_x("A", "output_existing"), on_x("B", "output_existing"))
-    assert played.edges == {("R", "A")}
-    assert played.races == {("A", "B")}
+    checked = analyse(
+        X, on_x("R", "input"), on_x("A", "output_existing"), on_x("B", "output_existing")
+    )
+    assert checked.edges == {("R", "A")}
+    assert checked.races == {("A", "B")}
 
 
 def test_regions_that_share_nothing_give_no_edge():
@@ -71,54 +85,57 @@ def test_regions_that_share_nothing_give_no_edge():
         on_x("W", "inout", **odd),
         on_x("E", "inout", shape=[0], offset=99),
     )
-    assert play(*rows).edges == set()
-    assert play(*rows, overlap="device").edges == {("R", "W")}
+    assert analyse(*rows).edges == set()
+    assert analyse(*rows, overlap="device").edges == {("R", "W")}
 
 
 def test_a_partly_covered_reader_stays_and_a_covered_one_goes():
-    played = play(
+    checked = analyse(
         X,
         on_x("whole", "input"),
         on_x("low", "input", **LOW),
         on_x("A", "inout", **LOW),
         on_x("B", "inout"),
     )
-    assert preds(played, "A") == {"whole", "low"}
-    assert preds(played, "B") == {"whole", "A"}
+    assert preds(checked, "A") == {"whole", "low"}
+    assert preds(checked, "B") == {"whole", "A"}
 
 
 def test_the_device_counts_an_outputs_padding():
     halves = [on_x(f"W{n}", "inout", offset=3 * n, shape=[4, 3], strides=[6, 1]) for n in (0, 1)]
-    assert play(tensor("x", 4, 6), *halves, profile="device").edges == set()
-    assert ("W0", "W1") in play(alloc("a", new("x", 4, 6)), *halves, profile="device").edges
+    assert analyse(tensor("x", 4, 6), *halves, profile="device").edges == set()
+    assert ("W0", "W1") in analyse(alloc("a", new("x", 4, 6)), *halves, profile="device").edges
 
 
 def test_a_readers_lookup_does_not_walk_past_readers():
-    played = play(X, on_x("W", "inout"), *(on_x(f"R{n}", "input") for n in range(2000)))
-    assert played.run.stats.tensormap.entries_visited == 2000
-    assert played.run.stats.tensormap.longest_chain == 2001
+    ledger = ledger_after(X, on_x("W", "inout"), *(on_x(f"R{n}", "input") for n in range(2000)))
+    assert ledger.dependencies.tensormap.entries_visited == 2000
+    assert ledger.dependencies.tensormap.longest_chain == 2001
 
 
 def test_manual_dep_keeps_only_the_creator_edge():
-    played = play(
+    checked = analyse(
         alloc("a", new("x")),
         on_x("A", "inout"),
         on_x("M", "inout", manual_dep=True),
         on_x("B", "inout"),
     )
-    assert (preds(played, "M"), preds(played, "B")) == ({"a"}, {"a", "A"})
+    assert (preds(checked, "M"), preds(checked, "B")) == ({"a"}, {"a", "A"})
 
 
 def test_a_dummy_takes_part_in_ordering():
     dummy = {"op": "dummy", "name": "D", "args": [arg("inout", "x")]}
-    assert play(X, on_x("A", "inout"), dummy, on_x("B", "input")).edges == {("A", "D"), ("D", "B")}
+    assert analyse(X, on_x("A", "inout"), dummy, on_x("B", "input")).edges == {
+        ("A", "D"),
+        ("D", "B"),
+    }
 
 
 def test_bypass_has_no_creator_edge_no_lookup_and_no_registration():
-    played = play(
+    checked = analyse(
         alloc("a", new("x")), on_x("A", "inout"), manual(on_x("M", "inout")), on_x("B", "input")
     )
-    assert (preds(played, "M"), preds(played, "B")) == (set(), {"a", "A"})
+    assert (preds(checked, "M"), preds(checked, "B")) == (set(), {"a", "A"})
 
 
 EXPLICIT = {
@@ -132,18 +149,18 @@ EXPLICIT = {
 
 @pytest.mark.parametrize("rows", EXPLICIT.values(), ids=EXPLICIT)
 def test_only_bypass_allows_explicit_dependencies_everywhere(rows):
-    assert play(*rows).edges == {("A", "B")}
-    assert play(*rows).code is None
-    assert play(*rows, profile="manual-v0").code == 5
+    assert analyse(*rows).edges == {("A", "B")}
+    assert analyse(*rows).code is None
+    assert analyse(*rows, profile="manual-v0").code == 5
 
 
 @pytest.mark.parametrize("profile", ["default", "manual-v0"])
 def test_no_auto_scope_opens_inside_a_manual_one(profile):
-    assert play(manual(scope()), profile=profile).code == 5
+    assert analyse(manual(scope()), profile=profile).code == 5
 
 
 def test_hybrid_rejects_even_an_empty_nested_manual_scope():
-    assert play(manual(manual()), profile="manual-v0").code == 5
+    assert analyse(manual(manual()), profile="manual-v0").code == 5
 
 
 BOUNDARIES = {
@@ -155,18 +172,18 @@ BOUNDARIES = {
 
 @pytest.mark.parametrize(("before", "expected"), BOUNDARIES.values(), ids=BOUNDARIES)
 def test_hybrid_orders_boundary_tensors(before, expected):
-    assert preds(play(*before, manual(on_x("M", "input")), profile="manual-v0"), "M") == expected
+    assert preds(analyse(*before, manual(on_x("M", "input")), profile="manual-v0"), "M") == expected
 
 
 def test_hybrid_chains_updaters_with_no_explicit_dependency():
     updaters = [on_x(name, "inout") for name in "ABC"]
-    played = play(X, manual(*updaters), on_x("D", "input"), profile="manual-v0")
-    assert played.edges == {("A", "B"), ("B", "C"), ("C", "D")}
+    checked = analyse(X, manual(*updaters), on_x("D", "input"), profile="manual-v0")
+    assert checked.edges == {("A", "B"), ("B", "C"), ("C", "D")}
 
 
 def test_hybrid_registers_no_readers():
-    played = play(X, manual(on_x("R", "input")), on_x("W", "inout"), profile="manual-v0")
-    assert played.edges == set()
+    checked = analyse(X, manual(on_x("R", "input")), on_x("W", "inout"), profile="manual-v0")
+    assert checked.edges == set()
 
 
 @pytest.mark.parametrize(
@@ -175,23 +192,25 @@ def test_hybrid_registers_no_readers():
 )
 def test_hybrid_skips_only_an_input_whose_creator_is_a_dependency(kind, deps, expected):
     rows = manual(alloc("a", new("x")), on_x("W", "inout"), task("T", arg(kind, "x"), deps=deps))
-    assert preds(play(rows, profile="manual-v0"), "T") == expected
+    assert preds(analyse(rows, profile="manual-v0"), "T") == expected
 
 
 def test_an_accessors_deps_work_anywhere_under_hybrid():
-    played = play(X, manual(task("A")), accessor("get", "g", "x", deps=["A"]), profile="manual-v0")
-    assert played.code is None
+    checked = analyse(
+        X, manual(task("A")), accessor("get", "g", "x", deps=["A"]), profile="manual-v0"
+    )
+    assert checked.code is None
 
 
 def test_rings_follow_depth_and_scopes_nest_64_levels():
     rows = [task("deepest")]
     for depth in range(63):
         rows = scope(task(f"t{depth}"), rows)
-    assert [ring.tasks for ring in play(rows).run.stats.rings] == [0, 1, 1, 62]
-    assert play(scope(rows)).code == 5
+    assert [ring.tasks for ring in ledger_after(rows).rings] == [0, 1, 1, 62]
+    assert analyse(scope(rows)).code == 5
 
 
 def test_a_task_takes_32_tensors_and_16_scalars():
-    assert play(X, task("T", *[arg("input", "x")] * 32, scalars=[1] * 16)).code is None
-    assert play(X, task("T", *[arg("input", "x")] * 33)).code == 5
-    assert play(task("T", scalars=[1] * 17)).code == 5
+    assert analyse(X, task("T", *[arg("input", "x")] * 32, scalars=[1] * 16)).code is None
+    assert analyse(X, task("T", *[arg("input", "x")] * 33)).code == 5
+    assert analyse(task("T", scalars=[1] * 17)).code == 5

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support import alloc, new, play, scope
+from tests.playing import play
+from tests.support import alloc, new, scope
 from tmr_runtime.rings.heap import Heap
 
 
@@ -36,4 +37,4 @@ def test_a_larger_heap_can_fail_where_a_smaller_one_works(kibibytes, code, sched
 
 def test_outputs_are_padded_one_by_one():
     played = play(alloc("a", new("p", 1), new("q", 257)))
-    assert played.run.stats.rings[0].peak_heap == 1024 + 2048
+    assert played.stats.rings[0].peak_heap == 1024 + 2048

@@ -1,1 +1,1 @@
-"""Many runs of one program: witnesses for its findings, seeded schedules, and shrinking."""
+"""What is learnt from runs of a program: witnesses, exploring, shrinking, sizing and ordering."""

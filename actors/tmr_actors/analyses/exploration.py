@@ -6,6 +6,7 @@ from tmr_runtime.base.wording import many
 from tmr_runtime.findings.fields import error_fields
 from tmr_runtime.findings.finding import Finding
 from tmr_runtime.findings.report import Report
+from tmr_runtime.findings.result import Result
 
 
 @attrs.frozen
@@ -24,7 +25,7 @@ class Failure:
     schedule: str
     error: Exception
     count: int = 1
-    kind: str | None = attrs.field(default=None, repr=False)  # what tells it from the others
+    is_news: bool = attrs.field(default=True, repr=False)  # no witness or first run shows it
 
     def __str__(self) -> str:
         fields = error_fields(self.error)
@@ -35,30 +36,34 @@ class Failure:
 
 @attrs.frozen
 class Exploration:
-    """``runs`` and ``outcomes`` count the seeded schedules; ``failures`` come from any run."""
+    """A checked run, and what running the program again under other schedules has added.
+
+    ``runs`` and ``outcomes`` count the seeded schedules; ``failures`` come from any run.
+    """
 
     runs: int
     outcomes: list[Outcome]
     failures: list[Failure]
-    _report: Report = attrs.field(repr=False)
+    first: Result = attrs.field(repr=False, eq=False)  # the checked run
+    report: Report = attrs.field(repr=False, eq=False)  # its report, with what the reruns added
 
     @property
     def ok(self) -> bool:
         """No error finding and no failure."""
-        return not self.failures and not self._report.failing()
+        return not self.failures and not self.report.failing()
 
     @property
     def findings(self) -> list[Finding]:
-        return self._report.findings
+        return self.report.findings
 
     @property
     def silenced(self) -> list[Finding]:
-        return self._report.silenced
+        return self.report.silenced
 
     @property
     def verdict(self) -> str:
         """What was found, under which profile, and what was not checked."""
-        return "\n".join(self._report.summary())
+        return "\n".join(self.report.summary())
 
     def assert_clean(self, strict: bool = False) -> None:
         """Raise ``AssertionError`` unless ``ok``, and warn of each warning.
@@ -66,4 +71,4 @@ class Exploration:
         With ``strict``, warnings raise too.
         """
         __tracebackhide__ = True
-        self._report.assert_clean(strict, [str(failure) for failure in self.failures])
+        self.report.assert_clean(strict, [str(failure) for failure in self.failures])

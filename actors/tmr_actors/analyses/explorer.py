@@ -5,16 +5,16 @@ from concurrent.futures import Executor
 
 import attrs
 
-from tmr_actors.analyses.exploration import Failure, Outcome
+from tmr_actors.analyses.exploration import Exploration, Failure, Outcome
 from tmr_actors.analyses.pool.runner import Runner
 from tmr_actors.analyses.shrinking import shrink
 from tmr_actors.analyses.tally import Tally
-from tmr_actors.analyses.trial import Job, Trial, judge
-from tmr_actors.analyses.witnesses import IN_ORDER, Witnesses, contrast
-from tmr_actors.emulator import Run, Settings, conduct
-from tmr_actors.programs.python import ScriptMaker
+from tmr_actors.analyses.trial import Trial, trial_of
+from tmr_actors.analyses.witnesses import Witnesses, contrast
+from tmr_actors.emulator import Settings, execute
+from tmr_actors.programs.protocol import Program
 from tmr_runtime.findings.finding import Finding, Side
-from tmr_runtime.findings.report import Report, ranked
+from tmr_runtime.findings.report import Report
 from tmr_runtime.record.token import Token
 
 _MOST_WITNESSED = 200
@@ -22,90 +22,73 @@ _MOST_SHRUNK = 5
 _MOST_REPLAYED = 3
 
 
-@attrs.frozen
-class Survey:
-    """The checked run, and all that the reruns added."""
-
-    run: Run
-    trial: Trial  # of that run
-    report: Report
-    outcomes: list[Outcome]  # of the seeded schedules
-    failures: list[Failure]
-
-    @property
-    def runs(self) -> int:
-        return sum(outcome.count for outcome in self.outcomes)
-
-
-async def survey(
-    new_script: ScriptMaker,
+async def explore_program(
+    program: Program,
     settings: Settings,
     runs: int = 0,
     seed: int = 0,
     executor: Executor | None = None,
-    on_run: Callable[[int], None] | None = None,
-) -> Survey:
-    script = new_script()
-    run = await conduct(script, settings)
-    assert run.report and run.recording
-    first, has_data = judge(script, run), script.has_data
-    del script  # its arrays may be large
+    on_run: Callable[[], object] | None = None,
+) -> Exploration:
+    """``settings`` are those of the checked run. ``on_run`` is called after each seeded one."""
+    if runs < 0:
+        raise ValueError(f"runs must be 0 or more, not {runs}")
+    first = await execute(program, settings)
+    assert first.report
+    trial, first.arrays = trial_of(first), {}  # they may be large
     # A race can turn a loop into one that never ends, so reruns get only so many calls.
-    slack = 1_000_000 if run.error else 20_000  # a failed run says little about the length
-    runner = Runner(new_script, executor, max_calls=4 * len(run.recording.calls) + slack)
-    explorer = _Explorer(runner, settings, run.report)
-    if has_data and (runs or any(finding.witness for finding in run.report.findings)):
+    slack = 1_000_000 if first.error else 20_000  # a failed run says little about the length
+    usual = Settings(settings.config, Token("order"), suppressions=settings.suppressions)
+    usual = attrs.evolve(usual, max_calls=4 * len(first.recording.calls) + slack)
+    explorer = _Explorer(Runner(program, usual, executor), first.report)
+    if program.has_data and (runs or any(finding.witness for finding in first.findings)):
         await explorer.confirm_findings()
-    explorer.failed.add_failure(first)
-    outcomes = await explorer.try_seeds(range(seed << 32, (seed << 32) + runs), on_run)
-    failures = await explorer.failures()
-    return Survey(run, first, explorer.report, outcomes, failures)
+    explorer.failed.add_failure(trial, keep_traceback=True)
+    outcomes = await explorer.try_seeds(range(int(seed) << 32, (int(seed) << 32) + runs), on_run)
+    failures = await explorer.failures(trial)
+    return Exploration(sum(o.count for o in outcomes), outcomes, failures, first, first.report)
 
 
 class _Explorer:
-    def __init__(self, runner: Runner, settings: Settings, report: Report) -> None:
-        self.report = report
+    def __init__(self, runner: Runner, report: Report) -> None:
         self.failed = Tally()
-        self._runner = runner
-        self._config = settings.config
-        self._suppressions = settings.suppressions
+        self._runner, self._report = runner, report
         self._in_order: Trial | None = None
         self._simple = 0  # the kinds of failure that submit order or a witness gave come first
         self._erratic: Failure | None = None
 
     async def confirm_findings(self) -> None:
-        self._in_order = await self._runner.run(Job(self._config, IN_ORDER, keep_arrays=True))
+        self._in_order = await self._runner.run(keep_arrays=True)
         if self._in_order and await self._replays(self._in_order):
             self.failed.add_failure(self._in_order)
-            witnesses = Witnesses(self._runner, self._config, self._in_order, self.failed)
-            findings = list(self.report.findings)
-            for place, finding in enumerate(findings[:_MOST_WITNESSED]):
-                findings[place] = await witnesses.try_out(finding)
-            self.report = attrs.evolve(self.report, findings=ranked(findings))
+            witnesses = Witnesses(self._runner, self._in_order, self.failed)
+            findings = self._report.findings[:_MOST_WITNESSED]
+            self._report.amend([await witnesses.try_out(finding) for finding in findings])
             self._simple = len(self.failed)
 
-    async def try_seeds(self, seeds: range, on_run: Callable[[int], None] | None) -> list[Outcome]:
+    async def try_seeds(self, seeds: range, on_run: Callable[[], object] | None) -> list[Outcome]:
         outcomes = Tally()
 
         def take(trial: Trial) -> None:
             outcomes.add_outcome(trial)
             self.failed.add_failure(trial)
             if on_run:
-                on_run(1)
+                on_run()
 
-        jobs = (Job(self._config, Token(seed)) for seed in seeds)
-        await self._runner.run_each(jobs, len(seeds), take)
+        await self._runner.run_seeds(seeds, take)
         await self._account_for([trial for trial, _ in outcomes])
         return [Outcome(trial.schedule, count, trial.value) for trial, count in outcomes]
 
-    async def failures(self) -> list[Failure]:
+    async def failures(self, first: Trial) -> list[Failure]:
         failures = [self._erratic] if self._erratic else []
+        witnesses = {finding.witness for finding in self._report.findings}
         for number, (best, count) in enumerate(self.failed):
             worth_shrinking = self._simple <= number < _MOST_SHRUNK and best.schedule != "live"
             if worth_shrinking and not self._erratic:
-                best = await shrink(best, self._runner, self._config)
+                best = await shrink(best, self._runner)
             assert best.failure
-            failures.append(Failure(best.schedule, best.failure, count, best.failure_kind))
+            is_news = best.schedule not in witnesses and best.failure_kind != first.failure_kind
+            failures.append(Failure(best.schedule, best.failure, count, is_news))
         if lost := self._runner.first_lost:
             failures.append(_death(self._runner.lost, lost, self._runner.suspects))
         return failures
@@ -116,7 +99,7 @@ class _Explorer:
         if usual is None or usual.error or self._erratic:
             return
         others = [trial for trial in distinct if trial.outcome != usual.outcome]
-        unexplained = not self.report.failing()
+        unexplained = not self._report.failing()
         again = [await self._replays(trial, unexplained) for trial in others[:_MOST_REPLAYED]]
         odd = [trial for trial in again if trial and (trial.errors or not trial.error)]
         if not odd or not unexplained or self._erratic:
@@ -126,15 +109,12 @@ class _Explorer:
         seen = contrast(usual, "in submit order", trial, f"under --schedule {trial.schedule}")
         for finding in trial.errors or [_order_dependent(len(others) + 1)]:
             shown = attrs.evolve(finding, witnesses=(trial.schedule,), confirmed=True, seen=seen)
-            self.report = self.report.with_finding(shown)
+            self._report.amend([shown])
 
     async def _replays(self, trial: Trial, check: bool = False) -> Trial | None:
         """Run its schedule again. Returns the new trial if that did the same."""
         token = Token.parse(trial.schedule)
-        job = Job(
-            self._config, token, keep_arrays=True, check=check, suppressions=self._suppressions
-        )
-        again = await self._runner.run(job)
+        again = await self._runner.run(plan=token, check=check, keep_arrays=True)
         if again is None or (again.outcome, again.stats) == (trial.outcome, trial.stats):
             return again
         error = RuntimeError(
@@ -146,24 +126,22 @@ class _Explorer:
         return None
 
 
-def _death(lost: int, first_lost: Job, suspects: list[Job]) -> Failure:
+def _death(lost: int, first_lost: str, suspects: list[str]) -> Failure:
     message = (
         "a worker process died, and these runs were lost or never began; all that had finished is "
         "reported. A kernel may have crashed it, or it may have run out of memory, or been unable "
         "to import the orchestration's module"
     )
-    if len(suspects) > 1:  # a pool does not say which of its workers died
-        tokens = ", ".join(str(job.token) for job in suspects)
+    if len(suspects) > 1:  # a pool does not say which of its processes died
+        tokens = ", ".join(suspects)
         message += f". The cause may be any of the schedules that were running: {tokens}"
-    replay = suspects[0] if suspects else first_lost
-    return Failure(str(replay.token), ChildProcessError(message), lost)
+    return Failure(suspects[0] if suspects else first_lost, ChildProcessError(message), lost)
 
 
 def _order_dependent(outcomes: int) -> Finding:
     nobody = Side(None, "", "", "", "", None)
     return Finding(
         kind="order_dependent",
-        severity="warning",
         summary=f"no race is reported, yet schedules gave {outcomes} different results",
         tensor="",
         first=nobody,

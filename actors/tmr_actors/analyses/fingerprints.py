@@ -1,4 +1,4 @@
-"""When two runs count as alike: in what they gave, or in how they failed."""
+"""Fingerprints: short texts that are equal when two runs gave the same, or failed alike."""
 
 import hashlib
 import traceback

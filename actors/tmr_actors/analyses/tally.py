@@ -16,11 +16,11 @@ class Tally:
         self._counts = collections.Counter[str]()
 
     def add_outcome(self, trial: Trial) -> None:
-        # Every run may have an outcome of its own, and an error holds on to its run's arrays.
+        # Every run may have an outcome of its own, and an error refers to its run's arrays.
         self._add(trial.outcome, attrs.evolve(trial, error=None, mismatch=None))
 
-    def add_failure(self, trial: Trial) -> None:
-        if trial.failure_kind in self._firsts:
+    def add_failure(self, trial: Trial, keep_traceback: bool = False) -> None:
+        if trial.failure_kind in self._firsts and not keep_traceback:
             _drop_frames(trial.failure)
         if trial.failure_kind:
             self._add(trial.failure_kind, attrs.evolve(trial, arrays={}))
@@ -37,7 +37,11 @@ class Tally:
 
 
 def _drop_frames(error: BaseException | None) -> None:
-    """They form a cycle with the run's arrays, and the collector does not count an array's size."""
+    """Free a run's arrays now.
+
+    A traceback's frames are in a reference cycle with them. The garbage collector would break it,
+    but far too late, since it counts objects and not their sizes.
+    """
     while error is not None and error.__traceback__:
         error.__traceback__ = None
         error = error.__cause__ or error.__context__

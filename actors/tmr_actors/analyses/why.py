@@ -11,24 +11,16 @@ from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.races import conflict
 from tmr_runtime.edges.dependencies import Edge, Reason, Wait
 from tmr_runtime.findings.finding import Finding
-from tmr_runtime.record.accesses import accesses_of
 from tmr_runtime.record.recording import Recording
 
 Step = Task | Accessor
 
 
 @attrs.frozen
-class Link:
-    pred: Step
-    succ: Step
-    reason: str
-
-
-@attrs.frozen
 class Explanation:
     first: Step  # the one that was issued earlier
     second: Step
-    chain: list[Link]  # empty when they are unordered
+    chain: list[tuple[str, Step]]  # each later step, with why it follows; empty if unordered
     race: Finding | None  # when they are unordered and that matters
 
 
@@ -40,13 +32,13 @@ def explain_order(recording: Recording, a: str, b: str) -> Explanation:
         raise LookupError(f"{a} and {b} are the same task: name two")
     first, second = graph.call(earlier), graph.call(later)
     if first.op in ("get", "set", "alloc"):
-        return Explanation(first, second, [Link(first, second, _PROGRAM_ORDER)], None)
+        return Explanation(first, second, [(_PROGRAM_ORDER, second)], None)
     if path := _shortest_path(graph, earlier, later):
         return Explanation(first, second, _links(graph, path), None)
     races = (
         race_finding(kind, one, other, recording)
-        for one in accesses_of(first, recording)
-        for other in accesses_of(second, recording)
+        for one in recording.accesses(first)
+        for other in recording.accesses(second)
         if (kind := conflict(one, other))
     )
     return Explanation(first, second, [], next(races, None))
@@ -81,8 +73,8 @@ def _shortest_path(graph: Graph, earlier: int, later: int) -> list[int]:
     return path
 
 
-def _links(graph: Graph, path: list[int]) -> list[Link]:
-    chain, pred = [], graph.call(path[0])
+def _links(graph: Graph, path: list[int]) -> list[tuple[str, Step]]:
+    chain = []
     for before, node in itertools.pairwise(path):
         if graph.calls[node] is None:  # a join, which stands for edges from each of its members
             continue
@@ -90,8 +82,7 @@ def _links(graph: Graph, path: list[int]) -> list[Link]:
         for link in graph.links[node]:
             if graph.node[link.task if isinstance(link, Wait) else link.pred] == before:
                 reasons += _describe(link, succ)
-        chain.append(Link(pred, succ, "; ".join(dict.fromkeys(reasons)) or _PROGRAM_ORDER))
-        pred = succ
+        chain.append(("; ".join(dict.fromkeys(reasons)) or _PROGRAM_ORDER, succ))
     return chain
 
 

@@ -5,45 +5,41 @@ import numpy as np
 
 from tmr_actors.analyses.pool.runner import Runner
 from tmr_actors.analyses.tally import Tally
-from tmr_actors.analyses.trial import Job, Trial
-from tmr_runtime.base.config import Config
+from tmr_actors.analyses.trial import Trial
 from tmr_runtime.findings.fields import error_fields
-from tmr_runtime.findings.finding import LIFETIMES, Finding
+from tmr_runtime.findings.finding import Finding
+from tmr_runtime.findings.rules import LIFETIMES
 from tmr_runtime.record.token import Token
 from tmr_runtime.tensors.dtypes import without_padding
 
-IN_ORDER = Token("order")
-
 
 class Witnesses:
-    def __init__(self, runner: Runner, config: Config, in_order: Trial, failed: Tally) -> None:
+    def __init__(self, runner: Runner, in_order: Trial, failed: Tally) -> None:
         self._runner = runner
-        self._config = config
         self._in_order = in_order
         self._unreclaimed: Trial | None = None
         self._failed = failed
 
     async def try_out(self, finding: Finding) -> Finding:
         """``finding`` with ``confirmed`` and ``seen`` filled in, by the best of its witnesses."""
-        config, option = self._config, ""
+        config, option = self._runner.usual.config, ""
         if finding.kind == "needs_reader_tracking":
+            is_default = config.profile_name == "default"
             config = attrs.evolve(config, track_readers=False)
-            is_default = self._config.profile_name == "default"
             option = "--profile device " if is_default else "track_readers=False and "
         tried = finding
         for token in finding.witnesses:
-            trial = await self._runner.run(Job(config, Token.parse(token), keep_arrays=True))
+            trial = await self._runner.run(config=config, plan=Token.parse(token), keep_arrays=True)
             if trial is None:
                 break
-            if config is self._config:  # a failure under other rules is not the user's
+            if not option:  # a failure under other rules is not the user's
                 self._failed.add_failure(trial)
             replay = f"{option}--schedule {token}"
             if seen := await self._difference(finding, trial, replay):
                 return attrs.evolve(finding, witnesses=(token,), confirmed=True, seen=seen)
             if tried is finding:
-                tried = attrs.evolve(
-                    finding, confirmed=False, seen=_unchanged(finding, trial, replay)
-                )
+                seen = _unchanged(finding, trial, replay)
+                tried = attrs.evolve(finding, confirmed=False, seen=seen)
         return tried
 
     async def _difference(self, finding: Finding, trial: Trial, replay: str) -> str | None:
@@ -52,8 +48,8 @@ class Witnesses:
         if finding.kind not in LIFETIMES:
             return None
         # Submit order may itself reuse the bytes, and so be just as wrong as the witness.
-        job = Job(self._config, IN_ORDER, keep_arrays=True, reuse_memory=False)
-        meant = self._unreclaimed = self._unreclaimed or await self._runner.run(job)
+        meant = self._unreclaimed or await self._runner.run(reuse_memory=False, keep_arrays=True)
+        self._unreclaimed = meant
         if meant is None or meant.outcome == trial.outcome:
             return None
         return contrast(meant, "if memory is never reused", trial, f"under {replay}")
@@ -83,9 +79,8 @@ def _ending(trial: Trial) -> str:
 
 def _unchanged(finding: Finding, trial: Trial, replay: str) -> str:
     if trial.unkept_holds:
-        return (
-            f"the rings or the cores are too small to flip it ({replay}); larger ones would not be"
-        )
+        cause = "the rings or the cores are too small to flip it"
+        return f"{cause} ({replay}); larger ones would not be"
     if finding.kind in LIFETIMES:
         return f"no change under {replay}: with this heap, the bytes were not reused in time"
     if finding.second.task_id is None:

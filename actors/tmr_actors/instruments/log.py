@@ -1,109 +1,165 @@
-"""The orchestrator's log events, and their fields."""
+"""Logs everything that happens in a run, as one structlog event each."""
 
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from tmr_actors.machine import Log
+import attrs
+import msgspec
+
+from tmr_actors.instruments.protocol import Instrument
+from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Accessor, Call, External, ScopeBegin, ScopeEnd, Task
-from tmr_runtime.edges.dependencies import Edge, Wait
+from tmr_runtime.edges.dependencies import Reason, Wait
 from tmr_runtime.edges.tensormap import Entry
-from tmr_runtime.formats.program import row_of
-from tmr_runtime.rings.ring import Resource, Shortage, Slot
+from tmr_runtime.findings.fields import error_fields, finding_fields
+from tmr_runtime.findings.result import Result
+from tmr_runtime.formats.log.writing import Logger
+from tmr_runtime.formats.program.writing import accessor_row, external_row, scope_row, task_row
+from tmr_runtime.record import events, rows
+from tmr_runtime.record.accesses import Access
+from tmr_runtime.rings.ring import Shortage, Slot
 from tmr_runtime.tensors.dtypes import to_json
 
+ORCHESTRATOR, SCHEDULER = "orchestrator", "scheduler"
 
-class Journal:
-    def __init__(self, log: Log) -> None:
-        self.log = log
+
+class Log(Instrument):
+    def __init__(self, logger: Logger, now: Callable[[], int], config: Config) -> None:
+        self._logger, self._now, self._config = logger, now, config
+        self._cores = config.topology.names()
         self._labels: dict[TaskId, str] = {}  # only a program file's tasks have them
+        self._failed_call: Any = msgspec.UNSET
 
-    def row(self, call: Call) -> dict[str, Any]:
-        return row_of(call, lambda task_id: self._labels.get(task_id) or str(task_id))
+    def start(self, name: str, schedule: str, check: bool) -> None:
+        """Log the first event. Raises ``TypeError`` if the logger cannot take such events."""
+        about = name, attrs.asdict(self._config), schedule, check, events.VERSION
+        try:
+            self._emit(events.RunStart(0, ORCHESTRATOR, *about, self._config.profile_name))
+        except (KeyError, TypeError) as error:
+            raise TypeError(
+                f"this logger cannot take a run's events ({error}). They have fields such as "
+                "`name`, which render_to_log_kwargs cannot pass on: end the processors with "
+                "ProcessorFormatter.wrap_for_formatter, or give log= the logging.Logger itself"
+            ) from error
 
-    def structure(self, call: External | ScopeBegin | ScopeEnd) -> None:
+    def run_ended(self, result: Result) -> None:
+        head, report = (self._now(), ORCHESTRATOR), result.report
+        for finding in report.findings if report else ():
+            task = str(finding.second.task_id) if finding.second.task_id else msgspec.UNSET
+            self._emit(events.Finding(*head, task=task, **finding_fields(finding)))
+        end = events.RunEnd(*head, result.stats)
+        if result.error is not None:
+            failure = error_fields(result.error)
+            end = events.Fatal(*head, result.stats, call=self._failed_call, **failure)
+        if report:
+            end.verdict, end.not_checked = report.verdict, report.not_checked
+        self._emit(end)
+
+    def call_accepted(self, call: Call) -> None:
         if isinstance(call, External):
-            self.log("tensor.external", tensor=call.tensor.buffer.key, call=self.row(call))
-            return
-        scope = call.scope
-        event = "scope.begin" if isinstance(call, ScopeBegin) else "scope.end"
-        self.log(event, scope=scope.number, depth=scope.depth, ring=scope.ring, call=self.row(call))
+            row = external_row(call)
+            self._emit(events.External(self._now(), ORCHESTRATOR, row, row.name))
+        elif isinstance(call, (ScopeBegin, ScopeEnd)):
+            kind = events.ScopeBegin if isinstance(call, ScopeBegin) else events.ScopeEnd
+            place = {"scope": call.scope.number, "depth": call.scope.depth, "ring": call.scope.ring}
+            self._emit(kind(self._now(), ORCHESTRATOR, self._row(call), **place))
 
-    def submit(self, slot: Slot) -> None:
-        task, wiring, log = slot.task, slot.wiring, self.log
-        name = str(task.id)
+    def call_failed(self, call: Call) -> None:
+        """With this call in it, the log replays as a program that fails in the same way."""
+        self._failed_call = self._row(call)
+
+    def task_submitted(self, slot: Slot) -> None:
+        task, wiring = slot.task, slot.wiring
+        head = self._now(), ORCHESTRATOR, str(task.id)
         if task.label:
             self._labels[task.id] = task.label
-        log(
-            "task.submit",
-            task=name,
-            kernel=task.kernel,
-            site=task.site and str(task.site),
-            call=self.row(task),
-        )
-        if size := slot.heap_bytes:
-            log("heap.alloc", task=name, ring=task.id.ring, address=slot.address, bytes=size)
+        self._emit(events.Submit(*head, task.kernel, task_row(task, self._name), task.site))
+        if slot.heap_bytes:
+            self._emit(events.HeapAlloc(*head, slot.address, slot.heap_bytes, task.id.ring))
         for edge in wiring.edges:
-            reasons = _reasons(task, edge)
-            log(
-                "task.edge",
-                task=name,
-                pred=str(edge.pred),
-                succ=name,
-                retains=edge.retains,
-                reasons=reasons,
-            )
-        self.removed(wiring.removed, "covered")
+            reasons = [_reason(task, reason) for reason in edge.reasons]
+            self._emit(events.Edge(*head, str(edge.pred), edge.retains, reasons, head[2]))
+        self._removed(wiring.removed, "covered")
+        head = self._now(), *head[1:]  # under the live schedule, time has moved on
         for entry in wiring.entries:
-            log("map.insert", task=name, tensor=entry.tensor.buffer.key, writes=entry.writes)
+            self._emit(events.MapInsert(*head, entry.tensor.buffer.key, entry.writes))
 
-    def removed(self, entries: list[Entry], cause: str) -> None:
+    def submit_stalled(self, task: Task, shortage: Shortage) -> None:
+        lack = shortage.resource, shortage.needed, shortage.free, task.site
+        self._emit(events.Stall(self._now(), ORCHESTRATOR, str(task.id), task.id.ring, *lack))
+
+    def submit_resumed(self, task: Task, resource: str, waited: int) -> None:
+        who = str(task.id), task.id.ring
+        self._emit(events.Resume(self._now(), ORCHESTRATOR, *who, resource, waited))
+
+    def accessor_waiting(self, call: Accessor, waits: list[Wait]) -> None:
+        awaited = [events.Awaited(str(wait.task), wait.role) for wait in waits]
+        who = call.name, call.tensor.buffer.key, call.site
+        self._emit(events.HostWait(self._now(), ORCHESTRATOR, *who, awaited))
+
+    def accessor_done(self, call: Accessor, value: Any) -> None:
+        kind, row = events.HostRead if call.op == "get" else events.HostWrite, self._row(call)
+        who = {"accessor": row.name, "tensor": row.tensor, "site": row.site}
+        shown = None if value is None else to_json(value)
+        self._emit(kind(self._now(), ORCHESTRATOR, row, value=shown, **who))
+
+    def room_freed(self, task: TaskId, entries: list[Entry]) -> None:
+        self._removed(entries, "retired")
+
+    def user_event(self, level: str, fields: dict[str, Any]) -> None:
+        fields = fields | {"t": self._now(), "actor": ORCHESTRATOR, "user": True}
+        getattr(self._logger, level)(str(fields.pop("event", "")), **fields)
+
+    def task_ready(self, task: Task, runs: bool) -> None:
+        self._emit(events.Ready(self._now(), SCHEDULER, str(task.id)))
+        if task.lanes and not runs:
+            self._emit(events.Skip(self._now(), SCHEDULER, str(task.id)))
+
+    def unit_dispatched(self, task: Task, unit: int, core: int) -> None:
+        where = self._cores[core], *task.unit(unit)[:2]
+        self._emit(events.Dispatch(self._now(), SCHEDULER, str(task.id), *where))
+
+    def task_completed(self, task: Task) -> None:
+        self._emit(events.Complete(self._now(), SCHEDULER, str(task.id)))
+
+    def tasks_consumed(self, consumed: list[TaskId], retired: list[TaskId]) -> None:
+        for kind, tasks in (events.Consume, consumed), (events.Retire, retired):
+            for task in tasks:
+                self._emit(kind(self._now(), SCHEDULER, str(task)))
+
+    def unit_started(self, task: Task, unit: int, core: int) -> None:
+        self._on_core(events.Start, task, unit, core)
+
+    def unit_finished(self, task: Task, unit: int, core: int, seen: Sequence[Access]) -> None:
+        self._on_core(events.Finish, task, unit, core)
+
+    def _on_core(self, kind: Callable[..., events.Event], task: Task, unit: int, core: int) -> None:
+        block, lane, kernel = task.unit(unit)
+        self._emit(kind(self._now(), self._cores[core], str(task.id), kernel.name, block, lane))
+
+    def _removed(self, entries: list[Entry], cause: str) -> None:
         for entry in entries:
-            task, tensor = str(entry.task), entry.tensor.buffer.key
-            self.log("map.remove", task=task, tensor=tensor, writes=entry.writes, cause=cause)
+            about = str(entry.task), entry.tensor.buffer.key, entry.writes
+            self._emit(events.MapRemove(self._now(), ORCHESTRATOR, *about, cause))
 
-    def stall(self, task: Task, lack: Shortage) -> None:
-        self.log(
-            "ring.stall",
-            task=str(task.id),
-            ring=task.id.ring,
-            resource=lack.resource,
-            needed=lack.needed,
-            free=lack.free,
-            site=task.site and str(task.site),
-        )
+    def _row(self, call: Call) -> Any:
+        if isinstance(call, Task):
+            return task_row(call, self._name)
+        if isinstance(call, Accessor):
+            return accessor_row(call, self._name)
+        return scope_row(call.scope) if isinstance(call, ScopeBegin) else rows.ScopeEndRow()
 
-    def resume(self, task: Task, resource: Resource, waited: int) -> None:
-        ring = task.id.ring
-        self.log("ring.resume", task=str(task.id), ring=ring, resource=resource, waited=waited)
+    def _name(self, task: TaskId) -> str:
+        return self._labels.get(task) or str(task)
 
-    def wait(self, call: Accessor, pending: list[Wait]) -> None:
-        self.log(
-            "host.wait",
-            accessor=call.name,
-            tensor=call.tensor.buffer.key,
-            site=call.site and str(call.site),
-            waits=[{"task": str(wait.task), "role": wait.role} for wait in pending],
-        )
-
-    def access(self, call: Accessor, value: Any) -> None:
-        self.log(
-            "host.read" if call.op == "get" else "host.write",
-            accessor=call.name,
-            tensor=call.tensor.buffer.key,
-            site=call.site and str(call.site),
-            value=None if value is None else to_json(value),
-            call=self.row(call),
-        )
+    def _emit(self, event: events.Event) -> None:
+        fields = msgspec.to_builtins(event, enc_hook=str)
+        self._logger.info(fields.pop("event"), **fields)
 
 
-def _reasons(task: Task, edge: Edge) -> list[dict[str, Any]]:
-    reasons = []
-    for reason in edge.reasons:
-        fields: dict[str, Any] = {"source": reason.source}
-        if reason.argument is not None:
-            fields["argument"] = reason.argument
-            fields["tensor"] = task.args[reason.argument].tensor.buffer.key
-        if reason.hazard:
-            fields["hazard"] = reason.hazard
-        reasons.append(fields)
-    return reasons
+def _reason(task: Task, reason: Reason) -> events.Reason:
+    if reason.argument is None:
+        return events.Reason(reason.source)
+    tensor = task.args[reason.argument].tensor.buffer.key
+    return events.Reason(reason.source, reason.argument, tensor, reason.hazard or msgspec.UNSET)

@@ -1,18 +1,22 @@
-"""Awaiting work that happens outside Trio."""
+"""Calls each NumPy kernel in a thread of its own, for the ``"live"`` schedule."""
 
 import contextlib
 import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TypeVar
 
 import trio
 
+from tmr_actors.kernels.inline import Inline
+from tmr_actors.kernels.protocol import Done
+from tmr_runtime.calls.call import Task
+
 T = TypeVar("T")
 
 
 async def result_of(future: Future[T]) -> T:
+    """Await a future from any thread. Cancelling this leaves the future running."""
     done, token = trio.Event(), trio.lowlevel.current_trio_token()
 
     def wake(_: object) -> None:
@@ -24,18 +28,21 @@ async def result_of(future: Future[T]) -> T:
     return future.result()
 
 
-class KernelThreads:
-    """A thread for each running kernel. Trio's own would idle on after the run has ended."""
+class Threaded:
+    """Trio's own threads are not used, because they would idle on after the run has ended."""
 
-    def __init__(self) -> None:
+    def __init__(self, inline: Inline) -> None:
+        self._inline = inline
         self._running: set[threading.Thread] = set()
 
-    async def run(self, job: Callable[[], T]) -> T:
-        future: Future[T] = Future()
+    async def run(self, task: Task, unit: int) -> Done:
+        if task.unit(unit)[2].atomic:  # no other atomic kernel may come between its read and write
+            return self._inline.call(task, unit)
+        future: Future[Done] = Future()
 
         def work() -> None:
             try:
-                future.set_result(job())
+                future.set_result(self._inline.call(task, unit))
             except BaseException as error:
                 future.set_exception(error)
 

@@ -1,7 +1,7 @@
-"""``rt``: what an orchestration holds. The vocabulary is the device's.
+"""``rt``: the object through which a Python orchestration calls the runtime, in the device's words.
 
 The methods are plain functions that return coroutines, so that a call's line is known even when
-its ``await`` is forgotten. Any misuse raises ``FatalError`` with that line.
+its ``await`` is forgotten.
 """
 
 import functools
@@ -10,7 +10,7 @@ from typing import Any, NoReturn, TypeVar
 
 import attrs
 
-from tmr_actors.programs.guard import Desk
+from tmr_actors.programs.guard import CallGuard
 from tmr_runtime import (
     Arg,
     ErrorCode,
@@ -36,80 +36,107 @@ Pending = Coroutine[Any, Any, T]
 
 @attrs.frozen(weakref_slot=False)
 class Submitted:
+    """What a submit returns. The task may not have run yet."""
+
     task_id: TaskId
     outputs: tuple[Tensor, ...]  # the new tensors, in argument order
 
 
 class _Runtime:
-    """What both runtimes offer."""
+    """What both runtimes offer.
 
-    def __init__(self, desk: Desk, builder: CallBuilder) -> None:
-        self._desk = desk
+    Calls are sequential: await each before making the next. A misuse raises ``FatalError`` with the
+    caller's line. That ends the run even if it is caught, and so does cancelling a call.
+    """
+
+    def __init__(self, guard: CallGuard, builder: CallBuilder) -> None:
+        self._guard = guard
         self._builder = builder
-        self._machine = desk.actor.machine
+        self._actor = guard.actor
 
     @property
     def available_cluster_count(self) -> int:
-        return self._machine.config.clusters
+        """The number of clusters, each of which has one AIC core."""
+        return self._actor.config.clusters
 
     @property
     def available_aiv_count(self) -> int:
-        return 2 * self._machine.config.clusters
+        """The number of AIV cores."""
+        return self._actor.config.topology.count("aiv")
 
     @functools.cached_property
     def log(self) -> Logger:
         """A structlog logger whose events join the run's log."""
-        return user_logger(self._machine.logger, self._machine.post.now)
+        return user_logger(self._actor.watch.user_event)
 
     def scope(self, mode: ScopeMode = ScopeMode.AUTO) -> "_ScopeBlock":
-        """For ``async with``. Tasks submitted inside cannot retire until it closes."""
-        site = self._desk.arrive()
+        """Open a scope, with ``async with``.
+
+        Tasks that are submitted inside it cannot retire until it closes, so their new outputs last
+        at least that long. Closing it waits for nothing. In a manual scope, dependencies come from
+        ``add_dep`` and not from the tensors.
+
+        Raises:
+            FatalError: the rules do not allow this scope inside the present one.
+        """
+        site = self._guard.begin_call()
         if mode not in (ScopeMode.AUTO, ScopeMode.MANUAL):
             raise misuse(f"a scope's mode is ScopeMode.AUTO or ScopeMode.MANUAL, not {mode!r}")
-        return _ScopeBlock(self._desk, mode == ScopeMode.MANUAL, site)
+        return _ScopeBlock(self._guard, mode == ScopeMode.MANUAL, site)
 
     def submit_aic_task(self, kernel: Function, args: Arg) -> Pending[Submitted]:
-        """Run ``kernel`` on a matrix core. Waits only while a ring is full."""
-        site = self._desk.arrive()
+        """Submit ``kernel`` for a matrix core. Waits and raises as ``submit_task`` does."""
+        site = self._guard.begin_call()
         task = self._builder.task("task", self._builder.lane("aic", kernel), args, site)
-        return self._desk.hand_in(task, site, _submitted)
+        return self._guard.pending(task, site, _submitted)
 
     def submit_aiv_task(self, kernel: Function, args: Arg) -> Pending[Submitted]:
-        """Run ``kernel`` on a vector core. Waits only while a ring is full."""
-        site = self._desk.arrive()
+        """Submit ``kernel`` for a vector core. Waits and raises as ``submit_task`` does."""
+        site = self._guard.begin_call()
         task = self._builder.task("task", self._builder.lane("aiv0", kernel), args, site)
-        return self._desk.hand_in(task, site, _submitted)
+        return self._guard.pending(task, site, _submitted)
 
     def submit_task(self, mixed_kernels: MixedKernels, args: Arg) -> Pending[Submitted]:
-        """Run a kernel on each named lane. With two or three, each block takes one cluster."""
-        site = self._desk.arrive()
+        """Submit a task with a kernel for each named lane. Several lanes share one cluster.
+
+        It returns once the task has been accepted, not once it has run, and waits only while a ring
+        is full. ``args`` is copied, so it can be reused. Cancelling the call ends the run.
+
+        Raises:
+            FatalError: the arguments are invalid, or the room that it needs can never be freed.
+            KernelError: a kernel's footprint function raised.
+        """
+        site = self._guard.begin_call()
         if not isinstance(mixed_kernels, MixedKernels):
             raise misuse(f"submit_task takes MixedKernels, not {kind_of(mixed_kernels)}")
         named = [(lane, getattr(mixed_kernels, lane)) for lane in LANES]
         lanes = tuple(self._builder.lane(lane, f)[0] for lane, f in named if f is not None)
-        return self._desk.hand_in(self._builder.task("task", lanes, args, site), site, _submitted)
+        return self._guard.pending(self._builder.task("task", lanes, args, site), site, _submitted)
 
     def submit_dummy_task(self, args: Arg) -> Pending[Submitted]:
-        """A task that takes part in ordering, and runs nothing."""
-        site = self._desk.arrive()
-        return self._desk.hand_in(self._builder.task("dummy", (), args, site), site, _submitted)
+        """Submit a task that has edges like any other, but runs nothing. See ``submit_task``."""
+        site = self._guard.begin_call()
+        return self._guard.pending(self._builder.task("dummy", (), args, site), site, _submitted)
 
     def alloc_tensors(self, *create_infos: TensorCreateInfo) -> Pending[Submitted]:
-        """New tensors that last as long as the current scope."""
-        site = self._desk.arrive()
+        """Make tensors that last until the current scope closes.
+
+        This takes a slot and heap as a task does, so it waits and raises as ``submit_task`` does.
+        """
+        site = self._guard.begin_call()
         for info in create_infos:
             if not isinstance(info, TensorCreateInfo):
                 raise misuse(f"alloc_tensors takes TensorCreateInfo objects, not {kind_of(info)}")
         task = self._builder.task("alloc", (), Arg().add_output(*create_infos), site)
-        return self._desk.hand_in(task, site, _submitted)
+        return self._guard.pending(task, site, _submitted)
 
     def report_fatal(self, message: str, code: int = ErrorCode.EXPLICIT_ORCH_FATAL) -> NoReturn:
-        """End the run with a ``FatalError``."""
-        site = self._desk.arrive()
+        """End the run by raising a ``FatalError`` with this message and code."""
+        site = self._guard.begin_call()
         if code not in list(ErrorCode):
             codes = ", ".join(str(known.value) for known in ErrorCode)
             message, code = f"{message} (code {code!r} is none of {codes})", ErrorCode.INVALID_ARGS
-        raise self._machine.fail(FatalError(ErrorCode(code), str(message), site))
+        raise self._actor.fail(FatalError(ErrorCode(code), str(message), site))
 
 
 class Orchestrator(_Runtime):
@@ -118,55 +145,70 @@ class Orchestrator(_Runtime):
     def get_tensor_data(
         self, tensor: Tensor, indices: Sequence[int], *, deps: Iterable[TaskId] = ()
     ) -> Pending[Any]:
-        """Read one element, once its creator, its known writers and ``deps`` have completed."""
-        site = self._desk.arrive()
+        """Read one element, as a Python number.
+
+        It first waits for the tensor's creator, for its writers in the TensorMap, and for ``deps``.
+        A writer in a manual scope is not in the map: without ``deps``, the value may be stale.
+        Cancelling the call ends the run.
+
+        Raises:
+            FatalError: an index or a dependency is invalid, or the wait can never end.
+        """
+        site = self._guard.begin_call()
         call = self._builder.accessor("get", tensor, indices, None, deps, site)
-        return self._desk.hand_in(call, site, _value)
+        return self._guard.pending(call, site, _value)
 
     def set_tensor_data(
         self, tensor: Tensor, indices: Sequence[int], value: Any, *, deps: Iterable[TaskId] = ()
     ) -> Pending[None]:
-        """Write one element. Waits as a get does, and for those tasks' consumers, and readers."""
-        site = self._desk.arrive()
+        """Write one element.
+
+        It first waits for the tasks that ``get_tensor_data`` would, for the consumers that retain
+        those, and for the tensor's readers in the TensorMap. Cancelling the call ends the run.
+
+        Raises:
+            FatalError: as for ``get_tensor_data``, or ``value`` does not fit the tensor.
+        """
+        site = self._guard.begin_call()
         call = self._builder.accessor("set", tensor, indices, value, deps, site)
-        return self._desk.hand_in(call, site, _nothing)
+        return self._guard.pending(call, site, _nothing)
 
 
 class HostOrchestrator(_Runtime):
     """``rt`` under ``host_build_graph``, where no task starts until the orchestration has ended."""
 
     def get_tensor_data(self, tensor: Tensor, indices: Sequence[int]) -> Pending[Any]:
-        """Read one element of an external tensor that no task produces."""
-        site = self._desk.arrive()
+        """Read one element at once. Raises ``FatalError`` if any task produces the tensor."""
+        site = self._guard.begin_call()
         call = self._builder.accessor("get", tensor, indices, None, (), site)
-        return self._desk.hand_in(call, site, _value)
+        return self._guard.pending(call, site, _value)
 
     def set_tensor_data(self, tensor: Tensor, indices: Sequence[int], value: Any) -> Pending[None]:
-        """Write one element of such a tensor. Every task sees the last value that was set."""
-        site = self._desk.arrive()
+        """Write one element, or raise as a get does. Every task sees the last value set."""
+        site = self._guard.begin_call()
         call = self._builder.accessor("set", tensor, indices, value, (), site)
-        return self._desk.hand_in(call, site, _nothing)
+        return self._guard.pending(call, site, _nothing)
 
 
 class _ScopeBlock:
-    def __init__(self, desk: Desk, manual: bool, site: Site) -> None:
-        self._desk = desk
+    def __init__(self, guard: CallGuard, manual: bool, site: Site) -> None:
+        self._guard = guard
         self._manual = manual
         self._site = site
-        desk.expect_entry(site)
+        guard.expect_entry(site)
 
     def __aenter__(self) -> Pending[None]:
-        self._desk.entered()
-        self._desk.arrive()
-        call = self._desk.actor.scopes.begin(self._manual, self._site)
-        return self._desk.hand_in(call, self._site, _nothing)
+        self._guard.entered()
+        self._guard.begin_call()
+        call = self._guard.actor.scopes.begin(self._manual, self._site)
+        return self._guard.pending(call, self._site, _nothing)
 
     async def __aexit__(self, kind: object, error: object, traceback: object) -> None:
-        actor = self._desk.actor
+        actor = self._guard.actor
         if error is None:
-            self._desk.arrive()
-            await self._desk.hand_in(actor.scopes.end(), self._site, _nothing)
-        elif not actor.machine.failure:
+            self._guard.begin_call()
+            await self._guard.pending(actor.scopes.end(), self._site, _nothing)
+        elif not actor.failure:
             actor.perform_now(actor.scopes.end())  # the orchestration may catch it and go on
 
 

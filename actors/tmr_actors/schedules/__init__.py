@@ -28,7 +28,7 @@ def plan_for(schedule: int | str | None, check: bool) -> Plan:
 
 def base_order(plan: Plan) -> Schedule[Any]:
     if plan == "live" or plan.base == "timed":
-        return Timed()
+        return Timed(backdates=plan != "live" and not plan.holds)
     return SubmitOrder() if plan.base == "order" else Seeded(plan.base)
 
 

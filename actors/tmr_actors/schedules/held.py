@@ -1,75 +1,85 @@
-"""Another schedule, with some steps kept back until other work has finished."""
+"""Applies a token's holds on top of another schedule.
+
+A *hold* says "keep the start (or finish) of A back until B has finished". A letter that would bring
+that start about is *parked* here instead of being passed to the base schedule. When a letter
+reports that B has finished, the hold is lifted, and the parked letter is passed on.
+
+A hold may be impossible to keep, for instance when B depends on A. It must never cause a deadlock
+that the program does not have. So when only parked letters are left, the oldest one is released,
+and its holds are reported as *unkept*.
+"""
 
 from collections.abc import Sequence
 from typing import Generic
 
-from tmr_actors.schedules.protocol import (
-    Letter,
-    Schedule,
-    To,
-    finished_in,
-    may_be_spinning,
-    message_in,
-    step_of,
-)
+from tmr_actors.schedules import protocol
+from tmr_actors.schedules.protocol import Letter, Schedule, To, may_be_spinning
 from tmr_runtime.record.token import Hold, Work
 
 
 class Held(Generic[To]):
+    """Invariant: a letter is parked exactly as long as some hold on its step is in force."""
+
     reorders = True
 
     def __init__(self, base: Schedule[To], holds: Sequence[Hold]) -> None:
         self._base = base
         self._holds = dict.fromkeys(holds)
-        self._on: dict[tuple[Work, str], set[Hold]] = {}  # those still in force, by step
-        self._until: dict[Work | int | None, list[Hold]] = {}
+        self._in_force: dict[tuple[Work, str], set[Hold]] = {}  # by the step that they keep back
+        self._lifted_by: dict[Work | int | None, list[Hold]] = {}
         for hold in self._holds:
-            self._on.setdefault((hold.work, hold.step), set()).add(hold)
-            self._until.setdefault(hold.until, []).append(hold)
-        self._waiting: list[tuple[Letter[To], list[set[Hold]]]] = []
-        self._met: set[tuple[Work, str]] = set()
+            self._in_force.setdefault((hold.work, hold.step), set()).add(hold)
+            self._lifted_by.setdefault(hold.until, []).append(hold)
+        # Each parked letter refers to the sets in _in_force, so it sees them shrink.
+        self._parked: list[tuple[Letter[To], list[set[Hold]]]] = []
+        self._reached: set[tuple[Work, str]] = set()  # the held steps that the run came to
         self._broken: set[Hold] = set()
 
     def unkept(self) -> list[Hold]:
-        """The holds that had to be let go, or that name work which never ran."""
-        return [h for h in self._holds if h in self._broken or (h.work, h.step) not in self._met]
+        """The holds that had to be broken, or that name work which never ran."""
+        reached = self._reached
+        return [h for h in self._holds if h in self._broken or (h.work, h.step) not in reached]
 
-    def hold(self, letter: Letter[To]) -> None:
-        guards = []
-        if step := step_of(message_in(letter)):
+    def add(self, letter: Letter[To]) -> None:
+        message, steps = protocol.message_in(letter), []
+        if step := protocol.step_of(message):
+            # A hold on a task's finish applies to the finish of each of its units.
             whole_task = [(Work(step[0].task), step[1])] if step[1] == "finish" else []
-            named = [key for key in [step, *whole_task] if key in self._on]
-            self._met.update(named)
-            guards = [self._on[key] for key in named]
-        if any(guards):
-            self._waiting.append((letter, guards))
-        else:
-            self._base.hold(letter)
-        for finished in finished_in(message_in(letter)):
-            if finished in self._until:
-                self._lift(self._until.pop(finished))
-        if self._waiting and may_be_spinning(message_in(letter), every=8192):
-            self._let_go()
+            steps = [key for key in [step, *whole_task] if key in self._in_force]
+            self._reached.update(steps)
+        self._pass_or_park(letter, [self._in_force[key] for key in steps])
+        for finished in protocol.finished_in(message):
+            if finished in self._lifted_by:
+                self._lift(self._lifted_by.pop(finished))
+        if self._parked and may_be_spinning(message, every=8192):
+            self._release_something()
 
-    def next(self) -> Letter[To] | None:
-        while not (letter := self._base.next()) and self._waiting:
-            self._let_go()
+    def pop(self) -> Letter[To] | None:
+        while not (letter := self._base.pop()) and self._parked:
+            self._release_something()
         return letter
 
-    def _let_go(self) -> None:
-        """Nothing else gets anywhere. That ends a hold on "all else"; any other must be broken."""
-        active = [set[Hold]().union(*guards) for _, guards in self._waiting]
-        ended = [hold for holds in active for hold in holds if hold.until is None]
-        if not ended:
-            self._broken |= active[0]
-        self._lift(ended or list(active[0]))
+    def _release_something(self) -> None:
+        """Lift some hold, because the run cannot advance while all of them stand.
 
-    def _lift(self, holds: list[Hold]) -> None:
-        for hold in holds:
-            self._on[hold.work, hold.step].discard(hold)
-        waiting, self._waiting = self._waiting, []
-        for letter, guards in waiting:
-            if any(guards):
-                self._waiting.append((letter, guards))
-            else:
-                self._base.hold(letter)
+        Holds that last "until all else has finished" have now been kept, so they are lifted first.
+        If there is none, the holds on the letter that was parked first are broken.
+        """
+        by_letter = [set[Hold]().union(*holds) for _, holds in self._parked]
+        kept = [hold for holds in by_letter for hold in holds if hold.until is None]
+        if not kept:
+            self._broken |= by_letter[0]
+        self._lift(kept or list(by_letter[0]))
+
+    def _lift(self, lifted: list[Hold]) -> None:
+        for hold in lifted:
+            self._in_force[hold.work, hold.step].discard(hold)
+        parked, self._parked = self._parked, []
+        for letter, holds in parked:
+            self._pass_or_park(letter, holds)
+
+    def _pass_or_park(self, letter: Letter[To], holds: list[set[Hold]]) -> None:
+        if any(holds):
+            self._parked.append((letter, holds))
+        else:
+            self._base.add(letter)

@@ -10,12 +10,19 @@ Letter = tuple[int, int, To, Message]  # when it is due, its serial number, its 
 
 
 class Schedule(Protocol[To]):
-    reorders: bool  # whether it looks past due times, so that every choice must be put to it
+    """Keeps the undelivered letters, and decides which goes next.
 
-    def hold(self, letter: Letter[To]) -> None: ...
+    Its answers may depend only on the letters that it was given and on its seed. Every letter that
+    is added must come out in the end.
+    """
 
-    def next(self) -> Letter[To] | None:
-        """Give up the letter that goes next, if any is held."""
+    reorders: bool  # whether it may give a letter out before one that is due earlier
+
+    def add(self, letter: Letter[To]) -> None:
+        """Keep a letter that has just been sent."""
+
+    def pop(self) -> Letter[To] | None:
+        """Remove and return the letter that goes next, or ``None`` if none is left."""
 
 
 def message_in(letter: Letter[To]) -> Message:
@@ -31,13 +38,17 @@ def is_choice(message: Message) -> bool:
 
 
 def may_be_spinning(message: Message, every: int) -> bool:
-    """True after so many accessors: a spin on a flag must not starve the task that sets it."""
+    """True once in ``every`` accessors.
+
+    An orchestration may poll a flag. A schedule that always preferred it would never run the task
+    that sets the flag, so it lets other work go first at these points.
+    """
     done = message.after_accessor if isinstance(message, Resume) else None
     return done is not None and done % every == every - 1
 
 
 def step_of(message: Message) -> tuple[Work, Literal["start", "finish"]] | None:
-    """The step that delivering ``message`` takes."""
+    """The start or finish of work that delivering ``message`` brings about, if any."""
     if isinstance(message, Ready):
         return Work(message.task.id), "start"
     if isinstance(message, Start):

@@ -21,14 +21,14 @@ class Ranked(abc.ABC, Generic[To]):
     @abc.abstractmethod
     def rank(self, message: Message) -> Rank: ...
 
-    def hold(self, letter: Letter[To]) -> None:
+    def add(self, letter: Letter[To]) -> None:
         _, serial, _, message = letter
         if is_choice(message):
             heapq.heappush(self._choices, (self.rank(message), serial, letter))
         else:
             self._bookkeeping.append(letter)
 
-    def next(self) -> Letter[To] | None:
+    def pop(self) -> Letter[To] | None:
         if self._bookkeeping:
             return self._bookkeeping.popleft()
         return heapq.heappop(self._choices)[-1] if self._choices else None

@@ -42,14 +42,14 @@ class Seeded(Ranked[To]):
         self._change_points = {int(scale * self._random()) for scale in scales}
         self._steps = 0
 
-    def hold(self, letter: Letter[To]) -> None:
+    def add(self, letter: Letter[To]) -> None:
         message = message_in(letter)
         if isinstance(message, Submit):
             self._join_chain(message)
         elif isinstance(message, Progress):
             for task in message.retired:
                 del self._chains[task]
-        super().hold(letter)
+        super().add(letter)
 
     def rank(self, message: Message) -> Rank:
         self._steps += 1

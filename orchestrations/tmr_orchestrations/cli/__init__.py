@@ -1,4 +1,4 @@
-"""The ``tmr`` command. ``app`` declares the subcommands, and each has a module that does it."""
+"""The ``tmr`` command: options and printing, over the public names of the three packages."""
 
 import os
 import sys

@@ -1,14 +1,13 @@
-"""The subcommands and their own options. Each imports its module late, so that help is quick."""
+"""The subcommands and their own options."""
 
-import enum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 from tmr_orchestrations.cli.exits import finish
-from tmr_orchestrations.cli.options import Options, with_options
+from tmr_orchestrations.cli.options import Json, Options, with_options
 
 app = typer.Typer(
     help="Emulates Ascend's tensormap_and_ringbuffer runtime, to find races and ring deadlocks.\n\n"
@@ -20,17 +19,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
 ShowAll = Annotated[bool, Option("--all", help="Print every finding in full, however many.")]
 Starter = Annotated[Path | None, Option(help="Write a new file that silences what was found.")]
-
-
-class Format(enum.StrEnum):
-    PERFETTO = "perfetto"
-    DEPS = "deps"
-    SWIMLANE = "swimlane"
-    HTML = "html"
-    PROGRAM = "program"
+Format = Literal["perfetto", "deps", "swimlane", "html", "program"]
 
 
 def _print_version(wanted: bool) -> None:
@@ -53,27 +44,21 @@ def common(
 @app.command("list")
 def list_examples(json: Json = False) -> None:
     """List the bundled examples and their cases."""
-    from tmr_orchestrations.cli.listing import main
-
-    finish(json, main)
+    finish(json, lambda answers: answers.listing())
 
 
 @app.command()
 @with_options
 def run(options: Options) -> None:
     """Run once without the checker, verify, and print statistics."""
-    from tmr_orchestrations.cli.run import main
-
-    finish(options.json, main, options)
+    finish(options.json, lambda answers: answers.run(options))
 
 
 @app.command()
 @with_options
 def check(options: Options, show_all: ShowAll = False, write_suppressions: Starter = None) -> None:
     """Find every race in one run, then replay a witness for each."""
-    from tmr_orchestrations.cli.check import main
-
-    finish(options.json, main, options, show_all, write_suppressions)
+    finish(options.json, lambda answers: answers.check(options, show_all, write_suppressions))
 
 
 @app.command()
@@ -86,9 +71,7 @@ def explore(
     show_all: ShowAll = False,
 ) -> None:
     """Check, then try many schedules and shrink any that fails."""
-    from tmr_orchestrations.cli.explore import main
-
-    finish(options.json, main, options, runs, jobs, seed, show_all)
+    finish(options.json, lambda answers: answers.explore(options, runs, jobs, seed, show_all))
 
 
 @app.command()
@@ -99,18 +82,14 @@ def why(
     b: Annotated[str, Argument(help="Another. Accessors are h0, h1 and so on.")],
 ) -> None:
     """Show the chain that orders two tasks, or why there is none."""
-    from tmr_orchestrations.cli.why import main
-
-    finish(options.json, main, options, a, b)
+    finish(options.json, lambda answers: answers.why(options, a, b))
 
 
 @app.command()
 @with_options
 def size(options: Options) -> None:
     """Work out the ring sizes that a program needs."""
-    from tmr_orchestrations.cli.size import main
-
-    finish(options.json, main, options)
+    finish(options.json, lambda answers: answers.size(options))
 
 
 @app.command()
@@ -121,6 +100,4 @@ def export(
     json: Json = False,
 ) -> None:
     """Convert a log for another tool, or into a report."""
-    from tmr_orchestrations.cli.export import main
-
-    finish(json, main, log, format.value, output)
+    finish(json, lambda answers: answers.export(log, format, output))

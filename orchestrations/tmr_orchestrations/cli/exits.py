@@ -1,27 +1,18 @@
 """Runs a subcommand, and turns however it ends into a message and an exit status."""
 
 import contextlib
-import functools
 import os
 import sys
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, NoReturn, ParamSpec, TextIO
-
-from tmr_orchestrations.cli.options import UsageError
-
-if TYPE_CHECKING:
-    from tmr_orchestrations.cli.terminal import Answer
-
-P = ParamSpec("P")
+from typing import Any, NoReturn, TextIO
 
 _INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports those signals
 
 
-def finish(
-    json: bool, command: Callable[P, "Answer"], *args: P.args, **kwargs: P.kwargs
-) -> NoReturn:
+def finish(json: bool, command: Callable[[Any], Any]) -> NoReturn:
+    """Call ``command`` with the module ``answers``, imported late so that help is quick."""
     with ending_cleanly():
-        sys.exit(_run(json, functools.partial(command, *args, **kwargs)))
+        sys.exit(_run(json, command))
 
 
 @contextlib.contextmanager
@@ -54,14 +45,15 @@ def _complain(message: str) -> None:
 
 
 def _abandon(stream: TextIO) -> None:
-    """Or Python would try to flush it again, and change the status."""
+    """Point a stream that has failed at nothing, since Python flushes it once more at exit."""
     with contextlib.suppress(OSError):
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def _run(json: bool, command: Callable[[], "Answer"]) -> int:
+def _run(json: bool, command: Callable[[Any], Any]) -> int:
+    from tmr_orchestrations import UsageError
+    from tmr_orchestrations.cli import answers
     from tmr_orchestrations.cli.terminal import Answer, as_text, show
-    from tmr_orchestrations.targets.scenarios import raised_at
     from tmr_runtime import FormatError
 
     def refuse(error: BaseException, message: str, status: int) -> int:
@@ -73,7 +65,7 @@ def _run(json: bool, command: Callable[[], "Answer"]) -> int:
     try:
         # What a kernel prints must not end up in the JSON.
         with contextlib.redirect_stdout(sys.stderr if json else sys.stdout):
-            answer = command()
+            answer = command(answers)
     except (BrokenPipeError, KeyboardInterrupt):
         raise
     except OSError as error:
@@ -84,6 +76,7 @@ def _run(json: bool, command: Callable[[], "Answer"]) -> int:
     except BaseException as error:
         if isinstance(error, Exception):  # the user's are all caught by now, so this bug is ours
             raise
-        return refuse(error, f"the run was ended by {error!r}{raised_at(error)}", 1)
+        place = "".join(getattr(error, "__notes__", ()))
+        return refuse(error, f"the run was ended by {error!r}{place}", 1)
     show(answer, json)
     return 0 if answer.ok else 1

@@ -1,32 +1,18 @@
 """The options that every command with a target takes."""
 
 import dataclasses
-import enum
 import functools
 import inspect
-import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
-_SIZE = re.compile(r"\s*([0-9]{1,20})\s*(?:([KMGT])(?:iB)?|B)?\s*", re.IGNORECASE)
-
-
-class UsageError(Exception):
-    """The command cannot do what was asked, and exits with status 2."""
-
-
-class Profile(enum.StrEnum):
-    DEFAULT = "default"
-    DEVICE = "device"
-    MANUAL_V0 = "manual-v0"
-
-
-class Runtime(enum.StrEnum):
-    TMR = "tensormap_and_ringbuffer"
-    HOST = "host_build_graph"
+# Spelt out here, because importing the rules would slow `tmr --help`.
+Profile = Literal["default", "device", "manual-v0"]
+Runtime = Literal["tensormap_and_ringbuffer", "host_build_graph"]
+Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
 
 
 def _ring_option(what: str, variable: str) -> Any:
@@ -51,19 +37,11 @@ class Options:
     suppress: Annotated[Path | None, Option(help="A TOML file of findings to silence.")] = None
     strict: Annotated[bool, Option("--strict", help="Let warnings fail the run.")] = False
     log: Annotated[Path | None, Option(help="Write the first run's events as JSON Lines.")] = None
-    json: Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")] = False
+    json: Json = False
 
-    def overrides(self) -> dict[str, Any]:
-        """The ``Config`` fields that were given, but for the profile."""
-        given = {
-            "runtime": self.runtime and self.runtime.value,
-            "clusters": self.clusters,
-            "tensormap_pool": self.tensormap_pool,
-        }
-        rings = {
-            name: _sizes(name, getattr(self, name)) for name in ("task_window", "heap", "dep_pool")
-        }
-        return {name: value for name, value in (given | rings).items() if value is not None}
+    def keywords(self) -> dict[str, Any]:
+        """As the function behind a command takes them."""
+        return {name: value for name, value in vars(self).items() if name != "json"}
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -80,15 +58,3 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
     spread.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return spread
-
-
-def _sizes(name: str, text: str | None) -> int | tuple[int, ...] | None:
-    if text is None:
-        return None
-    sizes = []
-    for part in text.split(","):
-        if not (match := _SIZE.fullmatch(part)):
-            option = f"--{name.replace('_', '-')} (or PTO2_RING_{name.upper()})"
-            raise UsageError(f"{option} takes sizes such as 4096, 64KiB or 4MiB, not {part!r}")
-        sizes.append(int(match[1]) << 10 * " KMGT".index((match[2] or " ").upper()))
-    return sizes[0] if len(sizes) == 1 else tuple(sizes)

@@ -64,7 +64,7 @@ def table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:
 
 
 @contextlib.contextmanager
-def progress(what: str, total: int | None = None) -> Iterator[Callable[[int], None] | None]:
+def progress(what: str, total: int | None = None) -> Iterator[Callable[[], None] | None]:
     """A function that advances a bar on standard error, or ``None`` where that is no terminal."""
     if not sys.stderr.isatty():
         yield None
@@ -74,9 +74,9 @@ def progress(what: str, total: int | None = None) -> Iterator[Callable[[int], No
     task = bar.add_task(what, total=total)
     done, next_update = 0, time.monotonic() + _QUIET_SECONDS
 
-    def advance(steps: int) -> None:
+    def advance() -> None:
         nonlocal done, next_update
-        done += steps
+        done += 1
         if time.monotonic() > next_update:
             next_update = time.monotonic() + 0.1
             bar.update(task, completed=done)

@@ -1,5 +1,11 @@
 """The bundled examples. Each is a module that holds one ``Scenario``."""
 
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
 EXAMPLES = {
     "paged_attention": "paged_attention.automatic",
     "paged_attention_manual_scope": "paged_attention.manual_scope",

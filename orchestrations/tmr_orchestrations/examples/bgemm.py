@@ -6,8 +6,8 @@ import numpy as np
 
 from tmr_actors import Orchestrator
 from tmr_orchestrations import Scenario
+from tmr_orchestrations.examples import Array
 from tmr_runtime import Arg, Block, MixedKernels, Tensor, kernel
-from tmr_runtime.tensors.dtypes import Array
 
 TILE = 64
 # Lanes cannot signal each other here, so each works out its own rows of the tile.

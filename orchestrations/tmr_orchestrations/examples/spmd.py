@@ -4,8 +4,8 @@ import numpy as np
 
 from tmr_actors import Orchestrator
 from tmr_orchestrations import Scenario
+from tmr_orchestrations.examples import Array
 from tmr_runtime import Arg, Block, MixedKernels, Tensor, kernel
-from tmr_runtime.tensors.dtypes import Array
 
 THIRDS = {"aic": 0, "aiv0": 1, "aiv1": 2}
 

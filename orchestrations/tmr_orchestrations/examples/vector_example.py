@@ -4,8 +4,8 @@ import numpy as np
 
 from tmr_actors import Orchestrator
 from tmr_orchestrations import Scenario
+from tmr_orchestrations.examples import Array
 from tmr_runtime import Arg, Tensor, TensorCreateInfo
-from tmr_runtime.tensors.dtypes import Array
 
 
 def add(x: Array, y: Array, result: Array) -> None:

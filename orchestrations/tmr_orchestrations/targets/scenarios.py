@@ -1,31 +1,73 @@
-"""Finds the scenario that a target names, among the examples or in a user's file."""
+"""A target that is a scenario: the object itself, an example's name, or ``file.py[:name]``."""
 
 import contextlib
-import functools
 import importlib
 import importlib.util
 import sys
-import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
-from tmr_orchestrations.cli.options import UsageError
+from tmr_actors.programs.protocol import Program
+from tmr_actors.programs.python import PythonProgram
 from tmr_orchestrations.examples import EXAMPLES
-from tmr_orchestrations.scenario import Scenario
+from tmr_orchestrations.scenario import Scenario, args_of, cases_of, config_of
+from tmr_orchestrations.targets.options import Options, UsageError
+from tmr_orchestrations.verification import expected_for, verifiers_of
+from tmr_runtime.base.config import Config
+from tmr_runtime.base.sites import raised_at
+from tmr_runtime.memory.externals import Snapshot
 
 
-def names_scenario(target: str) -> bool:
-    return target in EXAMPLES or _split(target)[0].suffix == ".py"
+def claims(target: str) -> bool:
+    return target in EXAMPLES or split(target)[0].suffix == ".py"
 
 
-def file_of(target: str) -> Path:
-    return _split(target)[0]
+def list_examples() -> dict[str, list[str]]:
+    """The bundled examples, each with its cases, the default one first."""
+    return {name: list(cases_of(find_scenario(name))) for name in EXAMPLES}
 
 
-@functools.cache
-def find_scenario(target: str) -> Scenario:
-    path, name = _split(target)
+def load(
+    target: str | Scenario, options: Options, reruns: bool, verifies: bool
+) -> tuple[Program, Config]:
+    scenario = find_scenario(target)
+    name = target if isinstance(target, str) else PythonProgram(scenario.orchestration, ()).name
+    cases = cases_of(scenario)
+    case = options.case or next(iter(cases))
+    if case not in cases:
+        raise UsageError(f"{name} has no case {case!r}: choose from {', '.join(cases)}")
+    config = options.configure(config_of(scenario, case))
+    with blaming(f"make_args failed for the case {case}"):
+        args = args_of(scenario, case)
+        source = Snapshot(args) if reruns else args
+    with blaming("the reference failed"):
+        expected = expected_for(scenario, args) if verifies else None
+    program = _ScenarioProgram(target, source, expected, verifies, scenario)
+    program.title = f"{name} ({case})" if scenario.cases else name
+    return program, config
+
+
+class _ScenarioProgram(PythonProgram):
+    """Is pickled by its target's name, so that another process can load it, lambdas and all."""
+
+    def __init__(
+        self, target: Any, args: Any, expected: Any, verifies: bool, found: Scenario | None = None
+    ) -> None:
+        scenario, self._recipe = found or find_scenario(target), (target, args, expected, verifies)
+        verifiers = verifiers_of(scenario, expected) if verifies else ()
+        super().__init__(scenario.orchestration, args, verifiers)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _ScenarioProgram, self._recipe
+
+
+def find_scenario(target: str | Scenario) -> Scenario:
+    """A file is read afresh each time, so that a notebook always checks its latest edit."""
+    if isinstance(target, Scenario):
+        return target
+    path, name = split(target)
     if target in EXAMPLES:
         module = importlib.import_module(f"tmr_orchestrations.examples.{EXAMPLES[target]}")
     elif path.is_file():
@@ -37,9 +79,8 @@ def find_scenario(target: str) -> Scenario:
     if name in found or (not name and len(found) == 1):
         return found[name or next(iter(found))]
     if not found:
-        raise UsageError(
-            f"{path} holds no Scenario: add `scenario = Scenario(orchestration, make_args)`"
-        )
+        advice = "add `scenario = Scenario(orchestration, make_args)`"
+        raise UsageError(f"{path} holds no Scenario: {advice}")
     problem = f"has no Scenario named {name!r}" if name else "holds several scenarios"
     raise UsageError(f"{path} {problem}: choose from {', '.join(f'{path}:{key}' for key in found)}")
 
@@ -53,18 +94,7 @@ def blaming(what: str) -> Iterator[None]:
         raise UsageError(f"{what}: {type(error).__name__}: {error}{raised_at(error)}") from error
 
 
-def raised_at(error: BaseException) -> str:
-    """`` (at file:line)``: the innermost line of the traceback that is no library's."""
-    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        file, module = Path(frame.f_code.co_filename), str(frame.f_globals.get("__name__"))
-        ours = module.startswith("tmr_") and ".examples." not in module
-        library = "site-packages" in file.parts or module.split(".")[0] in sys.stdlib_module_names
-        if not (ours or library) and file.suffix == ".py":
-            return f" (at {file.name}:{line})"
-    return ""
-
-
-def _split(target: str) -> tuple[Path, str]:
+def split(target: str) -> tuple[Path, str]:
     file, _, name = target.rpartition(":")
     return (Path(file), name) if file.endswith(".py") else (Path(target), "")
 
@@ -76,10 +106,12 @@ def _import_file(path: Path) -> ModuleType:
         root, parts = root.parent, [root.name, *parts]
     sys.path.append(str(root))  # last, so that a file named like a library cannot replace it
     name = ".".join(parts)
-    if len(parts) == 1 and (name in sys.modules or name in sys.stdlib_module_names or "." in name):
+    is_taken = name in sys.modules and getattr(sys.modules[name], "__file__", "") != str(path)
+    if len(parts) == 1 and (is_taken or name in sys.stdlib_module_names or "." in name):
         name = f"scenario_{name.replace('.', '_')}"
     spec = importlib.util.spec_from_file_location(name, path)
-    assert spec and spec.loader
+    assert spec
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    # Not by the loader, whose cached bytecode misses an edit within the same second.
+    exec(compile(path.read_bytes(), path, "exec"), vars(module))
     return module

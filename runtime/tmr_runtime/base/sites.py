@@ -6,6 +6,7 @@ source logs the same bytes on every machine.
 
 import functools
 import sys
+import traceback
 from pathlib import PurePath
 from types import CodeType, FrameType
 
@@ -62,6 +63,17 @@ def user_site() -> Site | None:
 def definition_site(function: object) -> Site | None:
     code = getattr(function, "__code__", None)
     return code and _site(code, getattr(function, "__globals__", {}), code.co_firstlineno)
+
+
+def raised_at(error: BaseException) -> str:
+    """`` (at file:line)``: the innermost line of the traceback that is no library's."""
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        file, module = PurePath(frame.f_code.co_filename), str(frame.f_globals.get("__name__"))
+        ours = module.startswith("tmr_") and ".examples." not in module
+        library = "site-packages" in file.parts or module.split(".")[0] in sys.stdlib_module_names
+        if not (ours or library) and file.suffix == ".py":
+            return f" (at {file.name}:{line})"
+    return ""
 
 
 def _is_ours(frame: FrameType) -> bool:

@@ -3,6 +3,7 @@
 A *lane* is a core's place in its cluster. Cores are numbered cluster by cluster, in lane order.
 """
 
+import functools
 from typing import Literal
 
 import attrs
@@ -27,6 +28,7 @@ class Topology:
     def count(self, kind: str) -> int:
         return self.clusters * len(CORE_KINDS[kind])
 
+    @functools.cache  # noqa: B019 - a process sees few topologies
     def names(self) -> dict[int, str]:
         """A name such as ``aiv3`` for each core, in the device's order: the AICs come first."""
         return {

@@ -143,6 +143,10 @@ class Task:
         block, place = divmod(number, len(self.lanes))
         return block, *self.lanes[place]
 
+    def describe_unit(self, number: int) -> str:
+        block, lane, _ = self.unit(number)
+        return f"block {block}" + (f" on {lane}" if len(self.lanes) > 1 else "")
+
     def __str__(self) -> str:
         return self.name if self.name == self.kernel else f"{self.kernel} ({self.name})"
 

@@ -5,7 +5,8 @@ from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Kind, Task
 from tmr_runtime.calls.scopes import may_depend
 from tmr_runtime.edges.dependencies import hybrid_skips_lookup
-from tmr_runtime.findings.finding import Finding, Severity
+from tmr_runtime.findings.finding import Finding, Side
+from tmr_runtime.findings.rules import RULES, Severity
 from tmr_runtime.record.accesses import Access, Mode
 from tmr_runtime.record.recording import Recording
 from tmr_runtime.record.token import Hold, Token, Work
@@ -16,7 +17,7 @@ _NO_WITNESS = ("not_recorded", "graph_built_first")  # nothing to run, or no sch
 def race_severity(kind: str, second: Access, config: Config) -> Severity:
     # host_build_graph defines what a set after a reader does, surprising as it is.
     defined = kind == "war" and isinstance(second.call, Accessor) and not config.variant.concurrent
-    return "warning" if defined or kind == "needs_reader_tracking" else "error"
+    return "warning" if defined else RULES[kind].severity
 
 
 def race_finding(kind: str, first: Access, second: Access, recording: Recording) -> Finding:
@@ -27,10 +28,8 @@ def race_finding(kind: str, first: Access, second: Access, recording: Recording)
     )
     if kind == "needs_reader_tracking":
         summary = f"on today's device, {summary}"
-        cause, why = (
-            "readers_untracked",
-            "only reader tracking orders them, and the device has none",
-        )
+        cause = "readers_untracked"
+        why = "only reader tracking orders them, and the device has none"
     else:
         cause, why = _cause(first, second, recording)
     return Finding(
@@ -38,8 +37,8 @@ def race_finding(kind: str, first: Access, second: Access, recording: Recording)
         severity=race_severity(kind, second, recording.config),
         summary=summary,
         tensor=second.buffer.name,
-        first=first.side(),
-        second=second.side(),
+        first=Side.of(first),
+        second=Side.of(second),
         cause=cause,
         why=why,
         fix=_fix(cause, earlier, second, recording.config),
@@ -80,10 +79,8 @@ def _cause(first: Access, second: Access, recording: Recording) -> tuple[str, st
             return "predicate", f"{task.name} reads it for a predicate, and an operand adds no edge"
     for side, task in tasks:
         if task.scope.manual and bypass:
-            return (
-                "manual_scope",
-                f"{task.name} was submitted in {task.scope}, so it {effects[side]}",
-            )
+            why = f"{task.name} was submitted in {task.scope}, so it {effects[side]}"
+            return "manual_scope", why
     for side, task in tasks:
         if side.kind is Kind.NO_DEP:
             return "no_dep", f"{task.name} takes it as NO_DEP, so it {effects[side]}"
@@ -111,9 +108,8 @@ def _cause(first: Access, second: Access, recording: Recording) -> tuple[str, st
 def _fix(cause: str, earlier: Task, second: Access, config: Config) -> str:
     later = second.call
     if cause == "write_only":
-        return (
-            f"pass {second.buffer.name} to {later}{at(later.site)} with add_inout, not add_output"
-        )
+        name = second.buffer.name
+        return f"pass {name} to {later}{at(later.site)} with add_inout, not add_output"
     return ordering_fix(earlier, later, config)
 
 

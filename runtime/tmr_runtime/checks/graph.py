@@ -1,4 +1,4 @@
-"""The graph that orders a run's calls, as if nothing retired.
+"""The happens-before graph: what orders a run's calls, as if nothing retired.
 
 Two things keep it near linear in size without changing what reaches what. Every call follows the
 last accessor that waited, which gives program order. And map entries that pile up on one region,
@@ -16,7 +16,6 @@ from tmr_runtime.record.recording import Recording
 from tmr_runtime.tensors.buffer import Buffer
 
 Preds = list[tuple[int, ...]]
-Link = Edge | Wait
 
 JOIN_AT = 16
 _FIRST_JOIN = 1 << 32  # as a count on ring 0, past any task's
@@ -26,10 +25,11 @@ class Graph:
     """A node is an index into each of the lists below. Its predecessors all come before it."""
 
     def __init__(self, recording: Recording, *, keep_links: bool = False) -> None:
+        self.recording = recording
         self.calls: list[Call | None] = []  # None for a join
         self.preds: Preds = []
         self.untracked_preds: Preds = []  # the same graph if readers were not tracked
-        self.links: dict[int, Sequence[Link]] = {}
+        self.links: dict[int, Sequence[Edge | Wait]] = {}
         self.node: dict[TaskId, int] = {}
         self.pins: dict[int, tuple[int, ...]] = {}  # tasks that a node surely keeps from retiring
         self.last_user = _last_users(recording.calls)
@@ -77,7 +77,7 @@ class Graph:
             return True
         return self.task(wait.producer).scope.encloses(self.task(wait.task).scope)
 
-    def _add(self, call: Call, links: Sequence[Link]) -> None:
+    def _add(self, call: Call, links: Sequence[Edge | Wait]) -> None:
         node = len(self.calls)
         self.calls.append(call)
         preds, untracked, pins = [*self._gate], [*self._gate], []

@@ -7,44 +7,43 @@ from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Scope, ScopeEnd, Task
 from tmr_runtime.calls.scopes import may_depend
 from tmr_runtime.checks.graph import Graph
+from tmr_runtime.checks.protocol import Check
 from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.findings.groups import Groups
 from tmr_runtime.record.accesses import Access
-from tmr_runtime.record.recording import Recording
 from tmr_runtime.record.token import Hold, Token, Work
 from tmr_runtime.rings.ring import heap_bytes_of
 
 
-class LifetimeCheck:
-    def __init__(self, recording: Recording, graph: Graph, groups: Groups) -> None:
-        self._config = recording.config
-        self._graph = graph
-        self._groups = groups
-        self._oldest_held: dict[int, list[float]] = {}
+class LifetimeCheck(Check):
+    def __init__(self, graph: Graph, groups: Groups) -> None:
+        super().__init__(graph, groups)
+        self._reclaims = self.recording.config.variant.reclaims
+        self._oldest_pinned: dict[int, list[float]] = {}  # by ring
 
-    def visit(self, node: int, accesses: list[Access]) -> None:
-        for access in accesses:
+    def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
+        for access in accesses if self._reclaims else ():
             if (owner := access.buffer.owner) is None:
                 continue
-            user, creator = access.call, self._graph.task(owner)
+            user, creator = access.call, self.graph.task(owner)
             if not creator.scope.encloses(user.scope):
-                self._groups.add_once(creator, user, _escape(creator, access))
+                self.groups.add(_escape(creator, access))
             elif isinstance(user, Task) and self._is_unpinned(node, creator):
-                self._groups.add_once(creator, user, self._unpinned(creator, user, access))
+                self.groups.add(self._unpinned(creator, user, access))
 
     def _is_unpinned(self, node: int, creator: Task) -> bool:
-        origin, ring = self._graph.node[creator.id], creator.id.ring
-        if origin == node or origin in self._graph.pins.get(node, ()):
+        origin, ring = self.graph.node[creator.id], creator.id.ring
+        if origin == node or origin in self.graph.pins.get(node, ()):
             return False
         if self._last_allocation.get(ring, -1) < self._closed_at.get(creator.scope, math.inf):
             return False
-        if ring not in self._oldest_held:
-            self._oldest_held[ring] = self._hold_back(ring)
-        return self._oldest_held[ring][node] > creator.id.local
+        if ring not in self._oldest_pinned:
+            self._oldest_pinned[ring] = self._find_oldest_pinned(ring)
+        return self._oldest_pinned[ring][node] > creator.id.local
 
-    def _hold_back(self, ring: int) -> list[float]:
+    def _find_oldest_pinned(self, ring: int) -> list[float]:
         """For each node, the oldest task of ``ring`` that cannot retire before it is done."""
-        graph = self._graph
+        graph = self.graph
         oldest: list[float] = [math.inf] * len(graph.calls)
         for call in graph.calls:
             if isinstance(call, Task) and call.id.ring == ring and call.scope in self._closed_at:
@@ -61,12 +60,12 @@ class LifetimeCheck:
 
     @functools.cached_property
     def _closed_at(self) -> dict[Scope, int]:
-        calls = enumerate(self._graph.calls)
+        calls = enumerate(self.graph.calls)
         return {call.scope: node for node, call in calls if isinstance(call, ScopeEnd)}
 
     @functools.cached_property
     def _last_allocation(self) -> dict[int, int]:
-        calls = enumerate(self._graph.calls)
+        calls = enumerate(self.graph.calls)
         return {c.id.ring: node for node, c in calls if isinstance(c, Task) and heap_bytes_of(c)}
 
     def _unpinned(self, creator: Task, user: Task, access: Access) -> Finding:
@@ -74,7 +73,7 @@ class LifetimeCheck:
             cause, why = "predicate", "a predicate's operand adds no pin"
         else:
             cause, why = "manual_scope", f"{user.name} has no creator edge in {user.scope}"
-        if may_depend(user, creator.id, self._config):
+        if may_depend(user, creator.id, self.recording.config):
             fix = f"add_dep({creator.name}) to the arguments of {user}{at(user.site)}"
         else:
             fix = f"also pass {access.buffer.name} to {user}{at(user.site)} with add_input"
@@ -83,7 +82,7 @@ class LifetimeCheck:
             summary=f"{access.who} may {access.verb} {access.what} after its memory is reclaimed",
             tensor=access.buffer.name,
             first=creator_side(creator, access),
-            second=access.side(),
+            second=Side.of(access),
             cause=cause,
             why=f"{why}, so nothing keeps {creator.name} from retiring once its scope closes",
             fix=fix,
@@ -92,7 +91,9 @@ class LifetimeCheck:
 
 
 def creator_side(creator: Task, access: Access) -> Side:
-    return Side.of(creator, "create", access.buffer.name)
+    return Side(
+        creator.id, creator.name, creator.kernel, "create", access.buffer.name, creator.site
+    )
 
 
 def _escape(creator: Task, access: Access) -> Finding:
@@ -102,7 +103,7 @@ def _escape(creator: Task, access: Access) -> Finding:
         summary=f"{access.who} {access.verb}s {access.what} after the scope that owns it closed",
         tensor=name,
         first=creator_side(creator, access),
-        second=access.side(),
+        second=Side.of(access),
         cause="scope_closed",
         why=f"{name} lives only as long as {creator.scope}; after that its bytes are reused",
         fix=f"create {name} with alloc_tensors in a scope that is still open{at(user.site)}, "

@@ -10,10 +10,10 @@ from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.causes import race_finding, race_severity
 from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.ordering import PAGE, Ordering
-from tmr_runtime.findings.finding import Finding
-from tmr_runtime.findings.groups import Groups, Key, Origin, origin_of
-from tmr_runtime.record.accesses import Access, Mode, accesses_of
-from tmr_runtime.record.recording import Recording
+from tmr_runtime.checks.protocol import Check
+from tmr_runtime.findings.finding import Finding, GroupKey, Origin, origin_of
+from tmr_runtime.findings.groups import Groups
+from tmr_runtime.record.accesses import Access, Mode
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import covers, overlaps
 
@@ -27,28 +27,25 @@ _CONFLICTS = {
 }
 
 
-class RaceCheck:
-    def __init__(self, recording: Recording, graph: Graph, groups: Groups) -> None:
-        self._recording = recording
-        self._graph = graph
-        self._groups = groups
+class RaceCheck(Check):
+    def __init__(self, graph: Graph, groups: Groups) -> None:
+        super().__init__(graph, groups)
         self._ordering = Ordering(graph.preds)
-        differs = graph.untracked_preds != graph.preds and recording.imported_edges is None
+        differs = graph.untracked_preds != graph.preds and self.recording.imported_edges is None
         self._untracked = Ordering(graph.untracked_preds) if differs else None
         self._histories: dict[object, History] = {}
-        self._counted: dict[tuple[Key, int], int] = {}  # the first sides of the present node
+        self._counted: dict[tuple[GroupKey, int], int] = {}  # the first sides of the present node
 
-    def visit(self, node: int, accesses: list[Access]) -> None:
-        """Take the accesses of each node in turn."""
+    def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
         self._counted.clear()
         for access in accesses:
             self._compare(node, access)
         # An accessor comes before all that follows it, so it is never a first side.
-        if isinstance(accesses[0].call, Task):
+        if isinstance(call, Task):
             page, bit = divmod(node, PAGE)
-            key = origin_of(accesses[0].call), page
+            key = origin_of(call), page
             for access in accesses:
-                if access.buffer.alias or self._graph.last_user[access.buffer] is not access.call:
+                if access.buffer.alias or self.graph.last_user[access.buffer] is not call:
                     self._remember(access, key, 1 << bit)
                 else:
                     self._histories.pop(access.buffer, None)
@@ -95,18 +92,18 @@ class RaceCheck:
     def _count(
         self, kind: str, second: Access, mode: Mode, origin: Origin, page: int, members: int
     ) -> None:
-        severity = race_severity(kind, second, self._recording.config)
-        key = self._groups.key(kind, origin, origin_of(second.call), second.argument, severity)
+        severity = race_severity(kind, second, self.recording.config)
+        key = self.groups.key(kind, origin, origin_of(second.call), second.argument, severity)
         counted = self._counted.get((key, page), 0)
         self._counted[key, page] = counted | members
         nearest = page * PAGE + members.bit_length() - 1
         example = functools.partial(self._example, kind, nearest, mode, second)
-        self._groups.add(key, (members & ~counted).bit_count(), example)
+        self.groups.add_many(key, (members & ~counted).bit_count(), example)
 
     def _example(self, kind: str, node: int, mode: Mode, second: Access) -> Finding:
-        earlier = accesses_of(self._graph.call(node), self._recording)
+        earlier = self.recording.accesses(self.graph.call(node))
         first = next(a for a in earlier if a.mode is mode and conflict(a, second))
-        return race_finding(kind, first, second, self._recording)
+        return race_finding(kind, first, second, self.recording)
 
 
 def conflict(first: Access, second: Access) -> str | None:

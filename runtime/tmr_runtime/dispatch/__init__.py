@@ -1,1 +1,1 @@
-"""When and where tasks run: their lives, the cores, virtual costs, and replay tokens."""
+"""When and where tasks run: their states, the cores, and virtual costs."""

@@ -27,6 +27,7 @@ class Cores:
     def __init__(self, topology: Topology) -> None:
         self._each_cluster = sum(1 << core for core in topology.cores(0))
         self._of_kind = {kind: self._on_lanes(lanes) for kind, lanes in CORE_KINDS.items()}
+        self._busy_time = dict.fromkeys(CORE_KINDS, 0)
         self._idle = sum(self._of_kind.values())
         self._sync, self._mix, self._aic, self._aiv = (
             collections.deque[_Ready]() for _ in range(4)
@@ -42,8 +43,14 @@ class Cores:
             ready = _Ready(task, (), self._of_kind[kind])
         (self._sync if task.sync_start else queue).append(ready)
 
-    def release(self, core: int) -> None:
+    def release(self, core: int, busy_for: int) -> None:
         self._idle |= 1 << core
+        self._busy_time["aic" if self._of_kind["aic"] >> core & 1 else "aiv"] += busy_for
+
+    def use(self, makespan: int) -> dict[str, float]:
+        """For each kind of core, the share of ``makespan`` that they spent in kernels."""
+        available = {kind: cores.bit_count() * makespan for kind, cores in self._of_kind.items()}
+        return {kind: busy / (available[kind] or 1) for kind, busy in self._busy_time.items()}
 
     def dispatch(self) -> list[Placement]:
         """Fill idle cores: sync-start tasks first, then MIX, then AIC and AIV."""

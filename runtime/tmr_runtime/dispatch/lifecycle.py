@@ -1,4 +1,9 @@
-"""A task's life as the scheduler sees it: pending, completed, consumed, retired."""
+"""The states that a task goes through, as the scheduler sees them.
+
+A task is *pending* until all its units have finished, and then *completed*. It is *consumed* once
+nothing pins it: its scope has closed, and each consumer that retains it has completed. It *retires*
+when it and every older task of its ring are consumed.
+"""
 
 import collections
 from collections.abc import Iterable
@@ -11,10 +16,10 @@ from tmr_runtime.edges.dependencies import Edge
 
 
 @attrs.define(eq=False, weakref_slot=False)
-class Life:
+class TaskState:
     task: Task
-    waiters: list["Life"]
-    retained: list["Life"]
+    waiters: list["TaskState"]
+    retained: list["TaskState"]
     units_left: int
     waiting_for: int = 0
     pins: int = 1  # its scope, and each retaining consumer that has not completed
@@ -28,53 +33,55 @@ class Life:
 
 
 class Lifecycle:
+    """Has the state of each task from its submit until ``forget`` drops it, after it retires."""
+
     def __init__(self) -> None:
-        self.lives: dict[TaskId, Life] = {}
+        self.states: dict[TaskId, TaskState] = {}
         self.longest_chain = 0
-        self._rings = [collections.deque[Life]() for _ in range(RINGS)]
+        self._rings = [collections.deque[TaskState]() for _ in range(RINGS)]
         self._retired: collections.deque[TaskId] = collections.deque()
         self._forgotten = 0
-        self._by_scope: dict[int, list[Life]] = {}
+        self._by_scope: dict[int, list[TaskState]] = {}
 
-    def add(self, task: Task, edges: Iterable[Edge]) -> Life:
+    def add(self, task: Task, edges: Iterable[Edge]) -> TaskState:
         """Admit a task. An edge from one that is already consumed adds no wait and no pin."""
-        life = self.lives[task.id] = Life(task, [], [], task.units)
-        self._rings[task.id.ring].append(life)
-        self._by_scope.setdefault(task.scope.number, []).append(life)
+        state = self.states[task.id] = TaskState(task, [], [], task.units)
+        self._rings[task.id.ring].append(state)
+        self._by_scope.setdefault(task.scope.number, []).append(state)
         for edge in edges:
-            producer = self.lives[edge.pred]
+            producer = self.states[edge.pred]
             if producer.completed:
                 chain = producer.chain_before + producer.duration
-                life.chain_before = max(life.chain_before, chain)
+                state.chain_before = max(state.chain_before, chain)
             else:
-                producer.waiters.append(life)
-                life.waiting_for += 1
+                producer.waiters.append(state)
+                state.waiting_for += 1
             if edge.retains and not producer.consumed:
                 producer.pins += 1
-                life.retained.append(producer)
-        return life
+                state.retained.append(producer)
+        return state
 
-    def complete(self, life: Life) -> tuple[list[Life], list[Life]]:
+    def complete(self, state: TaskState) -> tuple[list[TaskState], list[TaskState]]:
         """Returns the tasks that this one released, and those that are now consumed."""
-        life.completed = True
-        chain = life.chain_before + life.duration
+        state.completed = True
+        chain = state.chain_before + state.duration
         if chain > self.longest_chain:
             self.longest_chain = chain
         released = []
-        for waiter in life.waiters:
+        for waiter in state.waiters:
             if chain > waiter.chain_before:
                 waiter.chain_before = chain
             waiter.waiting_for -= 1
             if not waiter.waiting_for:
                 released.append(waiter)
-        consumed = _unpin(life.retained)
-        if not life.pins:
-            consumed.append(life)
-        life.waiters.clear()
-        life.retained.clear()
+        consumed = _unpin(state.retained)
+        if not state.pins:
+            consumed.append(state)
+        state.waiters.clear()
+        state.retained.clear()
         return released, consumed
 
-    def close(self, scope: Scope) -> list[Life]:
+    def close(self, scope: Scope) -> list[TaskState]:
         """Drop a scope's pin on its own tasks. Returns those that are now consumed."""
         return _unpin(self._by_scope.pop(scope.number, []))
 
@@ -88,16 +95,20 @@ class Lifecycle:
         return retired
 
     def forget(self, retirements: int) -> None:
-        """Drop the first so many retired tasks. Until the orchestrator knows, edges name them."""
+        """Drop the first ``retirements`` tasks that retired.
+
+        A retired task is kept until then because the orchestrator, which has not yet heard of its
+        retirement, may still send edges that name it.
+        """
         while self._forgotten < retirements:
-            del self.lives[self._retired.popleft()]
+            del self.states[self._retired.popleft()]
             self._forgotten += 1
 
 
-def _unpin(lives: list[Life]) -> list[Life]:
+def _unpin(states: list[TaskState]) -> list[TaskState]:
     consumed = []
-    for life in lives:
-        life.pins -= 1
-        if life.consumed:
-            consumed.append(life)
+    for state in states:
+        state.pins -= 1
+        if state.consumed:
+            consumed.append(state)
     return consumed

@@ -25,6 +25,8 @@ _EXPORTERS = {
 
 @attrs.frozen
 class Exported:
+    """What an export held."""
+
     tasks: int
     note: str | None  # why the export stops early: a fatal error, or a log that is cut short
 

@@ -7,10 +7,10 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO
 
+import attrs
 import msgspec
 
 from tmr_runtime.formats.log.reading import Log
-from tmr_runtime.formats.program.writing import header_row
 from tmr_runtime.record import events, rows
 
 
@@ -18,8 +18,8 @@ def write(log: Log, file: IO[bytes]) -> None:
     # The header tells how the log ends, so the rows wait on disk until that is known.
     with tempfile.TemporaryFile() as body:
         body.writelines(map(_line, _rows(log)))
-        header = header_row(log.start.name, log.config)
-        file.write(_line(header | {"note": log.note} if log.note else header))
+        config = attrs.asdict(log.config)
+        file.write(_line(rows.Header(rows.VERSION, log.start.name, config, log.note)))
         body.seek(0)
         shutil.copyfileobj(body, file)
 
@@ -29,31 +29,31 @@ def _line(row: object) -> bytes:
 
 
 def _rows(log: Log) -> Iterator[rows.CallRow]:
-    """A task with a predicate, and all behind it, is held back until its outcome is in."""
-    held = collections.deque[tuple[str | None, rows.CallRow]]()
+    """A task with a predicate, and all behind it, waits in a queue until its outcome is known."""
+    queue = collections.deque[tuple[str | None, rows.CallRow]]()
     undecided: dict[str | None, rows.PredicateRow] = {}
     never_ready: set[str] = set()
     has_labels = False
     for event in log:
         if isinstance(event, events.Submit):
-            held.append((event.task, event.call))
+            queue.append((event.task, event.call))
             has_labels |= event.call.name != event.task
             if isinstance(event.call, rows.TaskRow) and event.call.predicate:
                 undecided[event.task] = event.call.predicate
                 never_ready.add(event.task)
         elif isinstance(event, events.CallEvent):
-            held.append((None, event.call))
+            queue.append((None, event.call))
         elif isinstance(event, events.Ready):
             never_ready.discard(event.task)
         elif isinstance(event, events.Skip | events.Dispatch) and event.task in undecided:
             undecided.pop(event.task).passed = isinstance(event, events.Dispatch)
-        while held and held[0][0] not in undecided:
-            yield held.popleft()[1]
+        while queue and queue[0][0] not in undecided:
+            yield queue.popleft()[1]
     if isinstance(log.end, events.Fatal):
         for task in never_ready & undecided.keys():
             undecided[task].passed = False  # as the run's own checker counted it
-        held.extend((None, row) for row in _failed_call(log.end, log, has_labels))
-    yield from (row for _, row in held)
+        queue.extend((None, row) for row in _failed_call(log.end, log, has_labels))
+    yield from (row for _, row in queue)
 
 
 def _failed_call(fatal: events.Fatal, log: Log, has_labels: bool) -> list[rows.CallRow]:

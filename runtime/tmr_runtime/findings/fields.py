@@ -13,7 +13,7 @@ Fields = dict[str, Any]
 
 def finding_fields(finding: Finding) -> Fields:
     fields = attrs.asdict(finding, recurse=False)
-    del fields["witnesses"]
+    del fields["witnesses"], fields["group"]
     sides = {"first": _side_fields(finding.first), "second": _side_fields(finding.second)}
     return fields | sides | {"witness": finding.witness}
 
@@ -30,5 +30,4 @@ def error_fields(error: BaseException) -> Fields:
 def _side_fields(side: Side) -> Fields:
     fields = attrs.asdict(side, recurse=False)
     task_id = fields.pop("task_id")
-    fields["site"] = side.site and str(side.site)
     return {"task": fields.pop("name"), "task_id": task_id and str(task_id), **fields}

@@ -1,30 +1,38 @@
 """Findings: what is wrong, between which two sides, why, and how to fix it."""
 
-from typing import Literal
+from typing import NamedTuple
 
 import attrs
 
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Accessor, Task
+from tmr_runtime.findings.rules import RULES, Severity
+from tmr_runtime.findings.suppression import Suppression
+from tmr_runtime.record.accesses import Access
 
-RACES = ("raw", "war", "waw")
-LIFETIMES = ("scope_escape", "unpinned_use")
-KINDS = (
-    *RACES,
-    *LIFETIMES,
-    "block_conflict",
-    "footprint_violation",
-    "uninitialized_read",
-    "order_dependent",
-    "needs_reader_tracking",
-    "needs_declared_deps",
-)
+Origin = tuple[str, str | None]  # a kernel's name and its submit line
 
-Severity = Literal["error", "warning"]
+
+def origin_of(call: "Task | Accessor | Side") -> Origin:
+    """All accessors share two kernel names, so one that has no site is a group of its own."""
+    is_accessor = call.task_id is None if isinstance(call, Side) else isinstance(call, Accessor)
+    return call.kernel, call.site or (call.name if is_accessor else None)
+
+
+class GroupKey(NamedTuple):
+    """What the findings of one group have in common."""
+
+    kind: str
+    first: Origin
+    second: Origin
+    severity: Severity
+    silenced_by: Suppression | None
 
 
 @attrs.frozen
 class Side:
+    """One of the two parties to a finding: a task or an accessor, and what it does there."""
+
     task_id: TaskId | None  # None for an accessor
     name: str  # the printed id, or the row's name in a program file
     kernel: str
@@ -34,11 +42,10 @@ class Side:
     argument: int | None = None
 
     @classmethod
-    def of(
-        cls, call: Task | Accessor, action: str, region: str, argument: int | None = None
-    ) -> "Side":
-        task_id = call.id if isinstance(call, Task) else None
-        return cls(task_id, call.name, call.kernel, action, region, call.site, argument)
+    def of(cls, access: Access, action: str = "", region: str = "") -> "Side":
+        call = access.call
+        who = call.id if isinstance(call, Task) else None, call.name, call.kernel
+        return cls(*who, action or access.verb, region or access.what, call.site, access.argument)
 
 
 @attrs.frozen(kw_only=True)
@@ -50,7 +57,7 @@ class Finding:
     """
 
     kind: str
-    severity: Severity = "error"
+    severity: Severity = attrs.Factory(lambda self: RULES[self.kind].severity, takes_self=True)
     summary: str
     tensor: str
     first: Side
@@ -63,14 +70,11 @@ class Finding:
     witnesses: tuple[str, ...] = attrs.field(default=(), repr=False)  # the best one first
     confirmed: bool | None = None
     seen: str | None = None
+    group: GroupKey | None = attrs.field(default=None, eq=False, repr=False)
 
     @property
     def witness(self) -> str | None:
         return self.witnesses[0] if self.witnesses else None
-
-    @property
-    def heading(self) -> str:
-        return f"{self.severity}[{self.kind}]"
 
     def __str__(self) -> str:
         sides = [s for s in dict.fromkeys([self.first, self.second]) if s.name]
@@ -84,10 +88,8 @@ class Finding:
         if self.count > 1:
             rows.append(("count", f"{self.count:,} like this; the fix applies to each"))
         if self.likely_tiles:
-            rows.append(
-                ("note", "these may be disjoint tiles picked by scalars, or atomic updates")
-            )
+            rows += [("note", "these may be disjoint tiles picked by scalars, or atomic updates")]
         if self.seen or self.witness:
             rows.append(("seen", self.seen) if self.seen else ("try", f"--schedule {self.witness}"))
         lines = (f"  {label:6} {text}".rstrip() for label, text in rows)
-        return "\n".join([f"{self.heading}: {self.summary}", *lines])
+        return "\n".join([f"{self.severity}[{self.kind}]: {self.summary}", *lines])

@@ -1,67 +1,62 @@
-"""Gathers findings into groups, by kind and by both sides' kernel and line."""
+"""Gathers findings into groups, by kind and by both sides' kernel and line, and silences some."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import attrs
 
-from tmr_runtime.calls.call import Accessor, Task
-from tmr_runtime.findings.finding import Finding
+from tmr_runtime.findings.finding import Finding, GroupKey, Origin, origin_of
+from tmr_runtime.findings.rules import Severity
 from tmr_runtime.findings.suppression import Suppression
-
-Origin = tuple[str, str | None]  # a kernel's name and its submit line
-
-
-class Key(NamedTuple):
-    kind: str
-    first: Origin
-    second: Origin
-    silenced_by: Suppression | None
-    severity: str
-
-
-def origin_of(call: Task | Accessor) -> Origin:
-    """Accessors share a name, so without a site nothing says that two of them are alike."""
-    return call.kernel, call.site or (call.name if isinstance(call, Accessor) else None)
 
 
 class Groups:
+    """Each group has a count, and one example: the first that was added, unless ``put`` since."""
+
     def __init__(self, suppressions: Sequence[Suppression]) -> None:
         self._suppressions = suppressions
         self._silencers: dict[tuple[str, str, str, int | None], list[Suppression]] = {}
-        self._examples: dict[Key, Finding] = {}
-        self._counts: dict[Key, int] = {}
-        self._last_second: dict[Key, object] = {}
+        self._examples: dict[GroupKey, Finding] = {}
+        self._counts: dict[GroupKey, int] = {}
+        self._last_second: dict[GroupKey, str] = {}
 
     def key(
-        self, kind: str, first: Origin, second: Origin, argument: int | None, severity: str
-    ) -> Key:
-        """An entry that names one argument silences only that part of a group."""
+        self, kind: str, first: Origin, second: Origin, argument: int | None, severity: Severity
+    ) -> GroupKey:
+        """A suppression that names one argument splits a group, and silences only that part."""
         names = kind, first[0], second[0], argument
         if names not in self._silencers:
             self._silencers[names] = [s for s in self._suppressions if s.matches(*names)]
-        return Key(kind, first, second, next(iter(self._silencers[names]), None), severity)
+        return GroupKey(kind, first, second, severity, next(iter(self._silencers[names]), None))
 
-    def add(self, key: Key, count: int, example: Callable[[], Finding]) -> None:
+    def add_many(self, key: GroupKey, count: int, example: Callable[[], Finding]) -> None:
+        """Count findings in bulk. ``example`` is called only if the group is new."""
         if key not in self._examples:
             self._examples[key] = example()
         self._counts[key] = self._counts.get(key, 0) + count
 
-    def add_once(self, first: Task | Accessor, second: Task | Accessor, finding: Finding) -> None:
-        """Count ``second`` in its group, once however many of its arguments are at fault."""
-        origins = origin_of(first), origin_of(second)
-        key = self.key(finding.kind, *origins, finding.second.argument, finding.severity)
-        if self._last_second.get(key) is not second:
-            self._last_second[key] = second
-            self.add(key, 1, lambda: finding)
+    def add(self, finding: Finding) -> None:
+        """Count a finding's second side once, however many of its arguments are at fault."""
+        key = self._key_of(finding)
+        if self._last_second.get(key) != finding.second.name:
+            self._last_second[key] = finding.second.name
+            self.add_many(key, 1, lambda: finding)
+
+    def put(self, finding: Finding) -> None:
+        """Let ``finding`` stand for its whole group, which may be a new one."""
+        key = finding.group or self._key_of(finding)
+        self._examples[key], self._counts[key] = finding, finding.count
 
     def findings(self, *, silenced: bool) -> list[Finding]:
         return [
-            attrs.evolve(example, count=self._counts[key])
+            attrs.evolve(example, count=self._counts[key], group=key)
             for key, example in self._examples.items()
             if (key.silenced_by is not None) == silenced
         ]
 
-    def unused(self) -> list[Suppression]:
+    def unused_suppressions(self) -> list[Suppression]:
         used = {entry for entries in self._silencers.values() for entry in entries}
         return [entry for entry in self._suppressions if entry not in used]
+
+    def _key_of(self, finding: Finding) -> GroupKey:
+        origins = origin_of(finding.first), origin_of(finding.second)
+        return self.key(finding.kind, *origins, finding.second.argument, finding.severity)

@@ -1,39 +1,40 @@
 """The checker's report, and its verdict: never "clean" without saying of what."""
 
 import warnings
-from collections.abc import Sequence
-
-import attrs
+from collections.abc import Iterable, Sequence
 
 from tmr_runtime.base.wording import many
-from tmr_runtime.findings.finding import RACES, Finding
-from tmr_runtime.findings.suppression import Suppression
+from tmr_runtime.findings.finding import Finding
+from tmr_runtime.findings.groups import Groups
+from tmr_runtime.findings.rules import RACES
+from tmr_runtime.record.recording import Recording
 
 
 class FindingWarning(UserWarning):
     """A finding that fails a run only under ``strict``."""
 
 
-@attrs.frozen
 class Report:
-    profile: str
-    findings: list[Finding]  # the likeliest real bugs first
-    silenced: list[Finding]
-    unused_suppressions: list[Suppression]
-    not_checked: list[str]
-    imported: bool = False
-    finished: bool = True
+    """The groups that a check left, ranked, with what qualifies them."""
+
+    def __init__(self, groups: Groups, recording: Recording) -> None:
+        self.profile = recording.config.profile_name
+        self.imported = recording.imported_edges is not None
+        self.finished = recording.finished
+        self.not_checked = recording.gaps()
+        self._groups = groups
+        self.amend([])
+
+    def amend(self, findings: Iterable[Finding]) -> None:
+        """Replace the groups that these findings belong to, or add them as new ones."""
+        for finding in findings:
+            self._groups.put(finding)
+        self.findings = sorted(self._groups.findings(silenced=False), key=_rank)
+        self.silenced = self._groups.findings(silenced=True)
+        self.unused_suppressions = self._groups.unused_suppressions()
 
     def failing(self, strict: bool = False) -> list[Finding]:
         return [finding for finding in self.findings if strict or finding.severity == "error"]
-
-    def with_finding(self, finding: Finding) -> "Report":
-        """This report, and a finding that only exploration made."""
-        names = finding.kind, finding.first.kernel, finding.second.kernel, None
-        unused = [entry for entry in self.unused_suppressions if not entry.matches(*names)]
-        if unused == self.unused_suppressions:
-            return attrs.evolve(self, findings=ranked([*self.findings, finding]))
-        return attrs.evolve(self, silenced=[*self.silenced, finding], unused_suppressions=unused)
 
     @property
     def verdict(self) -> str:
@@ -75,14 +76,7 @@ class Report:
             warnings.warn(caution, FindingWarning, stacklevel=3)
 
 
-def ranked(findings: Sequence[Finding]) -> list[Finding]:
-    """The likeliest real bugs first. Among probable tiles, a rare pair is the odd one out."""
-    return sorted(
-        findings,
-        key=lambda f: (
-            f.severity != "error",
-            not f.confirmed,
-            f.likely_tiles,
-            f.likely_tiles and f.count,
-        ),
-    )
+def _rank(finding: Finding) -> tuple[int, ...]:
+    """The likeliest real bugs come first. Among probable tiles, a rare pair is the odd one out."""
+    tiles = finding.likely_tiles
+    return finding.severity != "error", not finding.confirmed, tiles, tiles and finding.count

@@ -10,27 +10,25 @@ import re
 
 import attrs
 
-from tmr_runtime.findings.finding import RACES, Finding, Side
+from tmr_runtime.findings.finding import Finding, Side
+from tmr_runtime.findings.rules import RACES
 
 _ENOUGH_PAIRS = 6  # four tasks, all against all
 
 
-def mark_tiles(findings: list[Finding], silenced: list[Finding]) -> list[Finding]:
+def likely_tiles(findings: list[Finding], silenced: list[Finding]) -> list[Finding]:
+    """Those of ``findings`` that look like tiles, marked as such."""
     pairs = collections.Counter[str]()
     for f in findings + silenced:
-        if f.kind == "waw" and (_family(f.first), f.first.region) == (
-            _family(f.second),
-            f.second.region,
-        ):
+        same_view = f.first.region == f.second.region
+        if f.kind == "waw" and same_view and _family(f.first) == _family(f.second):
             pairs[_family(f.first)] += f.count
 
     def is_tiled(side: Side) -> bool:
         return side.action == "write" and pairs[_family(side)] >= _ENOUGH_PAIRS
 
-    return [
-        attrs.evolve(f, likely_tiles=f.kind in RACES and (is_tiled(f.first) or is_tiled(f.second)))
-        for f in findings
-    ]
+    tiled = [f for f in findings if f.kind in RACES and (is_tiled(f.first) or is_tiled(f.second))]
+    return [attrs.evolve(finding, likely_tiles=True) for finding in tiled]
 
 
 def _family(side: Side) -> str:

@@ -9,7 +9,8 @@ import msgspec
 import tomli_w
 
 from tmr_runtime.base.errors import FormatError
-from tmr_runtime.findings.finding import KINDS, Finding
+from tmr_runtime.findings.finding import Finding
+from tmr_runtime.findings.rules import RULES
 from tmr_runtime.findings.suppression import Suppression
 from tmr_runtime.formats.atomic import write_atomically
 from tmr_runtime.formats.nesting import check_nesting
@@ -79,8 +80,8 @@ def write_suppressions(
 
 def _entry(fields: object) -> Suppression:
     entry = msgspec.convert(fields, Suppression)
-    if entry.kind.lower() not in KINDS:
-        kinds = ", ".join(KINDS)
+    if entry.kind.lower() not in RULES:
+        kinds = ", ".join(RULES)
         raise ValueError(f"there is no kind {entry.kind!r}: the kinds are {kinds} - at `$.kind`")
     if not entry.reason.strip():
         raise ValueError("the reason is empty: say why this group is harmless - at `$.reason`")

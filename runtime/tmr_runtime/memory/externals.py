@@ -16,6 +16,10 @@ from tmr_runtime.tensors.dtypes import Array, DType, as_dtype
 from tmr_runtime.tensors.tensor import Tensor, check_shape
 
 
+def arrays_among(arguments: dict[str, Any]) -> dict[str, Array]:
+    return {name: value for name, value in arguments.items() if isinstance(value, np.ndarray)}
+
+
 def external_tensors(
     arrays: dict[str, Array], run: object, site: Site | None
 ) -> dict[str, tuple[Tensor, Array]]:

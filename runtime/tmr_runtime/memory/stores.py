@@ -18,7 +18,7 @@ _KEPT_AFTER_RETIREMENT = 512 << 20
 
 
 class Memory:
-    """As it stands this has no data, which is all that a program without kernels needs."""
+    """Memory with no data in it, for a program without kernels. Subclasses have real bytes."""
 
     def attach(self, buffer: Buffer, data: Array) -> None:
         """Give an external buffer its bytes."""
@@ -33,7 +33,7 @@ class Memory:
         """Carry out a get or a set, and return the element."""
         return call.value
 
-    def holds(self, predicate: Predicate) -> bool:
+    def passes(self, predicate: Predicate) -> bool:
         return predicate.passed
 
     def views(self, task: Task) -> list[Array]:
@@ -66,7 +66,7 @@ class _RealMemory(Memory, abc.ABC):
             element[0] = call.value
         return element.item()
 
-    def holds(self, predicate: Predicate) -> bool:
+    def passes(self, predicate: Predicate) -> bool:
         element = self._view(predicate.tensor.buffer, predicate.region, True)
         signed = element.view(f"i{element.itemsize}").item()
         return COMPARISONS[predicate.op](signed, predicate.value)

@@ -1,12 +1,13 @@
-"""Lets a kernel read at its start and land its changes at its finish.
+"""A write buffer lets a kernel read at its start, while its changes reach memory at its finish.
 
-The kernel works on copies of its writable views. Only elements whose bits changed are landed,
-and that is also how its writes are *seen*.
+The kernel works on copies of its writable views. Comparing each copy with what it was shows which
+elements changed. Only those *land*, or are written to memory, so two overlapping updates really
+lose one, as on the device. Writing the value that was already there cannot be seen.
 """
 
 import numpy as np
 
-from tmr_runtime.calls.call import Kind, Task
+from tmr_runtime.calls.call import Task
 from tmr_runtime.memory.externals import copy_together, sharing_groups
 from tmr_runtime.regions.elements import as_regions, elements
 from tmr_runtime.regions.region import Region
@@ -15,55 +16,45 @@ from tmr_runtime.tensors.dtypes import Array
 _BITS = {1: np.uint8, 2: np.uint16, 4: np.uint32, 8: np.uint64}
 
 
-class Stage:
-    __slots__ = ("_before", "_changed", "_landed", "_task", "_views", "arrays")
+class WriteBuffer:
+    """Call the kernel on ``arrays``, then ``seal``, then ``land``, which alone writes memory."""
 
     def __init__(self, task: Task, views: list[Array]) -> None:
         self._task = task
         self._views = views
         self.arrays = list(views)  # what the kernel is given
         self._before: dict[int, bytes] = {}
-        self._changed: dict[int, Array] = {}
-        self._landed = False
+        self.changed: dict[int, Array] = {}  # a mask for each argument that changed
         for index, view in enumerate(views):
             if view.flags.writeable:
-                copy = self.arrays[index] = (
-                    view.copy() if view.flags.c_contiguous else _copy_like(view)
-                )
-                self._before[index] = copy.tobytes()
+                self.arrays[index] = view.copy() if view.flags.c_contiguous else _copy_like(view)
+                self._before[index] = self.arrays[index].tobytes()
         if len(views) > 1 and _may_share(task):
             self._share_copies()
 
-    def seal(self) -> None:
-        """Work out what the kernel changed."""
+    def seal(self) -> bool:
+        """Work out what the kernel changed, and say whether it changed anything."""
         for index, before in self._before.items():
             array = self.arrays[index]
             after = array.tobytes()
             if after != before:
                 bits = _BITS.get(array.itemsize) or f"V{array.itemsize}"
                 changed = np.frombuffer(after, bits) != np.frombuffer(before, bits)
-                self._changed[index] = changed.reshape(array.shape)
+                self.changed[index] = changed.reshape(array.shape)
+        return bool(self.changed)
 
     def land(self) -> None:
-        """Write the changes to memory, once."""
-        if self._landed:
-            return
-        self._landed = True
-        for index, changed in self._changed.items():
+        """Write the changes to memory."""
+        for index, changed in self.changed.items():
             if changed.all():
                 self._views[index][...] = self.arrays[index]
             else:
                 np.copyto(self._views[index], self.arrays[index], where=changed)
 
-    def seen(self) -> dict[int, list[Region]]:
-        """What changed, by argument, where the checker has a use for it."""
-        task, seen = self._task, {}
-        for index, changed in self._changed.items():
-            argument = task.args[index]
-            if task.units > 1 or argument.kind is Kind.NO_DEP or argument.touches is not None:
-                region = argument.tensor.region
-                seen[index] = [region] if changed.all() else as_regions(elements(region, changed))
-        return seen
+    def regions(self, argument: int) -> list[Region]:
+        """The parts of an argument's buffer that changed."""
+        region, changed = self._task.args[argument].tensor.region, self.changed[argument]
+        return [region] if changed.all() else as_regions(elements(region, changed))
 
     def _share_copies(self) -> None:
         """Arguments of one task that overlap must still see each other's writes."""

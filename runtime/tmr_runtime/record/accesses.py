@@ -1,12 +1,15 @@
-"""What each call really reads and writes, as far as the checker can know."""
+"""Accesses: each is one region that a call reads or writes, as far as the checker can know.
+
+An access is *declared* if it comes from an argument's view or footprint, and *observed* if a kernel
+was seen to make it. Of a NumPy kernel only writes can be observed.
+"""
 
 import enum
 from typing import NamedTuple
 
-from tmr_runtime.calls.call import Accessor, Kind, Task
-from tmr_runtime.findings.finding import Side
-from tmr_runtime.record.recording import Recording
-from tmr_runtime.regions.elements import subtract
+from tmr_runtime.base.sites import Site
+from tmr_runtime.calls.call import INPUT, NO_DEP, Accessor, Kind, Task
+from tmr_runtime.memory.write_buffer import WriteBuffer
 from tmr_runtime.regions.region import Region, strided
 from tmr_runtime.tensors.buffer import Buffer
 
@@ -17,12 +20,18 @@ class Mode(enum.IntEnum):
     ATOMIC = 2
 
 
+READ, WRITE, ATOMIC = Mode
+
+
 class Access(NamedTuple):
     call: Task | Accessor
     argument: int | None  # None for an accessor, and for a predicate's operand
     buffer: Buffer
     region: Region
     mode: Mode
+    unit: int | None = None  # None for the task as a whole
+    observed: bool = False
+    line: Site | None = None  # within the kernel, where its runner can tell
 
     @property
     def kind(self) -> Kind | None:
@@ -48,9 +57,6 @@ class Access(NamedTuple):
             return "the orchestration"
         return f"the predicate of {self.call}" if self.is_operand else str(self.call)
 
-    def side(self) -> Side:
-        return Side.of(self.call, self.verb, self.what, self.argument)
-
     def place(self) -> tuple[object, Region]:
         """Its storage and its region there. Arrays that share memory are compared in bytes."""
         return place_of(self.buffer, self.region)
@@ -65,41 +71,27 @@ def place_of(buffer: Buffer, region: Region) -> tuple[object, Region]:
     return buffer.alias.group, strided(offset, (*region.shape, width), strides)
 
 
-def accesses_of(call: Task | Accessor, recording: Recording) -> list[Access]:
-    if isinstance(call, Accessor):
-        mode = Mode.READ if call.op == "get" else Mode.WRITE
-        return [Access(call, None, call.tensor.buffer, call.region, mode)]
+def declared_accesses(task: Task) -> list[Access]:
+    """What a task's arguments say that its kernels touch."""
     found = []
-    if predicate := call.predicate:
-        found.append(Access(call, None, predicate.tensor.buffer, predicate.region, Mode.READ))
-    if not recording.ran(call):
-        return found
-    for number, argument in enumerate(call.args):
-        if argument.atomic and argument.kind is not Kind.INPUT:
-            mode = Mode.ATOMIC
+    for number, argument in enumerate(task.args):
+        kind, tensor = argument.kind, argument.tensor
+        if argument.atomic and kind is not INPUT:
+            mode = ATOMIC
         else:
-            mode = Mode.READ if argument.kind in _READS else Mode.WRITE
-        tensor = argument.tensor
+            mode = READ if kind is INPUT or kind is NO_DEP else WRITE
         for region in (tensor.region,) if argument.touches is None else argument.touches:
             if region.end != region.offset:
-                found.append(Access(call, number, tensor.buffer, region, mode))
-    if call.id in recording.seen:
-        found += _no_dep_writes(call, found, recording)
+                found.append(Access(task, number, tensor.buffer, region, mode))
     return found
 
 
-_READS = (Kind.INPUT, Kind.NO_DEP)
-
-
-def _no_dep_writes(task: Task, declared: list[Access], recording: Recording) -> list[Access]:
-    """What ``NO_DEP`` arguments were seen to change, less what other arguments write."""
-    writes = []
-    for _, seen in sorted(recording.seen[task.id].items()):
-        for number, regions in seen.items():
-            argument = task.args[number]
-            if argument.kind is Kind.NO_DEP and not argument.atomic:
-                buffer = argument.tensor.buffer
-                others = [a.region for a in declared if a.buffer is buffer and a.mode]
-                for region in subtract(regions, others):
-                    writes.append(Access(task, number, buffer, region, Mode.WRITE))
-    return writes
+def observed_writes(task: Task, unit: int, writes: WriteBuffer) -> list[Access]:
+    """What a unit changed, on each argument where the declaration does not already tell it all."""
+    found = []
+    for number in writes.changed:
+        argument = task.args[number]
+        if task.units > 1 or argument.kind is NO_DEP or argument.touches is not None:
+            buffer, regions = argument.tensor.buffer, writes.regions(number)
+            found += [Access(task, number, buffer, r, WRITE, unit, observed=True) for r in regions]
+    return found

@@ -1,27 +1,31 @@
-"""The schema of a log's events."""
+"""A log's events. The log instrument builds these structures, and the exports decode into them.
+
+A field that no export needs has a default, so that a log which lacks it can still be read.
+"""
 
 from typing import Annotated, Any
 
 import msgspec
+from msgspec import UNSET, UnsetType
 
 from tmr_runtime.base.ids import RINGS, TaskId
 from tmr_runtime.edges.dependencies import Hazard, Source
 from tmr_runtime.record import rows
 from tmr_runtime.record.stats import Stats
 
+VERSION = 1
+
 Amount = Annotated[int, msgspec.Meta(ge=0, le=1 << 62)]
 PrintedId = Annotated[str, msgspec.Meta(pattern=rf"\Ar[0-{RINGS - 1}]t(0|[1-9][0-9]{{0,9}})\Z")]
-Unused = Any  # by exports, but listed so that a misspelling of it can be told
 
 
 def task_id(printed: PrintedId) -> TaskId:
     return TaskId(int(printed[1]), int(printed[3:]))
 
 
-class Event(msgspec.Struct, tag_field="event", forbid_unknown_fields=True, kw_only=True, gc=False):
+class Event(msgspec.Struct, tag_field="event", forbid_unknown_fields=True, gc=False):
     t: Amount
     actor: str
-    user: bool = False
 
 
 class RunStart(Event, tag="run.start"):
@@ -30,20 +34,20 @@ class RunStart(Event, tag="run.start"):
     schedule: str
     check: bool
     version: int
-    profile: Unused = None
+    profile: str | None = None
 
 
 class RunEnd(Event, tag="run.end"):
     stats: Stats
-    verdict: str | None = None
-    not_checked: tuple[str, ...] = ()
+    verdict: str | UnsetType | None = UNSET
+    not_checked: list[str] | UnsetType = UNSET
 
 
 class Fatal(RunEnd, tag="fatal", kw_only=True):
     code: int | None
     name: str
     message: str
-    call: Any = None  # a rejected call need not be a valid row
+    call: Any = UNSET  # a rejected call need not be a valid row
 
 
 class Side(msgspec.Struct, forbid_unknown_fields=True):
@@ -67,11 +71,11 @@ class Finding(Event, tag="finding"):
     fix: str
     likely_tiles: bool = False
     witness: str | None = None
-    task: Unused = None
-    tensor: Unused = None
-    cause: Unused = None
-    confirmed: Unused = None
-    seen: Unused = None
+    task: str | UnsetType = UNSET
+    tensor: str | None = None
+    cause: str | None = None
+    confirmed: bool | None = None
+    seen: str | None = None
 
     def __post_init__(self) -> None:
         self.kind = self.kind.lower()
@@ -79,13 +83,13 @@ class Finding(Event, tag="finding"):
 
 class External(Event, tag="tensor.external"):
     call: rows.TensorRow
-    tensor: Unused = None
+    tensor: str | None = None
 
 
 class _ScopeEvent(Event, kw_only=True):
-    scope: Unused = None
-    depth: Unused = None
-    ring: Unused = None
+    scope: int | None = None
+    depth: int | None = None
+    ring: int | None = None
 
 
 class ScopeBegin(_ScopeEvent, tag="scope.begin"):
@@ -97,10 +101,10 @@ class ScopeEnd(_ScopeEvent, tag="scope.end"):
 
 
 class _HostEvent(Event, kw_only=True):
-    accessor: Unused = None
-    tensor: Unused = None
-    site: Unused = None
-    value: Unused = None
+    accessor: str | None = None
+    tensor: str | None = None
+    site: str | None = None
+    value: Any = None
 
 
 class HostRead(_HostEvent, tag="host.read"):
@@ -133,23 +137,23 @@ class Stall(Event, tag="ring.stall"):
 
 
 class Resume(Event, tag="ring.resume"):
-    task: Unused = None
-    ring: Unused = None
-    resource: Unused = None
-    waited: Unused = None
+    task: str | None = None
+    ring: int | None = None
+    resource: str | None = None
+    waited: int | None = None
 
 
-class MapInsert(Event, tag="map.insert"):
-    task: Unused = None
-    tensor: Unused = None
-    writes: Unused = None
+class _MapEvent(Event):
+    task: str | None = None
+    tensor: str | None = None
+    writes: bool | None = None
 
 
-class MapRemove(Event, tag="map.remove"):
-    task: Unused = None
-    tensor: Unused = None
-    writes: Unused = None
-    cause: Unused = None
+class MapInsert(_MapEvent, tag="map.insert"): ...
+
+
+class MapRemove(_MapEvent, tag="map.remove"):
+    cause: str | None = None
 
 
 class TaskEvent(Event):
@@ -159,35 +163,33 @@ class TaskEvent(Event):
 class Submit(TaskEvent, tag="task.submit"):
     kernel: str
     call: rows.AllocRow | rows.DummyRow | rows.TaskRow
-    site: Unused = None
+    site: str | None = None
 
 
 class HeapAlloc(TaskEvent, tag="heap.alloc"):
     address: Amount
     bytes: Amount
-    ring: Unused = None
+    ring: int | None = None
 
 
 class Reason(msgspec.Struct, forbid_unknown_fields=True, gc=False):
     source: Source
-    tensor: str | None = None
-    hazard: Hazard | None = None
-    argument: Unused = None
+    argument: int | UnsetType = UNSET
+    tensor: str | UnsetType = UNSET
+    hazard: Hazard | UnsetType = UNSET
 
 
 class Edge(TaskEvent, tag="task.edge"):
     pred: PrintedId
     retains: bool
     reasons: list[Reason]
-    succ: Unused = None
+    succ: str | None = None
 
 
-class Ready(TaskEvent, tag="task.ready"):
-    pass
+class Ready(TaskEvent, tag="task.ready"): ...
 
 
-class Skip(TaskEvent, tag="task.skip"):
-    pass
+class Skip(TaskEvent, tag="task.skip"): ...
 
 
 class Dispatch(TaskEvent, tag="task.dispatch"):
@@ -198,26 +200,23 @@ class Dispatch(TaskEvent, tag="task.dispatch"):
 
 class Start(TaskEvent, tag="task.start"):
     kernel: str
-    block: Unused = None
-    lane: Unused = None
+    block: int | None = None
+    lane: str | None = None
 
 
 class Finish(TaskEvent, tag="task.finish"):
-    kernel: Unused = None
-    block: Unused = None
-    lane: Unused = None
+    kernel: str | None = None
+    block: int | None = None
+    lane: str | None = None
 
 
-class Complete(TaskEvent, tag="task.complete"):
-    pass
+class Complete(TaskEvent, tag="task.complete"): ...
 
 
-class Consume(TaskEvent, tag="task.consume"):
-    pass
+class Consume(TaskEvent, tag="task.consume"): ...
 
 
-class Retire(TaskEvent, tag="task.retire"):
-    pass
+class Retire(TaskEvent, tag="task.retire"): ...
 
 
 Access = HostRead | HostWrite

@@ -1,4 +1,4 @@
-"""The schema of a program file's rows."""
+"""Calls as plain data: the rows of a program file, which a log's events carry too."""
 
 from typing import Annotated, Any
 
@@ -13,9 +13,7 @@ Number = bool | int | float | str  # text for NaN, the infinities and complex nu
 Name = Annotated[str, msgspec.Meta(min_length=1)]
 
 
-class _Strict(
-    msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True, gc=False
-):
+class _Strict(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True, gc=False):
     pass
 
 
@@ -25,7 +23,7 @@ class View(_Strict, kw_only=True):
     strides: tuple[int, ...] | None = None
 
 
-class ArgumentRow(View, kw_only=True):
+class ArgumentRow(View):
     kind: str
     tensor: Name
     dtype: str | None = None
@@ -40,7 +38,7 @@ class ArgumentRow(View, kw_only=True):
         self.kind, self.dtype = self.kind.lower(), self.dtype and in_our_case(self.dtype)
 
 
-class PredicateRow(View, kw_only=True):
+class PredicateRow(View):
     tensor: Name
     index: tuple[int, ...]
     op: str
@@ -49,13 +47,13 @@ class PredicateRow(View, kw_only=True):
     manual_dep: bool = False
 
 
-class Kernels(_Strict, kw_only=True):
+class Kernels(_Strict):
     aic: Name | None = None
     aiv0: Name | None = None
     aiv1: Name | None = None
 
 
-class AliasRow(_Strict, kw_only=True):
+class AliasRow(_Strict):
     group: Name
     byte_offset: Annotated[int, msgspec.Meta(ge=0, le=1 << 56)]
 
@@ -64,14 +62,14 @@ class _Row(_Strict, tag_field="op", kw_only=True):
     site: str | None = None
 
 
-class Header(_Row, tag="program", kw_only=True):
+class Header(_Row, tag="program"):
     version: int
     name: str | None = None
     config: dict[str, Any] = {}
     note: str | None = None  # for people: an export says here that its log was incomplete
 
 
-class TensorRow(_Row, tag="tensor", kw_only=True):
+class TensorRow(_Row, tag="tensor"):
     name: Name
     shape: tuple[int, ...]
     dtype: str
@@ -81,20 +79,20 @@ class TensorRow(_Row, tag="tensor", kw_only=True):
         self.dtype = in_our_case(self.dtype)
 
 
-class ScopeBeginRow(_Row, tag="scope_begin", kw_only=True):
-    mode: str = "auto"
+class ScopeBeginRow(_Row, tag="scope_begin"):
+    mode: str | None = None  # read as "auto"
 
 
-class ScopeEndRow(_Row, tag="scope_end", kw_only=True):
+class ScopeEndRow(_Row, tag="scope_end"):
     mode: str | None = None
 
 
-class AllocRow(_Row, tag="alloc", kw_only=True):
+class AllocRow(_Row, tag="alloc"):
     name: Name
     args: tuple[ArgumentRow, ...]
 
 
-class DummyRow(AllocRow, tag="dummy", kw_only=True):
+class DummyRow(AllocRow, tag="dummy"):
     deps: tuple[str, ...] = ()
     wait_deps: tuple[str, ...] = ()
 
@@ -108,7 +106,7 @@ class TaskRow(DummyRow, tag="task", kw_only=True):
     predicate: PredicateRow | None = None
 
 
-class GetRow(_Row, tag="get", kw_only=True):
+class GetRow(_Row, tag="get"):
     name: Name
     tensor: Name
     index: tuple[int, ...]
@@ -119,7 +117,7 @@ class GetRow(_Row, tag="get", kw_only=True):
     deps: tuple[str, ...] = ()
 
 
-class SetRow(GetRow, tag="set", kw_only=True):
+class SetRow(GetRow, tag="set"):
     value: Number | None = None
 
 

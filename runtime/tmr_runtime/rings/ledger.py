@@ -4,6 +4,7 @@ A submit goes in two steps, and may have to wait before each. ``claim`` takes a 
 block and does the lookups; ``commit`` takes the pool entries that those turned out to need.
 """
 
+import collections
 from collections.abc import Iterable
 
 from tmr_runtime.base.config import Config
@@ -23,6 +24,7 @@ class Ledger:
         self.unfinished: set[TaskId] = set()
         self.retirements = 0
         self.edges_by_source = {"explicit": 0, "creator": 0, "tensormap": 0}
+        self.stalled_by_cause = collections.Counter[str]()
         self._map_capacity = config.tensormap_pool
         self._has_dep_pools = config.variant.concurrent
 

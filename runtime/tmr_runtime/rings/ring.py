@@ -54,6 +54,8 @@ class Pool:
 
 
 class Ring:
+    """Invariant: its heap and pools hold exactly what the slots in ``live`` were charged."""
+
     def __init__(self, number: int, config: Config) -> None:
         self.number = number
         self.window = of_ring(config.task_window, number)
@@ -61,13 +63,10 @@ class Ring:
         self.dep_pool = Pool("dep_pool", of_ring(config.dep_pool, number))
         self.spill_pool = Pool("spill_pool", of_ring(config.dep_pool, number))
         self.live: collections.deque[Slot] = collections.deque()
-        self.peak_slots = 0
-        self.peak_heap = 0
-        self.stalls = 0
-        self.stalled_time = 0
+        self.tasks = self.peak_slots = self.peak_heap = self.stalls = self.stalled_time = 0
 
     def shortage(self, heap_bytes: int) -> Shortage | None:
-        """A slot and a block are taken together, so either can hold a submit up."""
+        """A slot and a block are taken together, so either can stall a submit."""
         if len(self.live) >= self.window - 1:
             return Shortage("task_window", 1, 0, len(self.live), self.window)
         heap = self.heap
@@ -87,6 +86,7 @@ class Ring:
         return slot
 
     def charge(self, slot: Slot) -> None:
+        self.tasks += 1
         if slot.dep_entries or slot.spill_entries:
             self.dep_pool.take(slot.dep_entries)
             self.spill_pool.take(slot.spill_entries)

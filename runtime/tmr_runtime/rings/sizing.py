@@ -5,8 +5,8 @@ each ring has retired by then: all that ever could have, or those that had in th
 """
 
 import collections
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import Generic, TypeVar
 
 import attrs
 
@@ -18,6 +18,7 @@ from tmr_runtime.rings.heap import Heap
 from tmr_runtime.rings.ring import heap_bytes_of
 from tmr_runtime.tensors.buffer import ALIGNMENT
 
+T = TypeVar("T")
 Floors = tuple[int, ...]
 
 # The device returns pool entries only every 64 retirements.
@@ -31,22 +32,22 @@ class Need:
 
 
 @attrs.frozen
-class Sizes:
-    task_window: list[Need]
-    heap: list[Need]
-    dep_pool: list[Need]
-    tensormap_pool: Need
-    any_heap_from: list[int]  # between the least heap and this one, some sizes may fail
+class Sizes(Generic[T]):
+    """Something for each setting that can be sized: a list by ring, or one for the shared pool."""
 
-    def settings(self) -> dict[str, Any]:
-        """As ``Config`` takes them."""
-        rings = {name: getattr(self, name) for name in ("task_window", "heap", "dep_pool")}
-        sizes = {name: [need.size for need in needs] for name, needs in rings.items()}
-        return sizes | {"tensormap_pool": self.tensormap_pool.size}
+    task_window: list[T]
+    heap: list[T]
+    dep_pool: list[T]
+    tensormap_pool: T
+
+
+def of_each(needs: Sizes[Need], pick: Callable[[Need], T]) -> Sizes[T]:
+    rings = [list(map(pick, each)) for each in (needs.task_window, needs.heap, needs.dep_pool)]
+    return Sizes(rings[0], rings[1], rings[2], pick(needs.tensormap_pool))
 
 
 def highest_floors(calls: Sequence[Call], config: Config) -> list[Floors]:
-    """For each submit, what has retired once it has waited: all but what open scopes hold up."""
+    """For each submit, what has retired once it has waited: all but what open scopes pin."""
     submitted = [0] * RINGS
     oldest_pinned: list[Task | None] = [None] * RINGS
     floors = []
@@ -64,7 +65,10 @@ def highest_floors(calls: Sequence[Call], config: Config) -> list[Floors]:
     return floors
 
 
-def sizes_for(calls: Sequence[Call], floors: Sequence[Floors], config: Config) -> Sizes:
+def needs_of(
+    calls: Sequence[Call], floors: Sequence[Floors], config: Config
+) -> tuple[Sizes[Need], list[int]]:
+    """The least sizes, and for each ring the heap from which every larger one works too."""
     tasks = [call for call in calls if isinstance(call, Task)]
     rings = [_RingHistory() for _ in range(RINGS)]
     for task, floor in zip(tasks, floors, strict=True):
@@ -83,13 +87,8 @@ def sizes_for(calls: Sequence[Call], floors: Sequence[Floors], config: Config) -
         held = [_lagging(totals, mark) for totals, mark in zip(entries, floor, strict=True)]
         worst = held.index(max(held))
         map_pool = rings[worst].most(map_pool, sum(held), floor[worst])
-    return Sizes(
-        windows,
-        [ring.heap() for ring in rings],
-        dep_pools,
-        map_pool,
-        [max(ALIGNMENT, ring.live_bytes.size + max(ring.blocks, default=0)) for ring in rings],
-    )
+    ample = [max(ALIGNMENT, ring.live_bytes.size + max(ring.blocks, default=0)) for ring in rings]
+    return Sizes(windows, [ring.heap() for ring in rings], dep_pools, map_pool), ample
 
 
 def _wire_lazily(tasks: list[Task], windows: list[Need], config: Config) -> Iterator[Wiring]:

@@ -1,4 +1,4 @@
-"""The worker processes of ``tmr explore --jobs``.
+"""A pool of processes for one program's runs, as ``tmr explore --jobs`` uses.
 
 They are spawned, because a fork can hang in the thread pools that a scenario's libraries have used.
 """
@@ -14,68 +14,57 @@ from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 from typing import Any
 
-from tmr_actors.analyses.pool.runner import NotPortableError
+from tmr_actors.analyses.pool.batch import Batch, NotPortableError
 from tmr_actors.analyses.pool.spool import remove_spools
-from tmr_actors.programs.python import Script, ScriptMaker
+from tmr_actors.programs.protocol import Program
 
 _THREAD_COUNTS = ("OMP_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")  # OpenBLAS and MKL read the first
 
 
+class PreloadedPool(ProcessPoolExecutor):
+    """Its processes each have the program, so that its arrays do not travel with every batch."""
+
+
 @contextlib.contextmanager
-def processes(jobs: int, new_script: ScriptMaker) -> Iterator[tuple[Executor | None, ScriptMaker]]:
-    """An executor, unless one job needs none, and what to give it in place of ``new_script``."""
+def processes(jobs: int, program: Program) -> Iterator[Executor | None]:
+    """A pool of ``jobs`` processes, or ``None`` for one job. None of them outlives the block."""
     if jobs <= 1:
-        yield None, new_script
+        yield None
         return
-    context = multiprocessing.get_context("spawn")
-    # As an argument, a large parcel would keep each worker from starting until the last had it.
+    context, others = multiprocessing.get_context("spawn"), multiprocessing.active_children()
+    # As an argument, a large parcel would keep each process from starting until the last had it.
     parcels = context.SimpleQueue()
-    pool = ProcessPoolExecutor(jobs, context, _start_worker, (parcels,))
+    pool = PreloadedPool(jobs, context, _start_process, (parcels,))
     try:
-        _send(parcels, new_script, jobs)
-        with _sharing_cores(jobs), _holding_ctrl_c(), contextlib.suppress(BrokenExecutor):
+        _send(parcels, program, jobs)
+        with _sharing_cores(jobs), _deferring_ctrl_c(), contextlib.suppress(BrokenExecutor):
             for _ in range(jobs):
                 pool.submit(int)  # so that they all load while this process does the checked run
-        yield pool, _SentOnce(new_script)
+        yield pool
     except BaseException:
-        for worker in multiprocessing.active_children():  # or we would wait for their runs
-            worker.terminate()
+        for process in {*multiprocessing.active_children()} - {*others}:
+            process.terminate()  # else shutting down would wait for its runs
         raise
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-class _SentOnce:
-    """Stands for a maker that every worker has, so that its arrays do not travel with each run."""
-
-    in_this_worker: ScriptMaker
-
-    def __init__(self, new_script: ScriptMaker) -> None:
-        self._new_script = new_script
-
-    def __call__(self) -> Script:
-        return self._new_script()
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return getattr, (_SentOnce, "in_this_worker")
-
-
-def _send(parcels: Any, new_script: ScriptMaker, copies: int) -> None:
+def _send(parcels: Any, program: Program, copies: int) -> None:
     try:
-        parcel = pickle.dumps(new_script)
+        parcel = pickle.dumps(program)
     except Exception as error:
-        raise NotPortableError.because(error) from error
+        raise NotPortableError(error) from error
 
     def deliver() -> None:
         for _ in range(copies):
             parcels.put(parcel)
 
-    threading.Thread(target=deliver, daemon=True).start()  # a worker may die before it reads
+    threading.Thread(target=deliver, daemon=True).start()  # a process may die before it reads
 
 
 @contextlib.contextmanager
 def _sharing_cores(jobs: int) -> Iterator[None]:
-    """Workers started inside give NumPy's threads only their share."""
+    """Processes that start inside give NumPy only their share of this machine's cores."""
     unset = [name for name in _THREAD_COUNTS if name not in os.environ]
     os.environ.update(dict.fromkeys(unset, str(max(1, (os.cpu_count() or 1) // jobs))))
     try:
@@ -86,31 +75,30 @@ def _sharing_cores(jobs: int) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _holding_ctrl_c() -> Iterator[None]:
-    """Workers started inside never hear it, for the command stops them. We hear it afterwards."""
+def _deferring_ctrl_c() -> Iterator[None]:
+    """Processes that start inside never get Ctrl-C: we stop them. We get it after the block."""
     heard = []
-    handler = signal.signal(signal.SIGINT, lambda *_: heard.append(True))
-    if sys.platform != "win32":
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
+    with contextlib.ExitStack() as undo:
+        if threading.current_thread() is threading.main_thread():  # no other may set a handler
+            handler = signal.signal(signal.SIGINT, lambda *_: heard.append(True))
+            undo.callback(signal.signal, signal.SIGINT, handler)
         if sys.platform != "win32":
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
-        signal.signal(signal.SIGINT, handler)
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            undo.callback(signal.pthread_sigmask, signal.SIG_UNBLOCK, [signal.SIGINT])
+        yield
     if heard:
         signal.raise_signal(signal.SIGINT)
 
 
-def _start_worker(parcels: Any) -> None:
+def _start_process(parcels: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Windows has no mask to inherit
     sys.stdout = sys.stderr
     threading.Thread(target=_die_with_parent, daemon=True).start()
-    _SentOnce.in_this_worker = pickle.loads(parcels.get())
+    Batch.preloaded = pickle.loads(parcels.get())
 
 
 def _die_with_parent() -> None:
-    """A command that is killed, as by a CI timeout, cannot stop its workers or tidy up."""
+    """A command that is killed, as by a CI timeout, cannot stop its pool or tidy up."""
     if parent := multiprocessing.parent_process():
         parent.join()
         remove_spools(parent.pid)

@@ -1,4 +1,4 @@
-"""Spools: files in which worker processes keep their finished trials, in case they die."""
+"""Spools: files in which a pool's processes keep their finished trials, in case they die."""
 
 import contextlib
 import os
@@ -15,7 +15,7 @@ from tmr_actors.analyses.trial import Trial
 
 @attrs.define
 class Spool:
-    """One batch's. Where it cannot be written the batch goes on, and a death just loses more."""
+    """The file of one batch. If it cannot be written the batch goes on, but a death loses more."""
 
     path: str
     _whole: bool = True  # a trial after a gap would be taken for the missing one
@@ -60,7 +60,7 @@ def spool_folder() -> Iterator[str | None]:
 
 
 def remove_spools(process: int | None) -> None:
-    """Those of a process that was killed."""
+    """Remove the spool folders of a process that was killed."""
     with contextlib.suppress(OSError):
         for folder in Path(tempfile.gettempdir()).glob(f"{_prefix(process)}*"):
             shutil.rmtree(folder, ignore_errors=True)

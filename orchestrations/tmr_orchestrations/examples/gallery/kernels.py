@@ -1,6 +1,6 @@
 """The gallery's kernels. The bugs are all in the orchestrations."""
 
-from tmr_runtime.tensors.dtypes import Array
+from tmr_orchestrations.examples import Array
 
 
 def copy(source: Array, target: Array) -> None:

@@ -1,10 +1,10 @@
 """A set after a manual scope cannot discover the writer, which then overwrites it."""
 
 from tmr_actors import Orchestrator
+from tmr_orchestrations.examples import Array
 from tmr_orchestrations.examples.gallery import bug_and_fix
 from tmr_orchestrations.examples.gallery.kernels import double
 from tmr_runtime import Arg, ScopeMode, Tensor
-from tmr_runtime.tensors.dtypes import Array
 
 
 async def lost_write(rt: Orchestrator, x: Tensor, out: Tensor, fixed: bool) -> None:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from tmr_actors import Orchestrator
+from tmr_orchestrations.examples import Array
 from tmr_orchestrations.examples.paged_attention import kernels
 from tmr_orchestrations.examples.paged_attention.layout import Layout
 from tmr_orchestrations.examples.paged_attention.problem import CASES, MAX_TILE, scenario_of
 from tmr_runtime import Arg, Config, Tensor, kernel
-from tmr_runtime.tensors.dtypes import Array
 
 CHUNK = 16
 

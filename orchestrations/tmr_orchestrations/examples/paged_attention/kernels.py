@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from tmr_orchestrations.examples import Array
 from tmr_runtime import TensorCreateInfo, kernel
-from tmr_runtime.tensors.dtypes import Array
 
 
 @kernel(name="QK")

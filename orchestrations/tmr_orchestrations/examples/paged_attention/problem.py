@@ -7,7 +7,7 @@ import numpy as np
 from ml_dtypes import bfloat16
 
 from tmr_orchestrations import Scenario
-from tmr_runtime.tensors.dtypes import Array
+from tmr_orchestrations.examples import Array
 
 MAX_TILE = 128  # heads
 

@@ -1,11 +1,11 @@
 """Paged attention in manual scopes, with up to 64 blocks a task."""
 
 from tmr_actors import Orchestrator
+from tmr_orchestrations.examples import Array
 from tmr_orchestrations.examples.paged_attention import kernels
 from tmr_orchestrations.examples.paged_attention.layout import Layout
 from tmr_orchestrations.examples.paged_attention.problem import CASES, scenario_of
 from tmr_runtime import Arg, ScopeMode, TaskId, Tensor, kernel
-from tmr_runtime.tensors.dtypes import Array
 
 UNROLL = 64
 

@@ -8,6 +8,7 @@ import collections
 from typing import Any
 
 import msgspec
+from msgspec import UNSET
 
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.exports.timeline.captions import Captions
@@ -65,7 +66,7 @@ class Story:
                 self._step(event)
             elif isinstance(event, events.Finding):
                 nodes = [self._side(event.first), self._side(event.second)]
-                findings.append(msgspec.structs.asdict(event) | {"nodes": nodes})
+                findings.append(msgspec.to_builtins(event) | {"nodes": nodes})
         occupancy.finish()
         for span in spans.unfinished(log.now):
             self._span(span)
@@ -100,8 +101,8 @@ class Story:
                 reasons = []
                 for reason in edge.reasons:
                     index = reason.argument
-                    name = None if index is None else call.args[index].tensor.buffer.name
-                    reasons.append(events.Reason(reason.source, name, reason.hazard))
+                    name = UNSET if index is None else call.args[index].tensor.buffer.name
+                    reasons.append(events.Reason(reason.source, UNSET, name, reason.hazard or UNSET))
                 self._link(str(edge.pred), number, self._captions.reasons(reasons))
         elif isinstance(call, Accessor) and isinstance(event, events.Access):
             self._accessors[call.name] = number

@@ -24,7 +24,7 @@ def verdict_of(log: Log, findings: Sequence[dict[str, Any]]) -> dict[str, Any]:
         tone = "warning" if findings else "clean" if checked else "unknown"
     caveats = [log.note, failure and checked]
     if end and checked:
-        caveats.append(f"not checked: {'; '.join(end.not_checked)}")
+        caveats.append(f"not checked: {'; '.join(end.not_checked or ())}")
     elif not log.start.check:
         caveats.append("the checker was off, so this run may have races: tmr check finds them")
     elif failure:

@@ -157,5 +157,5 @@ class _Drawing:
 
 
 def _fields(event: events.Event) -> Fields:
-    fields = msgspec.structs.asdict(event)
-    return {key: value for key, value in fields.items() if key not in ("t", "actor", "user")}
+    fields = msgspec.to_builtins(event)
+    return {key: value for key, value in fields.items() if key not in ("t", "actor", "event")}

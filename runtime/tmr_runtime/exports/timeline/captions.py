@@ -50,7 +50,7 @@ class Captions:
         return ", ".join(dict.fromkeys(map(self._reason, reasons)))
 
     def _reason(self, reason: events.Reason) -> str:
-        if reason.tensor is None:
+        if not reason.tensor:
             return reason.source
         how = f"tensormap {reason.hazard} on" if reason.hazard else "creator of"
         return f"{how} {self.name(reason.tensor)}"

@@ -3,8 +3,6 @@
 import graphlib
 from pathlib import Path
 
-import attrs
-
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.topology import LANES
@@ -31,15 +29,11 @@ _MANUAL = Scope((0, 1), ring=0, first_local=0, manual=True, site=None)
 _UNRECORDED = Tensor(Buffer("a new output", (0,), as_dtype("uint8"), 0), span(0, 0))
 
 
-@attrs.frozen
-class Import:
-    recording: Recording
-    tasks: int  # allocs too, as far as edges show them
-    reads_without_writer: int
+def read_deps(path: PathLike) -> tuple[Recording, int]:
+    """The recording, and how many of its reads have no known writer.
 
-
-def read_deps(path: PathLike) -> Import:
-    """Raises ``FormatError``, with the line and the cause, for a broken file."""
+    Raises ``FormatError``, with the line and the cause, for a broken file.
+    """
     file = read_json(path, DepsFile)
     maps = sorted(Path(path).parent.glob("name_map*.json"))
     names = read_json(maps[0], NameMap).callable_id_to_name if maps else {}
@@ -58,17 +52,15 @@ class _Importer:
         self._written: dict[str, RegionIndex[None]] = {}
         self._reads_without_writer = 0
 
-    def run(self) -> Import:
+    def run(self) -> tuple[Recording, int]:
         tasks: dict[int, Task] = {}
         edges: dict[TaskId, list[Edge]] = {}
         for number, row in enumerate(self._file.tasks):
             rows = self._edges.get(row.task_id, [])
             for pred in (edge.pred for edge in rows):
                 if pred not in tasks:  # allocs show only as predecessors
-                    edges[TaskId.from_raw(pred)] = []
-                    tasks[pred] = Task(
-                        "alloc", TaskId.from_raw(pred), len(tasks), ROOT, None, (), ()
-                    )
+                    edges[alloc := TaskId.from_raw(pred)] = []
+                    tasks[pred] = Task("alloc", alloc, len(tasks), ROOT, None, (), ())
             try:
                 task = tasks[row.task_id] = self._task(row, len(tasks))
             except ValueError as error:
@@ -77,7 +69,7 @@ class _Importer:
         recording = Recording(Config.profile("device"), has_data=False, finished=True)
         recording.calls += tasks.values()
         recording.imported_edges = edges
-        return Import(recording, len(tasks), self._reads_without_writer)
+        return recording, self._reads_without_writer
 
     def _task(self, row: TaskRow, order: int) -> Task:
         lanes = tuple(

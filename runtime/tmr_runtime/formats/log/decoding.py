@@ -29,7 +29,7 @@ def decode(text: str) -> events.Event | None:
         if _is_foreign(fields):
             return None
         event = _EVENT.decode(json.dumps(without_extras(fields)))
-    return None if event.user else event
+    return event
 
 
 def without_extras(fields: dict[str, Any]) -> dict[str, Any]:
@@ -41,7 +41,7 @@ def without_extras(fields: dict[str, Any]) -> dict[str, Any]:
 def _not_extra(event: str, given: tuple[str, ...]) -> list[str]:
     """A field that resembles an absent one stays too, for the schema to refuse."""
     known = {"event", *_KINDS[event].__struct_fields__}
-    absent = known - {*given, "user"}
+    absent = known - {*given}
     return [name for name in given if name in known or _resembles(name, absent, 0.75)]
 
 

@@ -9,11 +9,11 @@ import msgspec
 from tmr_runtime.base.errors import FormatError
 from tmr_runtime.base.ids import RINGS
 from tmr_runtime.formats.log.decoding import decode, without_extras
-from tmr_runtime.formats.log.writing import VERSION
 from tmr_runtime.formats.nesting import check_nesting
 from tmr_runtime.formats.program.reading import config_from
 from tmr_runtime.formats.text import MAX_UNPACKED_LOG, CutShort, PathLike, read_lines
 from tmr_runtime.record import events
+from tmr_runtime.record.events import VERSION
 
 
 @contextlib.contextmanager

@@ -3,7 +3,7 @@
 from tmr_runtime.base.config import Config
 from tmr_runtime.calls.call import Accessor, Call, Task
 from tmr_runtime.edges.dependencies import Dependencies, Edge, Wait
-from tmr_runtime.formats.program import Binder
+from tmr_runtime.formats.program.binding import Binder
 from tmr_runtime.record import events
 
 

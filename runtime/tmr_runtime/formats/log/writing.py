@@ -1,6 +1,7 @@
-"""Sends a run's events to any structlog logger, or through structlog to a file."""
+"""Opens where a run's events go: any structlog logger, a ``logging`` one, or a file."""
 
 import contextlib
+import logging
 import os
 from collections.abc import Callable, Iterator, MutableMapping
 from pathlib import Path
@@ -13,8 +14,6 @@ import structlog
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.wording import without_addresses
 from tmr_runtime.tensors.tensor import Tensor
-
-VERSION = 1
 
 Logger = Any  # structlog has no one type for all of its loggers
 
@@ -30,25 +29,23 @@ def open_logger(target: Logger | str | os.PathLike[str] | None) -> Iterator[Logg
             if error.errno and not error.filename:  # a failed write does not say to what
                 error.filename = os.fspath(target)
             raise
+    elif isinstance(target, logging.Logger | logging.LoggerAdapter):
+        yield structlog.BoundLogger(target, [lambda *event: _render(*event).decode().rstrip()], {})
     elif target is None or callable(getattr(target, "info", None)):
         yield getattr(target, "bind", lambda: target)()  # structlog's lazy proxy is slow
     else:
-        raise TypeError(f"log takes a structlog logger or a path, not {type(target).__name__}")
+        raise TypeError(f"log takes a logger or a path, not {type(target).__name__}")
 
 
-def user_logger(logger: Logger | None, now: Callable[[], int]) -> Logger:
-    """A logger for the orchestration's own events, which are marked ``user``."""
+def user_logger(emit: Callable[[str, dict[str, Any]], None]) -> Logger:
+    """A logger for the orchestration, which gives ``emit`` each event's level and fields."""
 
     def forward(_: object, level: str, event: MutableMapping[str, Any]) -> Any:
-        if logger is not None:
-            fields = {key: _printed(value) for key, value in event.items()}
-            fields |= {"t": now(), "actor": "orchestrator", "user": True}
-            getattr(logger, level)(str(fields.pop("event", "")), **fields)
+        emit(level, {key: _printed(value) for key, value in event.items()})
         raise structlog.DropEvent
 
-    return structlog.wrap_logger(
-        structlog.ReturnLogger(), [forward], structlog.make_filtering_bound_logger(0), dict, False
-    ).bind()
+    steps: list[Any] = [structlog.processors.format_exc_info, forward]
+    return structlog.make_filtering_bound_logger(0)(None, steps, {})  # type: ignore[call-arg]
 
 
 def _printed(value: object) -> object:

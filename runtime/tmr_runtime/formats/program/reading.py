@@ -19,14 +19,14 @@ _ROW = msgspec.json.Decoder(rows.Header | rows.CallRow)
 
 
 @attrs.frozen
-class Program:
+class ProgramFile:
     name: str | None
     note: str | None
     config: Config
     calls: list[Call]
 
 
-def read_program(path: PathLike, configure: Callable[[Config], Config]) -> Program:
+def read_program(path: PathLike, configure: Callable[[Config], Config]) -> ProgramFile:
     """``configure`` may override the file's configuration, on which task ids depend.
 
     Raises:
@@ -42,7 +42,7 @@ def read_program(path: PathLike, configure: Callable[[Config], Config]) -> Progr
         for line, text in lines:
             with _blaming(path, line):
                 calls.append(binder.bind(_row(text)))
-    return Program(header.name, header.note, config, calls)
+    return ProgramFile(header.name, header.note, config, calls)
 
 
 def config_from(fields: dict[str, Any]) -> Config:

@@ -1,122 +1,75 @@
-"""Turns calls into rows of plain data, for the log and for program files."""
+"""Turns calls into rows, for the log and for program files."""
 
 from collections.abc import Callable
 from typing import Any
 
-import attrs
-
-from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import TaskId
-from tmr_runtime.calls.call import (
-    Accessor,
-    Argument,
-    Call,
-    External,
-    Kind,
-    Regions,
-    ScopeBegin,
-    Task,
-)
-from tmr_runtime.record.rows import VERSION
-from tmr_runtime.regions.region import Region, whole
+from tmr_runtime.calls.call import OUTPUT, Accessor, Argument, External, Regions, Scope, Task
+from tmr_runtime.record import rows
+from tmr_runtime.regions.region import whole
 from tmr_runtime.tensors.dtypes import name_of, to_json
 from tmr_runtime.tensors.tensor import Tensor
 
-Row = dict[str, Any]
 Namer = Callable[[TaskId], str]
 
 
-def header_row(name: str, config: Config) -> Row:
-    return {"op": "program", "version": VERSION, "name": name, "config": attrs.asdict(config)}
+def external_row(call: External) -> rows.TensorRow:
+    buffer = call.tensor.buffer
+    alias = rows.AliasRow(buffer.alias.group, buffer.alias.byte_offset) if buffer.alias else None
+    return rows.TensorRow(buffer.key, buffer.shape, name_of(buffer.dtype), alias)
 
 
-def row_of(call: Call, name_task: Namer = str) -> Row:
-    """Fields at their defaults are left out."""
-    if isinstance(call, Task):
-        row, site = _task(call, name_task), call.site
-    elif isinstance(call, Accessor):
-        row, site = _accessor(call, name_task), call.site
-    elif isinstance(call, External):
-        row, site = _external(call.tensor), None
-    elif isinstance(call, ScopeBegin):
-        mode = "manual" if call.scope.manual else "auto"
-        row, site = {"op": "scope_begin", "mode": mode}, call.scope.site
-    else:
-        row, site = {"op": "scope_end"}, None
-    if site:
-        row["site"] = str(site)
-    return row
+def scope_row(scope: Scope) -> rows.ScopeBeginRow:
+    return rows.ScopeBeginRow("manual" if scope.manual else "auto", site=scope.site)
 
 
-def _external(tensor: Tensor) -> Row:
-    buffer = tensor.buffer
-    row = {"op": "tensor", "name": buffer.key, "shape": buffer.shape, "dtype": buffer.dtype.name}
-    return row | {"alias": attrs.asdict(buffer.alias)} if buffer.alias else row
-
-
-def _task(task: Task, name_task: Namer) -> Row:
-    row: Row = {"op": task.op, "name": task.name, "args": [_argument(a) for a in task.args]}
-    if task.deps:
-        row["deps"] = list(map(name_task, task.deps))
-    if task.wait_deps:
-        row["wait_deps"] = list(map(name_task, task.wait_deps))
-    if task.op != "task":
-        return row
-    row["kernels"] = {lane: kernel.name for lane, kernel in task.lanes}
-    if task.scalars:
-        row["scalars"] = list(map(to_json, task.scalars))
-    if task.block_num != 1:
-        row["block_num"] = task.block_num
-    if task.sync_start:
-        row["sync_start"] = True
-    if task.early_resolve:
-        row["early_resolve"] = True
+def task_row(task: Task, name_task: Namer) -> rows.AllocRow:
+    name, args = task.name, tuple(map(_argument, task.args))
+    if task.op == "alloc":
+        return rows.AllocRow(name, args, site=task.site)
+    deps = tuple(map(name_task, task.deps)), tuple(map(name_task, task.wait_deps))
+    if task.op == "dummy":
+        return rows.DummyRow(name, args, *deps, site=task.site)
+    kernels = rows.Kernels(**{lane: kernel.name for lane, kernel in task.lanes})
+    row = rows.TaskRow(name, args, *deps, kernels=kernels, site=task.site)
+    row.scalars, row.block_num = tuple(map(to_json, task.scalars)), task.block_num
+    row.sync_start, row.early_resolve = task.sync_start, task.early_resolve
     if test := task.predicate:
-        fields = {"index": test.index, "op": test.op, "value": test.value}
-        row["predicate"] = _view(test.tensor) | fields | ({} if test.passed else {"passed": False})
+        comparison = test.index, test.op, test.value, test.passed
+        row.predicate = rows.PredicateRow(test.tensor.buffer.key, *comparison, **_view(test.tensor))
     return row
 
 
-def _accessor(call: Accessor, name_task: Namer) -> Row:
-    row = {"op": call.op, "name": call.name, **_view(call.tensor), "index": call.index}
-    if call.deps:
-        row["deps"] = list(map(name_task, call.deps))
-    if call.value is not None:
-        row["value"] = to_json(call.value)
+def accessor_row(call: Accessor, name_task: Namer) -> Any:
+    kind = rows.GetRow if call.op == "get" else rows.SetRow
+    row = kind(call.name, call.tensor.buffer.key, call.index, site=call.site, **_view(call.tensor))
+    row.deps = tuple(map(name_task, call.deps))
+    if isinstance(row, rows.SetRow) and call.value is not None:
+        row.value = to_json(call.value)
     return row
 
 
-def _argument(argument: Argument) -> Row:
-    row = _view(argument.tensor)
-    row["kind"] = str(argument.kind)
-    if argument.kind is Kind.OUTPUT:
-        buffer = argument.tensor.buffer
-        row["shape"], row["dtype"] = buffer.shape, name_of(buffer.dtype)
-        if buffer.label:
-            row["label"] = buffer.label
-        if argument.initial_value is not None:
-            row["initial_value"] = to_json(argument.initial_value)
-    if argument.atomic:
-        row["atomic"] = True
-    if argument.touches is not None:
-        row["touches"] = _regions(argument.touches)
+def _argument(argument: Argument) -> rows.ArgumentRow:
+    buffer, initial = argument.tensor.buffer, argument.initial_value
+    row = rows.ArgumentRow(argument.kind, buffer.key, **_view(argument.tensor))
+    if argument.kind is OUTPUT:
+        row.shape, row.dtype, row.label = buffer.shape, name_of(buffer.dtype), buffer.label or None
+        row.initial_value = None if initial is None else to_json(initial)
+    row.atomic, row.touches = argument.atomic, _views(argument.touches)
     if argument.unit_touches is not None:
-        row["unit_touches"] = list(map(_regions, argument.unit_touches))
+        row.unit_touches = tuple(map(_views, argument.unit_touches))
     return row
 
 
-def _view(tensor: Tensor) -> Row:
-    row: Row = {"tensor": tensor.buffer.key}
-    if tensor.region != whole(tensor.buffer.shape):
-        row |= _region(tensor.region)
-    if tensor.manual_dep:
-        row["manual_dep"] = True
-    return row
+def _view(tensor: Tensor) -> dict[str, Any]:
+    """A row's view fields. Those of a whole tensor are left out."""
+    offset, shape, strides, _ = tensor.region
+    part = {"offset": offset, "shape": shape, "strides": strides}
+    fields = {"manual_dep": bool(tensor.manual_dep)}
+    return fields if tensor.region == whole(tensor.buffer.shape) else fields | part
 
 
-def _regions(regions: Regions | None) -> list[Row] | None:
-    return None if regions is None else list(map(_region, regions))
-
-
-def _region(region: Region) -> Row:
-    return {"offset": region.offset, "shape": region.shape, "strides": region.strides}
+def _views(regions: Regions | None) -> tuple[rows.View, ...] | None:
+    if regions is None:
+        return None
+    return tuple(rows.View(offset=r.offset, shape=r.shape, strides=r.strides) for r in regions)

@@ -1,18 +1,25 @@
+import attrs
 import trio
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.playing import play
 from tests.programs import WILD, random_rows
-from tests.support import HEADER, alloc, arg, flatten, new, play, scope, task, tensor, write_rows
+from tests.support import HEADER, alloc, arg, bind, flatten, new, scope, task, tensor, write_rows
 from tmr_actors.analyses.sizing import size_rings
 from tmr_actors.emulator import Settings
-from tmr_actors.programs.python import CallScript
+from tmr_actors.programs.recorded import RecordedProgram
+from tmr_runtime.rings.sizing import of_each
 
 
 def sizing_of(rows, **overrides):
-    played = play(rows, **overrides)
-    script = CallScript("test", played.calls)
-    return trio.run(size_rings, lambda: script, Settings(played.config, "live"))[1]
+    calls, config = bind(rows, **overrides)
+    program = RecordedProgram("test", "test", calls)
+    return trio.run(size_rings, program, Settings(config, "live"))[1]
+
+
+def sizes_in(sizing, name="minimum"):
+    return attrs.asdict(of_each(sizing.needs[name], lambda need: need.size))
 
 
 def with_one(sizes, setting, ring, value):
@@ -24,7 +31,7 @@ def with_one(sizes, setting, ring, value):
 def test_the_minimum_completes_and_half_a_window_does_not(seed):
     rows = random_rows(seed, **WILD)
     sizing = sizing_of(rows)
-    least = sizing.minimum.settings()
+    least = sizes_in(sizing)
     assert sizing.doubts == []
     for schedule in seed, seed + 1, seed + 2, "live":
         assert play(rows, schedule=schedule, **least).code is None
@@ -44,25 +51,25 @@ def test_heaps_are_the_least_that_work(blocks, seed):
         for i, sizes in enumerate(blocks)
     )
     sizing = sizing_of(rows)
-    least, ample = sizing.minimum.heap[1].size, sizing.no_stall.heap[1].size
+    least, ample = sizes_in(sizing)["heap"][1], sizes_in(sizing, "no_stall")["heap"][1]
     assert play(rows, heap=least, schedule=seed).code is None
     assert all(play(rows, heap=heap).code == 2 for heap in range(1024, least, 1024))
-    assert play(rows, heap=ample).run.stats.rings[1].stalls == 0
-    assert all(play(rows, heap=h).run.stats.rings[1].stalls for h in range(least, ample, 1024))
-    safe = sizing.minimum.any_heap_from[1]
+    assert play(rows, heap=ample).stats.rings[1].stalls == 0
+    assert all(play(rows, heap=h).stats.rings[1].stalls for h in range(least, ample, 1024))
+    safe = sizing.any_heap_from[1]
     assert all(play(rows, heap=safe + 1024 * more).code is None for more in range(4))
 
 
 def test_pools_allow_for_the_devices_late_reclaim():
     rows = [tensor("x"), *flatten(scope(task(f"t{n}", arg("inout", "x"))) for n in range(200))]
-    least = sizing_of(rows).minimum.settings()
+    least = sizes_in(sizing_of(rows))
     assert (least["task_window"][1], least["dep_pool"][1], least["tensormap_pool"]) == (4, 64, 64)
 
 
 def test_host_build_graph_needs_room_for_everything():
     rows = flatten(scope(alloc(f"a{n}", new(f"t{n}"))) for n in range(20))
     sizing = sizing_of(rows, runtime="host_build_graph")
-    assert (sizing.minimum.task_window[0].size, sizing.minimum.heap[0].size) == (32, 20 * 1024)
+    assert (sizes_in(sizing)["task_window"][0], sizes_in(sizing)["heap"][0]) == (32, 20 * 1024)
     assert sizing.doubts == []
 
 

@@ -5,7 +5,8 @@ import json
 
 import pytest
 
-from tests.support import play, read_events
+from tests.playing import play
+from tests.support import read_events
 
 
 def lines(path):

@@ -4,10 +4,10 @@ from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Kind, Task
 from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.lifetimes import creator_side
-from tmr_runtime.findings.finding import Finding
+from tmr_runtime.checks.protocol import Check
+from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.findings.groups import Groups
 from tmr_runtime.record.accesses import Access, Mode
-from tmr_runtime.record.recording import Recording
 from tmr_runtime.regions.elements import lies_within
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import covers, overlaps
@@ -15,27 +15,29 @@ from tmr_runtime.regions.region import Region, span
 from tmr_runtime.tensors.buffer import Buffer
 
 
-class InitializationCheck:
-    def __init__(self, recording: Recording, graph: Graph, groups: Groups) -> None:
-        self._recording = recording
-        self._graph = graph
-        self._groups = groups
+class UnwrittenCheck(Check):
+    def __init__(self, graph: Graph, groups: Groups) -> None:
+        super().__init__(graph, groups)
         # The outputs that are not yet known to be written in full, and what of each is.
         self._written: dict[Buffer, RegionIndex[None]] = {}
 
-    def create(self, task: Task) -> None:
+    def _create(self, task: Task) -> None:
         for argument in task.args:
             if argument.kind is Kind.OUTPUT and argument.initial_value is None:
                 self._written[argument.tensor.buffer] = RegionIndex()
             # A failure may have come before its predicate was read, so it may yet have written.
-            if task.predicate and not self._recording.finished and argument.kind is not Kind.INPUT:
+            if task.predicate and not self.recording.finished and argument.kind is not Kind.INPUT:
                 self._mark(argument.tensor.buffer, argument.tensor.region)
 
-    def visit(self, node: int, accesses: list[Access]) -> None:
+    def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
+        if isinstance(call, Task) and (call.outputs or call.predicate):
+            self._create(call)
+        if not self._written:
+            return
         accesses = [access for access in accesses if access.buffer in self._written]
         reads: dict[int | None, list[Access]] = {}
         for access in accesses:
-            is_get = isinstance(access.call, Accessor) and access.mode is Mode.READ
+            is_get = isinstance(call, Accessor) and access.mode is Mode.READ
             if is_get or access.kind is Kind.INPUT:
                 reads.setdefault(access.argument, []).append(access)
         for parts in reads.values():
@@ -43,7 +45,7 @@ class InitializationCheck:
         for access in accesses:
             if access.mode is not Mode.READ:
                 self._mark(access.buffer, access.region)
-            if self._graph.last_user[access.buffer] is access.call:
+            if self.graph.last_user[access.buffer] is call:
                 self._written.pop(access.buffer, None)
 
     def _mark(self, buffer: Buffer, region: Region) -> None:
@@ -66,19 +68,14 @@ class InitializationCheck:
             else:
                 lacking = lacking or part
         if lacking and lacking.buffer.owner:
-            creator = self._graph.task(lacking.buffer.owner)
-            self._groups.add_once(
-                creator, lacking.call, self._finding(creator, lacking, any_written)
-            )
+            creator = self.graph.task(lacking.buffer.owner)
+            self.groups.add(self._finding(creator, lacking, any_written))
 
     def _finding(self, creator: Task, read: Access, in_part: bool) -> Finding:
         name = read.buffer.name
-        skipped = creator.op == "task" and not self._recording.ran(creator)
-        why = (
-            f"{creator.name} was skipped by its predicate"
-            if skipped
-            else f"{name} starts as poison"
-        )
+        why = f"{name} starts as poison"
+        if skipped := creator.op == "task" and not self.recording.ran(creator):
+            why = f"{creator.name} was skipped by its predicate"
         return Finding(
             kind="uninitialized_read",
             severity="warning" if in_part else "error",
@@ -86,7 +83,7 @@ class InitializationCheck:
             + ("and only part of it has been written" if in_part else "which nothing has written"),
             tensor=name,
             first=creator_side(creator, read),
-            second=read.side(),
+            second=Side.of(read),
             cause="predicate" if skipped else "never_written",
             why=f"{why}, and no earlier call writes {'the rest' if in_part else 'it'}",
             fix=f"give {name} an initial_value{at(creator.site)}, or write it before {read.call}",

@@ -1,4 +1,4 @@
-"""The entry points: one run or many, from inside Trio or outside it."""
+"""The package's entry points: one run or many, from inside Trio or outside it."""
 
 import functools
 from collections.abc import Awaitable, Callable
@@ -8,16 +8,17 @@ from typing import Any, ParamSpec, TypeVar
 import trio
 
 from tmr_actors.analyses.exploration import Exploration
-from tmr_actors.analyses.explorer import survey
-from tmr_actors.emulator import Settings, conduct
-from tmr_actors.programs.python import Orchestration, PythonScript, Script, Verifier
-from tmr_actors.result import Result
+from tmr_actors.analyses.explorer import explore_program
+from tmr_actors.emulator import Settings, execute
+from tmr_actors.programs.python import Orchestration, PythonProgram
 from tmr_actors.schedules import plan_for
 from tmr_runtime.base.config import Config
+from tmr_runtime.findings.result import Result
 from tmr_runtime.formats.suppressions import read_suppressions
 from tmr_runtime.formats.text import PathLike
 from tmr_runtime.memory.externals import Snapshot
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 _DEFAULT = Config()
@@ -34,25 +35,30 @@ async def emulate(
 ) -> Result:
     """Run ``orchestration(rt, *args)`` once. NumPy arrays arrive as tensors, and change in place.
 
+    Cancelling this stops every actor and ends the log. The arrays are then left half done.
+
     Args:
         schedule: ``None`` for the cost model, a seed, a token, or ``"live"``.
         check: look for races. Without it a run keeps nothing for each retired task.
         suppress: a suppression file.
-        log: a structlog logger, or a path for JSON Lines.
+        log: a structlog logger, a ``logging.Logger``, or a path for JSON Lines.
 
     Raises:
         FatalError: a deadlock, or a misuse of the API.
         KernelError: a kernel raised. An exception in the orchestration comes out as itself.
         FormatError: a bad token or suppression file.
+        TypeError: ``log`` cannot take a run's events. Nothing has run.
+        RuntimeError: it was awaited outside Trio.
     """
     __tracebackhide__ = True
+    _require_trio("emulate", "run")
     settings = _settings(config, schedule, check, suppress, log)
-    finished = await conduct(PythonScript(orchestration, args), settings)
-    if error := finished.error:
+    result = await execute(PythonProgram(orchestration, args), settings)
+    if error := result.error:
         if schedule is not None:
-            error.add_note(f"this run's schedule was {finished.schedule!r}")
+            error.add_note(f"this run's schedule was {result.schedule!r}")
         raise error
-    return Result(finished)
+    return result
 
 
 async def explore(
@@ -67,7 +73,8 @@ async def explore(
 ) -> Exploration:
     """Check once, run a witness for each finding, then try ``runs`` seeded schedules.
 
-    Every run gets its own copy of the arrays.
+    Every run gets its own copy of the arrays. A run that fails is reported, not raised. Cancelling
+    this withdraws the runs that the executor has not begun.
 
     Args:
         verify: called on each run's arguments; it fails by raising.
@@ -76,20 +83,12 @@ async def explore(
     Raises:
         TypeError: the orchestration cannot be sent to the executor's processes.
         FormatError: a bad suppression file.
+        RuntimeError: it was awaited outside Trio.
     """
-    if runs < 0:
-        raise ValueError(f"runs must be 0 or more, not {runs}")
-    new_script = functools.partial(_fresh_script, orchestration, Snapshot(args), verify)
+    _require_trio("explore", "run_explore")
+    program = PythonProgram(orchestration, Snapshot(args), [verify] if verify else [])
     settings = _settings(config, None, True, suppress, None)
-    done = await survey(new_script, settings, runs, int(seed), executor)
-    return Exploration(done.runs, done.outcomes, done.failures, done.report)
-
-
-def _fresh_script(orchestration: Orchestration, args: Snapshot, verify: Verifier | None) -> Script:
-    return PythonScript(orchestration, args.fresh(), [verify] if verify else [])
-
-
-P = ParamSpec("P")
+    return await explore_program(program, settings, runs, seed, executor)
 
 
 def _outside_trio(function: Callable[P, Awaitable[T]], name: str) -> Callable[P, T]:
@@ -106,6 +105,12 @@ def _outside_trio(function: Callable[P, Awaitable[T]], name: str) -> Callable[P,
 
 run = _outside_trio(emulate, "run")
 run_explore = _outside_trio(explore, "run_explore")
+
+
+def _require_trio(name: str, plain: str) -> None:
+    if not trio.lowlevel.in_trio_task():
+        advice = f"under asyncio, as in a notebook, use {plain}() instead, with no await"
+        raise RuntimeError(f"{name}() can be awaited only under Trio: {advice}")
 
 
 def _settings(

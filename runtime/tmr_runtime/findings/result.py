@@ -1,17 +1,21 @@
-"""What ``emulate`` returns."""
+"""What came of one run."""
 
 import functools
 from typing import Any
 
-from tmr_actors.emulator import Run
+import attrs
+
 from tmr_runtime.edges.dependencies import Edge, edges_of
 from tmr_runtime.findings.finding import Finding
 from tmr_runtime.findings.report import Report
+from tmr_runtime.record.recording import Recording
 from tmr_runtime.record.stats import Stats
+from tmr_runtime.tensors.dtypes import Array
 
 
+@attrs.define(eq=False, repr=False, slots=False)
 class Result:
-    """A finished run.
+    """A run that has ended.
 
     Attributes:
         value: what the orchestration returned.
@@ -19,15 +23,19 @@ class Result:
         schedule: a token that replays it, or ``"live"``.
         unkept_holds: the holds of its token that this program did not allow.
 
-    After ``check=False``, all that needs the checker raises ``RuntimeError``.
+    After ``check=False``, whatever needs the checker raises ``RuntimeError``.
     """
 
-    def __init__(self, run: Run) -> None:
-        self.value: Any = run.value
-        self.stats: Stats = run.stats
-        self.schedule: str = run.schedule
-        self.unkept_holds: list[str] = run.unkept_holds
-        self._run = run
+    value: Any
+    stats: Stats
+    schedule: str
+    unkept_holds: list[str]
+    # The rest is for analyses. ``emulate`` raises an error instead of returning it.
+    arrays: dict[str, Array]  # those among the arguments, by parameter
+    recording: Recording
+    error: Any = None  # the exception that ended the run
+    mismatch: Exception | None = None  # what its verification raised
+    report: Report | None = None
 
     @property
     def findings(self) -> list[Finding]:
@@ -48,8 +56,7 @@ class Result:
     def edges(self) -> list[Edge]:
         """The graph as if nothing retired, which is the same under every schedule."""
         self._report("edges")
-        assert self._run.recording
-        return list(edges_of(self._run.recording.calls, self._run.recording.config))
+        return list(edges_of(self.recording.calls, self.recording.config))
 
     def assert_clean(self, strict: bool = False) -> None:
         """Raise ``AssertionError`` for error findings, and warn of each warning.
@@ -60,12 +67,12 @@ class Result:
         self._report("findings").assert_clean(strict)
 
     def __repr__(self) -> str:
-        verdict = self._run.report.verdict if self._run.report else "not checked"
+        verdict = self.report.verdict if self.report else "not checked"
         return f"<Result value={self.value!r}, {self.stats.tasks} tasks, {verdict}>"
 
     def _report(self, wanted: str) -> Report:
-        if self._run.report is None:
+        if self.report is None:
             raise RuntimeError(
                 f"nothing was checked or kept, so this run has no {wanted}: it had check=False"
             )
-        return self._run.report
+        return self.report

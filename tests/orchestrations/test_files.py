@@ -274,7 +274,7 @@ def test_a_reused_address_is_a_new_allocation_even_without_its_own_creator_edge(
     for second_creator, races in (101, 0), (100, 1):
         edges = [deps_edge(100, 1, "creator", 0), deps_edge(second_creator, 2, "creator", 0)]
         (tmp_path / "d").write_text(graph(tasks=[user(1), user(2)], edges=edges, tensors=rows))
-        assert len(check(read_deps(tmp_path / "d").recording).findings) == races
+        assert len(check(read_deps(tmp_path / "d")[0]).findings) == races
 
 
 def test_every_graph_from_the_device_imports(corpus, tmr):

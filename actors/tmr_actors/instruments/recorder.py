@@ -1,0 +1,24 @@
+"""Keeps what the checker needs of a run."""
+
+from collections.abc import Sequence
+
+from tmr_actors.instruments.protocol import Instrument
+from tmr_runtime.calls.call import Call, Task
+from tmr_runtime.record.accesses import Access
+from tmr_runtime.record.recording import Recording
+
+
+class Recorder(Instrument):
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+
+    def call_accepted(self, call: Call) -> None:
+        self._recording.calls.append(call)
+
+    def task_ready(self, task: Task, runs: bool) -> None:
+        if task.predicate and runs:
+            self._recording.passed.add(task.id)
+
+    def unit_finished(self, task: Task, unit: int, core: int, seen: Sequence[Access]) -> None:
+        if seen:
+            self._recording.observed.setdefault(task.id, []).extend(seen)

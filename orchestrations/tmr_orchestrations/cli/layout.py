@@ -1,0 +1,108 @@
+"""Lays results out as paragraphs and tables."""
+
+import collections
+
+import attrs
+from rich.table import Table
+
+from tmr_orchestrations import CheckResult, ExploreResult, SizeResult
+from tmr_orchestrations.cli.terminal import table
+from tmr_runtime import Sizes, Stats
+
+_MOST_LISTED = 8
+_PER_RING = ("task_window", "heap", "dep_pool")
+
+
+def many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def statistics(stats: Stats) -> list[Table]:
+    sources = ", ".join(f"{count:,} {source}" for source, count in stats.edges_by_source.items())
+    stalls = ", ".join(f"{_time(ns)} on {cause}" for cause, ns in stats.stalled_by_cause.items())
+    peak, chain, _, visited = attrs.astuple(stats.tensormap)
+    totals = {
+        "tasks": f"{stats.tasks:,}",
+        "live edges": f"{stats.edges:,}: {sources}",
+        "makespan": _time(stats.makespan),
+        "critical path": f"{_time(stats.critical_path)} in kernels",
+        "core use": ", ".join(f"{use:.1%} {kind.upper()}" for kind, use in stats.core_use.items()),
+        "stalled": stalls or "never",
+        "TensorMap": f"peak {peak:,} entries, longest chain {chain:,}, {visited:,} visited",
+    }
+    rings = [
+        (number, *attrs.astuple(ring)[:-1], _time(ring.stalled_time))
+        for number, ring in enumerate(stats.rings)
+        if ring.tasks
+    ]
+    peaks = "peak slots", "peak heap", "peak pool", "spill"
+    by_ring = [table(["ring", "tasks", *peaks, "stalls", "stalled"], rings)] if rings else []
+    return [table(["", ""], list(totals.items())), *by_ring]
+
+
+def findings(result: CheckResult, show_all: bool) -> list[str | Table]:
+    """Each finding in full, or when there are many, a summary that fits one screen."""
+    found = result.findings
+    if show_all or len(found) <= _MOST_LISTED:
+        return [*map(str, found), _tiles_note(result), result.summary]
+    totals = collections.Counter[str]()
+    for finding in found:
+        totals[finding.kind] += finding.count
+    rows = [(f.kind, f.first.kernel, f.second.kernel, f.tensor, f.count) for f in found]
+    return [
+        table(["likeliest first", "first", "second", "tensor", "count"], rows[:_MOST_LISTED]),
+        f"and {len(found) - _MOST_LISTED:,} more groups; --all explains each in full\n"
+        f"in all: {', '.join(f'{count:,} {kind}' for kind, count in totals.items())}",
+        _tiles_note(result) or "--write-suppressions FILE starts a file that silences groups",
+        result.summary,
+    ]
+
+
+def outcomes(result: ExploreResult) -> str:
+    distinct, failures = len(result.outcomes), len(result.failures)
+    lines = [f"seeded schedules, after the check and its witnesses: {result.runs:,}"]
+    lines.append(f"distinct outcomes: {distinct:,}; kinds of failure: {failures:,}")
+    commonest = sorted(result.outcomes, key=lambda outcome: -outcome.count)[:5]
+    lines += [f"  {o.count:5,} like --schedule {o.schedule}" for o in commonest if distinct > 1]
+    return "\n".join(lines)
+
+
+def sizes(result: SizeResult) -> list[str | Table]:
+    if not (result.minimum and result.no_stall and result.any_heap_from):
+        return []
+    columns = result.minimum, result.no_stall, result.set_by["minimum"]
+    used = [ring for ring, scope in enumerate(columns[2].task_window) if scope]
+    rows: list[tuple[object, ...]]
+    rows = [(r, n, *(getattr(c, n)[r] for c in columns)) for r in used for n in _PER_RING]
+    rows.append(("all", "tensormap_pool", *(column.tensormap_pool for column in columns)))
+    headers = ["ring", "setting", "minimum", "no stall", "the minimum is set by"]
+    return [
+        table(headers, [(*row[:-1], row[-1] or "the least allowed") for row in rows]),
+        f"minimum, which completes under every schedule:\n{_variables(result.minimum)}",
+        f"no stall, at which the timed run never waits:\n{_variables(result.no_stall)}",
+        "Do not round a heap up: because of how the ring wraps, a larger one can deadlock.\n"
+        f"Every heap from {','.join(map(str, result.any_heap_from))} upwards completes.",
+    ]
+
+
+def _variables(sizes: Sizes[int]) -> str:
+    values = {name.upper(): ",".join(map(str, getattr(sizes, name))) for name in _PER_RING}
+    return " ".join(f"PTO2_RING_{name}={value}" for name, value in values.items())
+
+
+def _tiles_note(result: CheckResult) -> str:
+    lines = []
+    if tiles := [finding.count for finding in result.findings if finding.likely_tiles]:
+        lines += [
+            f"Not known to be bugs: {many(len(tiles), 'race group')} ({sum(tiles):,} pairs).",
+            "Most are probably disjoint tiles picked by scalars, or atomic updates.",
+        ]
+    if result.reads_without_writer is not None and result.findings:
+        hidden = "tiles picked by scalars, atomics, and heap reuse in manual scopes"
+        lines.append(f"A deps.json hides {hidden}: each can look like a race.")
+    advice = "To triage: --write-suppressions FILE, edit it, then --suppress FILE."
+    return "\n".join([*lines, advice]) if lines else ""
+
+
+def _time(ns: int) -> str:
+    return f"{ns / 1e6:,.2f} ms" if ns >= 1e6 else f"{ns / 1e3:.1f} µs"

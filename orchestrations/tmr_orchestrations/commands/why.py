@@ -1,0 +1,92 @@
+"""``why``: the chain that orders two tasks, or why there is none."""
+
+from typing import Any
+
+import attrs
+
+from tmr_actors.analyses.pool.batch import in_new_trio
+from tmr_actors.analyses.why import Explanation, explain_order
+from tmr_actors.emulator import execute
+from tmr_orchestrations.commands.results import CommandResult, ending
+from tmr_orchestrations.scenario import Scenario
+from tmr_orchestrations.targets import deps_files
+from tmr_orchestrations.targets.loading import Target, load
+from tmr_orchestrations.targets.options import Options, UsageError
+from tmr_runtime.base.ids import TaskId
+from tmr_runtime.base.wording import at
+from tmr_runtime.findings.finding import Finding
+from tmr_runtime.formats.deps.reading import read_deps
+from tmr_runtime.record.recording import Recording
+
+
+@attrs.frozen
+class Link:
+    """One link of a chain: the call named ``succ`` comes after ``pred``, for this reason."""
+
+    pred: str
+    succ: str
+    reason: str
+
+
+@attrs.frozen(kw_only=True)
+class WhyResult(CommandResult):
+    """What ``why`` returns. ``first`` names the one of the two that was issued earlier."""
+
+    first: str
+    second: str
+    ordered: bool
+    chain: list[Link]
+    race: Finding | None  # if they are unordered, and that matters
+
+
+def why(
+    target: Target,
+    a: TaskId | str,
+    b: TaskId | str,
+    *,
+    case: str | None = None,
+    profile: str | None = None,
+    **options: Any,
+) -> WhyResult:
+    """Explain the order of two tasks or accessors, as ``tmr why`` does.
+
+    ``a`` and ``b`` are task ids, or names such as ``"r1t5"`` and ``"h0"``. An unknown one raises
+    ``UsageError``. See ``check`` for the other arguments.
+    """
+    chosen, error, failure = Options(case, profile, **options), None, []
+    if not isinstance(target, Scenario) and deps_files.claims(target):
+        recording, _ = read_deps(target)
+    else:
+        program, settings = load(target, chosen, check=True, reruns=False, verifies=False)
+        result = in_new_trio(execute, program, settings)
+        recording, error = result.recording, result.error
+        failure = [ending(program, result)] if error else []
+    try:
+        told = explain_order(recording, str(a), str(b))
+    except LookupError as unknown:
+        raise UsageError("\n".join([str(unknown), *failure])) from None
+    names = [told.first.name, *(step.name for _, step in told.chain)]
+    return WhyResult(
+        ok=not error,
+        profile=recording.config.profile_name,
+        error=error,
+        summary="\n\n".join([_text(told, recording), *failure]),
+        first=told.first.name,
+        second=told.second.name,
+        ordered=bool(told.chain),
+        chain=[Link(names[n], names[n + 1], reason) for n, (reason, _) in enumerate(told.chain)],
+        race=told.race,
+    )
+
+
+def _text(told: Explanation, recording: Recording) -> str:
+    first, second, rules = told.first, told.second, f"under {recording.config.profile_name}"
+    if told.chain:
+        lines = [f"{first} is ordered before {second} {rules}:", f"  {first}{at(first.site)}"]
+        lines += [f"    | {reason}\n  {step}{at(step.site)}" for reason, step in told.chain]
+        return "\n".join(lines)
+    verdict = f"no chain orders {first} and {second} {rules}"
+    if told.race:
+        return f"{verdict}, and they race:\n\n{told.race}"
+    caveat = ", as far as the file records" if recording.imported_edges is not None else ""
+    return f"{verdict}: neither writes an element that the other touches{caveat}"

@@ -1,0 +1,21 @@
+"""A target that is a ``deps.json``. It is the recording of a run, so it is read and never run."""
+
+import re
+from pathlib import Path
+
+from tmr_orchestrations.targets import scenarios
+from tmr_orchestrations.targets.options import UsageError
+from tmr_runtime.formats.text import PathLike, read_start
+
+
+def claims(target: PathLike) -> bool:
+    """Raises ``UsageError`` for a log, which people take for a target too."""
+    if scenarios.claims(str(path := Path(target))) or not path.is_file():
+        return False
+    start = read_start(path)
+    first_line = start.partition("\n")[0]
+    if re.match(r'\{\s*"event"\s*:', first_line):
+        raise UsageError(f"{target} is a log: `tmr export --format program` makes a target of it")
+    if re.search(r'"op"\s*:', first_line[:4096]) and '"tasks"' not in first_line:
+        return False
+    return ".json" in path.suffixes or re.search(r'"(tasks|edges)"\s*:\s*\[', start) is not None

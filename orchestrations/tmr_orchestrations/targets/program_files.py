@@ -1,0 +1,27 @@
+"""A target that is a program file. Any file that no other kind claims is taken for one."""
+
+import difflib
+from pathlib import Path
+
+from tmr_actors.programs.protocol import Program
+from tmr_actors.programs.recorded import RecordedProgram
+from tmr_orchestrations.examples import EXAMPLES
+from tmr_orchestrations.targets import deps_files
+from tmr_orchestrations.targets.options import Options, UsageError
+from tmr_runtime.base.config import Config
+from tmr_runtime.formats.program.reading import read_program
+
+
+def load(target: str, options: Options) -> tuple[Program, Config]:
+    path = Path(target)
+    if not path.exists():
+        similar = difflib.get_close_matches(target, EXAMPLES, n=1)
+        hint = f"did you mean {similar[0]}?" if similar else "`tmr list` names the examples"
+        raise UsageError(f"{target}: there is no such file or example; {hint}")
+    if deps_files.claims(target):
+        raise UsageError(f"{path} records no scopes or outputs, so it serves only check and why")
+    if options.case:
+        raise UsageError(f"{path} is a program file, which has no cases")
+    file = read_program(path, options.configure)
+    title = f"{path} ({file.note})" if file.note else str(path)
+    return RecordedProgram(file.name or path.name, title, file.calls), file.config

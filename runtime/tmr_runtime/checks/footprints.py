@@ -1,0 +1,54 @@
+"""Finds kernels that were seen to write outside the footprints that they declared."""
+
+from collections.abc import Iterator
+
+from tmr_runtime.calls.call import Accessor, Kind, Task
+from tmr_runtime.checks.protocol import Check
+from tmr_runtime.findings.finding import Finding, Side
+from tmr_runtime.record.accesses import Access, place_of
+from tmr_runtime.regions.elements import lies_within, subtract
+from tmr_runtime.regions.region import Region
+from tmr_runtime.tensors.buffer import Buffer
+
+
+class FootprintCheck(Check):
+    def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
+        if self.recording.observed and isinstance(call, Task):
+            for write in self.recording.observed_of(call):
+                self._compare(call, write.unit or 0, write)
+
+    def _compare(self, task: Task, unit: int, write: Access) -> None:
+        # A change shows in every argument that overlaps it, so any of them may account for it.
+        buffer, claims = write.buffer, list(_claims(task, unit))
+        allowed = [region for owner, region in claims if owner is buffer]
+        for region in subtract([write.region], allowed):
+            storage, place = place_of(buffer, region)
+            places = [place_of(*claim) for claim in claims]
+            if not lies_within(place, [other for key, other in places if key == storage]):
+                self.groups.add(_finding(task, unit, write._replace(region=region), allowed))
+                return
+
+
+def _claims(task: Task, unit: int) -> Iterator[tuple[Buffer, Region]]:
+    """All that a unit may write."""
+    for argument in task.args:
+        if argument.kind is not Kind.INPUT:
+            own = argument.unit_touches[unit] if argument.unit_touches else None
+            regions = argument.touches if own is None else own
+            for region in [argument.tensor.region] if regions is None else regions:
+                yield argument.tensor.buffer, region
+
+
+def _finding(task: Task, unit: int, stray: Access, allowed: list[Region]) -> Finding:
+    who = f"{task.describe_unit(unit)} of {task}" if task.units > 1 else task
+    promised = ", ".join(map(stray.buffer.describe, allowed[:3])) or "nothing"
+    return Finding(
+        kind="footprint_violation",
+        summary=f"{who} writes {stray.what}, outside its footprint",
+        tensor=stray.buffer.name,
+        first=Side.of(stray, "claim", promised),
+        second=Side.of(stray),
+        cause="footprint",
+        why="races are checked by the footprint, so one on this write would be missed",
+        fix=f"add {stray.what} to the footprint of {task.kernel}, or stop writing it",
+    )

@@ -1,0 +1,20 @@
+"""What a check is."""
+
+import abc
+
+from tmr_runtime.calls.call import Accessor, Task
+from tmr_runtime.checks.graph import Graph
+from tmr_runtime.findings.groups import Groups
+from tmr_runtime.record.accesses import Access
+
+
+class Check(abc.ABC):
+    """Made once for each recording. All checks share one happens-before graph."""
+
+    def __init__(self, graph: Graph, groups: Groups) -> None:
+        self.graph, self.groups = graph, groups
+        self.recording = graph.recording
+
+    @abc.abstractmethod
+    def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
+        """Add what is wrong with ``call`` to ``groups``. Calls come in the order of issue."""

@@ -1,0 +1,27 @@
+"""The table of rules. A finding's ``kind`` is the id of the rule that it breaks."""
+
+from typing import Literal, NamedTuple
+
+Severity = Literal["error", "warning"]
+
+
+class Rule(NamedTuple):
+    severity: Severity  # the usual one: a check may lower a doubtful finding to a warning
+    help: str
+
+
+RULES = {
+    "raw": Rule("error", "A read is not ordered after an earlier write of the same element."),
+    "war": Rule("error", "A write is not ordered after an earlier read of the same element."),
+    "waw": Rule("error", "A write is not ordered after an earlier write of the same element."),
+    "scope_escape": Rule("error", "An output is used after its creator's scope has closed."),
+    "unpinned_use": Rule("error", "An output can be reclaimed while a task is still using it."),
+    "block_conflict": Rule("error", "Two blocks or lanes of one task write the same element."),
+    "footprint_violation": Rule("error", "A kernel was seen to write outside its footprint."),
+    "uninitialized_read": Rule("error", "An output is read before anything has written it."),
+    "order_dependent": Rule("warning", "There is no race, yet schedules give different results."),
+    "needs_reader_tracking": Rule("warning", "This is safe here, but a race on today's device."),
+    "needs_declared_deps": Rule("warning", "An accessor has `deps=`, which today's device lacks."),
+}
+RACES = ("raw", "war", "waw")
+LIFETIMES = ("scope_escape", "unpinned_use")
