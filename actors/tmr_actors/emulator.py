@@ -63,7 +63,9 @@ class _Emulation:
     def __init__(self, program: Program, settings: Settings, logger: Logger | None) -> None:
         self._program, self._settings, self._arguments = program, settings, program.arguments()
         config, plan = settings.config, settings.plan
-        order = base_order(plan)
+        lands_at_finish = settings.check if plan == "live" else plan.lands_at_finish
+        is_watched = logger is not None or bool(settings.instruments)
+        order = base_order(plan, is_watched or (lands_at_finish and program.has_data))
         self._held = Held[Inbox](order, plan.holds) if plan != "live" and plan.holds else None
         self._post = post = LivePost(order) if plan == "live" else Post(self._held or order)
         self._recording = Recording(config, program.has_data)
@@ -76,7 +78,6 @@ class _Emulation:
 
         real = HeapMemory(config) if settings.reuse_memory else PrivateMemory()
         memory = real if program.has_data else Memory()
-        lands_at_finish = settings.check if plan == "live" else plan.lands_at_finish
         inline = Inline(memory, settings.check, lands_at_finish)
         self._kernels = Threaded(inline) if plan == "live" and program.has_data else inline
         self._scheduler = Scheduler(config.topology, post, memory, watch)

@@ -1,9 +1,6 @@
-"""Everything that actors say to each other, or to their later selves.
+"""Everything that actors say to each other, or to their later selves."""
 
-Nobody changes a message. They are not frozen only because frozen classes are slower to build.
-"""
-
-import attrs
+from msgspec import Struct
 
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import ScopeEnd, Task
@@ -11,8 +8,7 @@ from tmr_runtime.dispatch.standstill import Stuck
 from tmr_runtime.edges.dependencies import Edge
 
 
-@attrs.define(weakref_slot=False)
-class Submit:
+class Submit(Struct, frozen=True):
     """Orchestrator to scheduler. A ``ScopeEnd`` call travels the same way, as it is."""
 
     task: Task
@@ -20,38 +16,33 @@ class Submit:
     retirements: int  # how many the orchestrator had heard of when it made those edges
 
 
-@attrs.define(weakref_slot=False)
-class Resume:
+class Resume(Struct, frozen=True):
     """Orchestrator to itself: its last call has taken its time, and the program may go on."""
 
     after_accessor: int | None = None  # that call's number, if it was an accessor
 
 
-@attrs.define(weakref_slot=False)
-class Ready:
+class Ready(Struct, frozen=True):
     """Scheduler to itself, so that a schedule can keep a task back before it takes a core."""
 
     task: Task
 
 
-@attrs.define(weakref_slot=False)
-class Start:
+class Start(Struct, frozen=True):
     """Scheduler to worker: the dispatch of one unit."""
 
     task: Task
     unit: int
 
 
-@attrs.define(weakref_slot=False)
-class Finish:
+class Finish(Struct, frozen=True):
     """Worker to itself: the kernel's time is up."""
 
     task: Task
     unit: int
 
 
-@attrs.define(weakref_slot=False)
-class Finished:
+class Finished(Struct, frozen=True):
     """Worker to scheduler: the unit's writes are in memory, and the core is free."""
 
     task: Task
@@ -60,16 +51,14 @@ class Finished:
     duration: int
 
 
-@attrs.define
-class Waiting:
+class Waiting(Struct, frozen=True):
     """Worker to scheduler: the unit cannot go on, and keeps its core."""
 
     core: int
     reason: str
 
 
-@attrs.define(weakref_slot=False)
-class Progress:
+class Progress(Struct, frozen=True):
     """Scheduler to orchestrator: the completion events that accessors await, and retirements."""
 
     completed: list[TaskId]
@@ -80,8 +69,7 @@ class Idle:
     """Post to scheduler: no message is on its way, so no actor will ever take another step."""
 
 
-@attrs.define
-class Standstill:
+class Standstill(Struct, frozen=True):
     """Scheduler to orchestrator, after ``Idle``: what each unfinished task waits for, if any is."""
 
     stuck: dict[TaskId, Stuck]

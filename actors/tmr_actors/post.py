@@ -14,7 +14,7 @@ The solution: only one actor is ever able to run.
 
 The order of all steps is therefore the order in which the schedule gives out messages. A schedule
 decides that only from the messages that it was handed and from its seed, and time here is a number
-that only the messages advance. So the same program under the same schedule takes the same steps,
+that comes only from the messages. So the same program under the same schedule takes the same steps,
 provided that the user's own code is deterministic.
 
 There is one time when several actors can run. A new actor counts as being in a step until it first
@@ -126,8 +126,9 @@ class Post:
             return
         # The count stays at one: the step that has ended is replaced by the one that begins.
         while True:
-            due, _, to, message = self._schedule.pop() or (0, 0, self.on_idle, Idle())
-            if due > self._now:  # a message that the schedule kept back does not turn time back
+            due, _, to, message = self._schedule.pop() or (self._now, 0, self.on_idle, Idle())
+            # A step happens when its message is due, or later if the schedule kept it back.
+            if due > self._now or not self.reorders:
                 self._now = due
             if to.paused_until is None or to.paused_until is message:
                 break

@@ -101,7 +101,7 @@ class Scheduler:
     def _consumed(self, states: list[TaskState]) -> None:
         if states:
             retired = self.lifecycle.retire()
-            self._progress.retired += retired
+            self._progress.retired.extend(retired)
             self._watch.tasks_consumed([state.task.id for state in states], retired)
 
     def _standstill(self) -> Standstill:

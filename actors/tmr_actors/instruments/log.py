@@ -14,7 +14,7 @@ from tmr_runtime.edges.dependencies import Reason, Wait
 from tmr_runtime.edges.tensormap import Entry
 from tmr_runtime.findings.fields import error_fields, finding_fields
 from tmr_runtime.findings.result import Result
-from tmr_runtime.formats.log.writing import Logger
+from tmr_runtime.formats.log.writing import Logger, emitter
 from tmr_runtime.formats.program.writing import accessor_row, external_row, scope_row, task_row
 from tmr_runtime.record import events, rows
 from tmr_runtime.record.accesses import Access
@@ -27,6 +27,7 @@ ORCHESTRATOR, SCHEDULER = "orchestrator", "scheduler"
 class Log(Instrument):
     def __init__(self, logger: Logger, now: Callable[[], int], config: Config) -> None:
         self._logger, self._now, self._config = logger, now, config
+        self._emit = emitter(logger)
         self._cores = config.topology.names()
         self._labels: dict[TaskId, str] = {}  # only a program file's tasks have them
         self._failed_call: Any = msgspec.UNSET
@@ -152,10 +153,6 @@ class Log(Instrument):
 
     def _name(self, task: TaskId) -> str:
         return self._labels.get(task) or str(task)
-
-    def _emit(self, event: events.Event) -> None:
-        fields = msgspec.to_builtins(event, enc_hook=str)
-        self._logger.info(fields.pop("event"), **fields)
 
 
 def _reason(task: Task, reason: Reason) -> events.Reason:

@@ -3,22 +3,20 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-import attrs
+from msgspec import Struct
 
 from tmr_runtime.calls.call import Task
 from tmr_runtime.memory.write_buffer import WriteBuffer
 from tmr_runtime.record.accesses import Access
 
 
-@attrs.define(weakref_slot=False)
-class Done:
+class Done(Struct):
     duration: int  # in virtual ns
     accesses: Sequence[Access] = ()  # those that were observed
     writes: WriteBuffer | None = None  # changes that must land at the unit's finish
 
 
-@attrs.frozen
-class Blocked:
+class Blocked(Struct):
     reason: str  # what the unit waits for, in words that can follow "waits for"
 
 

@@ -26,9 +26,11 @@ def plan_for(schedule: int | str | None, check: bool) -> Plan:
     return plan_for(str(operator.index(schedule)), check)
 
 
-def base_order(plan: Plan) -> Schedule[Any]:
+def base_order(plan: Plan, finishes_matter: bool) -> Schedule[Any]:
     if plan == "live" or plan.base == "timed":
-        return Timed(backdates=plan != "live" and not plan.holds)
+        return Timed(
+            postdates=plan != "live" and not plan.holds, finishes_early=not finishes_matter
+        )
     return SubmitOrder() if plan.base == "order" else Seeded(plan.base)
 
 

@@ -16,7 +16,7 @@ class Schedule(Protocol[To]):
     is added must come out in the end.
     """
 
-    reorders: bool  # whether it may give a letter out before one that is due earlier
+    reorders: bool  # whether it chooses by anything but time
 
     def add(self, letter: Letter[To]) -> None:
         """Keep a letter that has just been sent."""

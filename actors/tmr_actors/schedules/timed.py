@@ -1,35 +1,44 @@
-"""The default schedule: letters go in order of virtual time, and then in order of sending."""
+"""The default schedule: letters go in order of virtual time, and then in order of sending.
+
+Under this schedule alone, a unit's finish is settled as soon as it starts. So the ``Finished``
+report is *post-dated*: it counts as sent at the start, and as due after the finish. That decides
+the order of letters that are due at the same instant, and stored tokens depend on it.
+"""
 
 import heapq
 from typing import Generic
 
-from tmr_actors.messages import Finished
+from tmr_actors.messages import Finish, Finished
 from tmr_actors.schedules.protocol import Letter, To
 
 
 class Timed(Generic[To]):
-    """With ``backdates``, a unit's ``Finished`` report counts as sent when the unit started.
+    """Gives out the letter that is due first.
 
-    That matters only between letters that are due at the same instant. It is the order that stored
-    tokens of this schedule have, unless they carry holds.
+    Args:
+        postdates: false under holds, which can delay a finish.
+        finishes_early: no other actor or instrument can tell when a finish is taken. It is then
+            given out at once, which spares the worker from sleeping and waking again.
     """
 
     reorders = False
 
-    def __init__(self, backdates: bool) -> None:
-        self._backdates = backdates
+    def __init__(self, postdates: bool, finishes_early: bool) -> None:
+        self._postdates, self._finishes_early = postdates, postdates and finishes_early
         self._letters: list[Letter[To]] = []
+        self._early: list[Letter[To]] = []
         self._last_serial = 0
 
     def add(self, letter: Letter[To]) -> None:
-        due, _, to, message = letter
-        if type(message) is Finished and self._backdates:
+        kind = type(letter[3])
+        if kind is Finished and self._postdates:
             # The last letter out was this unit's Finish, which its worker sent at the start.
-            letter = due, self._last_serial, to, message
-        heapq.heappush(self._letters, letter)
+            letter = letter[0], self._last_serial, letter[2], letter[3]
+        is_early = kind is Finish and self._finishes_early
+        heapq.heappush(self._early if is_early else self._letters, letter)
 
     def pop(self) -> Letter[To] | None:
-        if not self._letters:
+        if not (letters := self._early or self._letters):
             return None
-        self._last_serial = self._letters[0][1]
-        return heapq.heappop(self._letters)
+        self._last_serial = letters[0][1]
+        return heapq.heappop(letters)

@@ -13,7 +13,6 @@ from tmr_actors.analyses.pool.processes import processes
 from tmr_actors.programs.protocol import Program
 from tmr_orchestrations.commands.results import ending, status
 from tmr_orchestrations.commands.run import RunResult, run_fields
-from tmr_orchestrations.scenario import Scenario
 from tmr_orchestrations.targets import deps_files
 from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options, UsageError
@@ -80,7 +79,7 @@ def check(
     chosen, starter = Options(case, profile, **options), write_suppressions
     if starter and Path(starter).exists():
         raise UsageError(f"{starter} exists, and may hold your notes: name a new file")
-    if not isinstance(target, Scenario) and deps_files.claims(target):
+    if deps_files.claims(target):
         fields = _check_import(target, chosen)
     else:
         program, settings = load(target, chosen, check=True)

@@ -8,7 +8,6 @@ from tmr_actors.analyses.pool.batch import in_new_trio
 from tmr_actors.analyses.why import Explanation, explain_order
 from tmr_actors.emulator import execute
 from tmr_orchestrations.commands.results import CommandResult, ending
-from tmr_orchestrations.scenario import Scenario
 from tmr_orchestrations.targets import deps_files
 from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options, UsageError
@@ -54,7 +53,7 @@ def why(
     ``UsageError``. See ``check`` for the other arguments.
     """
     chosen, error, failure = Options(case, profile, **options), None, []
-    if not isinstance(target, Scenario) and deps_files.claims(target):
+    if deps_files.claims(target):
         recording, _ = read_deps(target)
     else:
         program, settings = load(target, chosen, check=True, reruns=False, verifies=False)

@@ -1,16 +1,19 @@
 """A target that is a ``deps.json``. It is the recording of a run, so it is read and never run."""
 
+import os
 import re
 from pathlib import Path
+from typing import TypeGuard
 
 from tmr_orchestrations.targets import scenarios
 from tmr_orchestrations.targets.options import UsageError
 from tmr_runtime.formats.text import PathLike, read_start
 
 
-def claims(target: PathLike) -> bool:
+def claims(target: object) -> TypeGuard[PathLike]:
     """Raises ``UsageError`` for a log, which people take for a target too."""
-    if scenarios.claims(str(path := Path(target))) or not path.is_file():
+    path = Path(target) if isinstance(target, str | os.PathLike) else None
+    if not path or scenarios.claims(str(target)) or not path.is_file():
         return False
     start = read_start(path)
     first_line = start.partition("\n")[0]

@@ -7,6 +7,7 @@ from tmr_actors.programs.protocol import Program
 from tmr_orchestrations.scenario import Scenario
 from tmr_orchestrations.targets import program_files, scenarios
 from tmr_orchestrations.targets.options import Options, UsageError
+from tmr_runtime.base.wording import kind_of
 from tmr_runtime.formats.atomic import same_file
 from tmr_runtime.formats.text import PathLike
 
@@ -20,6 +21,8 @@ def load(
 
     Raises ``UsageError`` or ``FormatError``, before anything has run or been written.
     """
+    if not isinstance(target, Scenario | str | os.PathLike):
+        raise UsageError(f"a target is a name, a path or a Scenario, not {kind_of(target)}")
     target = target if isinstance(target, Scenario) else os.fspath(target)
     file = scenarios.split(target)[0] if isinstance(target, str) else None
     for source in (file, options.suppress) if isinstance(options.log, str | os.PathLike) else ():

@@ -1,5 +1,6 @@
 """Task ids: a ring, and a count within it."""
 
+import functools
 from typing import NamedTuple
 
 RINGS = 4
@@ -30,5 +31,6 @@ class TaskId(NamedTuple):
         """The device's 64-bit form."""
         return self.ring << 32 | self.local
 
+    @functools.lru_cache(maxsize=4096)  # noqa: B019 - a log prints each id a dozen times
     def __str__(self) -> str:
         return f"r{self.ring}t{self.local}" if self.ring != _UNSET else "TaskId.invalid()"

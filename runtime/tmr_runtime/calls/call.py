@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, Literal
 
 import attrs
+import msgspec
 
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.sites import Site
@@ -78,8 +79,8 @@ class Scope:
         return f"the {kind} opened{at(self.site)}" if self.site else f"{kind} number {self.number}"
 
 
-@attrs.frozen(weakref_slot=False)
-class Argument:
+# Records that every submit makes are Structs, which are built in C at a fraction of the cost.
+class Argument(msgspec.Struct, frozen=True, gc=False):
     kind: Kind
     tensor: Tensor
     initial_value: Scalar | None = None
@@ -101,8 +102,7 @@ class Predicate:
         return span(self.tensor.region.element(self.index), 1)
 
 
-@attrs.frozen(eq=False, weakref_slot=False)
-class Task:
+class Task(msgspec.Struct, frozen=True, eq=False):
     """A submit. It runs as *units*: one for each block on each lane, numbered block by block."""
 
     op: Literal["task", "alloc", "dummy"]
@@ -120,11 +120,11 @@ class Task:
     early_resolve: bool = False
     predicate: Predicate | None = None
     label: str | None = None
-    outputs: tuple[Argument, ...] = attrs.field(init=False)  # the new ones among its arguments
+    outputs: tuple[Argument, ...] = ()  # set below: the new ones among its arguments
 
-    @outputs.default
-    def _find_outputs(self) -> tuple[Argument, ...]:
-        return tuple([argument for argument in self.args if argument.kind is OUTPUT])
+    def __post_init__(self) -> None:
+        outputs = tuple([argument for argument in self.args if argument.kind is OUTPUT])
+        msgspec.structs.force_setattr(self, "outputs", outputs)
 
     @property
     def name(self) -> str:
@@ -132,6 +132,8 @@ class Task:
 
     @property
     def kernel(self) -> str:
+        if len(self.lanes) == 1:
+            return self.lanes[0][1].name
         return "+".join(dict.fromkeys(kernel.name for _, kernel in self.lanes)) or self.op
 
     @property

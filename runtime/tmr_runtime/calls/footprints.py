@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Mapping
 
-import attrs
+import msgspec
 
 from tmr_runtime.base.errors import FatalError, KernelError, misuse
 from tmr_runtime.base.wording import at, kind_of
@@ -29,14 +29,14 @@ def with_footprints(task: Task) -> Task:
             p if _is_per_block(k, task) else None for k, p in zip(kernels, parts, strict=True)
         )
         arguments.append(
-            attrs.evolve(
+            msgspec.structs.replace(
                 argument,
                 atomic=bool(users) and all(index in kernel.atomic for kernel in users),
                 touches=tuple(dict.fromkeys(itertools.chain(*known))) if known == parts else None,
                 unit_touches=own if task.units > 1 and known else None,
             )
         )
-    return attrs.evolve(task, args=tuple(arguments))
+    return msgspec.structs.replace(task, args=tuple(arguments))
 
 
 def _is_per_block(kernel: Kernel, task: Task) -> bool:

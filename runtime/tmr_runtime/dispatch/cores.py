@@ -5,7 +5,7 @@ A set of cores is an int, with a bit for each core's number.
 
 import collections
 
-import attrs
+import msgspec
 
 from tmr_runtime.base.topology import CORE_KINDS, LANES, Topology, kind_of_lane
 from tmr_runtime.calls.call import Task
@@ -13,8 +13,7 @@ from tmr_runtime.calls.call import Task
 Placement = tuple[Task, int, int]  # a task, one of its units, and the core for it
 
 
-@attrs.define(weakref_slot=False)
-class _Ready:
+class _Ready(msgspec.Struct):
     task: Task
     lanes: tuple[int, ...]  # of a MIX task
     usable: int  # the cores of the kinds that it runs on

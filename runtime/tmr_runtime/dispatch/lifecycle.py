@@ -8,15 +8,14 @@ when it and every older task of its ring are consumed.
 import collections
 from collections.abc import Iterable
 
-import attrs
+import msgspec
 
 from tmr_runtime.base.ids import RINGS, TaskId
 from tmr_runtime.calls.call import Scope, Task
 from tmr_runtime.edges.dependencies import Edge
 
 
-@attrs.define(eq=False, weakref_slot=False)
-class TaskState:
+class TaskState(msgspec.Struct, eq=False):
     task: Task
     waiters: list["TaskState"]
     retained: list["TaskState"]

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import attrs
+import msgspec
 
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import RINGS, TaskId
@@ -54,8 +55,7 @@ class Edge:
         return False
 
 
-@attrs.define(weakref_slot=False)
-class Wiring:
+class Wiring(msgspec.Struct):
     """What a task's lookups found, what they removed, and what the task will register."""
 
     task: TaskId

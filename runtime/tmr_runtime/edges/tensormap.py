@@ -1,6 +1,6 @@
 """The TensorMap: which live tasks write, and read, which regions."""
 
-import attrs
+import msgspec
 
 from tmr_runtime.base.config import Overlap
 from tmr_runtime.base.ids import TaskId
@@ -10,8 +10,7 @@ from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.tensor import Tensor
 
 
-@attrs.frozen(eq=False, weakref_slot=False)
-class Entry:
+class Entry(msgspec.Struct, frozen=True, eq=False, gc=False):
     task: TaskId
     tensor: Tensor
     writes: bool

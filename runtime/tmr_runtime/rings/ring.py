@@ -4,6 +4,7 @@ import collections
 from typing import Literal
 
 import attrs
+import msgspec
 
 from tmr_runtime.base.config import Config, of_ring
 from tmr_runtime.calls.call import Task
@@ -25,8 +26,7 @@ class Shortage:
     capacity: int
 
 
-@attrs.define(weakref_slot=False)
-class Slot:
+class Slot(msgspec.Struct):
     """What one live task holds."""
 
     task: Task

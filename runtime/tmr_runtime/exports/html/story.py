@@ -102,7 +102,9 @@ class Story:
                 for reason in edge.reasons:
                     index = reason.argument
                     name = UNSET if index is None else call.args[index].tensor.buffer.name
-                    reasons.append(events.Reason(reason.source, UNSET, name, reason.hazard or UNSET))
+                    reasons.append(
+                        events.Reason(reason.source, UNSET, name, reason.hazard or UNSET)
+                    )
                 self._link(str(edge.pred), number, self._captions.reasons(reasons))
         elif isinstance(call, Accessor) and isinstance(event, events.Access):
             self._accessors[call.name] = number

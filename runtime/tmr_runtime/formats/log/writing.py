@@ -15,6 +15,8 @@ from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.wording import without_addresses
 from tmr_runtime.tensors.tensor import Tensor
 
+_NAME_FIRST = {"event": None}  # a context that puts the name at the start of each line
+
 Logger = Any  # structlog has no one type for all of its loggers
 
 
@@ -24,17 +26,28 @@ def open_logger(target: Logger | str | os.PathLike[str] | None) -> Iterator[Logg
     if isinstance(target, str | os.PathLike):
         try:
             with Path(target).open("wb") as file:
-                yield _FileLogger(file, [_render], {})
+                yield _FileLogger(file, [_render], _NAME_FIRST)
         except OSError as error:
             if error.errno and not error.filename:  # a failed write does not say to what
                 error.filename = os.fspath(target)
             raise
     elif isinstance(target, logging.Logger | logging.LoggerAdapter):
-        yield structlog.BoundLogger(target, [lambda *event: _render(*event).decode().rstrip()], {})
+        as_text = [lambda *event: _render(*event).decode().rstrip()]
+        yield structlog.BoundLogger(target, as_text, _NAME_FIRST)
     elif target is None or callable(getattr(target, "info", None)):
         yield getattr(target, "bind", lambda: target)()  # structlog's lazy proxy is slow
     else:
         raise TypeError(f"log takes a logger or a path, not {type(target).__name__}")
+
+
+def emitter(logger: Logger) -> Callable[[msgspec.Struct], object]:
+    """A function that logs one of the run's own events."""
+
+    def field_by_field(event: msgspec.Struct) -> None:
+        fields = msgspec.to_builtins(event, enc_hook=str)
+        logger.info(fields.pop("event"), **fields)
+
+    return logger.info if isinstance(logger, _FileLogger) else field_by_field
 
 
 def user_logger(emit: Callable[[str, dict[str, Any]], None]) -> Logger:
@@ -60,9 +73,12 @@ def _printed(value: object) -> object:
 
 
 class _FileLogger(structlog.BoundLoggerBase):
-    """structlog's own file loggers flush every line, which would double a run's time."""
+    """structlog's own file loggers flush every line, which would double a run's time.
 
-    def info(self, event: str, **fields: Any) -> None:
+    For speed too, an event may be a whole structure instead of a name and fields.
+    """
+
+    def info(self, event: Any, **fields: Any) -> None:
         (line,), _ = self._process_event("info", event, fields)
         self._logger.write(line)
 
@@ -70,20 +86,21 @@ class _FileLogger(structlog.BoundLoggerBase):
 
 
 def _plain(value: object) -> object:
-    """What a user's own events may hold that JSON cannot."""
+    """A stand-in for a value that the encoder does not know, such as a site or an array."""
     if isinstance(value, np.generic | np.ndarray) and value.dtype.itemsize <= 8:
         return value.tolist()
-    return without_addresses(str(value))
+    return str(value) if isinstance(value, str) else without_addresses(str(value))
 
 
 _ENCODER = msgspec.json.Encoder(enc_hook=_plain)
 
 
-def _render(_: object, __: str, event: MutableMapping[str, Any]) -> bytes:
-    fields = {"event": None, **event}  # the name first, for people
+def _render(_: object, __: str, fields: MutableMapping[str, Any]) -> bytes:
+    event = fields if isinstance(fields["event"], str) else fields["event"]
     try:
-        return _ENCODER.encode(fields) + b"\n"
+        return _ENCODER.encode(event) + b"\n"
     except (TypeError, ValueError, RecursionError):  # odd keys, lone surrogates, cycles
+        fields = fields if event is fields else msgspec.to_builtins(event, enc_hook=str)
         return _ENCODER.encode({key: _encodable(value) for key, value in fields.items()}) + b"\n"
 
 
