@@ -3,7 +3,7 @@
 The problem: Trio runs the tasks that are able to run in a random order. If two actors could run at
 the same moment, the order of their effects would differ from one run to the next.
 
-The solution: only one actor is ever able to run.
+The solution: the actors take turns, so that only one at a time can do anything.
 
 1. An actor works in *steps*. A step begins when the actor is given a message, and ends when it asks
    its inbox for another and there is none. All other actors are asleep on their empty channels.
@@ -17,10 +17,13 @@ decides that only from the messages that it was handed and from its seed, and ti
 that comes only from the messages. So the same program under the same schedule takes the same steps,
 provided that the user's own code is deterministic.
 
-There is one time when several actors can run. A new actor counts as being in a step until it first
-asks for a message, and the post waits for all steps to end before it delivers. Such an actor does
-nothing before it asks (the orchestrator is the one exception, and it has no rival), so it does not
-matter when Trio runs it.
+Actors must keep two rules for this to hold:
+
+- They affect each other only during their own steps, and always come back to their inboxes.
+- A new actor does nothing before it first asks for a message. Until then Trio can run it alongside
+  the actor that is in a step, so the post counts it as in a step too, and delivers nothing until
+  both have asked. The actor that plays the program is the one exception: its first step begins the
+  run, when no other actor has anything to do.
 
 When a step ends and the schedule has no message left, nothing can ever happen again. The post then
 delivers ``Idle``. That is how the end of a run, or a deadlock, is known exactly and with no timer.
@@ -57,16 +60,16 @@ class Inbox:
 
     async def __anext__(self) -> Message:
         if not self.unread:
-            self._post.end_step()  # this may choose a message for this same actor
+            self._post.end_step()  # if the next step is this actor's too, this raises `unread`
         self._reads += 1
         try:
-            if self.unread and self._reads % _YIELD_EVERY:
+            if self.unread and self._reads % _YIELD_EVERY != 0:
                 message = self._receiver.receive_nowait()
             else:
                 message = await self._receiver.receive()
         except trio.EndOfChannel:
             raise StopAsyncIteration from None
-        if self.unread:  # the live post does not count them
+        if self.unread:  # it is 0 for a message that the live post put there itself
             self.unread -= 1
         return message
 
@@ -77,8 +80,8 @@ class Post:
     Invariant: it delivers only when no actor is in a step, and then to one actor.
 
     Attributes:
-        reorders: whether the schedule may depart from the order of time. If it may, actors send
-            themselves a message at each point where it should have a choice.
+        reorders: whether the schedule may depart from the order of time. If it may, an actor that
+            could simply carry on sends itself a message, so that others can be put first.
         on_idle: the inbox that is sent ``Idle``. It must be set before any actor runs.
     """
 
@@ -111,10 +114,10 @@ class Post:
         self._schedule.add((self._now + delay, next(self._serials), to, message))
 
     def pause(self, actor: Inbox, until: Message, duration: int) -> None:
-        """Send an actor its own message ``until``, and let nothing else wake it before that.
+        """Send ``until`` to the calling actor, and let nothing but that very object wake it.
 
-        Other messages for it are set aside. It gets them in order, just before ``until`` and within
-        the same step.
+        This stands for a time in which the actor is busy. Other messages for it are set aside, and
+        it reads them in order when it wakes, followed by ``until``, all in one step.
         """
         actor.paused_until = until
         self.send(actor, until, duration)
@@ -126,8 +129,11 @@ class Post:
             return
         # The count stays at one: the step that has ended is replaced by the one that begins.
         while True:
-            due, _, to, message = self._schedule.pop() or (self._now, 0, self.on_idle, Idle())
-            # A step happens when its message is due, or later if the schedule kept it back.
+            letter = self._schedule.pop()
+            due, _, to, message = letter or (self._now, 0, self.on_idle, Idle())
+            # A step happens when its message is due. If a schedule that reorders has kept it back,
+            # it happens now. The timed schedule does not keep any back, but may run a step that
+            # nobody else can see ahead of its time, after which the clock returns.
             if due > self._now or not self.reorders:
                 self._now = due
             if to.paused_until is None or to.paused_until is message:
@@ -144,7 +150,8 @@ class LivePost(Post):
     """For the ``"live"`` schedule, which gives determinism up: Trio orders the actors.
 
     Messages go straight into channels, and time is wall time. Each message counts as a step from
-    the moment it is sent, so ``Idle`` still comes exactly when nothing more can happen.
+    the moment it is sent, so ``Idle`` still comes exactly when nothing more can happen. The
+    schedule stays empty, and a pause sets nothing aside.
     """
 
     def __init__(self, schedule: Schedule[Inbox]) -> None:

@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import shutil
 import tempfile
 from collections.abc import Iterator
 from typing import IO
@@ -21,7 +20,7 @@ def write(log: Log, file: IO[bytes]) -> None:
         config = attrs.asdict(log.config)
         file.write(_line(rows.Header(rows.VERSION, log.start.name, config, log.note)))
         body.seek(0)
-        shutil.copyfileobj(body, file)
+        file.writelines(body)
 
 
 def _line(row: object) -> bytes:
