@@ -8,6 +8,7 @@ import attrs
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support import HAS_COMPILER
 from tmr_orchestrations.cli.app import app
 
 settings.register_profile(
@@ -28,6 +29,21 @@ def corpus():
     if not path.is_dir():
         pytest.skip("the test corpus is absent: set TMR_CORPUS to its folder")
     return path
+
+
+@pytest.fixture(scope="session", autouse=True)
+def build_cache(tmp_path_factory, worker_id):
+    """One cache for the whole session, which its processes share, and never the user's own."""
+    base = tmp_path_factory.getbasetemp()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TMR_CACHE", str((base if worker_id == "master" else base.parent) / "cache"))
+        yield
+
+
+@pytest.fixture
+def any_compiler():
+    if not HAS_COMPILER:
+        pytest.skip("there is no C++ compiler: install g++ or clang++")
 
 
 @attrs.frozen

@@ -133,20 +133,24 @@ def as_orchestration(rows):
 def _submit(rt, row, salt, view, args):
     if row["op"] == "alloc":
         return rt.alloc_tensors(TensorCreateInfo(SHAPE, "int32", initial_value=7))
-    kinds, first_lane = [a["kind"] for a in row["args"]], next(iter(row["kernels"]))
     for a in row["args"]:
         add = getattr(args, "add_" + a["kind"].removesuffix("_existing"))
         add(TensorCreateInfo(SHAPE, "int32") if a["kind"] == "output" else view(a))
     args.set_block_num(row.get("block_num", 1)).set_require_sync_start(row.get("sync_start", False))
     if test := row.get("predicate"):
         args.set_predicate(view(test), test["index"], test["op"], test["value"])
+    return rt.submit_task(MixedKernels(**dict.fromkeys(row["kernels"], kernel_of(row, salt))), args)
+
+
+def kernel_of(row, salt):
+    kinds, first_lane = [a["kind"] for a in row["args"]], next(iter(row["kernels"]))
 
     @kernel(name=row["name"], cost=salt * 7919 % 9000)
     def body(*views, block):
         if (block.index, block.lane) == (0, first_lane):
             mix(kinds, salt, views)
 
-    return rt.submit_task(MixedKernels(**dict.fromkeys(row["kernels"], body)), args)
+    return body
 
 
 def one_by_one(rows):

@@ -2,6 +2,9 @@
 
 import inspect
 import json
+import os
+import shutil
+import sys
 from pathlib import Path
 
 import attrs
@@ -22,6 +25,9 @@ from tmr_runtime.formats.program.binding import Binder
 from tmr_runtime.record.recording import Recording
 from tmr_runtime.record.rows import CallRow
 
+HAS_COMPILER = sys.platform == "linux" and any(
+    map(shutil.which, [*os.environ.get("CXX", "").split()[:1], "g++", "clang++"])
+)
 HEADER = {"op": "program", "version": 1}
 
 

@@ -5,9 +5,10 @@ The names below are the public ones. Every module is private.
 
 from tmr_actors.analyses.entry import emulate, explore, run, run_explore
 from tmr_actors.analyses.exploration import Exploration, Failure, Outcome
+from tmr_actors.programs.cpp.orchestration import CppOrchestration
 from tmr_actors.programs.rt import HostOrchestrator, Orchestrator, Submitted
 from tmr_runtime.findings.result import Result
 
-__all__ = ["emulate", "explore", "run", "run_explore"]
+__all__ = ["CppOrchestration", "emulate", "explore", "run", "run_explore"]
 __all__ += ["HostOrchestrator", "Orchestrator", "Submitted"]  # rt, and what a submit returns
 __all__ += ["Exploration", "Failure", "Outcome", "Result"]

@@ -22,14 +22,14 @@ from tmr_actors.schedules import Plan, base_order
 from tmr_actors.schedules.held import Held
 from tmr_actors.worker import work
 from tmr_runtime.base.config import Config
-from tmr_runtime.base.errors import RunError
+from tmr_runtime.base.errors import BuildError, IncompleteError, RunError
 from tmr_runtime.base.sites import raised_at
+from tmr_runtime.base.wording import many
 from tmr_runtime.checks.checker import check
 from tmr_runtime.findings.result import Result
 from tmr_runtime.findings.suppression import Suppression
 from tmr_runtime.formats.log.writing import Logger, open_logger
 from tmr_runtime.memory.externals import arrays_among
-from tmr_runtime.memory.stores import HeapMemory, Memory, PrivateMemory
 from tmr_runtime.record.recording import Recording
 from tmr_runtime.record.stats import measure
 
@@ -51,7 +51,8 @@ class Settings:
 async def execute(program: Program, settings: Settings) -> Result:
     """Run ``program`` once. If it fails, the error is in the result.
 
-    Only Ctrl-C, ``SystemExit`` and cancellation are raised, once the log has been ended.
+    Only a ``BuildError``, Ctrl-C, ``SystemExit`` and cancellation are raised, once the log has been
+    ended.
     """
     with open_logger(settings.log) as logger:
         return await _Emulation(program, settings, logger).run()
@@ -76,8 +77,7 @@ class _Emulation:
         self._watch = watch = combined(instruments)
         self._cancel_scope, self._value = trio.CancelScope(), None
 
-        real = HeapMemory(config) if settings.reuse_memory else PrivateMemory()
-        memory = real if program.has_data else Memory()
+        memory = program.new_memory(config, settings.reuse_memory)
         inline = Inline(memory, settings.check, lands_at_finish)
         self._kernels = Threaded(inline) if plan == "live" and program.has_data else inline
         self._scheduler = Scheduler(config.topology, post, memory, watch)
@@ -90,9 +90,11 @@ class _Emulation:
             await self._run_actors()
             result = self._result(self._orchestrator.failure)
             if self._settings.check:
-                self._recording.finished = result.error is None
                 result.report = check(self._recording, self._settings.suppressions)
-            if result.error is None:
+            # Results that were not all computed would be wrong, whatever the program does.
+            is_whole = result.error is None and not self._orchestrator.memory.unknowns.skipped_tasks
+            if is_whole and self._program.has_reference:
+                result.was_compared = True
                 result.mismatch = self._program.mismatch(self._arguments)
         except BaseException as interruption:
             if not isinstance(interruption, Exception | KeyboardInterrupt | trio.Cancelled):
@@ -121,8 +123,9 @@ class _Emulation:
             if isinstance(self._kernels, Threaded):
                 interrupted = isinstance(orchestrator.failure or sys.exception(), KeyboardInterrupt)
                 self._kernels.join(patience=0.5 if interrupted else None)
-        if not isinstance(orchestrator.failure, Exception | None):
-            raise orchestrator.failure
+        failure = orchestrator.failure
+        if isinstance(failure, BuildError) or not isinstance(failure, Exception | None):
+            raise failure
 
     async def _orchestrate(self) -> None:
         self._value = await self._program.play(self._orchestrator, self._arguments)
@@ -149,10 +152,17 @@ class _Emulation:
 
     def _result(self, error: BaseException | None) -> Result:
         actor, scheduler = self._orchestrator, self._scheduler
+        recording = self._recording
+        recording.finished, recording.incomplete = error is None, isinstance(error, IncompleteError)
+        recording.assumptions = actor.memory.unknowns.assumptions()
+        recording.other_gaps = list(self._program.gaps)
+        if recording.has_data and (skipped := actor.memory.unknowns.skipped_tasks):
+            cause = "whose kernel has no body or whose input is unknown"
+            recording.other_gaps.append(f"the results of {many(skipped, 'task')} {cause}")
         stats = measure(actor.ledger, scheduler.lifecycle, scheduler.cores, self._post.now())
         unkept = [str(hold) for hold in self._held.unkept()] if self._held else []
         schedule, arrays = str(self._settings.plan), arrays_among(self._arguments)
-        return Result(self._value, stats, schedule, unkept, arrays, self._recording, error)
+        return Result(self._value, stats, schedule, unkept, arrays, recording, error)
 
 
 def _first_cause(error: BaseException) -> BaseException:

@@ -96,6 +96,10 @@ class OrchestratorActor:
         if isinstance(call, ScopeEnd):
             self._tell_scheduler(call, 0)
 
+    def has_tasks_running(self) -> bool:
+        """Whether some task may yet run before the program makes another submit."""
+        return self.config.variant.concurrent and bool(self.ledger.unfinished)
+
     async def finish(self) -> None:
         """Close what is open, the root scope last, and listen until every task has retired.
 
@@ -111,8 +115,8 @@ class OrchestratorActor:
         ledger, post = self.ledger, self.post
         validate_task(task, self.scopes, self.config)
         ring, heap_bytes = ledger.rings[task.id.ring], heap_bytes_of(task)
-        if ring.shortage(heap_bytes):
-            await self._stall(task, lambda: ring.shortage(heap_bytes))
+        if ring.shortage(task, heap_bytes):
+            await self._stall(task, lambda: ring.shortage(task, heap_bytes))
         slot = ledger.claim(task, heap_bytes)
         submit = Submit(task, slot.wiring.edges, ledger.retirements)
         if heap_bytes:

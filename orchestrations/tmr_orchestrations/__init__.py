@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from tmr_actors import CppOrchestration
     from tmr_orchestrations.commands.check import CheckResult, ExploreResult, check, explore
     from tmr_orchestrations.commands.run import RunResult, run
     from tmr_orchestrations.commands.size import SizeResult, size
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 __all__ = ["Scenario", "UsageError", "check", "explore", "list_examples", "run", "size", "why"]
 __all__ += ["CheckResult", "ExploreResult", "Link", "RunResult", "SizeResult", "WhyResult"]
+__all__ += ["CppOrchestration"]  # as in tmr_actors, for scenarios
 
 _HOMES = "scenario targets.scenarios commands.run commands.check commands.size commands.why"
 

@@ -6,6 +6,7 @@ from typing import Any
 import attrs
 from attrs.validators import instance_of, is_callable, optional
 
+from tmr_actors import CppOrchestration
 from tmr_runtime import Config
 
 
@@ -26,6 +27,8 @@ class Scenario:
     """What ``tmr`` runs.
 
     Args:
+        orchestration: an async function, or a ``CppOrchestration``, whose default profile is
+            ``device``.
         make_args: called with a case's keywords; returns the arguments that follow ``rt``.
         cases: keywords by case name, the default case first. A case's ``config`` is not passed
             on, but replaces the scenario's.
@@ -34,7 +37,7 @@ class Scenario:
             match within ``atol + rtol * abs(expected)``, or exactly if it holds integers.
     """
 
-    orchestration: Callable[..., Any]
+    orchestration: Callable[..., Any] | CppOrchestration
     make_args: Callable[..., Sequence[Any]] = attrs.field(validator=is_callable())
     cases: Mapping[str, Mapping[str, Any]] | None = attrs.field(
         default=None, kw_only=True, validator=_check_cases
@@ -57,7 +60,8 @@ def cases_of(scenario: Scenario) -> Mapping[str, Mapping[str, Any]]:
 
 
 def config_of(scenario: Scenario, case: str) -> Config:
-    return cases_of(scenario)[case].get("config") or scenario.config or Config()
+    usual = "device" if isinstance(scenario.orchestration, CppOrchestration) else "default"
+    return cases_of(scenario)[case].get("config") or scenario.config or Config.profile(usual)
 
 
 def args_of(scenario: Scenario, case: str) -> tuple[Any, ...]:

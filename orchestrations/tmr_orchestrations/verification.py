@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from tmr_actors.programs.python import Verifier, parameter_names
+from tmr_actors.programs.function import FunctionProgram
+from tmr_actors.programs.protocol import Arguments
 from tmr_orchestrations.scenario import Scenario
 from tmr_runtime.memory.externals import Snapshot
 from tmr_runtime.tensors.dtypes import Array
@@ -21,17 +22,20 @@ def expected_for(scenario: Scenario, args: Sequence[Any]) -> tuple[Any, ...] | N
     return expected
 
 
-def verifiers_of(scenario: Scenario, expected: Sequence[Any] | None) -> list[Verifier]:
+def add_verifiers(
+    program: FunctionProgram, scenario: Scenario, expected: Sequence[Any] | None
+) -> None:
     """The comparison with ``expected``, then the scenario's own ``verify``, where it has them."""
-    compare = None if expected is None else functools.partial(_compare, scenario, expected)
-    return [verifier for verifier in (compare, scenario.verify) if verifier]
+    if expected is not None:
+        program.add_verifier(functools.partial(compare, scenario, expected))
+    if scenario.verify:
+        program.add_verify(scenario.verify)
 
 
-def _compare(scenario: Scenario, expected: Sequence[Any], *args: Any) -> None:
-    names = parameter_names(scenario.orchestration, len(args))
+def compare(scenario: Scenario, expected: Sequence[Any], arguments: Arguments) -> None:
     mismatches = [
         mismatch
-        for name, got, wanted in zip(names, args, expected, strict=True)
+        for (name, got), wanted in zip(arguments.items(), expected, strict=True)
         if isinstance(got, np.ndarray) and (mismatch := _mismatch(name, got, wanted, scenario))
     ]
     if mismatches:

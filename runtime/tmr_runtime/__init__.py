@@ -4,7 +4,15 @@ The names below are the public ones. Every module is private.
 """
 
 from tmr_runtime.base.config import Config
-from tmr_runtime.base.errors import ErrorCode, FatalError, FormatError, KernelError
+from tmr_runtime.base.errors import (
+    BuildError,
+    CrashError,
+    ErrorCode,
+    FatalError,
+    FormatError,
+    IncompleteError,
+    KernelError,
+)
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.args import Arg
 from tmr_runtime.calls.call import ScopeMode
@@ -23,5 +31,6 @@ __all__ += ["Block", "MixedKernels", "kernel"]
 # What a run gives back or raises.
 __all__ += ["Edge", "Finding", "RingStats", "Side", "Sizes", "Stats", "TensorMapStats"]
 __all__ += ["ErrorCode", "FatalError", "FindingWarning", "FormatError", "KernelError"]
+__all__ += ["BuildError", "CrashError", "IncompleteError"]
 # To convert a log.
 __all__ += ["Exported", "export"]

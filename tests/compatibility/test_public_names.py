@@ -14,12 +14,13 @@ from tests.support import read_events
 NAMES = {
     tmr_runtime: "Arg Block Config ErrorCode FatalError Finding FindingWarning FormatError "
     "KernelError MixedKernels ScopeMode TaskId Tensor TensorCreateInfo export kernel "
-    "Edge Exported RingStats Side Sizes Stats TensorMapStats",
+    "Edge Exported RingStats Side Sizes Stats TensorMapStats "
+    "BuildError CrashError IncompleteError",
     tmr_actors: "Exploration HostOrchestrator Orchestrator Result emulate explore run run_explore "
-    "Failure Outcome Submitted",
+    "Failure Outcome Submitted CppOrchestration",
     tmr_orchestrations: "Scenario "
     "CheckResult ExploreResult Link RunResult SizeResult UsageError WhyResult "
-    "check explore list_examples run size why",
+    "check explore list_examples run size why CppOrchestration",
 }
 PARAMETERS = {
     tmr_actors.emulate: "orchestration args config schedule check suppress log",
@@ -32,6 +33,8 @@ PARAMETERS = {
     tmr_runtime.kernel: "name cost footprint atomic",
     tmr_runtime.export: "log_path format out_path",
     tmr_orchestrations.Scenario: "orchestration make_args cases verify reference rtol atol config",
+    tmr_actors.CppOrchestration: "source entry config_entry kernels include define assume "
+    "max_calls time_limit",
     tmr_orchestrations.run: "target case profile options",
     tmr_orchestrations.check: "target case profile write_suppressions options",
     tmr_orchestrations.explore: "target case profile runs jobs seed progress options",
@@ -54,7 +57,7 @@ MEMBERS = {
 }
 SHARED_FLAGS = (
     "case profile runtime clusters task-window heap dep-pool tensormap-pool schedule suppress "
-    "strict log json"
+    "strict log json assume max-calls time-limit chip"
 )
 RUN = "ok profile tasks verified mismatch error findings schedule unkept_holds stats"
 CHECK = f"{RUN} silenced unused_suppressions verdict not_checked failures"

@@ -3,21 +3,22 @@ import json
 import numpy as np
 import pytest
 
-from tests.support import read_events
+from tests.support import HAS_COMPILER, read_events
 from tmr_actors import run, run_explore
 from tmr_orchestrations.examples import EXAMPLES
 from tmr_orchestrations.examples.paged_attention import automatic, kernels, problem
 from tmr_orchestrations.scenario import args_of, cases_of, config_of
 from tmr_orchestrations.targets.scenarios import find_scenario
-from tmr_orchestrations.verification import expected_for, verifiers_of
+from tmr_orchestrations.verification import expected_for
 from tmr_runtime import Arg, Config, TaskId
 
 PROFILES = ["default", "device", "manual-v0"]
 GALLERY = [name for name, module in EXAMPLES.items() if module.startswith("gallery")]
-ATTENTION = [name for name in EXAMPLES if "attention" in name]
+RUNNABLE = [name for name in EXAMPLES if HAS_COMPILER or not name.endswith("_cpp")]
+ATTENTION = [name for name in RUNNABLE if "attention" in name]
 SOUND = [
     (name, case)
-    for name in EXAMPLES
+    for name in RUNNABLE
     for case in cases_of(find_scenario(name))
     if case in ("small", "ragged", "default", "fixed")
 ]
@@ -144,7 +145,11 @@ def test_the_gallerys_deadlock_is_explained(tmr):
 def test_the_loop_carried_buffer_is_right_only_with_reader_tracking(runtime, clusters):
     scenario = find_scenario("loop_carried_war")
     args = args_of(scenario, "buggy")
-    (check,) = verifiers_of(scenario, expected_for(scenario, args))
+    expected = expected_for(scenario, args)
+
+    def check(*got):
+        return all(np.allclose(*pair) for pair in zip(got, expected, strict=True))
+
     for tracking in True, False:
         config = Config(runtime=runtime, clusters=clusters, track_readers=tracking)
         done = run_explore(scenario.orchestration, *args, config=config, runs=25, verify=check)

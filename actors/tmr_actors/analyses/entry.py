@@ -10,7 +10,7 @@ import trio
 from tmr_actors.analyses.exploration import Exploration
 from tmr_actors.analyses.explorer import explore_program
 from tmr_actors.emulator import Settings, execute
-from tmr_actors.programs.python import Orchestration, PythonProgram
+from tmr_actors.programs.choice import Orchestration, program_of
 from tmr_actors.schedules import plan_for
 from tmr_runtime.base.config import Config
 from tmr_runtime.findings.result import Result
@@ -46,14 +46,15 @@ async def emulate(
     Raises:
         FatalError: a deadlock, or a misuse of the API.
         KernelError: a kernel raised. An exception in the orchestration comes out as itself.
-        FormatError: a bad token or suppression file.
+        CrashError, IncompleteError: a C++ orchestration crashed, or could not be followed.
+        FormatError: a bad token or suppression file; as a ``BuildError``, C++ that does not build.
         TypeError: ``log`` cannot take a run's events. Nothing has run.
         RuntimeError: it was awaited outside Trio.
     """
     __tracebackhide__ = True
     _require_trio("emulate", "run")
     settings = _settings(config, schedule, check, suppress, log)
-    result = await execute(PythonProgram(orchestration, args), settings)
+    result = await execute(program_of(orchestration, args), settings)
     if error := result.error:
         if schedule is not None:
             error.add_note(f"this run's schedule was {result.schedule!r}")
@@ -86,7 +87,9 @@ async def explore(
         RuntimeError: it was awaited outside Trio.
     """
     _require_trio("explore", "run_explore")
-    program = PythonProgram(orchestration, Snapshot(args), [verify] if verify else [])
+    program = program_of(orchestration, Snapshot(args))
+    if verify:
+        program.add_verify(verify)
     settings = _settings(config, None, True, suppress, None)
     return await explore_program(program, settings, runs, seed, executor)
 

@@ -41,7 +41,9 @@ async def explore_program(
     usual = Settings(settings.config, Token("order"), suppressions=settings.suppressions)
     usual = attrs.evolve(usual, max_calls=4 * len(first.recording.calls) + slack)
     explorer = _Explorer(Runner(program, usual, executor), first.report)
-    if program.has_data and (runs or any(finding.witness for finding in first.findings)):
+    if first.recording.incomplete:  # every other run would stop at the same place
+        runs = 0
+    elif program.has_data and (runs or any(finding.witness for finding in first.findings)):
         await explorer.confirm_findings()
     explorer.failed.add_failure(trial, keep_traceback=True)
     outcomes = await explorer.try_seeds(range(int(seed) << 32, (int(seed) << 32) + runs), on_run)

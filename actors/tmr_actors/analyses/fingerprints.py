@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tmr_runtime.base.errors import FatalError, KernelError
+from tmr_runtime.base.errors import CrashError, FatalError, IncompleteError, KernelError
 from tmr_runtime.base.wording import without_addresses
 from tmr_runtime.tensors.dtypes import without_padding
 
@@ -23,6 +23,8 @@ def failure_kind(error: BaseException) -> str:
     """What failures of one kind share, whatever their numbers and task ids: where they arose."""
     if isinstance(error, FatalError):
         return f"{error.code.name} {error.site}"
+    if isinstance(error, CrashError | IncompleteError):
+        return str(error).partition(": ")[0]  # its site
     origin = error.__cause__ or error if isinstance(error, KernelError) else error
     places = [f"{f.f_code.co_name}:{line}" for f, line in traceback.walk_tb(origin.__traceback__)]
     return f"{type(origin).__name__} {places[-1:]}"

@@ -102,8 +102,7 @@ class Log(Instrument):
     def accessor_done(self, call: Accessor, value: Any) -> None:
         kind, row = events.HostRead if call.op == "get" else events.HostWrite, self._row(call)
         who = {"accessor": row.name, "tensor": row.tensor, "site": row.site}
-        shown = None if value is None else to_json(value)
-        self._emit(kind(self._now(), ORCHESTRATOR, row, value=shown, **who))
+        self._emit(kind(self._now(), ORCHESTRATOR, row, value=to_json(value), **who))
 
     def room_freed(self, task: TaskId, entries: list[Entry]) -> None:
         self._removed(entries, "retired")
@@ -149,7 +148,9 @@ class Log(Instrument):
             return task_row(call, self._name)
         if isinstance(call, Accessor):
             return accessor_row(call, self._name)
-        return scope_row(call.scope) if isinstance(call, ScopeBegin) else rows.ScopeEndRow()
+        if isinstance(call, ScopeBegin):
+            return scope_row(call.scope, self._name)
+        return rows.ScopeEndRow()
 
     def _name(self, task: TaskId) -> str:
         return self._labels.get(task) or str(task)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from tmr_actors.instruments.protocol import Instrument
 from tmr_runtime.calls.call import Accessor, Task
-from tmr_runtime.record.accesses import Access, place_of
+from tmr_runtime.record.accesses import Access
 from tmr_runtime.record.token import Hold, Work
 from tmr_runtime.regions.overlap import overlaps
 from tmr_runtime.regions.region import Region
@@ -26,7 +26,7 @@ class Tracer(Instrument):
         tensors = [argument.tensor for argument in task.args]
         tensors += [task.predicate.tensor] if task.predicate else []
         self._issued[Work(task.id)] = len(self._issued)
-        self._places[Work(task.id)] = [place_of(t.buffer, t.region) for t in tensors]
+        self._places[Work(task.id)] = [t.buffer.place(t.region) for t in tensors]
 
     def accessor_done(self, call: Accessor, value: Any) -> None:
         self._issued[call.order] = len(self._issued)

@@ -1,9 +1,13 @@
 """What a program is."""
 
 import abc
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from tmr_actors.orchestrator import OrchestratorActor
+from tmr_runtime.base.config import Config
+from tmr_runtime.memory.stores import Memory
 
 Arguments = dict[str, Any]  # by parameter
 
@@ -16,8 +20,13 @@ class Program(abc.ABC):
 
     name: str  # for the log
     title: str  # for people: what they asked for
-    has_data = False
+    source: Path | None = None  # a file that each run reads
+    has_data = False  # some kernel computes something
     has_reference = False
+    gaps: Sequence[str] = ()  # what a check of it leaves out, for the verdict to say
+
+    def new_memory(self, config: Config, reuses_heap: bool) -> Memory:
+        return Memory()
 
     def arguments(self) -> Arguments:
         """The arguments for one run."""

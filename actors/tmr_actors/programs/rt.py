@@ -11,17 +11,8 @@ from typing import Any, NoReturn, TypeVar
 import attrs
 
 from tmr_actors.programs.guard import CallGuard
-from tmr_runtime import (
-    Arg,
-    ErrorCode,
-    FatalError,
-    MixedKernels,
-    ScopeMode,
-    TaskId,
-    Tensor,
-    TensorCreateInfo,
-)
-from tmr_runtime.base.errors import misuse
+from tmr_runtime import Arg, ErrorCode, MixedKernels, ScopeMode, TaskId, Tensor, TensorCreateInfo
+from tmr_runtime.base.errors import misuse, reported
 from tmr_runtime.base.sites import Site
 from tmr_runtime.base.topology import LANES
 from tmr_runtime.base.wording import kind_of
@@ -132,11 +123,7 @@ class _Runtime:
 
     def report_fatal(self, message: str, code: int = ErrorCode.EXPLICIT_ORCH_FATAL) -> NoReturn:
         """End the run by raising a ``FatalError`` with this message and code."""
-        site = self._guard.begin_call()
-        if code not in list(ErrorCode):
-            codes = ", ".join(str(known.value) for known in ErrorCode)
-            message, code = f"{message} (code {code!r} is none of {codes})", ErrorCode.INVALID_ARGS
-        raise self._actor.fail(FatalError(ErrorCode(code), str(message), site))
+        raise self._actor.fail(reported(code, str(message), self._guard.begin_call()))
 
 
 class Orchestrator(_Runtime):
@@ -216,8 +203,8 @@ def _submitted(task: Task, _: object) -> Submitted:
     return Submitted(task.id, tuple([argument.tensor for argument in task.outputs]))
 
 
-def _value(_: object, value: Any) -> Any:
-    return value
+def _value(_: object, element: Any) -> Any:
+    return element.item()
 
 
 def _nothing(_: object, __: object) -> None:

@@ -15,6 +15,13 @@ Runtime = Literal["tensormap_and_ringbuffer", "host_build_graph"]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
 
 
+_TARGETS = (
+    "A manifest, a scene test (test_x.py[:Class]), a PyPTO folder, an example's name, "
+    "a scenario (file.py[:name]), a program file, or a deps.json."
+)
+_ASSUME = "What C++ reads in a tensor that nobody computed. May be repeated."
+
+
 def _ring_option(what: str, variable: str) -> Any:
     return Option(metavar="N[,N,N,N]", envvar=variable, help=f"{what}, for all rings or for each.")
 
@@ -22,10 +29,10 @@ def _ring_option(what: str, variable: str) -> Any:
 # A dataclass, because importing attrs would slow `tmr --help`.
 @dataclasses.dataclass(frozen=True)
 class Options:
-    target: Annotated[
-        str, Argument(help="An example's name, file.py[:name], a program file, or a deps.json.")
-    ]
-    case: Annotated[str | None, Option(help="The scenario's case; by default its first.")] = None
+    target: Annotated[str, Argument(help=_TARGETS)]
+    case: Annotated[
+        str | None, Option(help="The scenario's or the scene's case; by default its first.")
+    ] = None
     profile: Annotated[Profile | None, Option(help="The dependency rules.")] = None
     runtime: Annotated[Runtime | None, Option(help="The runtime to emulate.")] = None
     clusters: Annotated[int | None, Option(help="Each has 1 AIC and 2 AIV cores.")] = None
@@ -34,6 +41,10 @@ class Options:
     dep_pool: Annotated[str | None, _ring_option("Entries", "PTO2_RING_DEP_POOL")] = None
     tensormap_pool: Annotated[int | None, Option(help="TensorMap entries.")] = None
     schedule: Annotated[str | None, Option(help="A seed, a token or 'live'; else timed.")] = None
+    assume: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help=_ASSUME)] = None
+    max_calls: Annotated[int | None, Option(help="How many calls C++ may make; 500,000.")] = None
+    time_limit: Annotated[float | None, Option(help="Seconds C++ may go with no call; 10.")] = None
+    chip: Annotated[int | None, Option(help="Which run, of a scene with several chips.")] = None
     suppress: Annotated[Path | None, Option(help="A TOML file of findings to silence.")] = None
     strict: Annotated[bool, Option("--strict", help="Let warnings fail the run.")] = False
     log: Annotated[Path | None, Option(help="Write the first run's events as JSON Lines.")] = None

@@ -1,8 +1,8 @@
 """``check`` and ``explore``: a checked run, its witnesses, and perhaps seeded schedules."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import attrs
 
@@ -10,8 +10,9 @@ from tmr_actors.analyses.exploration import Exploration, Failure, Outcome
 from tmr_actors.analyses.explorer import explore_program
 from tmr_actors.analyses.pool.batch import NotPortableError, in_new_trio
 from tmr_actors.analyses.pool.processes import processes
+from tmr_actors.emulator import Settings
 from tmr_actors.programs.protocol import Program
-from tmr_orchestrations.commands.results import ending, status
+from tmr_orchestrations.commands.results import ending, status, together
 from tmr_orchestrations.commands.run import RunResult, run_fields
 from tmr_orchestrations.targets import deps_files
 from tmr_orchestrations.targets.loading import Target, load
@@ -69,26 +70,29 @@ def check(
         write_suppressions: a new file, in which to silence what was found.
         options: ``schedule``, ``suppress`` and ``log``, as for ``emulate``; ``strict``, for
             warnings to count against ``ok``; ``progress``, to be called as each task completes; and
-            any field of ``Config``. A ring size may be text, such as ``"64KiB"``.
+            any field of ``Config``. A ring size may be text, such as ``"64KiB"``. For C++, also
+            ``assume``, ``max_calls`` and ``time_limit``, as for ``CppOrchestration``, and ``chip``,
+            to pick one run of a scene with several.
 
     Raises:
         UsageError: the target or an option cannot be used.
-        FormatError: a file or a token is broken.
+        FormatError: a file or a token is broken; as a ``BuildError``, C++ does not build.
         OSError: a file cannot be written.
     """
     chosen, starter = Options(case, profile, **options), write_suppressions
     if starter and Path(starter).exists():
         raise UsageError(f"{starter} exists, and may hold your notes: name a new file")
     if deps_files.claims(target):
-        fields = _check_import(target, chosen)
+        result = CheckResult(**_check_import(target, chosen))
     else:
-        program, settings = load(target, chosen, check=True)
-        fields = _fields(program, in_new_trio(explore_program, program, settings), chosen.strict)
+        runs = load(target, chosen, check=True)
+        result = _with_all_findings([_check(*each, chosen.strict) for each in runs])
     if starter:
-        count = suppressions.write_suppressions(starter, chosen.suppressions, fields["findings"])
+        count = suppressions.write_suppressions(starter, chosen.suppressions, result.findings)
         wrote = f"wrote {many(count, 'suppression')} to {starter}"
-        fields["summary"] += f"\n\n{wrote}: delete those that are real bugs"
-    return CheckResult(**fields)
+        note = f"{wrote}: delete those that are real bugs"
+        return attrs.evolve(result, summary=f"{result.summary}\n\n{note}")
+    return result
 
 
 def explore(
@@ -106,15 +110,43 @@ def explore(
 
     ``progress`` is called after each schedule. See ``check`` for the other arguments.
     """
-    chosen = Options(case, profile, **options)
-    program, settings = load(target, chosen, check=True)
-    try:
-        with processes(min(jobs, runs), program) as pool:
-            done = in_new_trio(explore_program, program, settings, runs, seed, pool, progress)
-    except NotPortableError as error:
-        raise UsageError(str(error)) from None
-    fields = _fields(program, done, chosen.strict)
-    return ExploreResult(runs=done.runs, outcomes=done.outcomes, **fields)
+    chosen, results = Options(case, profile, **options), []
+    for program, settings in load(target, chosen, check=True):
+        try:
+            with processes(min(jobs, runs), program) as pool:
+                done = in_new_trio(explore_program, program, settings, runs, seed, pool, progress)
+        except NotPortableError as error:
+            raise UsageError(str(error)) from None
+        fields = _fields(program, done, chosen.strict)
+        results.append(ExploreResult(runs=done.runs, outcomes=done.outcomes, **fields))
+    return _with_all_findings(results)
+
+
+def _check(program: Program, settings: Settings, strict: bool) -> CheckResult:
+    return CheckResult(**_fields(program, in_new_trio(explore_program, program, settings), strict))
+
+
+C = TypeVar("C", bound=CheckResult)
+
+
+def _with_all_findings(chips: list[C]) -> C:
+    """A group that several chips have is listed once, as the first of them has it."""
+    if len(chips) == 1:
+        return chips[0]
+
+    def once_each(found: Iterable[Finding]) -> list[Finding]:
+        firsts: dict[object, Finding] = {}
+        for finding in found:
+            firsts.setdefault(finding.group, finding)
+        return sorted(firsts.values(), key=lambda finding: finding.severity != "error")
+
+    idle = set.intersection(*(set(chip.unused_suppressions) for chip in chips))
+    return attrs.evolve(
+        together(chips),
+        findings=once_each(finding for chip in chips for finding in chip.findings),
+        silenced=once_each(finding for chip in chips for finding in chip.silenced),
+        unused_suppressions=sorted(idle),
+    )
 
 
 def _fields(program: Program, done: Exploration, strict: bool) -> dict[str, Any]:
@@ -125,7 +157,7 @@ def _fields(program: Program, done: Exploration, strict: bool) -> dict[str, Any]
     closing += ", in the first run" if news and not first_failed else ""
     fields = _report_fields(done.report, strict, "\n\n".join([*news, closing]))
     fields |= {"ok": fields["ok"] and not done.failures, "failures": done.failures}
-    return fields | run_fields(program, first)
+    return fields | run_fields(first)
 
 
 def _check_import(path: PathLike, options: Options) -> dict[str, Any]:

@@ -1,11 +1,11 @@
 """What the results of all commands share: their fields are the JSON's, and they read as text."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import attrs
 
 from tmr_actors.programs.protocol import Program
-from tmr_runtime.base.errors import FatalError, KernelError
+from tmr_runtime.base.errors import KernelError, RunError
 from tmr_runtime.base.sites import raised_at
 from tmr_runtime.base.wording import many
 from tmr_runtime.findings.fields import error_fields, finding_fields
@@ -18,6 +18,7 @@ class CommandResult:
     ok: bool  # whether the command would exit with status 0
     profile: str
     error: Exception | None = None  # that ended the run
+    chips: list[Any] = attrs.Factory(list)  # with several chips, each one's own result
     summary: str = attrs.field(repr=False)  # the closing lines that the command prints
 
     def to_json(self) -> dict[str, Any]:
@@ -28,29 +29,52 @@ class CommandResult:
         return self.summary
 
 
+R = TypeVar("R", bound=CommandResult)
+
+
+def together(results: list[R]) -> R:
+    """One result for all chips, with the fields of the first that is not ok, if one is not."""
+    if len(results) == 1:
+        return results[0]
+    worst = next((result for result in results if not result.ok), results[0])
+    heading = f"{len(results)} runs on chips, each taken alone; --chip N picks one"
+    summary = "\n\n".join([heading, *(result.summary for result in results)])
+    return attrs.evolve(worst, chips=results, summary=summary)
+
+
 def ending(program: Program, result: Result) -> str:
     """How one run ended, with the cause and the replay if it failed."""
     lines = [f"this program did not allow the hold: {hold}" for hold in result.unkept_holds]
     if failure := result.error or result.mismatch:
         lines.append(f"{'error' if result.error else 'wrong result'}: {explain(failure)}")
-        if result.schedule != "live":
+        if result.schedule != "live" and not result.recording.incomplete:
             lines.append(f"  replay --schedule {result.schedule}")
     return "\n".join([*lines, status(program, result)])
 
 
 def status(program: Program, result: Result) -> str:
     """How one run ended, in a line."""
-    passed = "verified" if program.has_reference else "finished, with no reference to compare"
-    verdict = "failed" if result.error else "failed verification" if result.mismatch else passed
-    profile = result.recording.config.profile_name
-    return f"{verdict}: {program.title}, {many(result.stats.tasks, 'task')}, profile {profile}"
+    recording = result.recording
+    if result.error:
+        verdict = "incomplete" if recording.incomplete else "failed"
+    elif result.was_compared:
+        verdict = "failed verification" if result.mismatch else "verified"
+    elif program.has_reference:
+        verdict = "finished, but not compared, as some tasks were not run"
+    else:
+        verdict = "finished, with no reference to compare"
+    size, profile = many(result.stats.tasks, "task"), recording.config.profile_name
+    line = f"{verdict}: {program.title}, {size}, profile {profile}"
+    if recording.assumptions and not result.report:  # whose verdict would say so
+        line += f", assuming {' and '.join(recording.assumptions)}"
+    return line
 
 
 def explain(error: Exception) -> str:
-    if isinstance(error, FatalError):
-        return str(error)
     if isinstance(error, KernelError):
         return f"{error}{raised_at(error.__cause__ or error)}"
+    if isinstance(error, RunError):
+        return str(error)
     text = str(error).strip()
     if not (isinstance(error, AssertionError) and text):
         text = error_fields(error)["message"]

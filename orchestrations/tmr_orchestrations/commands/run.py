@@ -5,9 +5,9 @@ from typing import Any
 import attrs
 
 from tmr_actors.analyses.pool.batch import in_new_trio
-from tmr_actors.emulator import execute
+from tmr_actors.emulator import Settings, execute
 from tmr_actors.programs.protocol import Program
-from tmr_orchestrations.commands.results import CommandResult, ending, explain
+from tmr_orchestrations.commands.results import CommandResult, ending, explain, together
 from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options
 from tmr_runtime.findings.finding import Finding
@@ -32,19 +32,23 @@ def run(
     target: Target, *, case: str | None = None, profile: str | None = None, **options: Any
 ) -> RunResult:
     """Run ``target`` once and verify it, as ``tmr run`` does. See ``check`` for the arguments."""
-    program, settings = load(target, Options(case, profile, **options), check=False, reruns=False)
+    runs = load(target, Options(case, profile, **options), check=False, reruns=False)
+    return together([_run(*each) for each in runs])
+
+
+def _run(program: Program, settings: Settings) -> RunResult:
     result = in_new_trio(execute, program, settings)
     caveat = "" if result.error else "races were not checked: `tmr check` does that\n"
     ok, summary = not result.error and not result.mismatch, caveat + ending(program, result)
-    return RunResult(ok=ok, summary=summary, **run_fields(program, result))
+    return RunResult(ok=ok, summary=summary, **run_fields(result))
 
 
-def run_fields(program: Program, result: Result) -> dict[str, Any]:
+def run_fields(result: Result) -> dict[str, Any]:
     return {
         "profile": result.recording.config.profile_name,
         "error": result.error,
         "tasks": result.stats.tasks,
-        "verified": not result.mismatch if program.has_reference and not result.error else None,
+        "verified": not result.mismatch if result.was_compared else None,
         "mismatch": result.mismatch and explain(result.mismatch),
         "schedule": result.schedule,
         "unkept_holds": result.unkept_holds,

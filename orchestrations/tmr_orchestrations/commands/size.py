@@ -6,7 +6,9 @@ import attrs
 
 from tmr_actors.analyses.pool.batch import in_new_trio
 from tmr_actors.analyses.sizing import size_rings
-from tmr_orchestrations.commands.results import ending
+from tmr_actors.emulator import Settings
+from tmr_actors.programs.protocol import Program
+from tmr_orchestrations.commands.results import ending, together
 from tmr_orchestrations.commands.run import RunResult, run_fields
 from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options
@@ -31,14 +33,39 @@ def size(
 ) -> SizeResult:
     """Work out the ring sizes, as ``tmr size`` does. See ``check`` for the arguments."""
     chosen = Options(case, profile, **options)
-    program, settings = load(target, chosen, check=False, verifies=False)
+    runs = load(target, chosen, check=False, verifies=False)
+    chips = [_size(*each, chosen.strict) for each in runs]
+    result = together(chips)
+    if len(chips) > 1 and all(chip.minimum for chip in chips):
+        safe = list(map(max, *(chip.any_heap_from or [] for chip in chips)))
+        least, ample = (_for_all(chips, name, safe) for name in ("minimum", "no_stall"))
+        return attrs.evolve(result, minimum=least, no_stall=ample, any_heap_from=safe)
+    return result
+
+
+def _for_all(chips: list[SizeResult], name: str, safe_heaps: list[int]) -> Sizes[int]:
+    """Sizes that serve every chip. Where their heaps differ, the largest might not serve them."""
+    each = [getattr(chip, name) for chip in chips]
+    by_ring = zip(safe_heaps, *(sizes.heap for sizes in each), strict=True)
+    return Sizes(
+        list(map(max, *(sizes.task_window for sizes in each))),
+        [max(safe, *heaps) if len(set(heaps)) > 1 else heaps[0] for safe, *heaps in by_ring],
+        list(map(max, *(sizes.dep_pool for sizes in each))),
+        max(sizes.tensormap_pool for sizes in each),
+    )
+
+
+def _size(program: Program, settings: Settings, strict: bool) -> SizeResult:
     result, sizing = in_new_trio(size_rings, program, settings)
-    fields = run_fields(program, result)
+    fields = run_fields(result)
     if sizing is None:
-        reason = "the program fails even with unlimited rings, so it has no sizes"
+        stops = "stops before its end" if result.recording.incomplete else "fails"
+        reason = f"the program {stops} even with unlimited rings, so it has no sizes"
         return SizeResult(ok=False, summary=f"{ending(program, result)}\n\n{reason}", **fields)
     summary = "\n".join(f"error: {doubt}" for doubt in sizing.doubts)
     summary = summary or f"confirmed by running {program.title} at both sizes"
+    if assumptions := result.recording.assumptions:
+        summary += f", assuming {' and '.join(assumptions)}"
     if bugs := sizing.lifetimes:
         summary += f"\n\nwarning: smaller rings reuse memory sooner, and {bugs[0].summary}.\n"
         summary += "At these sizes the results may be wrong: mend what `tmr check` reports first."
@@ -47,5 +74,5 @@ def size(
         fields[name] = of_each(needs, lambda need: need.size)
         set_by[name] = of_each(needs, lambda need: str(need.scope) if need.scope else None)
     fields |= {"any_heap_from": sizing.any_heap_from, "confirmed": not sizing.doubts}
-    ok = not sizing.doubts and not (chosen.strict and bugs)
+    ok = not sizing.doubts and not (strict and bugs)
     return SizeResult(ok=ok, summary=summary, set_by=set_by, lifetimes=bugs, **fields)

@@ -52,24 +52,26 @@ def why(
     ``a`` and ``b`` are task ids, or names such as ``"r1t5"`` and ``"h0"``. An unknown one raises
     ``UsageError``. See ``check`` for the other arguments.
     """
-    chosen, error, failure = Options(case, profile, **options), None, []
+    chosen, error, notes = Options(case, profile, **options), None, []
     if deps_files.claims(target):
         recording, _ = read_deps(target)
     else:
-        program, settings = load(target, chosen, check=True, reruns=False, verifies=False)
+        runs = load(target, chosen, check=True, reruns=False, verifies=False)
+        (program, settings), *others = runs
         result = in_new_trio(execute, program, settings)
         recording, error = result.recording, result.error
-        failure = [ending(program, result)] if error else []
+        notes = [ending(program, result)] if error else []
+        notes += [f"this is {program.title}; --chip N picks another"] if others else []
     try:
         told = explain_order(recording, str(a), str(b))
     except LookupError as unknown:
-        raise UsageError("\n".join([str(unknown), *failure])) from None
+        raise UsageError("\n".join([str(unknown), *notes])) from None
     names = [told.first.name, *(step.name for _, step in told.chain)]
     return WhyResult(
         ok=not error,
         profile=recording.config.profile_name,
         error=error,
-        summary="\n\n".join([_text(told, recording), *failure]),
+        summary="\n\n".join([_text(told, recording), *notes]),
         first=told.first.name,
         second=told.second.name,
         ordered=bool(told.chain),

@@ -5,15 +5,22 @@ import re
 from pathlib import Path
 from typing import TypeGuard
 
-from tmr_orchestrations.targets import scenarios
+from tmr_orchestrations.targets import scenarios, sources
 from tmr_orchestrations.targets.options import UsageError
 from tmr_runtime.formats.text import PathLike, read_start
+
+_OTHERS = ".toml", *sources.SUFFIXES
 
 
 def claims(target: object) -> TypeGuard[PathLike]:
     """Raises ``UsageError`` for a log, which people take for a target too."""
     path = Path(target) if isinstance(target, str | os.PathLike) else None
-    if not path or scenarios.claims(str(target)) or not path.is_file():
+    if (
+        not path
+        or scenarios.claims(str(target))
+        or not path.is_file()
+        or path.suffix.lower() in _OTHERS
+    ):
         return False
     start = read_start(path)
     first_line = start.partition("\n")[0]

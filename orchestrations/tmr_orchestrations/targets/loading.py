@@ -1,11 +1,13 @@
-"""Turns a target, which is whatever a command is pointed at, into a program and its settings."""
+"""Turns a target, which is whatever a command is pointed at, into programs and their settings."""
 
 import os
+
+import attrs
 
 from tmr_actors.emulator import Settings
 from tmr_actors.programs.protocol import Program
 from tmr_orchestrations.scenario import Scenario
-from tmr_orchestrations.targets import program_files, scenarios
+from tmr_orchestrations.targets import manifests, program_files, pypto, scenarios, scenes, sources
 from tmr_orchestrations.targets.options import Options, UsageError
 from tmr_runtime.base.wording import kind_of
 from tmr_runtime.formats.atomic import same_file
@@ -13,23 +15,40 @@ from tmr_runtime.formats.text import PathLike
 
 Target = PathLike | Scenario
 
+_CPP_KINDS = manifests, scenes, pypto, sources
+
 
 def load(
     target: Target, options: Options, *, check: bool, reruns: bool = True, verifies: bool = True
-) -> tuple[Program, Settings]:
-    """A program that will have no ``reruns`` need not copy its arguments.
+) -> list[tuple[Program, Settings]]:
+    """There are several only for a target with several chips.
+
+    A program that will have no ``reruns`` need not copy its arguments.
 
     Raises ``UsageError`` or ``FormatError``, before anything has run or been written.
     """
     if not isinstance(target, Scenario | str | os.PathLike):
         raise UsageError(f"a target is a name, a path or a Scenario, not {kind_of(target)}")
     target = target if isinstance(target, Scenario) else os.fspath(target)
-    file = scenarios.split(target)[0] if isinstance(target, str) else None
-    for source in (file, options.suppress) if isinstance(options.log, str | os.PathLike) else ():
-        if source and same_file(options.log, source):
-            raise UsageError(f"--log {options.log} would overwrite an input")
-    if isinstance(target, Scenario) or scenarios.claims(target):
-        program, config = scenarios.load(target, options, reruns, verifies)
+    if isinstance(target, str) and (
+        kind := next((k for k in _CPP_KINDS if k.claims(target)), None)
+    ):
+        loaded = kind.load(target, options)
+    elif isinstance(target, Scenario) or scenarios.claims(target):
+        loaded = scenarios.load(target, options, reruns, verifies)
     else:
-        program, config = program_files.load(target, options)
-    return program, options.settings(config, check)
+        loaded = program_files.load(target, options)
+    if options.chip is not None:
+        if not 0 <= options.chip < len(loaded):
+            raise UsageError(f"--chip takes 0 to {len(loaded) - 1} here, not {options.chip}")
+        loaded = [loaded[options.chip]]
+    _protect_inputs(target, options, loaded[0][0])
+    first, *rest = [(program, options.settings(config, check)) for program, config in loaded]
+    return [first, *((program, attrs.evolve(settings, log=None)) for program, settings in rest)]
+
+
+def _protect_inputs(target: str | Scenario, options: Options, program: Program) -> None:
+    file = scenarios.split(target)[0] if isinstance(target, str) else None
+    for source in file, options.suppress, program.source:
+        if isinstance(options.log, str | os.PathLike) and source and same_file(options.log, source):
+            raise UsageError(f"--log {options.log} would overwrite an input")

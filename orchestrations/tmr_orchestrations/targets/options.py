@@ -1,17 +1,23 @@
 """The options that every command with a target takes, and how they change a configuration."""
 
+import contextlib
+import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import attrs
 
+from tmr_actors import CppOrchestration
 from tmr_actors.emulator import Settings
 from tmr_actors.instruments.progress import Progress
+from tmr_actors.programs.protocol import Program
 from tmr_actors.schedules import plan_for
 from tmr_runtime.base.config import PROFILES, Config
 from tmr_runtime.formats.suppressions import read_suppressions
 from tmr_runtime.formats.text import PathLike
+
+Loaded = list[tuple[Program, Config]]  # a target is one program, or one for each chip's run
 
 _SIZE = re.compile(r"\s*([0-9]{1,20})\s*(?:([KMGT])(?:iB)?|B)?\s*", re.IGNORECASE)
 
@@ -32,6 +38,10 @@ class Options:
         strict: bool = False,
         log: Any = None,
         progress: Callable[[], object] | None = None,
+        assume: Mapping[str, float] | Sequence[str] | None = None,
+        max_calls: int | None = None,
+        time_limit: float | None = None,
+        chip: int | None = None,
         **fields: Any,
     ) -> None:
         if unknown := fields.keys() - attrs.fields_dict(Config):
@@ -41,6 +51,9 @@ class Options:
         self.case, self.strict, self.log, self.suppress = case, strict, log, suppress
         self.suppressions = read_suppressions(suppress) if suppress else ()
         self._schedule, self._instruments = schedule, [Progress(progress)] if progress else []
+        self.chip = chip
+        for_cpp = {"assume": _assumptions(assume), "max_calls": max_calls, "time_limit": time_limit}
+        self.for_cpp = {name: value for name, value in for_cpp.items() if value is not None}
         given = {name: _parse(name, value) for name, value in fields.items() if value is not None}
         self._overrides = PROFILES.get(profile or "", {}) | given
 
@@ -50,9 +63,46 @@ class Options:
         except ValueError as error:
             raise UsageError(f"{error} (set by an option, or by a PTO2_RING_* variable)") from None
 
+    def refuse_cpp_options(self, target: object) -> None:
+        if self.for_cpp:
+            option = min(self.for_cpp).replace("_", "-")
+            raise UsageError(f"--{option} is for C++ orchestrations, and {target} has none")
+
     def settings(self, config: Config, check: bool) -> Settings:
         plan, watchers = plan_for(self._schedule, check), self._instruments
         return Settings(config, plan, check, self.suppressions, self.log, instruments=watchers)
+
+
+def with_options(cpp: CppOrchestration, for_cpp: dict[str, Any]) -> CppOrchestration:
+    assume = {**cpp.assume, **for_cpp.get("assume", {})}
+    try:
+        return attrs.evolve(cpp, **{**for_cpp, "assume": assume})
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+
+
+def _assumptions(given: Mapping[str, float] | Sequence[str] | None) -> dict[str, float] | None:
+    """Each may be text, such as ``length=9``."""
+    if not given:
+        return None
+    if isinstance(given, Mapping):
+        return dict(given)
+    assumed = {}
+    for text in [given] if isinstance(given, str) else given:
+        name, _, value = (part.strip() for part in text.rpartition("="))
+        if not name or (number := _number(value)) is None:
+            raise UsageError(
+                f"--assume takes a tensor's name and a number, as in n=4, not {text!r}"
+            )
+        assumed[name] = number
+    return assumed
+
+
+def _number(text: str) -> float | None:
+    for read in int, functools.partial(int, base=0), float:
+        with contextlib.suppress(ValueError):
+            return read(text)
+    return {"true": 1, "false": 0}.get(text.lower())
 
 
 def _parse(name: str, value: Any) -> Any:

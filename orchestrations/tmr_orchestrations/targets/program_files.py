@@ -3,16 +3,14 @@
 import difflib
 from pathlib import Path
 
-from tmr_actors.programs.protocol import Program
 from tmr_actors.programs.recorded import RecordedProgram
 from tmr_orchestrations.examples import EXAMPLES
 from tmr_orchestrations.targets import deps_files
-from tmr_orchestrations.targets.options import Options, UsageError
-from tmr_runtime.base.config import Config
+from tmr_orchestrations.targets.options import Loaded, Options, UsageError
 from tmr_runtime.formats.program.reading import read_program
 
 
-def load(target: str, options: Options) -> tuple[Program, Config]:
+def load(target: str, options: Options) -> Loaded:
     path = Path(target)
     if not path.exists():
         similar = difflib.get_close_matches(target, EXAMPLES, n=1)
@@ -22,6 +20,7 @@ def load(target: str, options: Options) -> tuple[Program, Config]:
         raise UsageError(f"{path} records no scopes or outputs, so it serves only check and why")
     if options.case:
         raise UsageError(f"{path} is a program file, which has no cases")
+    options.refuse_cpp_options(target)
     file = read_program(path, options.configure)
     title = f"{path} ({file.note})" if file.note else str(path)
-    return RecordedProgram(file.name or path.name, title, file.calls), file.config
+    return [(RecordedProgram(file.name or path.name, title, file.calls), file.config)]

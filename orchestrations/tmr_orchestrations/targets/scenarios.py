@@ -9,13 +9,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from tmr_actors.programs.protocol import Program
-from tmr_actors.programs.python import PythonProgram
+from tmr_actors import CppOrchestration
+from tmr_actors.programs.choice import program_of
+from tmr_actors.programs.function import FunctionProgram
 from tmr_orchestrations.examples import EXAMPLES
 from tmr_orchestrations.scenario import Scenario, args_of, cases_of, config_of
-from tmr_orchestrations.targets.options import Options, UsageError
-from tmr_orchestrations.verification import expected_for, verifiers_of
-from tmr_runtime.base.config import Config
+from tmr_orchestrations.targets.options import Loaded, Options, UsageError, with_options
+from tmr_orchestrations.verification import add_verifiers, expected_for
 from tmr_runtime.base.sites import raised_at
 from tmr_runtime.memory.externals import Snapshot
 
@@ -29,11 +29,9 @@ def list_examples() -> dict[str, list[str]]:
     return {name: list(cases_of(find_scenario(name))) for name in EXAMPLES}
 
 
-def load(
-    target: str | Scenario, options: Options, reruns: bool, verifies: bool
-) -> tuple[Program, Config]:
+def load(target: str | Scenario, options: Options, reruns: bool, verifies: bool) -> Loaded:
     scenario = find_scenario(target)
-    name = target if isinstance(target, str) else PythonProgram(scenario.orchestration, ()).name
+    name = target if isinstance(target, str) else program_of(scenario.orchestration, ()).name
     cases = cases_of(scenario)
     case = options.case or next(iter(cases))
     if case not in cases:
@@ -44,23 +42,31 @@ def load(
         source = Snapshot(args) if reruns else args
     with blaming("the reference failed"):
         expected = expected_for(scenario, args) if verifies else None
-    program = _ScenarioProgram(target, source, expected, verifies, scenario)
+    if not isinstance(scenario.orchestration, CppOrchestration):
+        options.refuse_cpp_options(name)
+    program = _program(target, source, expected, verifies, options.for_cpp, scenario)
     program.title = f"{name} ({case})" if scenario.cases else name
-    return program, config
+    return [(program, config)]
 
 
-class _ScenarioProgram(PythonProgram):
-    """Is pickled by its target's name, so that another process can load it, lambdas and all."""
-
-    def __init__(
-        self, target: Any, args: Any, expected: Any, verifies: bool, found: Scenario | None = None
-    ) -> None:
-        scenario, self._recipe = found or find_scenario(target), (target, args, expected, verifies)
-        verifiers = verifiers_of(scenario, expected) if verifies else ()
-        super().__init__(scenario.orchestration, args, verifiers)
-
-    def __reduce__(self) -> tuple[object, ...]:
-        return _ScenarioProgram, self._recipe
+def _program(
+    target: str | Scenario,
+    args: Any,
+    expected: Any,
+    verifies: bool,
+    for_cpp: dict[str, Any],
+    found: Scenario | None = None,
+) -> FunctionProgram:
+    scenario = found or find_scenario(target)
+    orchestration = scenario.orchestration
+    if isinstance(orchestration, CppOrchestration):
+        orchestration = with_options(orchestration, for_cpp)
+    program = program_of(orchestration, args)
+    if verifies:
+        add_verifiers(program, scenario, expected)
+    # It is pickled by its target's name, so that another process can load it, lambdas and all.
+    program.recipe = _program, (target, args, expected, verifies, for_cpp)
+    return program
 
 
 def find_scenario(target: str | Scenario) -> Scenario:

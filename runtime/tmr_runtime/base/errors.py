@@ -17,7 +17,9 @@ class ErrorCode(enum.IntEnum):
     DEP_POOL_OVERFLOW = 4
     INVALID_ARGS = 5
     REQUIRE_SYNC_START_INVALID = 7
+    TENSOR_WAIT_TIMEOUT = 8
     EXPLICIT_ORCH_FATAL = 9
+    SCOPE_TASKS_OVERFLOW = 10
     TENSORMAP_OVERFLOW = 11
     SCHEDULER_TIMEOUT = 100
 
@@ -50,12 +52,32 @@ class KernelError(RunError):
     """A kernel raised. The original exception is the ``__cause__``."""
 
 
+class CrashError(RunError):
+    """A C++ orchestration crashed, failed an assertion, or let an exception escape."""
+
+
+class IncompleteError(RunError):
+    """A C++ orchestration needed a value that nobody computed, or went on past a limit."""
+
+
 class FormatError(ValueError):
     """A file or token cannot be read. The message names the place and the cause."""
 
     @classmethod
     def at(cls, path: str | os.PathLike[str], line: int | None, cause: object) -> Self:
         return cls(f"{os.fspath(path)}{f':{line}' if line else ''}: {cause}")
+
+
+class BuildError(FormatError):
+    """A C++ orchestration cannot be compiled or loaded, or there is no compiler."""
+
+
+def reported(code: int, message: str, site: Site | None) -> FatalError:
+    """The error that an orchestration reports of itself."""
+    if code not in list(ErrorCode):
+        codes = ", ".join(str(known.value) for known in ErrorCode)
+        message, code = f"{message} (code {code!r} is none of {codes})", ErrorCode.INVALID_ARGS
+    return FatalError(ErrorCode(code), message, site)
 
 
 def misuse(message: str, site: Site | None = None) -> FatalError:

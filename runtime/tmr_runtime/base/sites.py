@@ -32,6 +32,12 @@ class Site(str):
         return int(number) if colon and number.isdecimal() else None
 
 
+class CppSite(Site):
+    """A site in C++, for which fixes are spelt in the C++ API."""
+
+    task_id: str | None = None  # how the source can name the id of the task submitted here
+
+
 class SiteCache:
     """Finds the sites of a run's many calls, and works out each distinct stack only once."""
 

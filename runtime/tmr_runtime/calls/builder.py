@@ -10,11 +10,10 @@ from tmr_runtime.base.sites import Site
 from tmr_runtime.base.topology import Lane
 from tmr_runtime.base.wording import kind_of
 from tmr_runtime.calls.args import Arg, as_task_ids, as_tensor
-from tmr_runtime.calls.call import Accessor, Argument, Kind, Task
+from tmr_runtime.calls.call import Accessor, Argument, Kind, Op, Task
 from tmr_runtime.calls.footprints import with_footprints
 from tmr_runtime.calls.kernels import Function, Kernel, as_kernel
 from tmr_runtime.calls.scopes import Scopes
-from tmr_runtime.calls.validation import MAX_BLOCKS
 from tmr_runtime.regions.region import whole
 from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.dtypes import as_element
@@ -36,9 +35,7 @@ class CallBuilder:
         hashable = type(function).__hash__ is not None
         return (self._known_lane if hashable else _lane)(lane, function)
 
-    def task(
-        self, op: Literal["task", "alloc", "dummy"], lanes: Lanes, args: Arg, site: Site
-    ) -> Task:
+    def task(self, op: Op, lanes: Lanes, args: Arg, site: Site) -> Task:
         if not isinstance(args, Arg):
             raise misuse(f"a submit takes an Arg, not {kind_of(args)}")
         scopes = self._scopes
@@ -72,10 +69,7 @@ class CallBuilder:
             bool(args.early_resolve),
             predicate,
         )
-        for _, kernel in lanes:
-            if (kernel.footprint or kernel.atomic) and 1 <= task.block_num <= MAX_BLOCKS:
-                return with_footprints(task)
-        return task
+        return with_footprints(task)
 
     def accessor(
         self,

@@ -18,9 +18,10 @@ from tmr_runtime.base.topology import Lane
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.kernels import Kernel
 from tmr_runtime.regions.region import Dims, Region, span
-from tmr_runtime.tensors.dtypes import Scalar
+from tmr_runtime.tensors.dtypes import Array, Scalar
 from tmr_runtime.tensors.tensor import Tensor
 
+Op = Literal["task", "alloc", "dummy", "graph"]
 Regions = tuple[Region, ...]
 
 COMPARISONS: dict[str, Callable[[int, int], bool]] = {
@@ -59,6 +60,7 @@ class Scope:
     first_local: int  # how many tasks its ring had been given when it opened
     manual: bool
     site: Site | None
+    graph: "Graph | None" = None  # the recorded graph that it is, or is inside
 
     @property
     def number(self) -> int:
@@ -89,6 +91,18 @@ class Argument(msgspec.Struct, frozen=True, gc=False):
     unit_touches: tuple[Regions | None, ...] | None = None  # the same, for each block and lane
 
 
+@attrs.frozen(eq=False)
+class Graph:
+    """A recorded graph. Its calls are a scope, followed by one task that stands for all of them."""
+
+    boundary: tuple[Argument, ...]
+    outside: Scope  # the scope in which it was submitted
+    site: Site | None
+
+    def __str__(self) -> str:
+        return f"the graph submitted{at(self.site)}"
+
+
 @attrs.frozen
 class Predicate:
     tensor: Tensor
@@ -96,16 +110,21 @@ class Predicate:
     op: str
     value: int
     passed: bool = True  # the answer where there is no data to ask
+    assumed: bool = False  # nobody computed the operand, so ``passed`` is the answer
 
     @property
     def region(self) -> Region:
         return span(self.tensor.region.element(self.index), 1)
 
+    def is_true_of(self, element: Array) -> bool:
+        """The device sign-extends the element, whatever its dtype."""
+        return COMPARISONS[self.op](element.view(f"i{element.itemsize}").item(), self.value)
+
 
 class Task(msgspec.Struct, frozen=True, eq=False):
     """A submit. It runs as *units*: one for each block on each lane, numbered block by block."""
 
-    op: Literal["task", "alloc", "dummy"]
+    op: Op
     id: TaskId
     order: int  # how many tasks were submitted before it
     scope: Scope
@@ -155,7 +174,7 @@ class Task(msgspec.Struct, frozen=True, eq=False):
 
 @attrs.frozen(eq=False, weakref_slot=False)
 class Accessor:
-    """A ``get_tensor_data`` or ``set_tensor_data``."""
+    """A ``get_tensor_data`` or ``set_tensor_data``, or the same through a raw pointer."""
 
     op: Literal["get", "set"]
     order: int  # how many accessors came before it
@@ -164,8 +183,10 @@ class Accessor:
     tensor: Tensor
     index: Dims
     deps: tuple[TaskId, ...] = ()
-    value: Scalar | None = None
+    value: Any = None  # what a set writes, or what an ``unknown`` get is assumed to read
     label: str | None = None
+    raw: bool = False  # it touches all of ``tensor``, and waits for nothing
+    unknown: bool = False  # a get of something that nobody computed
 
     @property
     def name(self) -> str:
@@ -173,12 +194,12 @@ class Accessor:
 
     @property
     def kernel(self) -> str:
-        return f"{self.op}_tensor_data"
+        return "raw pointer" if self.raw else f"{self.op}_tensor_data"
 
     @property
     def region(self) -> Region:
-        """The one element that it touches."""
-        return span(self.tensor.region.element(self.index), 1)
+        """The elements that it touches."""
+        return self.tensor.region if self.raw else span(self.tensor.region.element(self.index), 1)
 
     def __str__(self) -> str:
         return f"{self.kernel} ({self.name})"
@@ -186,7 +207,7 @@ class Accessor:
 
 @attrs.frozen(eq=False)
 class External:
-    """An array of the caller's enters the run."""
+    """A buffer that no task made enters the run, such as an array of the caller's."""
 
     tensor: Tensor
 

@@ -9,12 +9,20 @@ from tmr_runtime.base.errors import FatalError, KernelError, misuse
 from tmr_runtime.base.wording import at, kind_of
 from tmr_runtime.calls.call import Regions, Task
 from tmr_runtime.calls.kernels import Kernel
+from tmr_runtime.calls.validation import MAX_BLOCKS
 from tmr_runtime.regions.elements import lies_within
 from tmr_runtime.tensors.tensor import Tensor
 
 
 def with_footprints(task: Task) -> Task:
     """``task`` with each argument's ``touches``, ``unit_touches`` and ``atomic`` filled in."""
+    for _, kernel in task.lanes:
+        if (kernel.footprint or kernel.atomic) and 1 <= task.block_num <= MAX_BLOCKS:
+            return _declared(task)
+    return task
+
+
+def _declared(task: Task) -> Task:
     kernels = [task.unit(unit)[2] for unit in range(task.units)]
     for _, kernel in task.lanes:
         for index in kernel.atomic:

@@ -15,7 +15,7 @@ MAX_BLOCKS = 32_767
 
 def validate_task(task: Task, scopes: Scopes, config: Config) -> None:
     """Raises ``FatalError`` if the runtime rejects this submit."""
-    problem = _task_problem(task, config)
+    problem = _task_problem(task, scopes, config)
     for dep in task.deps + task.wait_deps:
         problem = problem or scopes.dependency_problem(task, dep)
     if problem:
@@ -33,7 +33,7 @@ def validate_task(task: Task, scopes: Scopes, config: Config) -> None:
 
 def validate_accessor(call: Accessor, scopes: Scopes) -> None:
     """Raises ``FatalError`` if the runtime rejects this accessor."""
-    problem = _index_problem(call.tensor, call.index)
+    problem = _index_problem(call.tensor, call.index) or _owner_problem(call.tensor, scopes)
     if call.op == "set" and call.tensor.buffer.read_only:
         problem = _read_only(call.tensor)
     for dep in call.deps:
@@ -50,8 +50,10 @@ def validate_host_accessor(call: Accessor, producers: list[TaskId]) -> None:
         raise FatalError(ErrorCode.INVALID_ARGS, message, call.site)
 
 
-def _task_problem(task: Task, config: Config) -> str | None:
-    if len(task.args) > MAX_TENSORS:
+def _task_problem(task: Task, scopes: Scopes, config: Config) -> str | None:
+    if (task.op == "graph") != scopes.graph_is_due:
+        return "a graph's task must directly follow its scope: its body must balance its own scopes"
+    if len(task.args) > MAX_TENSORS and task.op != "graph":
         return f"a task takes at most {MAX_TENSORS} tensors, not {len(task.args)}"
     if len(task.scalars) > MAX_SCALARS:
         return f"a task takes at most {MAX_SCALARS} scalars, not {len(task.scalars)}"
@@ -66,15 +68,24 @@ def _task_problem(task: Task, config: Config) -> str | None:
             return "host_build_graph has no initial values: write them with a kernel"
         if argument.tensor.buffer.read_only and argument.kind not in (Kind.INPUT, Kind.NO_DEP):
             return _read_only(argument.tensor)
-    return _predicate_problem(task.predicate) if task.predicate else None
+        if argument.tensor.assigned_owner and (problem := _owner_problem(argument.tensor, scopes)):
+            return problem
+    return predicate_problem(task.predicate) if task.predicate else None
 
 
-def _predicate_problem(predicate: Predicate) -> str | None:
+def predicate_problem(predicate: Predicate) -> str | None:
     if not isinstance(predicate.op, str) or predicate.op not in COMPARISONS:
         return f"a predicate compares with one of {' '.join(COMPARISONS)}, not {predicate.op!r}"
     if predicate.tensor.dtype.kind not in "biu":
         return f"a predicate reads an integer, and {predicate.tensor} is {predicate.tensor.dtype}"
     return _index_problem(predicate.tensor, predicate.index)
+
+
+def _owner_problem(tensor: Tensor, scopes: Scopes) -> str | None:
+    owner = tensor.assigned_owner
+    if owner and owner.is_valid() and not scopes.has_submitted(owner):
+        return f"the owner_task_id of {tensor} is {owner}, which has not been submitted in this run"
+    return None
 
 
 def _index_problem(tensor: Tensor, index: Dims) -> str | None:

@@ -5,6 +5,7 @@ from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Kind, Task
 from tmr_runtime.calls.scopes import may_depend
 from tmr_runtime.edges.dependencies import hybrid_skips_lookup
+from tmr_runtime.findings import spelling
 from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.findings.rules import RULES, Severity
 from tmr_runtime.record.accesses import Access, Mode
@@ -41,7 +42,7 @@ def race_finding(kind: str, first: Access, second: Access, recording: Recording)
         second=Side.of(second),
         cause=cause,
         why=why,
-        fix=_fix(cause, earlier, second, recording.config),
+        fix=_fix(cause, first, second, recording),
         witnesses=() if cause in _NO_WITNESS else _witnesses(earlier, first.mode, second),
     )
 
@@ -51,24 +52,40 @@ def ordering_fix(earlier: Task, later: Task | Accessor, config: Config) -> str:
     if isinstance(later, Accessor):
         if not config.variant.concurrent:
             return f"move the {later.kernel}{at(later.site)} into a kernel, or out of the run"
-        return f"pass {earlier.name} in deps={at(later.site) or f' of {later.name}'}"
+        return spelling.declare_dep(earlier, later)
     if may_depend(later, earlier.id, config):
-        return f"add_dep({earlier.name}) to the arguments of {later}{at(later.site)}"
+        return spelling.add_dep(earlier, later)
     if not config.variant.concurrent:
         return f"put both in one manual scope, and add_dep({earlier.name}) to {later}"
-    return f"call get_tensor_data with deps=[{earlier.name}] before {later}{at(later.site)}"
+    return spelling.wait_first(earlier, later)
 
 
 def _cause(first: Access, second: Access, recording: Recording) -> tuple[str, str]:
     config, earlier, later = recording.config, first.call, second.call
-    bypass = config.manual_scope == "bypass"
     if recording.imported_edges is not None:
         return "not_recorded", "the file records no chain of edges from the first to the second"
     if isinstance(later, Accessor) and not config.variant.concurrent:
         return "graph_built_first", "under host_build_graph, every accessor runs before any task"
-    if first.buffer is not second.buffer:
-        arrays = f"{first.buffer.name} and {second.buffer.name}"
+    if isinstance(later, Accessor) and later.raw:
+        return "raw_pointer", "an access through a raw pointer waits for no task"
+    if earlier.scope.graph is not later.scope.graph:
+        graph = later.scope.graph or earlier.scope.graph
+        return "graph_boundary", f"only its boundary orders {graph}, and that gives no edge here"
+    return _missed_lookup(first, second, config)
+
+
+def _missed_lookup(first: Access, second: Access, config: Config) -> tuple[str, str]:
+    """Why the second side did not find the first."""
+    earlier, later, bypass = first.call, second.call, config.manual_scope == "bypass"
+    one, other = first.tensor.buffer, second.tensor.buffer
+    if one is not other and (one.twin or one) is (other.twin or other):
+        unscaled = "the TensorMap compares their elements' numbers, not their bytes"
+        return "aliased_arrays", f"{one.name} and {other.name} differ in dtype, and {unscaled}"
+    if one is not other:
+        arrays = f"{one.name} and {other.name}"
         return "aliased_arrays", f"{arrays} share memory, but are two buffers to the TensorMap"
+    if first.kind is Kind.OUTPUT and second.tensor.assigned_owner and not second.is_operand:
+        return "no_owner", f"the view in {later.name} lacks the owner_task_id of {earlier.name}"
     # The first side failed to register, or else the second failed to look.
     effects = {first: "left no TensorMap entry", second: "looked nothing up"}
     if first.kind is Kind.OUTPUT and isinstance(later, Task) and later.scope.manual and bypass:
@@ -105,12 +122,21 @@ def _cause(first: Access, second: Access, recording: Recording) -> tuple[str, st
     return "write_only", why
 
 
-def _fix(cause: str, earlier: Task, second: Access, config: Config) -> str:
-    later = second.call
+def _fix(cause: str, first: Access, second: Access, recording: Recording) -> str:
+    earlier, later, name = first.call, second.call, second.buffer.name
+    assert isinstance(earlier, Task)
     if cause == "write_only":
-        name = second.buffer.name
         return f"pass {name} to {later}{at(later.site)} with add_inout, not add_output"
-    return ordering_fix(earlier, later, config)
+    if cause == "raw_pointer":
+        assert isinstance(later, Accessor)
+        fix = f"use {later.op}_tensor_data in place of the pointer{at(later.site)}"
+        # That last cause stands for "nothing kept the first side out of the TensorMap".
+        is_found = _missed_lookup(first, second, recording.config)[0] == "write_only"
+        return fix if is_found else f"{fix}, and {spelling.declare_dep(earlier, later)}"
+    if earlier.scope.graph is not later.scope.graph and isinstance(later, Task):
+        both = " and ".join(str(call.scope.graph or call) for call in (earlier, later))
+        return f"pass {name} with add_inout to both {both}, outside any manual scope"
+    return ordering_fix(earlier, later, recording.config)
 
 
 def _witnesses(earlier: Task, mode: Mode, second: Access) -> tuple[str, ...]:

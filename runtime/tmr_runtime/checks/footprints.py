@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from tmr_runtime.calls.call import Accessor, Kind, Task
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.findings.finding import Finding, Side
-from tmr_runtime.record.accesses import Access, place_of
+from tmr_runtime.record.accesses import Access
 from tmr_runtime.regions.elements import lies_within, subtract
 from tmr_runtime.regions.region import Region
 from tmr_runtime.tensors.buffer import Buffer
@@ -22,8 +22,8 @@ class FootprintCheck(Check):
         buffer, claims = write.buffer, list(_claims(task, unit))
         allowed = [region for owner, region in claims if owner is buffer]
         for region in subtract([write.region], allowed):
-            storage, place = place_of(buffer, region)
-            places = [place_of(*claim) for claim in claims]
+            storage, place = buffer.place(region)
+            places = [owner.place(claim) for owner, claim in claims]
             if not lies_within(place, [other for key, other in places if key == storage]):
                 self.groups.add(_finding(task, unit, write._replace(region=region), allowed))
                 return

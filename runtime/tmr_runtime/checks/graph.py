@@ -14,6 +14,7 @@ from tmr_runtime.edges.dependencies import Dependencies, Edge, Wait
 from tmr_runtime.edges.tensormap import Entry, TensorMap
 from tmr_runtime.record.recording import Recording
 from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.tensors.tensor import Tensor
 
 Preds = list[tuple[int, ...]]
 
@@ -53,7 +54,7 @@ class Graph:
         return call
 
     def _infer(self, calls: list[Call], config: Config) -> None:
-        set_later = {c.tensor.buffer for c in calls if isinstance(c, Accessor) and c.op == "set"}
+        set_later = {_root(c.tensor) for c in calls if isinstance(c, Accessor) and c.op == "set"}
         tensormap = _JoiningMap(config, self._join, set_later)
         dependencies = Dependencies(config, tensormap)
         for call in calls:
@@ -62,7 +63,7 @@ class Graph:
                 self._add(call, wiring.edges)
                 dependencies.register(wiring)
                 for argument in call.args:
-                    if self.last_user[argument.tensor.buffer] is call:
+                    if self.last_user[_root(argument.tensor)] is call:
                         tensormap.forget(argument.tensor.buffer)
             elif isinstance(call, Accessor):
                 waits = dependencies.waits(call)
@@ -125,7 +126,7 @@ class _JoiningMap(TensorMap):
 
     def insert(self, entry: Entry) -> dict[Entry, None]:
         alike = super().insert(entry)
-        if len(alike) < JOIN_AT or (entry.writes and entry.tensor.buffer in self._set_later):
+        if len(alike) < JOIN_AT or (entry.writes and _root(entry.tensor) in self._set_later):
             return alike
         members = list(alike)
         for member in members:
@@ -134,14 +135,18 @@ class _JoiningMap(TensorMap):
         return super().insert(Entry(join, entry.tensor, entry.writes))
 
 
+def _root(tensor: Tensor) -> Buffer:
+    return tensor.buffer.base or tensor.buffer
+
+
 def _last_users(calls: list[Call]) -> dict[Buffer, Call]:
     last: dict[Buffer, Call] = {}
     for call in calls:
         if isinstance(call, Task):
             for argument in call.args:
-                last[argument.tensor.buffer] = call
+                last[_root(argument.tensor)] = call
             if call.predicate:
-                last[call.predicate.tensor.buffer] = call
+                last[_root(call.predicate.tensor)] = call
         elif isinstance(call, Accessor):
-            last[call.tensor.buffer] = call
+            last[_root(call.tensor)] = call
     return last

@@ -8,6 +8,7 @@ from tmr_runtime.calls.call import Accessor, Scope, ScopeEnd, Task
 from tmr_runtime.calls.scopes import may_depend
 from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.protocol import Check
+from tmr_runtime.findings import spelling
 from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.findings.groups import Groups
 from tmr_runtime.record.accesses import Access
@@ -71,10 +72,12 @@ class LifetimeCheck(Check):
     def _unpinned(self, creator: Task, user: Task, access: Access) -> Finding:
         if access.is_operand:
             cause, why = "predicate", "a predicate's operand adds no pin"
+        elif access.tensor.assigned_owner or access.tensor.buffer.base:
+            cause, why = "no_owner", f"the view lacks the owner_task_id of {creator.name}"
         else:
             cause, why = "manual_scope", f"{user.name} has no creator edge in {user.scope}"
         if may_depend(user, creator.id, self.recording.config):
-            fix = f"add_dep({creator.name}) to the arguments of {user}{at(user.site)}"
+            fix = spelling.add_dep(creator, user)
         else:
             fix = f"also pass {access.buffer.name} to {user}{at(user.site)} with add_input"
         return Finding(

@@ -1,10 +1,10 @@
 """Finds reads of a runtime output that nothing earlier has written."""
 
-from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Kind, Task
 from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.lifetimes import creator_side
 from tmr_runtime.checks.protocol import Check
+from tmr_runtime.findings import spelling
 from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.findings.groups import Groups
 from tmr_runtime.record.accesses import Access, Mode
@@ -86,5 +86,5 @@ class UnwrittenCheck(Check):
             second=Side.of(read),
             cause="predicate" if skipped else "never_written",
             why=f"{why}, and no earlier call writes {'the rest' if in_part else 'it'}",
-            fix=f"give {name} an initial_value{at(creator.site)}, or write it before {read.call}",
+            fix=f"{spelling.initial_value(name, creator)}, or write it before {read.call}",
         )

@@ -21,6 +21,7 @@ from tmr_runtime.calls.call import (
     Accessor,
     Argument,
     Call,
+    Graph,
     Task,
 )
 from tmr_runtime.edges.tensormap import Entry, TensorMap
@@ -73,6 +74,7 @@ class Wait:
     producer: TaskId | None = None  # that a consumer retains
 
 
+_NOBODY = TaskId.invalid()
 _EXPLICIT = Reason("explicit", retains=True)
 _EXPLICIT_WAIT = Reason("explicit", retains=False)
 
@@ -87,6 +89,8 @@ class Dependencies:
 
     def __init__(self, config: Config, tensormap: TensorMap | None = None) -> None:
         self.tensormap = tensormap or TensorMap(config.overlap)
+        self._config = config
+        self._graph: _OpenGraph | None = None
         self._track_readers = config.track_readers
         self._bypass = config.manual_scope == "bypass"
         self._accessors_wait = config.variant.concurrent
@@ -95,6 +99,11 @@ class Dependencies:
 
     def wire(self, task: Task) -> Wiring:
         """Do a task's lookups. ``register`` must follow, once the map has room."""
+        if task.scope.graph or self._graph:
+            return self._wire_around_graph(task)
+        return self._wire(task)
+
+    def _wire(self, task: Task) -> Wiring:
         found: dict[TaskId, list[Reason]] = {}
         for dep in dict.fromkeys(task.deps) if task.deps else ():
             found[dep] = [_EXPLICIT]
@@ -138,9 +147,11 @@ class Dependencies:
 
     def look_up(self, call: Accessor) -> list[Wait]:
         """The tasks that an accessor finds, whether or not this runtime can wait for them."""
-        tensor = call.tensor
+        if call.raw:
+            return []
+        tensor, creator = call.tensor, call.tensor.owner_task_id
         self.tensormap.lookups += 1
-        waits = [Wait(tensor.buffer.owner, "creator")] if tensor.buffer.owner else []
+        waits = [Wait(creator, "creator")] if creator.is_valid() else []
         for entry, _ in self.tensormap.overlapping(tensor, writers=True):
             waits.append(Wait(entry.task, "writer"))
         waits += [Wait(dep, "declared") for dep in call.deps]
@@ -158,6 +169,18 @@ class Dependencies:
             if wait.producer:
                 self._consumers.pop(wait.producer, None)
 
+    def _wire_around_graph(self, task: Task) -> Wiring:
+        """Wire a task of a recorded graph, or the one that then stands for the whole graph."""
+        graph = task.scope.graph
+        if graph is None:
+            assert self._graph
+            wiring, self._graph = self._graph.close(task.id), None
+            return wiring
+        if self._graph is None or self._graph.graph is not graph:
+            whole = Task("graph", task.id, task.order, graph.outside, None, (), graph.boundary)
+            self._graph = _OpenGraph(graph, self._wire(whole), Dependencies(self._config))
+        return self._graph.add(task)
+
     def _wire_argument(
         self,
         task: Task,
@@ -167,7 +190,7 @@ class Dependencies:
         wiring: Wiring,
     ) -> None:
         kind, tensor = argument.kind, argument.tensor
-        if owner := tensor.buffer.owner:
+        if (owner := tensor.assigned_owner or tensor.buffer.owner) and owner != _NOBODY:
             found.setdefault(owner, []).append(_creator_of(number))
         if kind is NO_DEP or tensor.manual_dep or tensor.region.is_empty:
             return
@@ -190,9 +213,38 @@ class Dependencies:
                 wiring.removed.append(entry)
 
 
+@attrs.define
+class _OpenGraph:
+    """A recorded graph is one task to the outside, and has a TensorMap of its own inside.
+
+    So an inner task with no inner producer waits for all that the boundary does, and the task that
+    stands for the graph waits for each inner task that has no inner consumer.
+    """
+
+    graph: Graph
+    boundary: Wiring
+    inner: Dependencies
+    has_consumer: dict[TaskId, bool] = attrs.Factory(dict)  # for each inner task
+
+    def add(self, task: Task) -> Wiring:
+        wiring = self.inner._wire(task)
+        self.inner.register(wiring)
+        edges = [edge for edge in wiring.edges if edge.pred in self.has_consumer]
+        self.has_consumer |= {edge.pred: True for edge in edges} | {task.id: False}
+        from_outside = [Edge(edge.pred, task.id, (_EXPLICIT_WAIT,)) for edge in self.boundary.edges]
+        return Wiring(task.id, edges or from_outside, [], [])
+
+    def close(self, task: TaskId) -> Wiring:
+        edges = [Edge(edge.pred, task, edge.reasons) for edge in self.boundary.edges]
+        last = [inner for inner, has_consumer in self.has_consumer.items() if not has_consumer]
+        edges += [Edge(inner, task, (_EXPLICIT_WAIT,)) for inner in last]
+        entries = [Entry(task, entry.tensor, entry.writes) for entry in self.boundary.entries]
+        return Wiring(task, edges, self.boundary.removed, entries)
+
+
 def hybrid_skips_lookup(task: Task, argument: Argument) -> bool:
     """In a hybrid scope, an input whose creator is an explicit dependency is not looked up."""
-    owner = argument.tensor.buffer.owner
+    owner = argument.tensor.owner_task_id
     return argument.kind is INPUT and (owner in task.deps or owner in task.wait_deps)
 
 

@@ -35,9 +35,12 @@ class TensorMap:
 
     def overlapping(self, tensor: Tensor, *, writers: bool) -> list[tuple[Entry, bool]]:
         """The writers or readers that meet ``tensor``, each with whether ``tensor`` covers it."""
-        index = self._tables[writers].get(tensor.buffer)
+        buffer = tensor.buffer.twin or tensor.buffer
+        index = self._tables[writers].get(buffer)
         if index is None or tensor.region.is_empty:
             return []
+        if buffer.has_twins:
+            return self._overlapping_any_dtype(tensor, index)
         found = []
         capacity = 0 if self._exact else tensor.buffer.capacity
         for region, entries in index.near(tensor.region):
@@ -51,7 +54,7 @@ class TensorMap:
 
     def insert(self, entry: Entry) -> dict[Entry, None]:
         """Returns all entries of the same role on the same region."""
-        buffer, region = entry.tensor.buffer, entry.tensor.region
+        buffer, region = entry.tensor.buffer.twin or entry.tensor.buffer, entry.tensor.region
         table = self._tables[entry.writes]
         index = table.get(buffer)
         if index is None:
@@ -71,7 +74,7 @@ class TensorMap:
 
     def remove(self, entry: Entry) -> bool:
         """Remove ``entry``, and say whether it was still there."""
-        buffer, region = entry.tensor.buffer, entry.tensor.region
+        buffer, region = entry.tensor.buffer.twin or entry.tensor.buffer, entry.tensor.region
         table = self._tables[entry.writes]
         index = table.get(buffer)
         if index is None or entry not in (entries := index.values.get(region, {})):
@@ -91,3 +94,18 @@ class TensorMap:
         self.entries -= self._chains.pop(buffer, 0)
         for table in self._tables:
             table.pop(buffer, None)
+
+    def _overlapping_any_dtype(
+        self, tensor: Tensor, index: RegionIndex[dict[Entry, None]]
+    ) -> list[tuple[Entry, bool]]:
+        """Views in two dtypes meet if their element ranges do, which the device does not scale."""
+        found, new = [], tensor.region
+        for old, entries in index.values.items():
+            self.entries_visited += len(entries)
+            for entry in entries if new.offset < old.end and old.offset < new.end else ():
+                relation = Relation.PARTIAL
+                if entry.tensor.buffer is tensor.buffer:
+                    relation = self._relate(new, old, tensor.buffer.capacity)
+                if relation is not Relation.DISJOINT:
+                    found.append((entry, relation is Relation.COVERS))
+        return found

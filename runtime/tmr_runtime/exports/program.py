@@ -59,7 +59,8 @@ def _failed_call(fatal: events.Fatal, log: Log, has_labels: bool) -> list[rows.C
     """With it the program fails as the run did, unless it would make the file a broken one."""
     with contextlib.suppress(msgspec.ValidationError):
         row = msgspec.convert(fatal.call, rows.CallRow)
-        deps = (*getattr(row, "deps", ()), *getattr(row, "wait_deps", ()))
+        owners = [getattr(part, "owner", None) for part in (row, *getattr(row, "args", ()))]
+        deps = (*getattr(row, "deps", ()), *getattr(row, "wait_deps", ()), *filter(None, owners))
         # Labels come from a program file, whose dependencies were all found when it was read.
         if has_labels or all(map(log.has_task, msgspec.convert(deps, list[events.PrintedId]))):
             return [row]

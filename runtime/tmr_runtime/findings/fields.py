@@ -4,7 +4,7 @@ from typing import Any
 
 import attrs
 
-from tmr_runtime.base.errors import FatalError, KernelError
+from tmr_runtime.base.errors import FatalError, RunError
 from tmr_runtime.base.wording import without_addresses
 from tmr_runtime.findings.finding import Finding, Side
 
@@ -23,7 +23,7 @@ def error_fields(error: BaseException) -> Fields:
     if isinstance(error, FatalError):
         return {"code": error.code.value, "name": error.code.name, "message": error.message}
     name = type(error).__name__
-    message = str(error) if isinstance(error, KernelError) else f"{name}: {error}"
+    message = str(error) if isinstance(error, RunError) else f"{name}: {error}"
     return {"code": None, "name": name, "message": without_addresses(message).removesuffix(": ")}
 
 

@@ -20,7 +20,7 @@ class Report:
     def __init__(self, groups: Groups, recording: Recording) -> None:
         self.profile = recording.config.profile_name
         self.imported = recording.imported_edges is not None
-        self.finished = recording.finished
+        self._recording = recording
         self.not_checked = recording.gaps()
         self._groups = groups
         self.amend([])
@@ -46,7 +46,11 @@ class Report:
         if self.imported:
             line += " among the recorded accesses"
         else:
-            line += f" under {self.profile}" + ("" if self.finished else " before the run failed")
+            line += f" under {self.profile}"
+        if self._recording.incomplete:
+            line = f"incomplete: {line} before the run stopped"
+        elif not self._recording.finished:
+            line += " before the run failed"
         parts = [line]
         if fragile:
             parts.append(f"{len(fragile)}{' more' if races else ''} on today's device")
@@ -57,6 +61,8 @@ class Report:
         if self.silenced:
             total = sum(finding.count for finding in self.silenced)
             parts.append(f"{many(len(self.silenced), 'group')} silenced ({total:,} in all)")
+        if assumptions := self._recording.assumptions:
+            parts.append(f"assuming {' and '.join(assumptions)}")
         return "; ".join(parts)
 
     def summary(self) -> list[str]:

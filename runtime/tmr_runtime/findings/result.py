@@ -34,6 +34,7 @@ class Result:
     arrays: dict[str, Array]  # those among the arguments, by parameter
     recording: Recording
     error: Any = None  # the exception that ended the run
+    was_compared: bool = False  # with a reference, or by a verifier
     mismatch: Exception | None = None  # what its verification raised
     report: Report | None = None
 

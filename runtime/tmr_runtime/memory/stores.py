@@ -9,7 +9,8 @@ import numpy as np
 
 from tmr_runtime.base.config import Config, of_ring
 from tmr_runtime.base.errors import misuse
-from tmr_runtime.calls.call import COMPARISONS, INPUT, Accessor, Predicate, Task
+from tmr_runtime.calls.call import INPUT, Accessor, Predicate, Task
+from tmr_runtime.memory.unknowns import Unknowns
 from tmr_runtime.regions.region import Dims, Region
 from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.dtypes import Array, poison_byte
@@ -19,6 +20,9 @@ _KEPT_AFTER_RETIREMENT = 512 << 20
 
 class Memory:
     """Memory with no data in it, for a program without kernels. Subclasses have real bytes."""
+
+    def __init__(self) -> None:
+        self.unknowns = Unknowns()
 
     def attach(self, buffer: Buffer, data: Array) -> None:
         """Give an external buffer its bytes."""
@@ -30,7 +34,7 @@ class Memory:
         """A task with new outputs has retired."""
 
     def access(self, call: Accessor) -> Any:
-        """Carry out a get or a set, and return the element."""
+        """Carry out a get or a set, and return its elements as an array, if there is data."""
         return call.value
 
     def passes(self, predicate: Predicate) -> bool:
@@ -41,8 +45,33 @@ class Memory:
         return []
 
 
-class _RealMemory(Memory, abc.ABC):
+class ElementMemory(Memory, abc.ABC):
+    """Memory whose elements the orchestration and predicates can read."""
+
+    @abc.abstractmethod
+    def read(self, buffer: Buffer, span: Region) -> Array:
+        """A copy of a run of elements."""
+
+    @abc.abstractmethod
+    def write(self, buffer: Buffer, span: Region, value: Any) -> None:
+        """Set a run of elements, to one value or to an array of them."""
+
+    def access(self, call: Accessor) -> Any:
+        if call.unknown:
+            return call.value
+        if call.op == "set":
+            self.write(call.tensor.buffer, call.region, call.value)
+        return self.read(call.tensor.buffer, call.region)
+
+    def passes(self, predicate: Predicate) -> bool:
+        if predicate.assumed:
+            return predicate.passed
+        return predicate.is_true_of(self.read(predicate.tensor.buffer, predicate.region))
+
+
+class _RealMemory(ElementMemory):
     def __init__(self) -> None:
+        super().__init__()
         self._externals: dict[Buffer, memoryview] = {}
 
     def attach(self, buffer: Buffer, data: Array) -> None:
@@ -60,16 +89,11 @@ class _RealMemory(Memory, abc.ABC):
             else:
                 self._view(buffer, tensor.region, False).fill(initial)
 
-    def access(self, call: Accessor) -> Any:
-        element = self._view(call.tensor.buffer, call.region, False)
-        if call.op == "set":
-            element[0] = call.value
-        return element.item()
+    def read(self, buffer: Buffer, span: Region) -> Array:
+        return self._view(buffer, span, False).copy()
 
-    def passes(self, predicate: Predicate) -> bool:
-        element = self._view(predicate.tensor.buffer, predicate.region, True)
-        signed = element.view(f"i{element.itemsize}").item()
-        return COMPARISONS[predicate.op](signed, predicate.value)
+    def write(self, buffer: Buffer, span: Region, value: Any) -> None:
+        self._view(buffer, span, False)[...] = value
 
     def views(self, task: Task) -> list[Array]:
         return [
@@ -85,11 +109,11 @@ class _RealMemory(Memory, abc.ABC):
         offset, shape, strides, end = region
         if offset == end:
             return np.empty(shape, buffer.dtype)
-        owner, width = buffer.owner, buffer.dtype.itemsize
-        data, start = self._locate(buffer, owner.ring) if owner else (self._externals[buffer], 0)
-        view = np.ndarray(
-            shape, buffer.dtype, data, start + offset * width, _scaled(strides, width)
-        )
+        root, width = buffer.base or buffer, buffer.dtype.itemsize
+        owner = root.owner
+        data, start = self._locate(root, owner.ring) if owner else (self._externals[root], 0)
+        start += buffer.base_offset + offset * width
+        view = np.ndarray(shape, buffer.dtype, data, start, _scaled(strides, width))
         if read_only:
             view.setflags(write=False)
         return view

@@ -86,5 +86,5 @@ def _copy_like(view: Array) -> Array:
 
 
 def _may_share(task: Task) -> bool:
-    buffers = [argument.tensor.buffer for argument in task.args]
+    buffers = [argument.tensor.buffer.base or argument.tensor.buffer for argument in task.args]
     return len({b.alias.group if b.alias else b for b in buffers}) < len(buffers)

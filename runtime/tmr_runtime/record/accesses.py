@@ -10,8 +10,9 @@ from typing import NamedTuple
 from tmr_runtime.base.sites import Site
 from tmr_runtime.calls.call import INPUT, NO_DEP, Accessor, Kind, Task
 from tmr_runtime.memory.write_buffer import WriteBuffer
-from tmr_runtime.regions.region import Region, strided
+from tmr_runtime.regions.region import Region
 from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.tensors.tensor import Tensor
 
 
 class Mode(enum.IntEnum):
@@ -40,6 +41,16 @@ class Access(NamedTuple):
         return self.call.args[self.argument].kind
 
     @property
+    def tensor(self) -> Tensor:
+        """The view through which it is made."""
+        if isinstance(self.call, Accessor):
+            return self.call.tensor
+        if self.argument is not None:
+            return self.call.args[self.argument].tensor
+        assert self.call.predicate
+        return self.call.predicate.tensor
+
+    @property
     def is_operand(self) -> bool:
         return self.argument is None and isinstance(self.call, Task)
 
@@ -57,18 +68,13 @@ class Access(NamedTuple):
             return "the orchestration"
         return f"the predicate of {self.call}" if self.is_operand else str(self.call)
 
+    def in_base(self) -> "Access":
+        buffer, region = self.buffer.in_base(self.region)
+        return self._replace(buffer=buffer, region=region)
+
     def place(self) -> tuple[object, Region]:
         """Its storage and its region there. Arrays that share memory are compared in bytes."""
-        return place_of(self.buffer, self.region)
-
-
-def place_of(buffer: Buffer, region: Region) -> tuple[object, Region]:
-    if buffer.alias is None:
-        return buffer, region
-    width = buffer.dtype.itemsize
-    offset = buffer.alias.byte_offset + region.offset * width
-    strides = (*(stride * width for stride in region.strides), 1)
-    return buffer.alias.group, strided(offset, (*region.shape, width), strides)
+        return self.buffer.place(self.region)
 
 
 def declared_accesses(task: Task) -> list[Access]:

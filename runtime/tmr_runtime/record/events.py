@@ -162,7 +162,7 @@ class TaskEvent(Event):
 
 class Submit(TaskEvent, tag="task.submit"):
     kernel: str
-    call: rows.AllocRow | rows.DummyRow | rows.TaskRow
+    call: rows.SubmitRow
     site: str | None = None
 
 

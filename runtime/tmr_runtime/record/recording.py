@@ -1,10 +1,12 @@
 """What the checker is given: a run's calls, and what came of each task."""
 
+import functools
+
 import attrs
 
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import TaskId
-from tmr_runtime.calls.call import NO_DEP, Accessor, Call, Task
+from tmr_runtime.calls.call import NO_DEP, Accessor, Call, External, Task
 from tmr_runtime.edges.dependencies import Edge
 from tmr_runtime.record.accesses import READ, WRITE, Access, declared_accesses
 from tmr_runtime.regions.elements import subtract
@@ -20,6 +22,9 @@ class Recording:
     passed: set[TaskId] = attrs.Factory(set)  # tasks whose predicate was true
     observed: dict[TaskId, list[Access]] = attrs.Factory(dict)  # as their units finished
     finished: bool = False
+    incomplete: bool = False  # it did not fail, but could not be followed to its end
+    assumptions: list[str] = attrs.Factory(list)
+    other_gaps: list[str] = attrs.Factory(list)  # what its program knows to be left out
     imported_edges: dict[TaskId, list[Edge]] | None = None  # trusted in place of the rules
 
     def ran(self, task: Task) -> bool:
@@ -32,6 +37,14 @@ class Recording:
 
     def accesses(self, call: Task | Accessor) -> list[Access]:
         """The accesses by which a call can conflict with other calls."""
+        accesses = self._through_views(call)
+        return [access.in_base() for access in accesses] if self._has_rewrapped else accesses
+
+    @functools.cached_property
+    def _has_rewrapped(self) -> bool:
+        return any(isinstance(call, External) and call.tensor.buffer.base for call in self.calls)
+
+    def _through_views(self, call: Task | Accessor) -> list[Access]:
         if isinstance(call, Accessor):
             mode = READ if call.op == "get" else WRITE
             return [Access(call, None, call.tensor.buffer, call.region, mode)]
@@ -49,9 +62,9 @@ class Recording:
 
     def gaps(self) -> list[str]:
         """What no check of this recording can tell."""
-        gaps = ["paths that other inputs would take"]
+        gaps = ["paths that other inputs would take", *self.other_gaps]
         if not self.finished:
-            gaps.append("calls after the failure")
+            gaps.append(f"calls after {'it stopped' if self.incomplete else 'the failure'}")
         if self.imported_edges is not None:
             gaps.append("new outputs, accessors, predicates and lifetimes, which the file lacks")
         elif not self.has_data:

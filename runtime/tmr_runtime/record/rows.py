@@ -33,6 +33,7 @@ class ArgumentRow(View):
     atomic: bool = False
     touches: tuple[View, ...] | None = None
     unit_touches: tuple[tuple[View, ...] | None, ...] | None = None
+    owner: str | None = None  # an assigned owner_task_id: a task's name, or empty for none
 
     def __post_init__(self) -> None:
         self.kind, self.dtype = self.kind.lower(), self.dtype and in_our_case(self.dtype)
@@ -58,6 +59,11 @@ class AliasRow(_Strict):
     byte_offset: Annotated[int, msgspec.Meta(ge=0, le=1 << 56)]
 
 
+class BaseRow(_Strict):
+    tensor: Name
+    byte_offset: Annotated[int, msgspec.Meta(ge=0, le=1 << 56)]
+
+
 class _Row(_Strict, tag_field="op", kw_only=True):
     site: str | None = None
 
@@ -74,6 +80,7 @@ class TensorRow(_Row, tag="tensor"):
     shape: tuple[int, ...]
     dtype: str
     alias: AliasRow | None = None
+    base: BaseRow | None = None
 
     def __post_init__(self) -> None:
         self.dtype = in_our_case(self.dtype)
@@ -81,6 +88,7 @@ class TensorRow(_Row, tag="tensor"):
 
 class ScopeBeginRow(_Row, tag="scope_begin"):
     mode: str | None = None  # read as "auto"
+    graph: tuple[ArgumentRow, ...] = ()  # the boundary, if this scope is a recorded graph
 
 
 class ScopeEndRow(_Row, tag="scope_end"):
@@ -90,6 +98,10 @@ class ScopeEndRow(_Row, tag="scope_end"):
 class AllocRow(_Row, tag="alloc"):
     name: Name
     args: tuple[ArgumentRow, ...]
+
+
+class GraphRow(AllocRow, tag="graph"):
+    pass
 
 
 class DummyRow(AllocRow, tag="dummy"):
@@ -115,10 +127,13 @@ class GetRow(_Row, tag="get"):
     strides: tuple[int, ...] | None = None
     manual_dep: bool = False
     deps: tuple[str, ...] = ()
+    owner: str | None = None
+    raw: bool = False
 
 
 class SetRow(GetRow, tag="set"):
     value: Number | None = None
 
 
-CallRow = TensorRow | ScopeBeginRow | ScopeEndRow | AllocRow | DummyRow | TaskRow | GetRow | SetRow
+SubmitRow = AllocRow | GraphRow | DummyRow | TaskRow
+CallRow = TensorRow | ScopeBeginRow | ScopeEndRow | SubmitRow | GetRow | SetRow

@@ -63,12 +63,13 @@ class Ring:
         self.dep_pool = Pool("dep_pool", of_ring(config.dep_pool, number))
         self.spill_pool = Pool("spill_pool", of_ring(config.dep_pool, number))
         self.live: collections.deque[Slot] = collections.deque()
+        self.slots = 0  # of the window; the tasks inside a recorded graph take none
         self.tasks = self.peak_slots = self.peak_heap = self.stalls = self.stalled_time = 0
 
-    def shortage(self, heap_bytes: int) -> Shortage | None:
+    def shortage(self, task: Task, heap_bytes: int) -> Shortage | None:
         """A slot and a block are taken together, so either can stall a submit."""
-        if len(self.live) >= self.window - 1:
-            return Shortage("task_window", 1, 0, len(self.live), self.window)
+        if self.slots >= self.window - 1 and not task.scope.graph:
+            return Shortage("task_window", 1, 0, self.slots, self.window)
         heap = self.heap
         if heap_bytes and heap.place(heap_bytes) is None:
             free = heap.largest_block() // ALIGNMENT * ALIGNMENT
@@ -79,8 +80,9 @@ class Ring:
         address = self.heap.take(heap_bytes) if heap_bytes else 0
         slot = Slot(task, address, heap_bytes, wiring, waits, spill)
         self.live.append(slot)
-        if len(self.live) > self.peak_slots:
-            self.peak_slots = len(self.live)
+        self.slots += not task.scope.graph
+        if self.slots > self.peak_slots:
+            self.peak_slots = self.slots
         if self.heap.used > self.peak_heap:
             self.peak_heap = self.heap.used
         return slot
@@ -93,6 +95,7 @@ class Ring:
 
     def retire_oldest(self) -> Slot:
         slot = self.live.popleft()
+        self.slots -= not slot.task.scope.graph
         if slot.heap_bytes:
             self.heap.free(slot.address, slot.heap_bytes)
         self.dep_pool.used -= slot.dep_entries

@@ -97,7 +97,7 @@ def _wire_lazily(tasks: list[Task], windows: list[Need], config: Config) -> Iter
     live = [collections.deque[Wiring]() for _ in range(RINGS)]
     for task in tasks:
         ring = live[task.id.ring]
-        if len(ring) == windows[task.id.ring].size - 1:
+        if config.variant.reclaims and len(ring) == windows[task.id.ring].size - 1:
             dependencies.retire(ring.popleft())
         ring.append(dependencies.add(task))
         yield ring[-1]
@@ -110,6 +110,7 @@ class _RingHistory:
         self.blocks: list[int] = []
         self.live_tasks, self.live_bytes = Need(0), Need(0)
         self._bytes_before = [0]
+        self._in_graphs = 0  # tasks that take no slot; nothing retires in a run that has any
 
     def add(self, task: Task, floor: int) -> None:
         self.scopes.append(task.scope)
@@ -117,7 +118,9 @@ class _RingHistory:
         self.blocks.append(heap_bytes_of(task))
         totals = self._bytes_before
         totals.append(totals[-1] + self.blocks[-1])
-        self.live_tasks = self.most(self.live_tasks, len(self.scopes) - floor, floor)
+        self._in_graphs += bool(task.scope.graph)
+        slots = len(self.scopes) - floor - self._in_graphs
+        self.live_tasks = self.most(self.live_tasks, slots, floor)
         self.live_bytes = self.most(self.live_bytes, totals[-1] - totals[floor], floor)
 
     def most(self, need: Need, size: int, floor: int) -> Need:

@@ -3,7 +3,7 @@
 import attrs
 
 from tmr_runtime.base.ids import TaskId
-from tmr_runtime.regions.region import Dims, Region, axes, coordinates, is_dense, whole
+from tmr_runtime.regions.region import Dims, Region, axes, coordinates, is_dense, strided, whole
 from tmr_runtime.tensors.dtypes import DType
 
 ALIGNMENT = 1024
@@ -31,6 +31,50 @@ class Buffer:
     alias: Alias | None = None
     read_only: bool = False
     address: int = 0  # in its ring's heap; set once, when the block is taken
+    # C++ can wrap a pointer into one buffer as another buffer. See ``rewrapped``.
+    base: "Buffer | None" = None
+    base_offset: int = 0  # in bytes
+    twin: "Buffer | None" = None  # the base, if the device takes the two for the same buffer
+    has_twins: bool = False
+
+    def rewrapped(self, key: str, byte_offset: int, dtype: DType) -> "Buffer":
+        """This buffer's bytes from ``byte_offset`` on, as elements of ``dtype``.
+
+        The device knows a buffer by its address alone. So at offset 0 the two share their TensorMap
+        entries, and at any other they have no edges to each other.
+        """
+        size = max(0, self.capacity * self.dtype.itemsize - byte_offset) // dtype.itemsize
+        other = Buffer(key, (size,), dtype, size, self.run, read_only=self.read_only)
+        other.base, other.base_offset = self, byte_offset
+        other.label = f"{self.name}{f'+{byte_offset}B' if byte_offset else ''} as {dtype}"
+        if not byte_offset:
+            other.twin, self.has_twins = self, True
+        return other
+
+    def in_base(self, region: Region) -> tuple["Buffer", Region]:
+        """The buffer that really has the bytes of ``region``, and the elements that hold them."""
+        if self.base is None or region.is_empty:
+            return self.base or self, region
+        width, unit = self.dtype.itemsize, self.base.dtype.itemsize
+        first, into = divmod(self.base_offset + region.offset * width, unit)
+        steps = list(axes(region.shape, region.strides))
+        run = steps.pop()[1] if steps and steps[-1][0] == 1 else 1
+        if any(stride * width % unit for stride, _ in steps):  # its runs are not evenly spaced
+            steps, run = [], region.end - region.offset
+        length = -(-(into + run * width) // unit)
+        shape, strides = [n for _, n in steps], [stride * width // unit for stride, _ in steps]
+        return self.base, strided(first, (*shape, length), (*strides, 1))
+
+    def place(self, region: Region) -> tuple[object, Region]:
+        """Where ``region`` is stored, in terms that are equal for buffers that share memory."""
+        if self.base:
+            return self.base.place(self.in_base(region)[1])
+        if self.alias is None:
+            return self, region
+        width = self.dtype.itemsize
+        offset = self.alias.byte_offset + region.offset * width
+        strides = (*(stride * width for stride in region.strides), 1)
+        return self.alias.group, strided(offset, (*region.shape, width), strides)
 
     @property
     def name(self) -> str:

@@ -13,12 +13,13 @@ DType = np.dtype[Any]
 Array = NDArray[Any]
 Scalar = bool | int | float | complex
 
-_SMALL_FLOATS = ("bfloat16", "float8_")  # how their names begin
+_SMALL_FLOATS = ("bfloat16", "float8_", "float4_")  # how their names begin
 _DEVICE_NAMES = {
     "fp8e4m3fn": "float8_e4m3fn",
     "fp8e4m3": "float8_e4m3fn",
     "fp8e5m2": "float8_e5m2",
     "fp8e8m0": "float8_e8m0fnu",
+    "fp4e2m1": "float4_e2m1fn",  # one byte, which on the device holds a pair of values
 }
 
 
@@ -104,9 +105,14 @@ def as_element(value: Any, dtype: DType) -> Scalar:
     return element
 
 
-def to_json(value: Any) -> bool | int | float | str:
-    """A scalar that JSON can hold: NaN, the infinities and complex numbers become text."""
-    if isinstance(value, np.generic):
+def to_json(value: Any) -> Any:
+    """A scalar that JSON can hold: NaN, the infinities and complex numbers become text.
+
+    There is none for ``None``, or for an array of several elements.
+    """
+    if value is None or (isinstance(value, np.ndarray) and value.size != 1):
+        return None
+    if isinstance(value, np.generic | np.ndarray):
         value = value.item()
     if isinstance(value, int):
         return value if type(value) is bool else int(value)

@@ -30,6 +30,8 @@ class Tensor:
     buffer: Buffer
     region: Region
     manual_dep: bool = False
+    # C++ can assign a view's owner_task_id. This is that id, if it is not the buffer's owner.
+    assigned_owner: TaskId | None = None
 
     @property
     def shape(self) -> Dims:
@@ -52,7 +54,7 @@ class Tensor:
     @property
     def owner_task_id(self) -> TaskId:
         """The task that created the buffer; invalid for an external tensor."""
-        return self.buffer.owner or TaskId.invalid()
+        return self.assigned_owner or self.buffer.owner or TaskId.invalid()
 
     def view(
         self, shape: Sequence[int], offsets: Sequence[int], *, manual_dep: bool = False

@@ -1,6 +1,6 @@
 """The inputs, the cases, and a reference that shares no code with the kernels."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -69,9 +69,7 @@ def reference(
         out[row] = weights @ v / weights.sum(axis=1, keepdims=True)
 
 
-def scenario_of(
-    orchestration: Callable[..., Any], cases: Mapping[str, Mapping[str, Any]] = CASES
-) -> Scenario:
+def scenario_of(orchestration: Any, cases: Mapping[str, Mapping[str, Any]] = CASES) -> Scenario:
     return Scenario(
         orchestration, make_args, cases=cases, reference=reference, rtol=0, atol=TOLERANCE
     )

@@ -19,6 +19,8 @@ class Addresses:
         self._externals: dict[str, int] = {}
 
     def of(self, buffer: Buffer) -> int:
+        if buffer.base:
+            return self.of(buffer.base) + buffer.base_offset
         if buffer.owner:
             return self._heaps[buffer.owner.ring] + buffer.address
         alias = buffer.alias

@@ -19,7 +19,12 @@ from tmr_runtime.tensors.dtypes import name_of
 
 Row = dict[str, Any]
 
-_FP8 = {"float8_e4m3fn": "FP8E4M3FN", "float8_e5m2": "FP8E5M2", "float8_e8m0fnu": "FP8E8M0"}
+_SMALL_FLOATS = {
+    "float4_e2m1fn": "FP4E2M1",
+    "float8_e4m3fn": "FP8E4M3FN",
+    "float8_e5m2": "FP8E5M2",
+    "float8_e8m0fnu": "FP8E8M0",
+}
 _encode = msgspec.json.encode
 
 
@@ -126,7 +131,7 @@ def _index(reason: Reason) -> int:
 
 def _dtype(buffer: Buffer) -> str:
     name = name_of(buffer.dtype)
-    return _FP8.get(name) or name.upper()
+    return _SMALL_FLOATS.get(name) or name.upper()
 
 
 def _view(prefix: str, region: Region) -> Row:

@@ -91,7 +91,8 @@ class _Drawing:
         call, name = event.call, "get" if isinstance(event, events.HostRead) else "set"
         args = {"accessor": call.name, "element": self._captions.element(call)}
         args["site"] = call.site or "unknown"
-        self._trace.slice(_ORCHESTRATOR, "call", f"{name}_tensor_data", (event.t, event.t), args)
+        title = "raw pointer" if call.raw else f"{name}_tensor_data"
+        self._trace.slice(_ORCHESTRATOR, "call", title, (event.t, event.t), args)
         if self._log.start.check:
             self._accessed[call.name] = event.t
 

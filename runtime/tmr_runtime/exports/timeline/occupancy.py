@@ -6,7 +6,7 @@ import attrs
 
 from tmr_runtime.base.config import Config, of_ring
 from tmr_runtime.base.ids import RINGS
-from tmr_runtime.record import events
+from tmr_runtime.record import events, rows
 
 
 @attrs.define(eq=False)
@@ -34,20 +34,29 @@ class Occupancy:
         self.gauges = [*self._slots, *self._heaps, self._pool]
         self._blocks: dict[str, int] = {}
         self._report = report
+        self._in_graph = False
+        self._slotless: set[str] = set()  # the tasks inside recorded graphs
 
     def follow(self, event: events.Event) -> None:
         if isinstance(event, events.MapInsert):
             self._change(self._pool, event.t, 1)
         elif isinstance(event, events.MapRemove):
             self._change(self._pool, event.t, -1)
+        elif isinstance(event, events.ScopeBegin):
+            self._in_graph |= bool(event.call.graph)
         elif isinstance(event, events.Submit):
-            self._change(self._slots[events.task_id(event.task).ring], event.t, 1)
+            self._in_graph &= not isinstance(event.call, rows.GraphRow)
+            if self._in_graph:
+                self._slotless.add(event.task)
+            else:
+                self._change(self._slots[events.task_id(event.task).ring], event.t, 1)
         elif isinstance(event, events.HeapAlloc):
             self._blocks[event.task] = event.bytes
             self._change(self._heaps[events.task_id(event.task).ring], event.t, event.bytes)
         elif isinstance(event, events.Retire):
             ring = events.task_id(event.task).ring
-            self._change(self._slots[ring], event.t, -1)
+            if event.task not in self._slotless:
+                self._change(self._slots[ring], event.t, -1)
             if size := self._blocks.pop(event.task, 0):
                 self._change(self._heaps[ring], event.t, -size)
 

@@ -12,6 +12,7 @@ from tmr_runtime.calls.call import (
     Call,
     External,
     Kind,
+    Op,
     Predicate,
     Regions,
     ScopeBegin,
@@ -52,6 +53,8 @@ class Binder:
             return self._task(row)
         if isinstance(row, rows.GetRow):
             return self._accessor(row)
+        if isinstance(row, rows.TensorRow) and row.base:
+            return External(self._rewrap(row, row.base))
         if isinstance(row, rows.TensorRow):
             tensor = self._declare(row.name, row.shape, row.dtype, None, None)
             if row.alias:
@@ -69,11 +72,14 @@ class Binder:
             return self.scopes.end()
         if self.scopes.current.depth >= 16 * MAX_LEVELS:
             raise ValueError(f"scopes nest more than {16 * MAX_LEVELS} deep")
-        return self.scopes.begin(mode == "manual", _site(row))
+        if any(argument.kind == Kind.OUTPUT for argument in row.graph):
+            raise ValueError("a graph's boundary has no new outputs")
+        boundary = tuple(self._argument(argument, TaskId.invalid(), 0) for argument in row.graph)
+        return self.scopes.begin(mode == "manual", _site(row), boundary)
 
     def _task(self, row: rows.AllocRow) -> Task:
         scopes, task_id = self.scopes, self.scopes.next_id()
-        op: Literal["task", "alloc", "dummy"] = "alloc"
+        op: Op = "graph" if isinstance(row, rows.GraphRow) else "alloc"
         lanes: list[tuple[Lane, Kernel]] = []
         options: dict[str, Any] = {}
         if isinstance(row, rows.DummyRow):
@@ -105,7 +111,7 @@ class Binder:
         if isinstance(row, rows.SetRow):
             op, value = "set", None if row.value is None else from_json(row.value)
         head = (op, self.scopes.accessors, self.scopes.current, _site(row))
-        return Accessor(*head, tensor, row.index, deps, value, row.name)
+        return Accessor(*head, tensor, row.index, deps, value, row.name, row.raw)
 
     def _argument(self, row: rows.ArgumentRow, task_id: TaskId, units: int) -> Argument:
         kind = _KINDS.get(row.kind)
@@ -148,11 +154,25 @@ class Binder:
         self._buffers[name] = buffer
         return Tensor(buffer, region)
 
+    def _rewrap(self, row: rows.TensorRow, base: rows.BaseRow) -> Tensor:
+        if row.name in self._buffers:
+            raise ValueError(f"there is already a tensor named {row.name!r}")
+        if (whole_buffer := self._buffer(base.tensor)).base:
+            raise ValueError(f"{base.tensor} has a base of its own, so it cannot be one")
+        buffer = whole_buffer.rewrapped(row.name, base.byte_offset, as_dtype(row.dtype))
+        self._buffers[row.name] = buffer
+        return Tensor(buffer, whole(buffer.shape))
+
+    def _buffer(self, name: str) -> Buffer:
+        if name not in self._buffers:
+            raise ValueError(f"no earlier row declares a tensor named {name!r}")
+        return self._buffers[name]
+
     def _view(self, row: rows.ArgumentRow | rows.PredicateRow | rows.GetRow) -> Tensor:
-        if row.tensor not in self._buffers:
-            raise ValueError(f"no earlier row declares a tensor named {row.tensor!r}")
-        buffer = self._buffers[row.tensor]
-        return Tensor(buffer, _region(buffer, row), row.manual_dep)
+        buffer, owner = self._buffer(row.tensor), None
+        if (name := getattr(row, "owner", None)) is not None:
+            owner = self._deps((name,))[0] if name else TaskId.invalid()
+        return Tensor(buffer, _region(buffer, row), row.manual_dep, owner)
 
     def _kernel(self, name: str) -> Kernel:
         if name not in self._kernels:

@@ -16,17 +16,21 @@ Namer = Callable[[TaskId], str]
 def external_row(call: External) -> rows.TensorRow:
     buffer = call.tensor.buffer
     alias = rows.AliasRow(buffer.alias.group, buffer.alias.byte_offset) if buffer.alias else None
-    return rows.TensorRow(buffer.key, buffer.shape, name_of(buffer.dtype), alias)
+    base = rows.BaseRow(buffer.base.key, buffer.base_offset) if buffer.base else None
+    return rows.TensorRow(buffer.key, buffer.shape, name_of(buffer.dtype), alias, base)
 
 
-def scope_row(scope: Scope) -> rows.ScopeBeginRow:
-    return rows.ScopeBeginRow("manual" if scope.manual else "auto", site=scope.site)
+def scope_row(scope: Scope, name_task: Namer) -> rows.ScopeBeginRow:
+    row = rows.ScopeBeginRow("manual" if scope.manual else "auto", site=scope.site)
+    if scope.graph and scope.depth == scope.graph.outside.depth + 1:
+        row.graph = tuple(_argument(argument, name_task) for argument in scope.graph.boundary)
+    return row
 
 
-def task_row(task: Task, name_task: Namer) -> rows.AllocRow:
-    name, args = task.name, tuple(map(_argument, task.args))
-    if task.op == "alloc":
-        return rows.AllocRow(name, args, site=task.site)
+def task_row(task: Task, name_task: Namer) -> rows.SubmitRow:
+    name, args = task.name, tuple([_argument(argument, name_task) for argument in task.args])
+    if task.op in ("alloc", "graph"):
+        return (rows.AllocRow if task.op == "alloc" else rows.GraphRow)(name, args, site=task.site)
     deps = tuple(map(name_task, task.deps)), tuple(map(name_task, task.wait_deps))
     if task.op == "dummy":
         return rows.DummyRow(name, args, *deps, site=task.site)
@@ -44,21 +48,29 @@ def accessor_row(call: Accessor, name_task: Namer) -> Any:
     kind = rows.GetRow if call.op == "get" else rows.SetRow
     row = kind(call.name, call.tensor.buffer.key, call.index, site=call.site, **_view(call.tensor))
     row.deps = tuple(map(name_task, call.deps))
-    if isinstance(row, rows.SetRow) and call.value is not None:
+    row.owner, row.raw = _owner(call.tensor, name_task), call.raw
+    if isinstance(row, rows.SetRow):
         row.value = to_json(call.value)
     return row
 
 
-def _argument(argument: Argument) -> rows.ArgumentRow:
+def _argument(argument: Argument, name_task: Namer) -> rows.ArgumentRow:
     buffer, initial = argument.tensor.buffer, argument.initial_value
     row = rows.ArgumentRow(argument.kind, buffer.key, **_view(argument.tensor))
     if argument.kind is OUTPUT:
         row.shape, row.dtype, row.label = buffer.shape, name_of(buffer.dtype), buffer.label or None
-        row.initial_value = None if initial is None else to_json(initial)
+        row.initial_value = to_json(initial)
     row.atomic, row.touches = argument.atomic, _views(argument.touches)
+    row.owner = _owner(argument.tensor, name_task)
     if argument.unit_touches is not None:
         row.unit_touches = tuple(map(_views, argument.unit_touches))
     return row
+
+
+def _owner(tensor: Tensor, name_task: Namer) -> str | None:
+    if (owner := tensor.assigned_owner) is None:
+        return None
+    return name_task(owner) if owner.is_valid() else ""
 
 
 def _view(tensor: Tensor) -> dict[str, Any]:

@@ -1,0 +1,97 @@
+#include "failures.h"
+
+#include <cxxabi.h>
+#include <dlfcn.h>
+#include <exception>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string>
+#include <unistd.h>
+#include <unwind.h>
+
+#include "channel.h"
+#include "pointers.h"
+
+namespace tmr {
+namespace {
+
+const char *user_library = "";
+
+_Unwind_Reason_Code add_frame(_Unwind_Context *frame, void *growing) {
+    Stack &stack = *static_cast<Stack *>(growing);
+    int is_exact = 0; // only the frame that a signal interrupted; others are just past their call
+    const uint64_t address = _Unwind_GetIPInfo(frame, &is_exact) - !is_exact;
+    Dl_info where;
+    if (dladdr(reinterpret_cast<void *>(address), &where) && !strcmp(where.dli_fname, user_library))
+        stack.offsets[stack.depth++] = address - reinterpret_cast<uint64_t>(where.dli_fbase);
+    return stack.depth < std::size(stack.offsets) ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+void on_signal(int number, siginfo_t *about, void *) {
+    if (number == SIGALRM)
+        end_with(Ending::STOPPED, "");
+    if (number == SIGSEGV && arena.holds(about->si_addr)) {
+        end_with(Ending::CRASH, "a library function was given a pointer to tensor data, which only "
+                                "the orchestration's own code can use: copy the values out first");
+    }
+    end_with(Ending::CRASH,
+             number == SIGABRT ? "it aborted, as a failed assert() does" : strsignal(number));
+}
+
+// Nothing is unwound when no handler matches, so the stack still shows the throw.
+void on_terminate() {
+    if (!std::current_exception())
+        end_with(Ending::CRASH, "it called std::terminate");
+    const char *mangled = abi::__cxa_current_exception_type()->name();
+    const char *type = abi::__cxa_demangle(mangled, nullptr, nullptr, nullptr);
+    std::string cause = std::string("uncaught ") + (type ? type : mangled);
+    try {
+        throw;
+    } catch (const AssertionError &error) {
+        cause = std::string("an assertion failed: ") + error.what();
+    } catch (const std::exception &error) {
+        cause += std::string(": ") + error.what();
+    } catch (...) {
+    }
+    end_with(Ending::CRASH, cause.c_str());
+}
+
+void on_exit_called() { end_with(Ending::CRASH, "it called exit()"); }
+
+} // namespace
+
+void fail_assertion(const char *what) { throw AssertionError(what); }
+
+Stack user_stack() {
+    Stack stack;
+    _Unwind_Backtrace(add_frame, &stack);
+    return stack;
+}
+
+void catch_failures(const char *library) {
+    user_library = library;
+    static char spare_stack[1 << 17]; // so that a stack overflow can be reported too
+    stack_t spare = {};
+    spare.ss_sp = spare_stack;
+    spare.ss_size = sizeof spare_stack;
+    sigaltstack(&spare, nullptr);
+
+    struct sigaction action = {};
+    action.sa_sigaction = on_signal;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND;
+    for (const int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGALRM})
+        sigaction(number, &action, nullptr);
+    std::set_terminate(on_terminate);
+    atexit(on_exit_called);
+}
+
+void end_with(Ending ending, const char *cause) {
+    const Stack stack = user_stack();
+    Message message(Tag::END, 3);
+    message.number(static_cast<uint64_t>(ending)).bytes(cause);
+    message.numbers(stack.offsets, stack.depth).send();
+    _exit(0);
+}
+
+} // namespace tmr

@@ -1,0 +1,32 @@
+// Sees the orchestration use tensor data through raw pointers.
+//
+// Tensors have addresses in a range, the arena, in which nothing is mapped: their data is in the
+// emulator. The user's code is compiled to call a hook before each load and store (hooks.cpp). For
+// an address in the arena, the hook maps the page, and for a load it fetches the bytes as well. A
+// store can be reported only after it has happened, so that is done at the next opportunity.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+namespace tmr {
+
+struct Arena {
+    uint64_t start;
+    uint64_t size;
+
+    bool holds(const volatile void *address) const {
+        return reinterpret_cast<uint64_t>(address) - start < size;
+    }
+};
+
+extern Arena arena;
+
+void before_load(const volatile void *address, size_t size);
+void before_store(const volatile void *address, size_t size);
+
+// Reports the last store, if it has not been, and unmaps the arena again. Code that has no hooks
+// then crashes on tensor data, instead of reading zeros.
+void settle_pointers();
+
+} // namespace tmr

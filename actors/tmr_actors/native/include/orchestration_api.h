@@ -1,0 +1,4 @@
+// A later name for the same header.
+#pragma once
+
+#include "pto_orchestration_api.h"

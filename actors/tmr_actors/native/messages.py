@@ -1,0 +1,113 @@
+"""What the child process says. ``host/channel.h`` and its callers write these same forms."""
+
+import enum
+
+from msgspec import Struct
+
+Line = tuple[bytes, int]  # a file, as the compiler named it, and a line
+Stack = tuple[int, ...]  # offsets into the user's library, the innermost frame first
+
+
+class _Part(Struct, array_like=True, frozen=True, gc=False): ...
+
+
+class View(_Part, frozen=True):
+    """A ``ChipTensor``."""
+
+    address: int
+    bytes: int
+    owner: int
+    offset: int
+    dtype: int
+    manual_dep: bool
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+
+
+class Argument(_Part, frozen=True):
+    use: int
+    view: View
+    declared_at: Line | None = None  # of a new output's create-info
+    initial_bits: int | None = None
+
+
+class Predicate(_Part, frozen=True):
+    view: View
+    index: tuple[int, ...]
+    op: int
+    target: int
+
+
+class Submit(_Part, frozen=True, tag=0):
+    line: Line
+    op: int
+    kernels: tuple[int, int, int]
+    arguments: list[Argument]
+    scalars: list[tuple[int, int]]  # the bits of each, and its type
+    deps: list[int]
+    wait_deps: list[int]
+    block_num: int
+    sync_start: bool
+    early_resolve: bool
+    predicate: Predicate | None
+
+
+class Access(_Part, frozen=True, tag=1):
+    """A set, or with no ``bits`` a get, whose answer is the element's bytes."""
+
+    line: Line
+    view: View
+    index: tuple[int, ...]
+    deps: list[int]
+    bits: int | None
+
+
+class Pointer(_Part, frozen=True, tag=2):
+    """A store, or with no ``data`` a load, whose answer is any one word and then the bytes."""
+
+    stack: Stack
+    address: int
+    size: int
+    data: bytes | None
+
+
+class ScopeBegin(_Part, frozen=True, tag=3):
+    line: Line
+    manual: bool
+
+
+class ScopeEnd(_Part, frozen=True, tag=4):
+    line: Line
+
+
+class GraphBegin(_Part, frozen=True, tag=5):
+    line: Line
+    boundary: list[Argument]
+
+
+class Log(_Part, frozen=True, tag=6):
+    line: Line
+    level: bytes
+    text: bytes
+
+
+class Fatal(_Part, frozen=True, tag=7):
+    line: Line
+    code: int
+    text: bytes
+
+
+class Ending(enum.IntEnum):
+    RETURN = 0
+    CRASH = 1
+    STOPPED = 2  # by us, as it had made no call for too long
+    UNLOADABLE = 3
+
+
+class End(_Part, frozen=True, tag=8):
+    how: Ending
+    cause: bytes = b""
+    stack: Stack = ()
+
+
+Message = Submit | Access | Pointer | ScopeBegin | ScopeEnd | GraphBegin | Log | Fatal | End

@@ -1,0 +1,94 @@
+"""Reads from a C++ file what the compiler does not tell: which variable holds what.
+
+This matches text, and does not parse. Where it finds no name, a report falls back on an id.
+"""
+
+import bisect
+import itertools
+import re
+from pathlib import Path
+
+_NOT_CODE = re.compile(r'//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|^[ \t]*#.*', re.MULTILINE)
+_CALL = re.compile(r"\b(?:\w*rt_submit_\w+|alloc_tensors|[gs]et_tensor_data|\w*rt_scope_\w+)\b")
+_HOLDER = re.compile(r"([\w.\[\]]+)\s*(?:=|[({])\s*(?:\w*rt_submit_\w+|alloc_tensors)\s*\(")
+_CREATE_INFO = re.compile(r"\bTensorCreateInfo\s+(\w+)|(\w+)\s*=\s*TensorCreateInfo\b")
+_INFO_SUFFIX = re.compile(r"_?(?:create_info|info|ci|Info)$")
+_TENSOR = re.compile(r"\b(\w+)\s*=\s*(?:\w+\()?\w+\.tensor\((\d+)\)(?:\.ref\(\))?\)?\s*;")
+_SCALAR = re.compile(r"\b(\w+)\s*=[^;=]{0,80}?\.scalar\((\d+)\)\)*\s*;")
+_ENTRY = re.compile(r"\bvoid\s+(\w+)\s*\(\s*const\s+(?:Chip|ChipStorage|L2)TaskArgs\s*&\s*\w*\s*\)")
+_REACH = 20_000  # how many characters away a statement's end, or a use of its result, may be
+
+
+class Source:
+    def __init__(self, path: Path) -> None:
+        try:
+            text = path.read_text(encoding="utf-8", errors="replace")
+        except OSError:  # a #line directive can name any file
+            text = ""
+        self._text = _NOT_CODE.sub(lambda match: "\n" * match[0].count("\n"), text)
+        lengths = (len(line) + 1 for line in self._text.split("\n"))
+        self._starts = [0, *itertools.accumulate(lengths)]
+
+    def call_line(self, line: int) -> int:
+        """The line on which a call's name stands. Compilers give any line of its statement."""
+        start, end = self._statement(line)
+        calls = [self._line_at(call.start()) for call in _CALL.finditer(self._text, start, end)]
+        return max((at for at in calls if at <= line), default=line)
+
+    def task_id(self, line: int) -> str | None:
+        """An expression for the id of the task that is submitted on ``line``."""
+        start, end = self._statement(line)
+        if not (holder := _HOLDER.search(self._text, start, end)):
+            return None
+        return holder[1] if ".task_id()" in self._text[start:end] else f"{holder[1]}.task_id()"
+
+    def output_names(self, line: int) -> dict[int, str]:
+        """The variables that the new outputs of that task are put in, by index."""
+        start, end = self._statement(line)
+        if not (holder := _HOLDER.search(self._text, start, end)):
+            return {}
+        name = re.escape(holder[1])
+        after = re.split(rf"\b{name}\s*=[^=]", self._text[end : end + _REACH], maxsplit=1)[0]
+        taken = re.findall(rf"\b(\w+)\s*=\s*{name}\.get_ref\((\d+)\)\s*;", after)
+        return {int(index): variable for variable, index in reversed(taken)}  # the first one wins
+
+    def create_info_name(self, line: int) -> str | None:
+        """What a create-info's variable suggests for its tensor: ``scores`` for ``scores_info``."""
+        found = _CREATE_INFO.search(self._text, *self._statement(line))
+        return found and (_INFO_SUFFIX.sub("", found[1] or found[2]) or found[1] or found[2])
+
+    def argument_names(self, entry: str) -> tuple[dict[int, str], dict[int, str]]:
+        """The variables that the entry function puts its tensors in, and its scalars, by index."""
+        body = self._from(entry)
+        tensors, scalars = (
+            {int(index): name for name, index in reversed(pattern.findall(body))}
+            for pattern in (_TENSOR, _SCALAR)
+        )
+        return tensors, scalars
+
+    def argument_counts(self, entry: str) -> tuple[int, int]:
+        """How many tensors, and how many scalars, the entry function seems to need."""
+        body = self._from(entry)
+        tensors, scalars = (
+            max(map(int, re.findall(rf"\.{kind}\((\d{{1,3}})\)", body)), default=-1) + 1
+            for kind in ("tensor", "scalar")
+        )
+        return tensors, scalars
+
+    def entry_name(self) -> str | None:
+        """The last function that looks like an entry, as its helpers come before it."""
+        return next(reversed(_ENTRY.findall(self._text)), None)
+
+    def _from(self, function: str) -> str:
+        """The text from the start of a function's body."""
+        found = re.search(rf"\b{re.escape(function)}\s*\([^)]*\)\s*\{{", self._text)
+        return self._text[found.end() :] if found else ""
+
+    def _statement(self, line: int) -> tuple[int, int]:
+        """From the last semicolon before ``line`` to the first one on it or after it."""
+        here = self._starts[min(max(line, 1), len(self._starts)) - 1]
+        end = self._text.find(";", here, here + _REACH)
+        return self._text.rfind(";", max(0, here - _REACH), here) + 1, max(end, here)
+
+    def _line_at(self, offset: int) -> int:
+        return bisect.bisect_right(self._starts, offset)

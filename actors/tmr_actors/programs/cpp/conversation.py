@@ -1,0 +1,117 @@
+"""Follows one run of the child: each of its messages becomes a call, an answer or the run's end."""
+
+import collections
+
+from tmr_actors.native import messages
+from tmr_actors.native.child import Child
+from tmr_actors.native.messages import Ending
+from tmr_actors.native.places import Places
+from tmr_actors.orchestrator import OrchestratorActor
+from tmr_actors.programs.cpp.elements import Elements
+from tmr_actors.programs.cpp.orchestration import CppOrchestration
+from tmr_actors.programs.cpp.tasks import Tasks
+from tmr_actors.programs.cpp.tensors import Tensors
+from tmr_runtime.base import errors
+from tmr_runtime.base.errors import BuildError, CrashError, IncompleteError
+from tmr_runtime.base.sites import Site
+
+# A loop that polls gets this share of the limit on calls, once no task is left to change anything.
+_IDLE_READS_SHARE = 50
+_LEVELS = {level.encode(): level for level in ("debug", "info", "warning", "error")}
+
+
+class Conversation:
+    def __init__(
+        self, cpp: CppOrchestration, actor: OrchestratorActor, tensors: Tensors, places: Places
+    ) -> None:
+        self._cpp, self._actor, self._places = cpp, actor, places
+        self._elements = Elements(actor, tensors, cpp.assume)
+        self._tasks = Tasks(actor, cpp.kernels, tensors, self._elements, places)
+        self._idle_reads = collections.Counter[object]()  # since the last submit or write
+
+    async def follow(self, child: Child) -> None:
+        """Return when the orchestration does.
+
+        Raises:
+            FatalError: as a Python orchestration's calls do.
+            CrashError, IncompleteError, BuildError: as their names say.
+        """
+        calls = 0
+        while not isinstance(message := await child.receive(), messages.End):
+            if (calls := calls + 1) > self._cpp.max_calls:
+                raise self._endless(self._site(message), f"made {calls - 1:,} calls", "max-calls")
+            try:
+                if answer := await self._perform(message):
+                    child.send(answer)
+            except ValueError as error:
+                if self._actor.failure:  # it came from the actor, and not from the message
+                    raise
+                if isinstance(message, messages.Pointer):
+                    raise self._crash(self._site(message), error) from None
+                code = errors.ErrorCode.INVALID_ARGS
+                raise errors.FatalError(code, str(error), self._site(message)) from None
+        self._end(message)
+
+    async def _perform(self, message: messages.Message) -> bytes | None:
+        actor = self._actor
+        if isinstance(message, messages.Submit):
+            self._idle_reads.clear()
+            await actor.perform(self._tasks.task(message))
+            return None
+        site = self._site(message)
+        if isinstance(message, messages.Access):
+            self._count_read((message.view, message.index), message.bits is None, site)
+            return await self._elements.through_accessor(message, site)
+        if isinstance(message, messages.Pointer):
+            self._count_read(message.address, message.data is None, site)
+            return await self._elements.through_pointer(message, site)
+        if isinstance(message, messages.ScopeBegin):
+            await actor.perform(actor.scopes.begin(message.manual, site))
+        elif isinstance(message, messages.ScopeEnd):
+            await actor.perform(actor.scopes.end())
+        elif isinstance(message, messages.GraphBegin):
+            await actor.perform(actor.scopes.begin(False, site, self._tasks.boundary(message)))
+        elif isinstance(message, messages.Log):
+            fields = {"event": _text(message.text), "site": str(site)}
+            actor.watch.user_event(_LEVELS.get(message.level, "info"), fields)
+        elif isinstance(message, messages.Fatal):
+            raise errors.reported(message.code, _text(message.text), site)
+        return None
+
+    def _count_read(self, what: object, is_read: bool, site: Site | None) -> None:
+        if not is_read or self._actor.has_tasks_running():
+            self._idle_reads.clear()
+            return
+        self._idle_reads[what] += 1
+        if (count := self._idle_reads[what]) > max(100, self._cpp.max_calls // _IDLE_READS_SHARE):
+            how = f"read one element {count - 1:,} times with no task left to change it"
+            raise self._endless(site, how, "max-calls")
+
+    def _end(self, end: messages.End) -> None:
+        cpp, site = self._cpp, self._site(end) if end.stack else None
+        if end.how is Ending.UNLOADABLE:
+            raise BuildError(f"{cpp.source} cannot be run: {_text(end.cause)}")
+        if end.how is Ending.STOPPED:
+            raise self._endless(site, f"made no call for {cpp.time_limit:g} s", "time-limit")
+        if end.how is Ending.CRASH:
+            raise self._crash(site, _text(end.cause))
+
+    def _site(self, message: messages.Message) -> Site | None:
+        if isinstance(message, messages.Pointer | messages.End):
+            return self._places.of_stack(message.stack)
+        return self._places.of_call(message.line)
+
+    def _crash(self, site: Site | None, cause: object) -> CrashError:
+        callers = "".join(f"\n  from   {caller}" for caller in (site.callers[:8] if site else ()))
+        place = site or self._cpp.source.name
+        return CrashError(f"{place}: the orchestration crashed: {cause}{callers}")
+
+    def _endless(self, site: Site | None, what: str, option: str) -> IncompleteError:
+        return IncompleteError(
+            f"{site or self._cpp.source.name}: the orchestration seems never to end: it {what}\n"
+            f"  fix    if it is only long, raise --{option}"
+        )
+
+
+def _text(data: bytes) -> str:
+    return data.decode(errors="replace")

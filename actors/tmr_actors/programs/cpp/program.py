@@ -1,0 +1,117 @@
+"""Plays a C++ orchestration: builds it, starts its process, and hands it its arguments."""
+
+import math
+import struct
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tmr_actors.native.building import Build, build
+from tmr_actors.native.child import start_child
+from tmr_actors.native.places import Places
+from tmr_actors.native.source import Source
+from tmr_actors.orchestrator import OrchestratorActor
+from tmr_actors.programs.cpp.conversation import Conversation
+from tmr_actors.programs.cpp.orchestration import CppOrchestration
+from tmr_actors.programs.cpp.scalars import as_word
+from tmr_actors.programs.cpp.tensors import ARENA_SIZE, ARENA_START, Tensors
+from tmr_actors.programs.function import FunctionProgram
+from tmr_actors.programs.protocol import Arguments
+from tmr_runtime.base.config import Config
+from tmr_runtime.base.errors import CrashError, ErrorCode, FatalError, IncompleteError
+from tmr_runtime.base.sites import user_site
+from tmr_runtime.calls.call import External
+from tmr_runtime.memory.externals import Snapshot
+from tmr_runtime.memory.sparse import SparseMemory, TensorSpec
+from tmr_runtime.memory.stores import Memory
+from tmr_runtime.regions.region import whole
+from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.tensors.tensor import Tensor
+
+MOST_TENSORS, MOST_SCALARS = 256, 128
+
+
+class CppProgram(FunctionProgram):
+    """Its arguments are numbers and arrays, or, in a dict by name, numbers and ``TensorSpec``s."""
+
+    def __init__(self, cpp: CppOrchestration, args: Snapshot | Sequence[Any] | Arguments) -> None:
+        self._has_specs = isinstance(args, dict)
+        self._names = list(args) if isinstance(args, dict) else None
+        values = list(args.values()) if isinstance(args, dict) else args
+        super().__init__(cpp.source.stem, values, user_site())
+        self.has_data = any(map(callable, cpp.kernels.values()))
+        self._cpp, self.source = cpp, cpp.source
+        self.assumed: dict[str, float] = {}  # those of its arguments that the user had to supply
+        self._builds: dict[tuple[str, ...], tuple[Build, Places]] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_builds": {}}  # another machine has its own cache
+
+    def names_of(self, args: Sequence[Any]) -> list[str]:
+        """The variables in which the entry function keeps them, where it does."""
+        if self._names is None:
+            found = Source(self._cpp.source).argument_names(self._cpp.entry)
+            counts, self._names = [0, 0], []
+            for is_scalar in (not isinstance(value, np.ndarray) for value in args):
+                index, counts[is_scalar] = counts[is_scalar], counts[is_scalar] + 1
+                name = found[is_scalar].get(index)
+                by_index = f"{'scalar' if is_scalar else 'tensor'}({index})"
+                self._names.append(name if name and name not in self._names else by_index)
+        return self._names
+
+    def new_memory(self, config: Config, reuses_heap: bool) -> Memory:
+        return SparseMemory() if self._has_specs else super().new_memory(config, reuses_heap)
+
+    async def play(self, actor: OrchestratorActor, arguments: Arguments) -> None:
+        built, places = self._build(actor.config)
+        cpp, tensors = self._cpp, Tensors(actor)
+        actor.memory.unknowns.assumed_values |= self.assumed
+        opening = self._opening(actor, tensors, arguments)
+        try:
+            with start_child(built, cpp.entry, cpp.config_entry, cpp.time_limit) as child:
+                child.send(opening)
+                await Conversation(cpp, actor, tensors, places).follow(child)
+        except (CrashError, IncompleteError):
+            await actor.finish()  # so that all that was submitted is checked, predicates too
+            raise
+
+    def _build(self, config: Config) -> tuple[Build, Places]:
+        cpp = self._cpp
+        define = (*cpp.define, *["TMR_HOST_BUILD_GRAPH"] * config.variant.graphs)
+        if define not in self._builds:
+            built = build(cpp.source, cpp.include, define)
+            self._builds[define] = built, Places(cpp.source, built.library)
+        return self._builds[define]
+
+    def _opening(self, actor: OrchestratorActor, tensors: Tensors, arguments: Arguments) -> bytes:
+        """Bring the tensors into the run. Returns what ``host/main.cpp`` reads first."""
+        described, scalars = [], []
+        for name, value in self.enter_arrays(actor, arguments, None).items():
+            try:
+                value = _enter(actor, name, value) if isinstance(value, TensorSpec) else value
+                if isinstance(value, Tensor):
+                    described.append(tensors.describe(value))
+                else:
+                    scalars.append(as_word(value))
+            except ValueError as error:
+                problem = f"the argument {name} cannot be passed: {error}"
+                raise FatalError(ErrorCode.INVALID_ARGS, problem) from None
+        if len(described) > MOST_TENSORS or len(scalars) > MOST_SCALARS:
+            problem = f"an entry takes at most {MOST_TENSORS} tensors and {MOST_SCALARS} scalars"
+            raise FatalError(ErrorCode.INVALID_ARGS, problem)
+        config = actor.config
+        chip = config.variant.rings, config.clusters, config.topology.count("aiv")
+        words = [ARENA_START, ARENA_SIZE, *chip, tensors.next_address, len(described)]
+        words += [*(word for tensor in described for word in tensor), len(scalars), *scalars]
+        return struct.pack(f"={len(words)}Q", *words)
+
+
+def _enter(actor: OrchestratorActor, name: str, spec: TensorSpec) -> Tensor:
+    tensor = Tensor(Buffer(name, spec.shape, spec.dtype, math.prod(spec.shape)), whole(spec.shape))
+    if spec.values is None:
+        actor.memory.unknowns.add(tensor.buffer, tensor.region, spec.why_unknown)
+    elif spec.values.size:
+        actor.memory.attach(tensor.buffer, spec.values.reshape(-1).view(np.uint8))
+    actor.perform_now(External(tensor))
+    return tensor

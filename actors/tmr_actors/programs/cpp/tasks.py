@@ -1,0 +1,149 @@
+"""Turns the child's submits into tasks, and decides whether each one's kernels can be run."""
+
+import functools
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import attrs
+import msgspec
+
+from tmr_actors.native import messages
+from tmr_actors.native.places import Places
+from tmr_actors.orchestrator import OrchestratorActor
+from tmr_actors.programs.cpp.elements import Elements, padded
+from tmr_actors.programs.cpp.scalars import annotated_types, as_number, low_bytes
+from tmr_actors.programs.cpp.tensors import Tensors
+from tmr_runtime.base.ids import TaskId
+from tmr_runtime.base.topology import LANES
+from tmr_runtime.calls.builder import Lanes
+from tmr_runtime.calls.call import (
+    INPUT,
+    OUTPUT,
+    OUTPUT_EXISTING,
+    Argument,
+    Kind,
+    Op,
+    Predicate,
+    Task,
+)
+from tmr_runtime.calls.footprints import with_footprints
+from tmr_runtime.calls.kernels import Kernel, as_kernel
+from tmr_runtime.calls.validation import predicate_problem
+
+# In the order of Operation, Use and PredicateOp, in the C++ headers.
+_OPS: tuple[Op, ...] = "task", "dummy", "alloc", "graph"
+_KINDS = tuple(Kind)
+_COMPARISONS = "none", "==", "!=", ">", "<", ">=", "<="
+
+
+class Tasks:
+    """Methods raise ``ValueError`` for a view that is not possible."""
+
+    def __init__(
+        self,
+        actor: OrchestratorActor,
+        kernels: Mapping[int, Any],
+        tensors: Tensors,
+        elements: Elements,
+        places: Places,
+    ) -> None:
+        self._scopes, self._memory = actor.scopes, actor.memory
+        self._unknowns, self._given = actor.memory.unknowns, kernels
+        self._tensors, self._elements, self._places = tensors, elements, places
+        self._has_bodies = any(map(callable, kernels.values()))
+        self._lanes = functools.cache(self._find_lanes)
+
+    def boundary(self, message: messages.GraphBegin) -> tuple[Argument, ...]:
+        return tuple(
+            Argument(_KINDS[a.use], self._tensors.tensor(a.view)) for a in message.boundary
+        )
+
+    def task(self, message: messages.Submit) -> Task:
+        scopes, task_id = self._scopes, self._scopes.next_id()
+        lanes, types = self._lanes(message.kernels)
+        arguments = self._arguments(message, task_id)
+        numbered = enumerate(message.scalars, len(arguments))
+        task = Task(
+            _OPS[message.op],
+            task_id,
+            scopes.tasks,
+            scopes.current,
+            self._places.of_call(message.line),
+            lanes,
+            arguments,
+            tuple([as_number(word, code, types.get(place)) for place, (word, code) in numbered]),
+            tuple(map(TaskId.from_raw, message.deps)),
+            tuple(map(TaskId.from_raw, message.wait_deps)),
+            message.block_num,
+            message.sync_start,
+            message.early_resolve,
+            self._predicate(message.predicate) if message.predicate and lanes else None,
+        )
+        if not lanes:
+            return task
+        return with_footprints(task if self._can_run(task) else self._without_running(task))
+
+    def _arguments(self, message: messages.Submit, task: TaskId) -> tuple[Argument, ...]:
+        arguments, outputs = [], 0
+        for given in message.arguments:
+            if (kind := _KINDS[given.use]) is not OUTPUT:
+                arguments.append(Argument(kind, self._tensors.tensor(given.view)))
+                continue
+            name = self._places.output_name(message.line, outputs, given.declared_at)
+            tensor = self._tensors.new_output(given.view, task, outputs, name)
+            bits = given.initial_bits
+            initial = None if bits is None else low_bytes(bits, tensor.dtype)[0]
+            arguments.append(Argument(OUTPUT, tensor, initial))
+            outputs += 1
+        return tuple(arguments)
+
+    def _predicate(self, message: messages.Predicate) -> Predicate:
+        """One on an unknown operand goes by an assumed value, or else is taken to be true."""
+        tensor = self._tensors.tensor(message.view)
+        op = _COMPARISONS[message.op] if message.op < len(_COMPARISONS) else str(message.op)
+        test = Predicate(tensor, padded(message.index, tensor), op, message.target)
+        if problem := predicate_problem(test):
+            raise ValueError(problem)
+        if not self._unknowns.writer_of(tensor.buffer, test.region):
+            return test
+        self._unknowns.assumed_predicates += 1
+        element = self._elements.assumed(tensor.buffer, 1)
+        return attrs.evolve(test, assumed=True, passed=element is None or test.is_true_of(element))
+
+    def _can_run(self, task: Task) -> bool:
+        if not self._has_bodies or not all(kernel.body for _, kernel in task.lanes):
+            return False
+        if not self._unknowns.skipped_tasks:
+            return True
+        reads = (a.tensor for a in task.args if a.kind not in (OUTPUT, OUTPUT_EXISTING))
+        is_guessed = task.predicate is not None and task.predicate.assumed
+        return not is_guessed and not any(
+            self._unknowns.writer_of(t.buffer, t.region) for t in reads
+        )
+
+    def _without_running(self, task: Task) -> Task:
+        """The task with no bodies. Whatever it may write becomes unknown."""
+        test = task.predicate
+        # Where no kernel runs, nothing can change an operand between now and the dispatch.
+        is_decided = test is not None and (test.assumed or not self._has_bodies)
+        if not (test and is_decided and not self._memory.passes(test)):
+            self._unknowns.skipped_tasks += 1
+            for argument in task.args:
+                if argument.kind is not INPUT:
+                    self._unknowns.add(argument.tensor.buffer, argument.tensor.region, task)
+        if not self._has_bodies:
+            return task
+        lanes = tuple((lane, attrs.evolve(kernel, body=None)) for lane, kernel in task.lanes)
+        return msgspec.structs.replace(task, lanes=lanes)
+
+    def _find_lanes(self, ids: tuple[int, int, int]) -> tuple[Lanes, dict[int, Any]]:
+        """The kernels for these ids, and the types that they want their scalars in."""
+        lanes = tuple((lane, self._kernel(n)) for lane, n in zip(LANES, ids, strict=True) if n >= 0)
+        return lanes, annotated_types([kernel for _, kernel in lanes])
+
+    def _kernel(self, number: int) -> Kernel:
+        given = self._given.get(number, f"kernel{number}")
+        if callable(given):
+            return as_kernel(given)
+        return Kernel(Path(given).stem if str(given).endswith(".cpp") else str(given))

@@ -1,0 +1,132 @@
+"""Gives each buffer an address for the child, and finds the buffer behind each address."""
+
+import bisect
+import functools
+import itertools
+
+import numpy as np
+
+from tmr_actors.native.messages import View
+from tmr_actors.orchestrator import OrchestratorActor
+from tmr_runtime.base.ids import TaskId
+from tmr_runtime.calls.call import External
+from tmr_runtime.regions.region import is_row_major, span, whole
+from tmr_runtime.tensors.buffer import ALIGNMENT, Buffer
+from tmr_runtime.tensors.dtypes import DType, as_dtype, name_of
+from tmr_runtime.tensors.tensor import Tensor, region_within
+
+# Linux maps nothing here. The addresses are fixed, since they can reach a log as scalars.
+ARENA_START = ARENA_SIZE = 1 << 45
+_GAP = 4096
+_NO_OWNER = TaskId.invalid().raw
+# In the order of DataType, in include/tmr/values.h.
+_DTYPES = (
+    *("float32", "float16", "int32", "int16", "int8", "uint8", "bfloat16", "int64"),
+    *("uint64", "uint16", "uint32", "bool"),
+    *("float8_e4m3fn", "float8_e8m0fnu", "float4_e2m1fn", "float8_e5m2"),
+)
+
+
+@functools.cache
+def dtype_of(code: int) -> DType:
+    if code >= len(_DTYPES):
+        raise ValueError(f"a tensor's dtype is {code}, which is no DataType")
+    return as_dtype(_DTYPES[code])
+
+
+def dtype_code(dtype: DType) -> int:
+    if name_of(dtype) not in _DTYPES:
+        raise ValueError(f"the device has no {dtype}")
+    return _DTYPES.index(name_of(dtype))
+
+
+class Tensors:
+    """Addresses only grow, so no two buffers ever share one. Methods raise ``ValueError``."""
+
+    def __init__(self, actor: OrchestratorActor) -> None:
+        self.next_address = ARENA_START
+        self._actor, self._own = actor, itertools.count()
+        self._addresses: list[int] = []
+        self._buffers: dict[int, Buffer] = {}
+        self._others: dict[tuple[int, DType], Buffer] = {}  # rewrapped, or the child's own memory
+
+    def describe(self, tensor: Tensor) -> list[int]:
+        """The words from which the child makes an external tensor's ``ChipTensor``."""
+        buffer, region = tensor.buffer, tensor.region
+        if max(*region.shape, *region.strides) >= 1 << 32:
+            raise ValueError(f"{buffer.name} has a size or a stride that does not fit in 32 bits")
+        address = next((a for a, known in self._buffers.items() if known is buffer), None)
+        if address is None:
+            self._add(address := self.next_address, buffer)
+            self.next_address += buffer.padded_bytes + _GAP
+        if self.next_address > ARENA_START + ARENA_SIZE // 2:
+            raise ValueError(f"the arguments hold more than {ARENA_SIZE >> 41} TiB")
+        head = [address, buffer.size * buffer.dtype.itemsize, dtype_code(buffer.dtype)]
+        axes = [word for axis in zip(region.shape, region.strides, strict=True) for word in axis]
+        return [*head, is_row_major(region), len(region.shape), *axes]
+
+    def new_output(self, view: View, owner: TaskId, number: int, name: str | None) -> Tensor:
+        region = whole(view.shape)
+        dtype = dtype_of(view.dtype)
+        buffer = Buffer(f"{owner}.{number}", view.shape, dtype, region.end, None, owner, name)
+        if view.address + view.bytes > ARENA_START + ARENA_SIZE:
+            raise ValueError(f"the run's outputs hold more than {ARENA_SIZE >> 41} TiB in all")
+        self._add(view.address, buffer)
+        return Tensor(buffer, region, view.manual_dep)
+
+    def tensor(self, view: View) -> Tensor:
+        buffer, dtype = self._buffers.get(view.address), dtype_of(view.dtype)
+        if not view.shape:
+            raise ValueError("a ChipTensor is used that was never given a value")
+        if buffer is None or buffer.dtype != dtype:
+            buffer = self._other(view, dtype)
+        if 0 in view.shape:
+            region = whole(view.shape)
+        else:
+            region = region_within(buffer, view.offset, view.shape, view.strides)
+        usual = buffer.owner.raw if buffer.owner else _NO_OWNER
+        owner = None if view.owner == usual else TaskId.from_raw(view.owner)
+        return Tensor(buffer, region, view.manual_dep, owner)
+
+    def behind_pointer(self, address: int, size: int) -> tuple[Tensor, int]:
+        """The elements that hold these bytes, and where in the first of them the bytes start."""
+        buffer, start = self._around(address)
+        width = buffer.dtype.itemsize
+        if not 0 <= start <= start + size <= buffer.size * width:
+            has = f"{buffer.name}, which has {buffer.size * width:,}"
+            raise ValueError(f"a pointer reaches bytes {start:,} to {start + size - 1:,} of {has}")
+        first, end = start // width, -(-(start + size) // width)
+        return Tensor(buffer, span(first, end - first)), start % width
+
+    def _add(self, address: int, buffer: Buffer) -> None:
+        self._addresses.append(address)
+        self._buffers[address] = buffer
+
+    def _around(self, address: int) -> tuple[Buffer, int]:
+        """The buffer that ``address`` is in or just beside, and its offset in that buffer."""
+        if not self._addresses:
+            raise ValueError(f"the address {address:#x} is in no tensor")
+        start = self._addresses[max(0, bisect.bisect(self._addresses, address + _GAP // 2) - 1)]
+        return self._buffers[start], address - start
+
+    def _other(self, view: View, dtype: DType) -> Buffer:
+        """A buffer that the orchestration has made up, with ``make_tensor_external``."""
+        known, in_arena = self._others.get((view.address, dtype)), view.address // ARENA_SIZE == 1
+        if known and (in_arena or known.size * dtype.itemsize >= view.bytes):
+            return known
+        if not view.address:
+            raise ValueError("a tensor's address is null")
+        if in_arena:
+            base, offset = self._around(view.address)
+            if offset < 0:
+                raise ValueError(f"a tensor's address is {-offset} bytes before {base.name}")
+            buffer = base.rewrapped(f"{base.key}+{offset}:{dtype}", offset, dtype)
+        else:
+            size = view.bytes // dtype.itemsize
+            buffer = Buffer(f"own memory {next(self._own)}", (size,), dtype, size)
+            self._actor.memory.attach(buffer, np.zeros(max(view.bytes, ALIGNMENT), np.uint8))
+            why = "it is the orchestration's own memory, which the emulator does not read"
+            self._actor.memory.unknowns.add(buffer, whole(buffer.shape), why)
+        self._others[view.address, dtype] = buffer
+        self._actor.perform_now(External(Tensor(buffer, whole(buffer.shape))))
+        return buffer

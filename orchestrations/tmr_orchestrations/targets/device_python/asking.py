@@ -1,0 +1,64 @@
+"""Starts the reading process, and makes programs of its answer."""
+
+import pickle
+import sys
+from typing import Any
+
+import attrs
+
+from tmr_actors.native.tether import run_tethered
+from tmr_actors.programs.cpp.orchestration import CONFIG, ENTRY, CppOrchestration
+from tmr_actors.programs.cpp.program import CppProgram
+from tmr_orchestrations.targets.device_python.chip_run import ChipRun
+from tmr_orchestrations.targets.options import Loaded, Options, UsageError, with_options
+from tmr_runtime.base.config import Config
+
+_CLUSTERS = {"a2a3": 24, "a5": 36}
+_SIMULATOR_CLUSTERS = 8
+_RING_SIZES = "task_window", "heap", "dep_pool"
+
+
+def read_runs(reader: str, target: str, *words: str) -> list[ChipRun]:
+    """What ``read(*words)`` returns, in the module of this folder that is named ``reader``."""
+    answer = run_tethered([sys.executable, "-P", "-m", __name__.rpartition(".")[0], reader, *words])
+    if not answer.stdout:
+        raise UsageError(f"{target} ended Python while it was read (status {answer.returncode})")
+    runs: list[ChipRun] | str = pickle.loads(answer.stdout)
+    if isinstance(runs, str):
+        raise UsageError(f"{target}: {runs}")
+    return runs
+
+
+def programs_of(runs: list[ChipRun], target: str, options: Options) -> Loaded:
+    loaded: Loaded = []
+    for run in runs:
+        is_a5 = run.platform.startswith("a5")
+        config = options.configure(_config(run, target))
+        spelling = "CORE" if is_a5 and not config.variant.graphs else "BLOCK"
+        cpp = CppOrchestration(
+            run.source,
+            entry=run.entry or ENTRY,
+            config_entry=run.config_entry or CONFIG,
+            kernels=run.kernels,
+            define=[f"TMR_ONLY_{spelling}_NUM"] if run.platform else [],
+        )
+        program = CppProgram(with_options(cpp, options.for_cpp), run.arguments)
+        program.title, program.gaps = f"{target} ({run.title})" if run.title else target, run.gaps
+        program.assumed = run.assumed
+        loaded.append((program, config))
+    return loaded
+
+
+def _config(run: ChipRun, target: str) -> Config:
+    usual = Config.profile("device")
+    fields: dict[str, Any] = {"runtime": run.runtime or usual.runtime}
+    if run.platform:
+        fields["clusters"] = _CLUSTERS.get(run.platform, _SIMULATOR_CLUSTERS)
+    for name in _RING_SIZES:  # 0 stands for the default
+        given, default = run.ring_sizes.get(f"ring_{name}"), getattr(usual, name)
+        each = [size or default for size in given] if isinstance(given, list | tuple) else None
+        fields[name] = each or given or default
+    try:
+        return attrs.evolve(usual, **fields)
+    except ValueError as error:
+        raise UsageError(f"{target}: {error}") from None

@@ -1,0 +1,90 @@
+"""Reads a scene test: a class with a ``CALLABLE``, ``CASES`` and ``generate_args``."""
+
+import importlib
+import importlib.util
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from tmr_actors.programs.cpp.scalars import as_word
+from tmr_orchestrations.targets.device_python import stand_ins
+from tmr_orchestrations.targets.device_python.chip_run import ChipRun, Unusable, chip_run
+from tmr_orchestrations.targets.device_python.host import submitted_runs
+from tmr_orchestrations.targets.device_python.inputs import Inputs
+
+_ROOT_MARKS = "simpler_setup", ".git", "pyproject.toml"
+
+
+def read(file: str, class_name: str, case_name: str) -> list[ChipRun]:
+    scene = _choose_scene(_import(Path(file).resolve()), class_name)
+    cases = {str(case["name"]): case for case in scene.CASES} or {"default": {}}
+    case_name = case_name or next(iter(cases))
+    if case_name not in cases:
+        raise Unusable(f"there is no case {case_name!r}: choose from {', '.join(cases)}")
+    case, inputs = cases[case_name], Inputs()
+    given = inputs.generate(lambda: scene().generate_args(case.get("params") or {}))
+    config, platforms = case.get("config") or {}, list(case.get("platforms") or ["a2a3"])
+    common = {
+        "runtime": scene.tmr_runtime,
+        # The hardware where the case allows it, since that is where it has to be right.
+        "platform": next((name for name in platforms if not name.endswith("sim")), platforms[0]),
+        "ring_sizes": dict(config.get("runtime_env") or {}),
+    }
+
+    def run_of(title: str, chip: Any, arguments: dict[str, Any]) -> ChipRun:
+        tables = _folder_of(scene, chip), chip["orchestration"], chip.get("incores") or ()
+        return chip_run(title, *tables, arguments=arguments, **common)
+
+    if "callables" in scene.CALLABLE:
+        runs = submitted_runs(scene.CALLABLE, given, config, inputs)
+        made = [run_of(f"{case_name}, {where}", chip, arguments) for where, chip, arguments in runs]
+        for run in made if len(made) > 1 else ():
+            run.gaps.append("what the other runs do: each chip's run is checked alone")
+        return made
+    arguments = {
+        name: as_word(value) if isinstance(spec, stand_ins.Scalar) else inputs.spec(name, value)
+        for spec in given.specs
+        for name, value in [spec]
+    }
+    return [run_of(case_name, scene.CALLABLE, arguments)]
+
+
+def _import(path: Path) -> ModuleType:
+    """Under its dotted name from the checkout's root, since some import their siblings."""
+    marked = (up for mark in _ROOT_MARKS for up in path.parents if (up / mark).exists())
+    outside_packages = (up for up in path.parents if not (up / "__init__.py").exists())
+    root = next(marked, None) or next(outside_packages)
+    parts = path.relative_to(root).with_suffix("").parts
+    sys.path[:0] = [str(root), str(path.parent)]
+    stand_ins.install()
+    if any("." in part for part in parts):
+        parts = (path.stem.replace(".", "_"),)
+    spec = importlib.util.spec_from_file_location(".".join(parts), path)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _choose_scene(module: ModuleType, name: str) -> Any:
+    scenes = {
+        key: value
+        for key, value in vars(module).items()
+        if isinstance(value, type) and hasattr(value, "tmr_level")
+        if value.__module__ == module.__name__
+    }
+    if name in scenes or (not name and len(scenes) == 1):
+        return scenes[name or next(iter(scenes))]
+    if not scenes:
+        raise Unusable("it has no class that is decorated with @scene_test")
+    problem = f"it has no scene named {name!r}" if name else "it holds several scenes"
+    file = Path(str(module.__file__)).name
+    raise Unusable(f"{problem}: choose from {', '.join(f'{file}:{key}' for key in scenes)}")
+
+
+def _folder_of(scene: Any, chip: Any) -> Path:
+    """Paths are relative to the file of the class, or of the class that it has them from."""
+    files = [getattr(sys.modules[kind.__module__], "__file__", None) for kind in scene.__mro__]
+    folders = [Path(file).parent for file in files if file]
+    return next((f for f in folders if (f / chip["orchestration"]["source"]).exists()), folders[0])

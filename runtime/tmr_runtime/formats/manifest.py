@@ -1,0 +1,151 @@
+"""Manifests: TOML that says how to run a C++ source, for someone who has no scene test."""
+
+import contextlib
+import re
+import tomllib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+
+from tmr_runtime.base.errors import FormatError
+from tmr_runtime.formats.text import PathLike, read_text
+from tmr_runtime.memory.sparse import TensorSpec
+from tmr_runtime.tensors.dtypes import Array, DType, as_dtype
+from tmr_runtime.tensors.tensor import check_shape
+
+VERSION = 1
+MAX_SIZE = 1 << 20
+
+Name = Annotated[str, msgspec.Meta(min_length=1, pattern=r"\A[^\x00]*\Z")]
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+[\w"'-]++[ \t]*+){64}""")  # the parser is quadratic in it
+
+
+class _Table(msgspec.Struct, forbid_unknown_fields=True): ...
+
+
+class TensorEntry(_Table):
+    name: Name
+    shape: tuple[int, ...] | None = None
+    dtype: str | None = None
+    values: bool | int | float | str | list[Any] | None = None
+    file: Name | None = None
+
+
+class KernelEntry(_Table):
+    id: Annotated[int, msgspec.Meta(ge=0, lt=1 << 31)]
+    name: Name | None = None
+    source: Name | None = None
+
+
+class Manifest(_Table):
+    version: int
+    source: Name
+    tensors: list[TensorEntry]
+    entry: Name | None = None
+    config_entry: Name | None = None
+    include: list[Name] = []
+    define: list[Name] = []
+    scalars: list[bool | int | float] = []
+    kernels: list[KernelEntry] = []
+    assume: dict[str, bool | int | float] = {}
+    config: dict[str, Any] = {}
+
+
+def read_manifest(path: PathLike) -> tuple[Manifest, dict[str, TensorSpec]]:
+    """The manifest, and its tensors by name. Raises ``FormatError``, with the key and the cause."""
+    text, folder = read_text(path, MAX_SIZE), Path(path).parent
+    with blaming(path, None):
+        if _DEEP_KEY.search(text):
+            raise ValueError("a key has more than 64 parts")
+        fields = tomllib.loads(text)
+        if type(version := fields.get("version")) is int and version != VERSION:
+            advice = ": upgrade tmr-emulator" if version > VERSION else ""
+            raise ValueError(
+                f"the file has version {version}; this release reads {VERSION}{advice}"
+            )
+        if "suppress" in fields:
+            raise ValueError("this is a suppression file, not a manifest: give it to --suppress")
+        manifest = msgspec.convert(fields, Manifest)
+    with blaming(path, "source"):
+        if not (folder / manifest.source).is_file():
+            raise ValueError(f"there is no file {folder / manifest.source}")
+    for number, name in enumerate(manifest.include):
+        with blaming(path, f"include[{number}]"):
+            if not (folder / name).is_dir():
+                raise ValueError(f"there is no folder {folder / name}")
+    ids: set[int] = set()
+    for number, kernel in enumerate(manifest.kernels):
+        with blaming(path, f"kernels[{number}]"):
+            if kernel.id in ids:
+                raise ValueError(f"there is already a kernel with the id {kernel.id}")
+            if kernel.source and not (folder / kernel.source).is_file():
+                raise ValueError(f"its source, {folder / kernel.source}, is no file")
+            ids.add(kernel.id)
+    tensors = {}
+    for number, entry in enumerate(manifest.tensors):
+        with blaming(path, f"tensors[{number}]"):
+            if entry.name in tensors:
+                raise ValueError(f"there is already a tensor named {entry.name!r}")
+            tensors[entry.name] = _from_file(entry, folder) if entry.file else _from_values(entry)
+    return manifest, tensors
+
+
+@contextlib.contextmanager
+def blaming(path: PathLike, key: str | None) -> Iterator[None]:
+    """Turn a ``ValueError`` into a ``FormatError`` that names the file and the key."""
+    try:
+        yield
+    except RecursionError:
+        raise FormatError.at(path, None, "brackets nest too deep") from None
+    except ValueError as error:
+        raise FormatError.at(path, None, f"{error} - at `$.{key}`" if key else error) from None
+
+
+def _from_values(entry: TensorEntry) -> TensorSpec:
+    if entry.shape is None or entry.dtype is None:
+        raise ValueError(f"{entry.name} needs a shape and a dtype, or else a file")
+    check_shape(entry.shape)
+    shape, dtype, values = entry.shape, as_dtype(entry.dtype), entry.values
+    if isinstance(values, str):
+        if values.lower() != "unknown":
+            raise ValueError(f'values are a number, a list or "unknown", not {values!r}')
+        return TensorSpec(shape, dtype, None, "the manifest says that its values are unknown")
+    given = _exactly(0 if values is None else values, dtype)
+    if given.ndim and given.shape not in (shape, (np.prod(shape, dtype=object),)):
+        raise ValueError(f"its values have the shape {list(given.shape)}, not {list(shape)}")
+    return TensorSpec(shape, dtype, given)
+
+
+def _exactly(values: Any, dtype: DType) -> Array:
+    """Integers must stay as they were written. Floats may round."""
+    written = np.array(values, object)
+    if not all(isinstance(value, int | float) for value in written.flat):
+        raise ValueError("its values must be numbers, in lists of equal length")
+    with contextlib.suppress(OverflowError, ValueError), np.errstate(all="ignore"):
+        if dtype.kind not in "biu":
+            return written.astype(np.float64).astype(dtype)
+        if ((converted := written.astype(dtype)).astype(object) == written).all():
+            return converted
+    raise ValueError(f"its values do not all fit in {dtype}")
+
+
+def _from_file(entry: TensorEntry, folder: Path) -> TensorSpec:
+    path = folder / str(entry.file)
+    if entry.values is not None:
+        raise ValueError(f"{entry.name} takes values or a file, not both")
+    try:
+        array = np.lib.format.open_memmap(path, "r")  # so that only what is read costs memory
+    except (OSError, EOFError, ValueError) as error:
+        cause = getattr(error, "strerror", None) or f"it is not a NumPy .npy file ({error})"
+        raise ValueError(f"{path} cannot be read: {cause}") from None
+    if array.dtype.kind == "V" and not entry.dtype:  # which is how NumPy saves bfloat16 and FP8
+        raise ValueError(f"{path} does not name its type: give {entry.name} a dtype")
+    dtype = as_dtype(entry.dtype or array.dtype)
+    is_raw = array.dtype.kind == "V" and array.itemsize == dtype.itemsize
+    if not (is_raw or array.dtype == dtype) or entry.shape not in (None, array.shape):
+        raise ValueError(f"{path} holds {array.dtype} {list(array.shape)}, unlike the entry")
+    check_shape(array.shape)
+    return TensorSpec(array.shape, dtype, np.ascontiguousarray(array).view(dtype))

@@ -1,0 +1,58 @@
+"""Keeps track of the values that nobody computed, and of what was assumed in their place.
+
+A value is unknown if its tensor was given as a shape alone, or if a task that is not run may write
+it. This goes by the order of calls, so that it is the same under every schedule.
+"""
+
+import collections
+
+from tmr_runtime.base.wording import many
+from tmr_runtime.regions.elements import lies_within
+from tmr_runtime.regions.index import RegionIndex
+from tmr_runtime.regions.overlap import overlaps
+from tmr_runtime.regions.region import Region
+from tmr_runtime.tensors.buffer import Buffer
+
+
+class Unknowns:
+    """It errs towards unknown: only the orchestration's own write makes a value known again."""
+
+    def __init__(self) -> None:
+        self.skipped_tasks = 0  # tasks whose kernels were not run
+        self.assumed_values: dict[str, object] = {}  # by tensor name
+        self.assumed_predicates = 0
+        # By storage. Each unknown region comes with the task, or the words, to blame for it.
+        self._unknown = collections.defaultdict[object, RegionIndex[object]](RegionIndex)
+        self._set_since: dict[object, RegionIndex[None]] = {}
+
+    def add(self, buffer: Buffer, region: Region, writer: object) -> None:
+        storage, place = buffer.place(region)
+        if place.is_empty:
+            return
+        self._unknown[storage].add(place, writer)
+        if known := self._set_since.get(storage):
+            for other, _ in known.near(place):
+                if overlaps(other, place):
+                    known.remove(other)
+
+    def set_known(self, buffer: Buffer, region: Region) -> None:
+        storage, place = buffer.place(region)
+        if storage in self._unknown:
+            self._set_since.setdefault(storage, RegionIndex()).add(place, None)
+
+    def writer_of(self, buffer: Buffer, region: Region) -> object | None:
+        """If part of ``region`` is unknown, the ``writer`` with which that part was added."""
+        storage, place = buffer.place(region)
+        if storage not in self._unknown:
+            return None
+        known = self._set_since.get(storage)
+        if known and lies_within(place, [other for other, _ in known.near(place)]):
+            return None
+        near = reversed(self._unknown[storage].near(place))
+        return next((writer for other, writer in near if overlaps(other, place)), None)
+
+    def assumptions(self) -> list[str]:
+        assumed = [f"{name} = {value}" for name, value in self.assumed_values.items()]
+        if self.assumed_predicates:
+            assumed.append(f"the outcome of {many(self.assumed_predicates, 'predicate')}")
+        return assumed

@@ -1,0 +1,77 @@
+"""Reports speak of the C++: its lines, its variables and its API."""
+
+import json
+
+import pytest
+
+from tests.cpp.support import SAMPLES, line_of, manifest, orchestration, sample
+from tmr_orchestrations import check
+
+SOURCE = SAMPLES / "reports.cpp"
+
+
+def finding_of(folder, case):
+    (finding,) = check(sample(folder, "reports.cpp", case), assume={"y": 0}).findings
+    return finding
+
+
+@pytest.mark.usefixtures("each_compiler")
+def test_a_race_between_tasks(tmp_path):
+    finding, producer = finding_of(tmp_path, "tasks"), line_of(SOURCE, "producer")
+    assert (finding.first.site, finding.second.site) == (producer, line_of(SOURCE, "tasks"))
+    assert (finding.tensor, line_of(SOURCE, "scope") in finding.why) == ("hidden", True)
+    assert finding.fix.startswith("give produced.task_id() (r1t0) to set_dependencies or add_dep")
+
+
+def test_a_race_with_an_accessor(tmp_path):
+    site = line_of(SOURCE, "accessor")
+    fix = f"pass produced.task_id() (r1t0) in the accessor's deps and dep_count at {site}"
+    assert finding_of(tmp_path, "accessor").fix == fix
+
+
+@pytest.mark.usefixtures("each_compiler")
+def test_a_read_of_what_nothing_wrote(tmp_path):
+    finding = finding_of(tmp_path, "unwritten")
+    assert (finding.tensor, finding.first.site) == ("second", line_of(SOURCE, "alloc"))
+    assert finding.fix.startswith("call set_initial_value on the create-info of second")
+
+
+def test_an_output_with_no_variable_is_named_after_its_create_info(tmp_path):
+    assert finding_of(tmp_path, "unnamed").tensor == "scratch"
+
+
+def test_a_call_in_an_included_file_is_at_its_own_line(tmp_path):
+    (tmp_path / "common").mkdir()
+    helper = "inline void put(const ChipTensor &t) {\nCoreTaskArgs a; a.add_output(t);\n"
+    (tmp_path / "common/put.h").write_text(helper + "rt_submit_aiv_task(5, a); }")
+    orchestration(tmp_path, "put(y); put(y);", '#include "put.h"')
+    (finding,) = check(manifest(tmp_path, "orch.cpp", include=["common"])).findings
+    assert (finding.second.site, finding.second.kernel) == ("common/put.h:3", "kernel5")
+
+
+def test_what_the_orchestration_prints_stays_out_of_the_json(tmr, tmp_path, capfd):
+    ran = tmr("check", manifest(tmp_path, orchestration(tmp_path, 'printf("noise");')), "--json")
+    assert (ran.json["ok"], capfd.readouterr()) == (True, ("", "noise"))
+
+
+@pytest.mark.usefixtures("each_compiler")
+def test_the_corpus(corpus, tmr):
+    expected = json.loads((corpus / "cpp/expected.json").read_text())
+    cases = {name: case for name, case in expected.items() if case["needs"] == "orchestration"}
+    assert len(cases) == 5
+    for name, case in cases.items():
+        fixed = tmr("check", corpus / f"cpp/{name}/fixed.toml", "--json").json
+        assert (fixed["ok"], fixed["tasks"]) == (True, case["fixed"]["tasks"]), name
+        if not (bug := case["buggy"]):
+            continue
+        answer = tmr("check", corpus / f"cpp/{name}/buggy.toml", "--json").json
+        assert (answer["ok"], answer["error"], answer["tasks"]) == (False, None, bug["tasks"]), name
+        found = [
+            {"kind": f["kind"], "site": f["second"]["site"]}
+            | {side: f[side]["kernel"] for side in ("first", "second")}
+            for f in answer["findings"]
+        ]
+        for wanted in bug["findings"]:
+            known = {key: value for key, value in wanted.items() if value}
+            assert any(known.items() <= finding.items() for finding in found), name
+        assert {f["kind"] for f in found} <= {*bug["also"], *(f["kind"] for f in bug["findings"])}

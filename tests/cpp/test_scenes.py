@@ -1,0 +1,261 @@
+"""Scene tests and PyPTO folders, read with no simpler installed."""
+
+import importlib.util
+import json
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+from tests.cpp.support import orchestration
+from tests.support import Log
+from tmr_orchestrations import UsageError, check, run, size, why
+
+needs_torch = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="there is no torch")
+
+# It submits x[0] + scalar(0) writers of y, which race if there are two or more.
+BODY = """LOG_INFO("%d %d", rt_available_cluster_count(), get_tensor_data<int32_t>(x, 0, nullptr));
+CoreTaskArgs task; task.add_output(y);
+for (int n = 0; n < get_tensor_data<int32_t>(x, 0, nullptr) + from_u64<float>(args.scalar(0)); ++n)
+    rt_submit_aiv_task(3, task);"""
+CHIP = """
+import numpy as np
+from simpler.task_interface import ArgDirection as D, CallConfig
+from simpler.worker import Worker
+from simpler_setup.scene_test import _outputs_dir
+from simpler_setup import Scalar, SceneTestCase, TaskArgsBuilder, TensorArg, scene_test
+
+print("noise")
+CHIP = {
+    "name": "chip",
+    "orchestration": {"source": SOURCE, "function_name": "aicpu_orchestration_entry"},
+    "incores": [{"func_id": 3, "source": "kernels/writer.cpp", "core_type": "aiv"}],
+}
+"""
+ONE = """
+from simpler_setup.goldens.mine import FIRST
+from .sizes import TIGHT
+
+@scene_test(level=2, runtime="tensormap_and_ringbuffer")
+class TestOne(SceneTestCase):
+    CALLABLE = CHIP
+    CASES = [
+        {"name": "one", "platforms": ["a2a3sim", "a2a3"], "params": {"more": 0.0}},
+        {"name": "two", "platforms": ["a5"], "params": {"more": 1.0}},
+        {"name": "tight", "platforms": ["a5sim"], "params": {"more": 9.0}, "config": TIGHT},
+    ]
+
+    def generate_args(self, params):
+        x = np.full(4, FIRST, np.int32)
+        more = Scalar("more", params["more"])
+        return TaskArgsBuilder(TensorArg("n", x), TensorArg("out", x), more)
+"""
+TWO_CHIPS = """
+from simpler.task_interface import CommBufferSpec, DataType, TaskArgs, TensorArgType
+from simpler_setup.scene_test import _rehosted_ref
+
+def host(orch, callables, given, config):
+    buffers = [CommBufferSpec(name="window", dtype="int32", count=4, nbytes=16)]
+    with orch.allocate_domain(name="d", workers=[0, 1], window_size=64, buffers=buffers) as domain:
+        group = [TaskArgs(), TaskArgs()]
+        for rank, args in enumerate(group):
+            args.add_tensor(_rehosted_ref(given, "n"), TensorArgType.TAG)
+            window = domain[rank].buffers["window"].tensor((4,), DataType.INT32)
+            args.add_tensor(window, TensorArgType.OUTPUT)
+            args.add_scalar(4.0 * domain[rank].domain_rank)
+        orch.submit_next_level_group(callables.chip, group, config, workers=[0, 1])
+
+@scene_test(level=3, runtime="tensormap_and_ringbuffer")
+class TestBoth(SceneTestCase):
+    CALLABLE = {"orchestration": host, "callables": [CHIP]}
+    CASES = [{"name": "pair", "platforms": ["a2a3"]}]
+
+    def generate_args(self, params):
+        return TaskArgsBuilder(TensorArg("n", np.ones(1, np.int32)))
+"""
+
+
+@pytest.fixture
+def source(sources):
+    return orchestration(sources, BODY, name="writers.cpp")
+
+
+@pytest.fixture
+def scene(tmp_path, source):
+    """Writes a scene test into a checkout that has goldens of its own."""
+    for name, text in {
+        "simpler_setup/__init__.py": "raise ImportError('simpler is not built')",
+        "simpler_setup/goldens/__init__.py": "",
+        "simpler_setup/goldens/mine.py": "FIRST = 1",
+        "tests/st/sizes.py": "TIGHT = {'runtime_env': "
+        "{'ring_task_window': [4, 0, 0, 0], 'ring_heap': 0}}",
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+
+    def write(text):
+        (tmp_path / "tests/st/test_x.py").write_text(f"SOURCE = {str(source)!r}\n{CHIP}{text}")
+        return str(tmp_path / "tests/st/test_x.py")
+
+    return write
+
+
+def logged(target, **options):
+    log = Log()
+    run(target, log=log.logger, **options)
+    return next(event["event"] for event in log.events if event.get("user"))
+
+
+def test_a_scene_gives_its_arguments_names_platform_and_ring_sizes(scene, tmr):
+    path = scene(ONE)
+    answer = tmr("check", path, "--json").json
+    assert (answer["ok"], answer["tasks"], answer["profile"]) == (True, 1, "device")
+    (finding,) = check(f"{path}:TestOne", case="two").findings
+    assert (finding.tensor, finding.second.kernel) == ("out", "writer")
+    assert [logged(path, case=case) for case in ("one", "two")] == ["24 1", "36 1"]
+    assert check(path, case="tight").error.code == 1
+    assert logged(path, case="tight", task_window=16) == "8 1"
+    assert not {"simpler", "simpler_setup"} & set(sys.modules)
+
+
+def test_each_chips_run_is_checked_alone_and_none_is_hidden(scene):
+    path = scene(TWO_CHIPS.replace("TAG", "INPUT"))
+    result = check(path)
+    assert (result.ok, [(chip.ok, chip.tasks) for chip in result.chips]) == (
+        False,
+        [(True, 1), (False, 5)],
+    )
+    assert (result.findings[0].tensor, "checked alone" in result.summary) == ("window", True)
+    assert json.dumps(result.to_json())
+    assert check(path, chip=0).ok
+    assert size(path).minimum.task_window == [8, 4, 4, 4]
+    assert why(path, "r0t0", "r0t1", chip=1).race
+
+
+def test_what_an_earlier_run_may_write_is_unknown(scene):
+    first, second = check(scene(TWO_CHIPS.replace("TAG", "INOUT"))).chips
+    assert (first.ok, "an earlier run may write it" in str(second.error)) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("text", "suffix", "options", "cause"),
+    [
+        (ONE, "", {"case": "big"}, "no case 'big': choose from one, two, tight"),
+        (ONE, ":TestTwo", {}, "no scene named 'TestTwo'"),
+        (ONE + TWO_CHIPS, "", {}, "test_x.py:TestOne, test_x.py:TestBoth"),
+        ("", "", {}, "no class that is decorated"),
+        ("import absent", "", {}, r"No module named 'absent' \(at test_x.py:\d+\)"),
+        ("Worker()", "", {}, "simpler.worker.Worker needs simpler itself"),
+        ("import os; os._exit(3)", "", {}, "ended Python"),
+        (ONE.replace("np.int32", "str"), "", {}, "the tensor n is of a type"),
+    ],
+    ids=range(8),
+)
+def test_a_scene_that_cannot_be_used_says_why(scene, text, suffix, options, cause):
+    with pytest.raises(UsageError, match=cause):
+        check(scene(text) + suffix, **options)
+
+
+def with_torch(*lines):
+    made = textwrap.indent("\n".join(lines), " " * 8)
+    return "import torch\n" + ONE.replace("        x = np.full(4, FIRST, np.int32)", made)
+
+
+@needs_torch
+def test_weights_keep_only_their_shapes_and_random_inputs_repeat(scene):
+    path = scene(
+        with_torch(
+            "weights = torch.cat([torch.randn(1 << 18, 1 << 16).to(torch.bfloat16)] * 8)",
+            "x = torch.randint(2, 50, [4], dtype=torch.int32)",
+        ).replace('TensorArg("out", x)', 'TensorArg("out", weights)')
+    )
+    assert logged(path) == logged(path) != "24 1"
+
+
+@needs_torch
+def test_a_small_tensor_that_a_dropped_one_is_written_into_is_unknown(scene):
+    path = scene(
+        with_torch("x = torch.ones(4, dtype=torch.int32)", "x[:2] = torch.ones(1 << 20)[:2]")
+    )
+    assert "only its shape was kept" in str(check(path).error)
+
+
+@needs_torch
+def test_a_scene_that_needs_a_dropped_value_gets_it(scene):
+    lines = "x = torch.full([4], int(torch.ones(1 << 20).max().item()), dtype=torch.int32)"
+    assert logged(scene(with_torch(lines))) == "24 1"
+
+
+META = {
+    "schema": 1,
+    "platform": "a5",
+    "params": [
+        {"name": "n", "direction": "In", "shape": [4], "dtype": "int32"},
+        {"name": "out", "direction": "Out", "shape": [1 << 20, 1 << 16], "dtype": "fp16"},
+        {"name": "more", "direction": "In", "shape": None, "dtype": "fp32"},
+    ],
+}
+
+
+def pypto_folder(folder, source, meta=META):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "kernel_config.py").write_text(
+        "from simpler.task_interface import ArgDirection\n"
+        "RUNTIME_CONFIG = {'runtime': 'tensormap_and_ringbuffer'}\n"
+        f"ORCHESTRATION = {{'source': {str(source)!r}, "
+        "'function_name': 'aicpu_orchestration_entry'}\n"
+        "KERNELS = [{'func_id': 3, 'name': 'write', 'source': 'k.cpp', 'core_type': 'aiv'}]"
+    )
+    if meta:
+        (folder / "compiled_meta.json").write_text(json.dumps(meta))
+    return folder
+
+
+def test_a_pypto_folder_needs_no_torch_but_has_no_values(tmp_path, source):
+    folder = pypto_folder(tmp_path, source)
+    with pytest.raises(UsageError, match="--assume more=VALUE"):
+        check(folder)
+    assert "holds no values" in str(check(folder, assume={"more": 1}).error)
+    result = check(folder, assume={"more": 1, "n": 1})
+    assert (result.tasks, result.findings[0].second.kernel) == (2, "write")
+    assert result.verdict.endswith("assuming more = 1 and n = 1")
+    assert logged(folder, assume={"more": 1, "n": 1}) == "36 1"
+
+
+def test_its_golden_gives_the_values(tmp_path, source):
+    (pypto_folder(tmp_path, source, None) / "golden.py").write_text(
+        "import ctypes, numpy as np\n"
+        "def generate_inputs(params):\n"
+        "    n = np.full(4, 2, np.int32)\n"
+        "    return [('n', n), ('out', n), ('more', ctypes.c_float(1))]"
+    )
+    assert check(tmp_path).tasks == 3
+
+
+@needs_torch
+def test_so_do_its_saved_inputs(tmp_path, source):
+    (pypto_folder(tmp_path, source) / "data/in").mkdir(parents=True)
+    saved = str(tmp_path / "data/in/n.pt")
+    save = f"import torch; torch.save(torch.full([4], 3, dtype=torch.int32), {saved!r})"
+    subprocess.run([sys.executable, "-c", save], check=True)
+    assert check(tmp_path, assume={"more": 0}).tasks == 3
+
+
+def test_each_program_of_a_pypto_folder_with_several(tmp_path, source):
+    for name in "decode", "prefill":
+        pypto_folder(tmp_path / "next_levels" / name, source)
+    assert [chip.tasks for chip in check(tmp_path, assume={"more": 0, "n": 1}).chips] == [1, 1]
+
+
+@pytest.mark.parametrize(
+    ("meta", "cause"),
+    [
+        (None, "write a manifest"),
+        ({"schema": 2}, "schema 2"),
+        (META | {"params": [META["params"][0] | {"shape": [-1]}]}, "n is dynamic"),
+    ],
+)
+def test_a_pypto_folder_that_cannot_be_used_says_why(tmp_path, source, meta, cause):
+    with pytest.raises(UsageError, match=cause):
+        check(pypto_folder(tmp_path, source, meta))
