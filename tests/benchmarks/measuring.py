@@ -18,8 +18,13 @@ def best_times(*jobs, repeats=9, clock=time.process_time):
     return [min(taken) for taken in times]
 
 
-def command(*words):
-    return lambda: subprocess.run([sys.executable, *words], check=True, capture_output=True)
+def command(*words, status=0):
+    def job():
+        ran = subprocess.run([sys.executable, *words], capture_output=True)
+        assert ran.returncode == status, ran.stderr
+        return ran
+
+    return job
 
 
 def footprint(code):

@@ -82,7 +82,7 @@ def test_an_end_with_no_warning_is_no_success(tmp_path, case, cause):
 
 @pytest.mark.parametrize("case", ENDLESS)
 def test_an_endless_loop_meets_a_limit(tmp_path, case):
-    limit = {"time_limit": 0.5} if "no call" in ENDLESS[case] else {"max_calls": 300}
+    limit = {"time_limit": 0.5} if "--time-limit" in ENDLESS[case] else {"max_calls": 300}
     schedule = "1:o:ejgp"  # under which the first two tasks are done before a poll begins
     result = ending_of(tmp_path, case, schedule=schedule, **limit)
     assert type(result.error) is IncompleteError

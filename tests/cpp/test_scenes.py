@@ -41,6 +41,7 @@ from .sizes import TIGHT
 class TestOne(SceneTestCase):
     CALLABLE = CHIP
     CASES = [
+        {"name": "huge", "platforms": ["a2a3"], "manual": True},
         {"name": "one", "platforms": ["a2a3sim", "a2a3"], "params": {"more": 0.0}},
         {"name": "two", "platforms": ["a5"], "params": {"more": 1.0}},
         {"name": "tight", "platforms": ["a5sim"], "params": {"more": 9.0}, "config": TIGHT},
@@ -141,16 +142,17 @@ def test_what_an_earlier_run_may_write_is_unknown(scene):
 @pytest.mark.parametrize(
     ("text", "suffix", "options", "cause"),
     [
-        (ONE, "", {"case": "big"}, "no case 'big': choose from one, two, tight"),
+        (ONE, "", {"case": "big"}, "no case 'big': choose from huge, one, two, tight"),
         (ONE, ":TestTwo", {}, "no scene named 'TestTwo'"),
         (ONE + TWO_CHIPS, "", {}, "test_x.py:TestOne, test_x.py:TestBoth"),
         ("", "", {}, "no class that is decorated"),
+        (ONE.replace("def generate_args", "def test_run"), "", {}, "TestOne has no generate_args"),
         ("import absent", "", {}, r"No module named 'absent' \(at test_x.py:\d+\)"),
         ("Worker()", "", {}, "simpler.worker.Worker needs simpler itself"),
         ("import os; os._exit(3)", "", {}, "ended Python"),
         (ONE.replace("np.int32", "str"), "", {}, "the tensor n is of a type"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_scene_that_cannot_be_used_says_why(scene, text, suffix, options, cause):
     with pytest.raises(UsageError, match=cause):

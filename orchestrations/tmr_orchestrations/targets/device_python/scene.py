@@ -19,9 +19,12 @@ _ROOT_MARKS = "simpler_setup", ".git", "pyproject.toml"
 def read(file: str, class_name: str, case_name: str) -> list[ChipRun]:
     scene = _choose_scene(_import(Path(file).resolve()), class_name)
     cases = {str(case["name"]): case for case in scene.CASES} or {"default": {}}
-    case_name = case_name or next(iter(cases))
+    # By default simpler runs only the cases that are not manual, and the others may not even fit.
+    case_name = case_name or min(cases, key=lambda name: cases[name].get("manual") is True)
     if case_name not in cases:
         raise Unusable(f"there is no case {case_name!r}: choose from {', '.join(cases)}")
+    if not hasattr(scene, "generate_args"):
+        raise Unusable(f"{scene.__name__} has no generate_args to give a run: write a manifest")
     case, inputs = cases[case_name], Inputs()
     given = inputs.generate(lambda: scene().generate_args(case.get("params") or {}))
     config, platforms = case.get("config") or {}, list(case.get("platforms") or ["a2a3"])
