@@ -73,8 +73,8 @@ class Tasks:
             lanes,
             arguments,
             tuple([as_number(word, code, types.get(place)) for place, (word, code) in numbered]),
-            tuple(map(TaskId.from_raw, message.deps)),
-            tuple(map(TaskId.from_raw, message.wait_deps)),
+            tuple(map(TaskId.from_raw, message.deps)) if message.deps else (),
+            tuple(map(TaskId.from_raw, message.wait_deps)) if message.wait_deps else (),
             message.block_num,
             message.sync_start,
             message.early_resolve,
@@ -112,8 +112,9 @@ class Tasks:
         return attrs.evolve(test, assumed=True, passed=element is None or test.is_true_of(element))
 
     def _can_run(self, task: Task) -> bool:
-        if not self._has_bodies or not all(kernel.body for _, kernel in task.lanes):
-            return False
+        for _, kernel in task.lanes:
+            if not kernel.body:
+                return False
         if not self._unknowns.skipped_tasks:
             return True
         reads = (a.tensor for a in task.args if a.kind not in (OUTPUT, OUTPUT_EXISTING))

@@ -76,14 +76,14 @@ class Tensors:
 
     def tensor(self, view: View) -> Tensor:
         buffer, dtype = self._buffers.get(view.address), dtype_of(view.dtype)
-        if not view.shape:
+        if not (shape := view.shape):
             raise ValueError("a ChipTensor is used that was never given a value")
         if buffer is None or buffer.dtype != dtype:
             buffer = self._other(view, dtype)
-        if 0 in view.shape:
-            region = whole(view.shape)
-        else:
-            region = region_within(buffer, view.offset, view.shape, view.strides)
+        region = whole(shape)
+        is_whole = shape == buffer.shape and not view.offset and view.strides == region.strides
+        if not is_whole and 0 not in shape:
+            region = region_within(buffer, view.offset, shape, view.strides)
         usual = buffer.owner.raw if buffer.owner else _NO_OWNER
         owner = None if view.owner == usual else TaskId.from_raw(view.owner)
         return Tensor(buffer, region, view.manual_dep, owner)
