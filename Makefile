@@ -2,19 +2,32 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench soak
+NATIVE := actors/tmr_actors/native
+CPP := $(shell find actors orchestrations tests docs -name '*.cpp' -o -name '*.h')
+STRICTLY := -std=gnu++17 -fsyntax-only -Wall -Wextra -Werror -I$(NATIVE)/include
+
+.PHONY: demo test lint lint-cpp bench soak
 
 demo: $(VENV)/.has-product
 	$(BIN)/tmr run paged_attention
+	$(BIN)/tmr check paged_attention_cpp
 
 test: $(VENV)/.has-test
 	$(BIN)/pytest -q -n auto
 
-lint: $(VENV)/.has-lint $(VENV)/.has-test
+lint: lint-cpp $(VENV)/.has-lint $(VENV)/.has-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-cpp:
+	clang-format --dry-run --Werror $(CPP)
+	for compiler in g++ clang++; do \
+	    $$compiler $(STRICTLY) $(NATIVE)/host/*.cpp $(filter orchestrations/%.cpp,$(CPP)) && \
+	    $$compiler $(STRICTLY) -DTMR_HOST_BUILD_GRAPH tests/cpp/samples/graphs.cpp && \
+	    $$compiler $(STRICTLY) tests/cpp/samples/surface.cpp || exit; \
+	done
 
 bench: $(VENV)/.has-test
 	$(BIN)/python -m tests.benchmarks $(ONLY)

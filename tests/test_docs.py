@@ -15,6 +15,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import HAS_COMPILER
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```$', re.DOTALL | re.MULTILINE)
@@ -45,6 +47,9 @@ def test_code_blocks(page, tmp_path):
     text = page.read_text()
     if "$ jq " in text and not shutil.which("jq"):
         pytest.skip("there is no jq on PATH")
+    if ("```cpp" in text or "docs/example" in text) and not HAS_COMPILER:
+        pytest.skip("there is no C++ compiler")
+    (tmp_path / "docs").symlink_to(ROOT / "docs")
     blocks = iter(BLOCK.findall(text))
     for language, title, code in blocks:
         if title:

@@ -36,6 +36,11 @@ def test_a_log(tmr, tmp_path, format):
         assert races(tmr("check", tmp_path / "out", "--json").json) == RACE
 
 
+def test_a_manifest(tmr, any_compiler):
+    answer = tmr("check", STORED / "manifest.toml", "--json").json
+    assert (answer["tasks"], races(answer)) == (20, [("waw", "r0t0", "r0t1", "write_only")])
+
+
 def steps_of(log):
     steps = "task.submit", "task.start", "task.finish"
     return " ".join(e["event"][5:7] + e["task"] for e in read_events(log) if e["event"] in steps)

@@ -30,9 +30,7 @@ def _ring_option(what: str, variable: str) -> Any:
 @dataclasses.dataclass(frozen=True)
 class Options:
     target: Annotated[str, Argument(help=_TARGETS)]
-    case: Annotated[
-        str | None, Option(help="The scenario's or the scene's case; by default its first.")
-    ] = None
+    case: Annotated[str | None, Option(help="The scenario's or the scene's case.")] = None
     profile: Annotated[Profile | None, Option(help="The dependency rules.")] = None
     runtime: Annotated[Runtime | None, Option(help="The runtime to emulate.")] = None
     clusters: Annotated[int | None, Option(help="Each has 1 AIC and 2 AIV cores.")] = None
