@@ -3,8 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 
 NATIVE := actors/tmr_actors/native
-CPP := $(shell find actors orchestrations tests docs -name '*.cpp' -o -name '*.h')
-STRICTLY := -std=gnu++17 -fsyntax-only -Wall -Wextra -Werror -I$(NATIVE)/include
+CPP := $(shell find actors orchestrations tests docs -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
+STRICTLY := -std=gnu++17 -fsyntax-only -Wall -Wextra -Werror $(addprefix -I$(NATIVE)/,host include kernel_include)
 
 .PHONY: demo test lint lint-cpp bench soak
 
@@ -24,7 +24,7 @@ lint: lint-cpp $(VENV)/.has-lint $(VENV)/.has-test
 lint-cpp:
 	clang-format --dry-run --Werror $(CPP)
 	for compiler in g++ clang++; do \
-	    $$compiler $(STRICTLY) $(NATIVE)/host/*.cpp $(filter orchestrations/%.cpp,$(CPP)) && \
+	    $$compiler $(STRICTLY) $(filter actors/%.cpp orchestrations/%.cpp,$(CPP)) && \
 	    $$compiler $(STRICTLY) -DTMR_HOST_BUILD_GRAPH tests/cpp/samples/graphs.cpp && \
 	    $$compiler $(STRICTLY) tests/cpp/samples/surface.cpp || exit; \
 	done

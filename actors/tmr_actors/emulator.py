@@ -24,7 +24,6 @@ from tmr_actors.worker import work
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.errors import BuildError, IncompleteError, RunError
 from tmr_runtime.base.sites import raised_at
-from tmr_runtime.base.wording import many
 from tmr_runtime.checks.checker import check
 from tmr_runtime.findings.result import Result
 from tmr_runtime.findings.suppression import Suppression
@@ -79,7 +78,9 @@ class _Emulation:
 
         memory = program.new_memory(config, settings.reuse_memory)
         inline = Inline(memory, settings.check, lands_at_finish)
-        self._kernels = Threaded(inline) if plan == "live" and program.has_data else inline
+        self._kernels = program.new_runner(inline)
+        if self._kernels is inline and plan == "live" and program.has_data:
+            self._kernels = Threaded(inline)
         self._scheduler = Scheduler(config.topology, post, memory, watch)
         kind = OrchestratorActor if config.variant.concurrent else GraphBuildingActor
         links = post, self._scheduler.inbox, memory, watch, self._cancel_scope.cancel
@@ -92,8 +93,7 @@ class _Emulation:
             if self._settings.check:
                 result.report = check(self._recording, self._settings.suppressions)
             # Results that were not all computed would be wrong, whatever the program does.
-            is_whole = result.error is None and not self._orchestrator.memory.unknowns.skipped_tasks
-            if is_whole and self._program.has_reference:
+            if not result.error and self._recording.is_computed and self._program.has_reference:
                 result.was_compared = True
                 result.mismatch = self._program.mismatch(self._arguments)
         except BaseException as interruption:
@@ -120,6 +120,7 @@ class _Emulation:
             # Actors hand their errors to fail(), so this is Ctrl-C or the caller's cancellation.
             raise _first_cause(group) from None
         finally:
+            orchestrator.memory.close()
             if isinstance(self._kernels, Threaded):
                 interrupted = isinstance(orchestrator.failure or sys.exception(), KeyboardInterrupt)
                 self._kernels.join(patience=0.5 if interrupted else None)
@@ -154,11 +155,12 @@ class _Emulation:
         actor, scheduler = self._orchestrator, self._scheduler
         recording = self._recording
         recording.finished, recording.incomplete = error is None, isinstance(error, IncompleteError)
-        recording.assumptions = actor.memory.unknowns.assumptions()
-        recording.other_gaps = list(self._program.gaps)
-        if recording.has_data and (skipped := actor.memory.unknowns.skipped_tasks):
-            cause = "whose kernel has no body or whose input is unknown"
-            recording.other_gaps.append(f"the results of {many(skipped, 'task')} {cause}")
+        recording.assumptions = [*self._program.assumptions, *actor.memory.unknowns.assumptions()]
+        recording.other_gaps = [*self._program.gaps, *actor.memory.gaps]
+        lacking = actor.memory.why_not_computed()
+        recording.is_computed = not lacking
+        if lacking and (recording.has_data or recording.observations):
+            recording.other_gaps.append(f"{lacking}, so none is verified and no witness is run")
         stats = measure(actor.ledger, scheduler.lifecycle, scheduler.cores, self._post.now())
         unkept = [str(hold) for hold in self._held.unkept()] if self._held else []
         schedule, arrays = str(self._settings.plan), arrays_among(self._arguments)

@@ -26,6 +26,8 @@ async def work(
         if isinstance(outcome, Blocked):
             post.send(scheduler, Waiting(core, outcome.reason))
             continue
+        if outcome.observation:
+            watch.unit_observed(task, unit, core, outcome.observation)
         post.send(inbox, Finish(task, unit), outcome.duration)
         await anext(inbox)
         if outcome.writes:

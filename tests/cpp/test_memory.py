@@ -11,7 +11,7 @@ from tests.cpp.support import SAMPLES, TENSORS, cases_of, line_of, manifest, orc
 from tests.support import Log, increment, nothing, zeros
 from tmr_actors import CppOrchestration, run
 from tmr_orchestrations import Scenario, check
-from tmr_runtime import IncompleteError, export
+from tmr_runtime import BuildError, IncompleteError, export
 from tmr_runtime.regions.region import strided
 from tmr_runtime.tensors.buffer import Buffer
 
@@ -157,7 +157,8 @@ def test_an_assumed_value_is_used_only_where_it_is_needed_and_the_verdict_says_s
 
 @pytest.mark.parametrize("value", ["1.5", "3000000000"])
 def test_an_assumed_value_must_fit(tmp_path, value):
-    assert value in str(checked(tmp_path, "unknown", assume=[f"y={value}"])[0].error)
+    with pytest.raises(BuildError, match=f"cannot be assumed to hold {value}"):
+        checked(tmp_path, "unknown", assume=[f"y={value}"])
 
 
 @pytest.mark.parametrize(

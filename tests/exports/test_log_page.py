@@ -16,6 +16,10 @@ def test_the_tables_have_every_event_and_field(log_of):
         for event in read_events(log_of(name)):
             if not event.get("user"):
                 logged[event["event"]] |= event.keys() - {"event", "t", "actor"}
+    # Only C++ gives these, and tests/cpp sees that it does.
+    logged["task.observe"] = {"task", "seen"}
+    for ending in "run.end", "fatal":
+        logged[ending].add("assumptions")
     text = (DOCS / "log.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `(\S+)` \| [^|]+ \| ([^|]+) \|$", text, re.MULTILINE)
     assert {event: set(re.findall(r"`(\w+)`", fields)) for event, fields in rows} == logged

@@ -41,9 +41,10 @@ async def explore_program(
     usual = Settings(settings.config, Token("order"), suppressions=settings.suppressions)
     usual = attrs.evolve(usual, max_calls=4 * len(first.recording.calls) + slack)
     explorer = _Explorer(Runner(program, usual, executor), first.report)
+    has_results = program.has_data and first.recording.is_computed
     if first.recording.incomplete:  # every other run would stop at the same place
         runs = 0
-    elif program.has_data and (runs or any(finding.witness for finding in first.findings)):
+    elif has_results and (runs or any(finding.witness for finding in first.findings)):
         await explorer.confirm_findings()
     explorer.failed.add_failure(trial, keep_traceback=True)
     outcomes = await explorer.try_seeds(range(int(seed) << 32, (int(seed) << 32) + runs), on_run)
@@ -61,6 +62,8 @@ class _Explorer:
 
     async def confirm_findings(self) -> None:
         self._in_order = await self._runner.run(keep_arrays=True)
+        if self._in_order and not self._in_order.is_computed:
+            self._in_order = None
         if self._in_order and await self._replays(self._in_order):
             self.failed.add_failure(self._in_order)
             witnesses = Witnesses(self._runner, self._in_order, self.failed)
@@ -100,7 +103,9 @@ class _Explorer:
         usual = self._in_order
         if usual is None or usual.error or self._erratic:
             return
-        others = [trial for trial in distinct if trial.outcome != usual.outcome]
+        others = [
+            trial for trial in distinct if trial.outcome != usual.outcome and trial.is_computed
+        ]
         unexplained = not self._report.failing()
         again = [await self._replays(trial, unexplained) for trial in others[:_MOST_REPLAYED]]
         odd = [trial for trial in again if trial and (trial.errors or not trial.error)]

@@ -21,6 +21,7 @@ class Trial:
     unkept_holds: list[str]
     arrays: dict[str, Array]  # empty unless they were asked for
     errors: list[Finding]  # empty unless the run was checked
+    is_computed: bool  # or else its arrays say nothing
 
     @property
     def failure(self) -> Exception | None:
@@ -31,8 +32,12 @@ def trial_of(result: Result, keep_arrays: bool = False) -> Trial:
     failure = result.error or result.mismatch
     kind = failure_kind(failure) if failure else None
     # After an error the arrays are left half done, in ways that do not matter.
-    outcome = str(kind) if result.error else digest([result.value, *result.arrays.values()])
+    is_computed = result.recording.is_computed
+    results = [result.value, *result.arrays.values()] if is_computed else None
+    outcome = str(kind) if result.error else digest(results)
     ending = result.error, result.mismatch, kind, result.stats, result.unkept_holds
     errors = result.report.failing() if result.report else []
     arrays = result.arrays if keep_arrays else {}
-    return Trial(result.schedule, outcome, shown(result.value), *ending, arrays, errors)
+    return Trial(
+        result.schedule, outcome, shown(result.value), *ending, arrays, errors, is_computed
+    )

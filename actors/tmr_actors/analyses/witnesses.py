@@ -30,7 +30,7 @@ class Witnesses:
         tried = finding
         for token in finding.witnesses:
             trial = await self._runner.run(config=config, plan=Token.parse(token), keep_arrays=True)
-            if trial is None:
+            if trial is None or not trial.is_computed:
                 break
             if not option:  # a failure under other rules is not the user's
                 self._failed.add_failure(trial)

@@ -15,9 +15,11 @@ from tmr_runtime.edges.tensormap import Entry
 from tmr_runtime.findings.fields import error_fields, finding_fields
 from tmr_runtime.findings.result import Result
 from tmr_runtime.formats.log.writing import Logger, emitter
+from tmr_runtime.formats.program.observations import observation_row
 from tmr_runtime.formats.program.writing import accessor_row, external_row, scope_row, task_row
 from tmr_runtime.record import events, rows
 from tmr_runtime.record.accesses import Access
+from tmr_runtime.record.observations import Observation
 from tmr_runtime.rings.ring import Shortage, Slot
 from tmr_runtime.tensors.dtypes import to_json
 
@@ -55,6 +57,7 @@ class Log(Instrument):
             end = events.Fatal(*head, result.stats, call=self._failed_call, **failure)
         if report:
             end.verdict, end.not_checked = report.verdict, report.not_checked
+        end.assumptions = result.recording.assumptions or msgspec.UNSET
         self._emit(end)
 
     def call_accepted(self, call: Call) -> None:
@@ -130,6 +133,10 @@ class Log(Instrument):
 
     def unit_started(self, task: Task, unit: int, core: int) -> None:
         self._on_core(events.Start, task, unit, core)
+
+    def unit_observed(self, task: Task, unit: int, core: int, seen: Observation) -> None:
+        row = observation_row(unit, seen)
+        self._emit(events.Observe(self._now(), self._cores[core], str(task.id), row))
 
     def unit_finished(self, task: Task, unit: int, core: int, seen: Sequence[Access]) -> None:
         self._on_core(events.Finish, task, unit, core)

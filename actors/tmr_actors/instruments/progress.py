@@ -1,4 +1,4 @@
-"""Tells a progress bar of each task that completes."""
+"""Tell a progress bar of each task that completes, and of each kernel that is compiled."""
 
 from collections.abc import Callable
 
@@ -12,3 +12,11 @@ class Progress(Instrument):
 
     def task_completed(self, task: Task) -> None:
         self._advance()
+
+
+class BuildProgress(Instrument):
+    def __init__(self, show: Callable[[int, int], object]) -> None:
+        self._show = show
+
+    def kernels_built(self, done: int, total: int) -> None:
+        self._show(done, total)

@@ -10,6 +10,7 @@ from tmr_runtime.edges.dependencies import Wait
 from tmr_runtime.edges.tensormap import Entry
 from tmr_runtime.findings.result import Result
 from tmr_runtime.record.accesses import Access
+from tmr_runtime.record.observations import Observation
 from tmr_runtime.rings.ring import Shortage, Slot
 
 
@@ -22,6 +23,9 @@ class Instrument:
 
     def run_ended(self, result: Result) -> None:
         """The run has finished, failed or been interrupted, and any check is done."""
+
+    def kernels_built(self, done: int, total: int) -> None:
+        """So many of a C++ program's kernels have been compiled, or found in the cache."""
 
     # From the orchestrator.
 
@@ -71,8 +75,11 @@ class Instrument:
     def unit_started(self, task: Task, unit: int, core: int) -> None:
         """Its kernel is about to be called."""
 
+    def unit_observed(self, task: Task, unit: int, core: int, seen: Observation) -> None:
+        """Its C++ kernel has been run, or has fallen back."""
+
     def unit_finished(self, task: Task, unit: int, core: int, seen: Sequence[Access]) -> None:
-        """Its writes are in memory. ``seen`` are the accesses that were observed."""
+        """Its writes are in memory. ``seen`` are those that a NumPy kernel was seen to make."""
 
 
 def combined(instruments: Sequence[Instrument]) -> Instrument:

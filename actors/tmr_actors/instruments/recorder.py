@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from tmr_actors.instruments.protocol import Instrument
 from tmr_runtime.calls.call import Call, Task
 from tmr_runtime.record.accesses import Access
+from tmr_runtime.record.observations import Observation
 from tmr_runtime.record.recording import Recording
 
 
@@ -19,6 +20,9 @@ class Recorder(Instrument):
         if task.predicate and runs:
             self._recording.passed.add(task.id)
 
+    def unit_observed(self, task: Task, unit: int, core: int, seen: Observation) -> None:
+        self._recording.observations.setdefault(task.id, {})[unit] = seen
+
     def unit_finished(self, task: Task, unit: int, core: int, seen: Sequence[Access]) -> None:
         if seen:
-            self._recording.observed.setdefault(task.id, []).extend(seen)
+            self._recording.seen_writes.setdefault(task.id, []).extend(seen)

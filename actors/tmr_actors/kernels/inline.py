@@ -9,7 +9,7 @@ from tmr_runtime.calls.call import Task
 from tmr_runtime.dispatch import costs
 from tmr_runtime.memory.stores import Memory
 from tmr_runtime.memory.write_buffer import WriteBuffer
-from tmr_runtime.record.accesses import observed_writes
+from tmr_runtime.record.accesses import seen_writes
 
 
 @attrs.frozen
@@ -35,7 +35,7 @@ class Inline:
         except Exception as error:
             raise KernelError(_blame(task, unit, error)) from error
         if writes and writes.seal():
-            done.accesses = observed_writes(task, unit, writes) if self.observes else ()
+            done.accesses = seen_writes(task, unit, writes) if self.observes else ()
             if self.lands_at_finish and not kernel.atomic:
                 done.writes = writes
             else:

@@ -8,12 +8,14 @@ from msgspec import Struct
 from tmr_runtime.calls.call import Task
 from tmr_runtime.memory.write_buffer import WriteBuffer
 from tmr_runtime.record.accesses import Access
+from tmr_runtime.record.observations import Observation
 
 
 class Done(Struct):
     duration: int  # in virtual ns
-    accesses: Sequence[Access] = ()  # those that were observed
+    accesses: Sequence[Access] = ()  # the writes that a NumPy kernel was seen to make
     writes: WriteBuffer | None = None  # changes that must land at the unit's finish
+    observation: Observation | None = None  # of a C++ kernel
 
 
 class Blocked(Struct):

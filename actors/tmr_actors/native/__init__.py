@@ -1,5 +1,5 @@
-"""Builds a user's C++ and runs it in a child process.
+"""Builds a user's C++ and runs it in child processes.
 
-``include/`` is the API that their source is compiled against, and ``host/`` is the program that
-loads the result and passes its calls on. The Python modules here are the other end of that.
+Orchestrations are compiled against ``include/``, and kernels against ``kernel_include/``. ``host/``
+has the two programs that load the results. The Python modules here are the other end of those.
 """

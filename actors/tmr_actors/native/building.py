@@ -1,8 +1,9 @@
-"""Builds the two things that a run needs: our host program, and the user's source as a library."""
+"""Builds what a run needs: our host programs, and a user's source as a library for one to load."""
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 import attrs
 
@@ -10,18 +11,22 @@ from tmr_actors.native.cache import cached, digest
 from tmr_actors.native.compiler import Compiler, find_compiler
 from tmr_runtime.base.errors import BuildError
 
-INCLUDE = Path(__file__).resolve().parent / "include"
-HOST = INCLUDE.with_name("host")
+NATIVE = Path(__file__).resolve().parent
+INCLUDE, KERNEL_INCLUDE, HOST = NATIVE / "include", NATIVE / "kernel_include", NATIVE / "host"
 
-_LANGUAGE = "-std=gnu++17", "-pipe", "-w"
-# An orchestration runs once and is often huge, so it is compiled as quickly as can be. The rest
-# gives each load and store a hook, and each address a line.
-_OBSERVED = "-O0", "-fPIC", "-g1", "-gdwarf-4", "-fsanitize=thread", "-fno-builtin"
-_PRELUDE = "-U_FORTIFY_SOURCE", "-U__SANITIZE_THREAD__", "-include", f"{INCLUDE}/tmr/prelude.h"
+_QUIET = "-pipe", "-w"
+# These give each load and store a hook, and each address a line.
+_HOOKED = "-fPIC", "-g1", "-gdwarf-4", "-fsanitize=thread", "-U_FORTIFY_SOURCE"
+_PRELUDE = "-U__SANITIZE_THREAD__", "-include", f"{INCLUDE}/tmr/prelude.h"
 _CLANG = "-mllvm", "-tsan-instrument-read-before-write"  # else `x[0] += 1` shows no read
-_WRAPPED = "memcpy", "memmove", "memset", "memcmp"
-# -Bsymbolic keeps the user's copies of templates, which have hooks, from giving way to the host's.
-_LINK = "-shared", "-Wl,-Bsymbolic", *(f"-Wl,--wrap={name}" for name in _WRAPPED)
+OBSERVED_FUNCTIONS = "memcpy", "memmove", "memset", "memcmp"
+# As in host/orchestration/pointers.cpp.
+_REFUSED_FUNCTIONS = (
+    *("memchr", "memrchr", "bcmp", "bzero", "bsearch", "qsort", "fread", "fwrite"),
+    *("strlen", "strnlen", "strcmp", "strncmp", "strchr", "strcpy", "strncpy", "atoi", "strtol"),
+)
+# An orchestration runs once and is often huge, so it is compiled as quickly as can be.
+_ORCHESTRATION = "-std=gnu++17", "-O0", "-fno-builtin"
 _ASKS_FOR_SPELLING = re.compile(rb"\b(decltype|requires)\b[^;]{0,200}\bset_core_num\b")
 
 
@@ -32,45 +37,58 @@ class Build:
 
 
 def build(source: Path, include: Sequence[Path], define: Sequence[str]) -> Build:
-    """Raises ``BuildError``, with the compiler's own lines if it has any."""
+    """An orchestration. Raises ``BuildError``, with the compiler's own lines if it has any."""
     try:
         text = source.read_bytes()
     except OSError as error:
         raise BuildError(f"{source}: {error.strerror}") from None
     if _ASKS_FOR_SPELLING.search(text) and "TMR_ONLY_CORE_NUM" not in define:
         define = [*define, "TMR_ONLY_BLOCK_NUM"]  # such a source compiles only if just one exists
-    compiler = find_compiler()
-    flags = [*(f"-I{folder}" for folder in (*include, INCLUDE)), *(f"-D{name}" for name in define)]
-    library = _library(compiler, source, flags)  # first, since its errors are the likely ones
-    return Build(_host(compiler), library)
+    compiler, wrapped = find_compiler(), OBSERVED_FUNCTIONS + _REFUSED_FUNCTIONS
+    # First, since its errors are the likely ones.
+    built = library(compiler, source, _ORCHESTRATION, [*include, INCLUDE], define, wrapped)
+    return Build(host(compiler, "orchestration"), built)
 
 
-def _library(compiler: Compiler, source: Path, flags: list[str]) -> Path:
-    words = [*_LANGUAGE, *_OBSERVED, *_PRELUDE, *_CLANG * compiler.is_clang, *flags]
+def library(
+    compiler: Compiler,
+    source: Path,
+    flags: Sequence[str],
+    include: Sequence[Path],
+    define: Sequence[str],
+    wrapped: Sequence[str],
+) -> Path:
+    """``source`` with hooks, and with its calls of the ``wrapped`` functions sent to the host."""
+    fixed = [*_QUIET, *_HOOKED, *_PRELUDE, *_CLANG * compiler.is_clang, *flags]
+    words = [*fixed, *(f"-I{folder}" for folder in include), *(f"-D{name}" for name in define)]
     words += ["-x", "c++", str(source)]
+    # -Bsymbolic keeps the user's copies of templates, which have hooks, from giving way to ours.
+    link = "-shared", "-Wl,-Bsymbolic", *(f"-Wl,--wrap={name}" for name in wrapped)
     failure = f"{source} does not compile"
 
     def key() -> str:
-        """The preprocessed text covers every include, even a new one that shadows another."""
+        """The preprocessed text covers each macro and include, even one that shadows another."""
         text = compiler.run(*words, "-E", "-fno-working-directory", failure=failure)
-        return digest(compiler, words, _LINK, text)
+        return digest(compiler, fixed, link, text)
 
     def compile_and_link(output: Path) -> bool:
         scratch, compiled = str(output.parent), f"{output}.o"
         compiler.run(*words, "-c", "-o", compiled, failure=failure, scratch=scratch)
-        compiler.run(*_LINK, compiled, "-o", str(output), failure=failure, scratch=scratch)
+        compiler.run(*link, compiled, "-o", str(output), failure=failure, scratch=scratch)
         return key() == wanted  # it may have been edited meanwhile
 
     wanted = key()
     return cached(wanted, compile_and_link)
 
 
-def _host(compiler: Compiler) -> Path:
-    # As one translation unit, which parses the standard headers once and so builds much sooner.
-    parts = [word for part in sorted(HOST.glob("*.cpp")) for word in ("-include", str(part))]
-    words = [*_LANGUAGE, "-O1", f"-I{INCLUDE}", *parts, "-x", "c++", "/dev/null"]
-    words += ["-rdynamic", "-ldl"]
-    files = sorted(path for folder in (HOST, INCLUDE) for path in folder.rglob("*.*"))
+def host(compiler: Compiler, name: Literal["orchestration", "kernels"]) -> Path:
+    # As one translation unit, which builds much sooner, and lets the hooks be inlined.
+    parts = [*sorted(HOST.glob("*.cpp")), *sorted((HOST / name).glob("*.cpp"))]
+    words = ["-std=gnu++17", *_QUIET, "-O2" if name == "kernels" else "-O1"]
+    words += [f"-I{folder}" for folder in (HOST, INCLUDE, KERNEL_INCLUDE)]
+    words += [word for part in parts for word in ("-include", str(part))]
+    words += ["-x", "c++", "/dev/null", "-rdynamic", "-ldl"]
+    files = sorted([*NATIVE.rglob("*.h"), *parts])
 
     def compile_and_link(output: Path) -> bool:
         failure = "this compiler cannot build the emulator's own C++, which needs C++17"

@@ -17,6 +17,10 @@ _MOST_LINES = 60
 _INSTALL = "install g++ or clang++ (on Debian or Ubuntu: apt install g++), or set CXX to yours"
 
 
+class CompileError(BuildError):
+    """The compiler ran, and refused its input."""
+
+
 @attrs.frozen
 class Compiler:
     command: tuple[str, ...]
@@ -27,13 +31,14 @@ class Compiler:
         return "clang" in self.version
 
     def run(self, *words: str, failure: str, scratch: str | None = None) -> bytes:
-        """Its standard output. Raises ``BuildError``, with ``failure`` and its own lines."""
-        variables = os.environ | ({"TMPDIR": scratch} if scratch else {})
+        """Its standard output. Raises ``CompileError``, with ``failure`` and its own lines."""
+        variables = os.environ | {"LANGUAGE": "en"}  # its errors are searched for the word
+        variables |= {"TMPDIR": scratch} if scratch else {}
         ran = run_tethered([*self.command, *words], stderr=subprocess.PIPE, env=variables)
         if ran.returncode:
             lines = ran.stderr.decode(errors="replace").splitlines()
             more = [f"... and {len(lines) - _MOST_LINES:,} more lines"] * (len(lines) > _MOST_LINES)
-            raise BuildError("\n".join([f"{failure}:", *lines[:_MOST_LINES], *more]))
+            raise CompileError("\n".join([f"{failure}:", *lines[:_MOST_LINES], *more]))
         return ran.stdout
 
 

@@ -1,8 +1,10 @@
-"""What the child process says. ``host/channel.h`` and its callers write these same forms."""
+"""What the child processes say. ``host/channel.h`` and its callers write these same forms."""
 
 import enum
 
 from msgspec import Struct
+
+from tmr_runtime.record.accesses import Mode
 
 Line = tuple[bytes, int]  # a file, as the compiler named it, and a line
 Stack = tuple[int, ...]  # offsets into the user's library, the innermost frame first
@@ -110,4 +112,53 @@ class End(_Part, frozen=True, tag=8):
     stack: Stack = ()
 
 
+class Data(_Part, frozen=True, tag=9):
+    """From the kernels' process, as is the rest."""
+
+    data: bytes
+    known: bytes  # a flag for each byte; empty if all are known
+
+
+class Touch(_Part, frozen=True):
+    address: int  # of the buffer
+    offset: int
+    form: tuple[int, int, int, int, int]  # copies and their step, rows and their pitch, a length
+    mode: Mode
+    place: int
+    is_cached: bool
+    is_written: bool
+
+
+class Overrun(_Part, frozen=True):
+    address: int
+    first_byte: int
+    last_byte: int
+    mode: Mode
+    place: int
+
+
+class Why(enum.IntEnum):
+    UNKNOWN_TENSOR = 1
+    UNKNOWN_TILE = 2
+    WAIT = 3
+    OTHER_CHIP = 4
+    FAR_OUTSIDE = 5
+    UNSUPPORTED = 6
+
+
+class Stop(_Part, frozen=True):
+    why: Why
+    place: int
+    instruction: bytes
+    address: int
+
+
+class Ran(_Part, frozen=True, tag=10):
+    new_places: list[Line | int]  # numbered on from the earlier ones; a number is an address
+    touches: list[Touch]
+    overruns: list[Overrun]
+    stop: Stop | None
+
+
+Answer = Data | Ran | End
 Message = Submit | Access | Pointer | ScopeBegin | ScopeEnd | GraphBegin | Log | Fatal | End

@@ -10,12 +10,17 @@ from pathlib import Path
 
 _NOT_CODE = re.compile(r'//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|^[ \t]*#.*', re.MULTILINE)
 _CALL = re.compile(r"\b(?:\w*rt_submit_\w+|alloc_tensors|[gs]et_tensor_data|\w*rt_scope_\w+)\b")
-_HOLDER = re.compile(r"([\w.\[\]]+)\s*(?:=|[({])\s*(?:\w*rt_submit_\w+|alloc_tensors)\s*\(")
+_HOLDER = re.compile(
+    r"(?:\b(?:TaskOutputTensors|\w*TaskId|auto)\s+(\w+)\s*[({]|([\w.\[\]]+)\s*=)"
+    r"\s*(?:\w*rt_submit_\w+|alloc_tensors)\s*\("
+)
 _CREATE_INFO = re.compile(r"\bTensorCreateInfo\s+(\w+)|(\w+)\s*=\s*TensorCreateInfo\b")
+_NEXT_DECLARATOR = re.compile(r"[)}]\s*,\s*\w+\s*[({=]")
 _INFO_SUFFIX = re.compile(r"_?(?:create_info|info|ci|Info)$")
 _TENSOR = re.compile(r"\b(\w+)\s*=\s*(?:\w+\()?\w+\.tensor\((\d+)\)(?:\.ref\(\))?\)?\s*;")
 _SCALAR = re.compile(r"\b(\w+)\s*=[^;=]{0,80}?\.scalar\((\d+)\)\)*\s*;")
 _ENTRY = re.compile(r"\bvoid\s+(\w+)\s*\(\s*const\s+(?:Chip|ChipStorage|L2)TaskArgs\s*&\s*\w*\s*\)")
+_BRACE = re.compile("[{}]")
 _REACH = 20_000  # how many characters away a statement's end, or a use of its result, may be
 
 
@@ -40,22 +45,28 @@ class Source:
         start, end = self._statement(line)
         if not (holder := _HOLDER.search(self._text, start, end)):
             return None
-        return holder[1] if ".task_id()" in self._text[start:end] else f"{holder[1]}.task_id()"
+        name = holder[1] or holder[2]
+        return name if ".task_id()" in self._text[start:end] else f"{name}.task_id()"
 
     def output_names(self, line: int) -> dict[int, str]:
         """The variables that the new outputs of that task are put in, by index."""
         start, end = self._statement(line)
         if not (holder := _HOLDER.search(self._text, start, end)):
             return {}
-        name = re.escape(holder[1])
-        after = re.split(rf"\b{name}\s*=[^=]", self._text[end : end + _REACH], maxsplit=1)[0]
-        taken = re.findall(rf"\b(\w+)\s*=\s*{name}\.get_ref\((\d+)\)\s*;", after)
+        name = re.escape(holder[1] or holder[2])
+        after = re.split(rf"\b{name}\s*=[^=]", self._rest_of_block(end), maxsplit=1)[0]
+        taken = re.findall(rf"\b(\w+)\s*=\s*{name}\.get_ref\((\d+)\)\s*[;,]", after)
         return {int(index): variable for variable, index in reversed(taken)}  # the first one wins
 
     def create_info_name(self, line: int) -> str | None:
         """What a create-info's variable suggests for its tensor: ``scores`` for ``scores_info``."""
-        found = _CREATE_INFO.search(self._text, *self._statement(line))
-        return found and (_INFO_SUFFIX.sub("", found[1] or found[2]) or found[1] or found[2])
+        start, end = self._statement(line)
+        end = max(end, self._starts[min(line, len(self._starts) - 1)] - 1)
+        found = _CREATE_INFO.findall(self._text, start, end)
+        if len(found) != 1 or _NEXT_DECLARATOR.search(self._text, start, end):
+            return None  # with several, the line does not say which
+        variable = "".join(found[0])
+        return _INFO_SUFFIX.sub("", variable) or variable
 
     def argument_names(self, entry: str) -> tuple[dict[int, str], dict[int, str]]:
         """The variables that the entry function puts its tensors in, and its scalars, by index."""
@@ -83,6 +94,13 @@ class Source:
         """The text from the start of a function's body."""
         found = re.search(rf"\b{re.escape(function)}\s*\([^)]*\)\s*\{{", self._text)
         return self._text[found.end() :] if found else ""
+
+    def _rest_of_block(self, start: int) -> str:
+        depth = 0
+        for brace in _BRACE.finditer(self._text, start, start + _REACH):
+            if (depth := depth + (1 if brace[0] == "{" else -1)) < 0:
+                return self._text[start : brace.start()]
+        return self._text[start : start + _REACH]
 
     def _statement(self, line: int) -> tuple[int, int]:
         """From the last semicolon before ``line`` to the first one on it or after it."""

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from tmr_actors.kernels.inline import Inline
+from tmr_actors.kernels.protocol import KernelRunner
 from tmr_actors.orchestrator import OrchestratorActor
 from tmr_runtime.base.config import Config
 from tmr_runtime.memory.stores import Memory
@@ -24,9 +26,14 @@ class Program(abc.ABC):
     has_data = False  # some kernel computes something
     has_reference = False
     gaps: Sequence[str] = ()  # what a check of it leaves out, for the verdict to say
+    assumptions: Sequence[str] = ()  # on which it rests before it has even run
 
     def new_memory(self, config: Config, reuses_heap: bool) -> Memory:
         return Memory()
+
+    def new_runner(self, inline: Inline) -> KernelRunner:
+        """What runs its kernels, on the memory that ``inline`` has."""
+        return inline
 
     def arguments(self) -> Arguments:
         """The arguments for one run."""

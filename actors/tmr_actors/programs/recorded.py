@@ -1,12 +1,18 @@
 """A program that is a list of calls, without kernels or data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import attrs
 
+from tmr_actors.kernels.inline import Inline
+from tmr_actors.kernels.protocol import KernelRunner
+from tmr_actors.kernels.replayed import Replayed
 from tmr_actors.orchestrator import OrchestratorActor
 from tmr_actors.programs.protocol import Arguments, Program
+from tmr_runtime.base.errors import IncompleteError
+from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Call
+from tmr_runtime.record.observations import ByUnit
 
 
 @attrs.define
@@ -14,7 +20,16 @@ class RecordedProgram(Program):
     name: str
     title: str
     calls: Sequence[Call]
+    observations: Mapping[TaskId, ByUnit] = attrs.Factory(dict)
+    assumptions: Sequence[str] = ()
+    stopped: str | None = None  # why there are no more calls, if that was not their real end
+
+    def new_runner(self, inline: Inline) -> KernelRunner:
+        return Replayed(self.observations) if self.observations else inline
 
     async def play(self, actor: OrchestratorActor, arguments: Arguments) -> None:
         for call in self.calls:
             await actor.perform(call)
+        if self.stopped:
+            await actor.finish()
+            raise IncompleteError(self.stopped)

@@ -18,22 +18,22 @@ def listing() -> Answer:
 
 
 def run(options: Options) -> Answer:
-    with progress("tasks completed") as advance:
-        result = tmr.run(**options.keywords(), progress=advance)
+    with progress("tasks completed") as bar:
+        result = tmr.run(**options.keywords(), **bar)
     tables = layout.statistics(result.stats) if result.stats and not result.error else []
     return Answer(result.ok, result.to_json(), [*tables, result.summary])
 
 
 def check(options: Options, show_all: bool, starter: Path | None) -> Answer:
-    with progress("tasks completed") as advance:
-        result = tmr.check(**options.keywords(), write_suppressions=starter, progress=advance)
+    with progress("tasks completed") as bar:
+        result = tmr.check(**options.keywords(), write_suppressions=starter, **bar)
     return Answer(result.ok, result.to_json(), layout.findings(result, show_all))
 
 
 def explore(options: Options, runs: int, jobs: int, seed: int, show_all: bool) -> Answer:
-    with progress("schedules", runs) as advance:
+    with progress("schedules", runs) as bar:
         keywords = options.keywords()
-        result = tmr.explore(**keywords, runs=runs, jobs=jobs, seed=seed, progress=advance)
+        result = tmr.explore(**keywords, runs=runs, jobs=jobs, seed=seed, **bar)
     page = [*layout.findings(result, show_all), layout.outcomes(result)]
     return Answer(result.ok, result.to_json(), page)
 
@@ -44,8 +44,8 @@ def why(options: Options, a: str, b: str) -> Answer:
 
 
 def size(options: Options) -> Answer:
-    with progress("tasks completed") as advance:
-        result = tmr.size(**options.keywords(), progress=advance)
+    with progress("tasks completed") as bar:
+        result = tmr.size(**options.keywords(), **bar)
     return Answer(result.ok, result.to_json(), [*layout.sizes(result), result.summary])
 
 

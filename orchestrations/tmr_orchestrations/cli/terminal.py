@@ -1,11 +1,13 @@
 """Prints a command's answer. Users' text stays text: it is never markup or a control code."""
 
 import contextlib
+import functools
+import itertools
 import json
 import re
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import attrs
@@ -64,26 +66,31 @@ def table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:
 
 
 @contextlib.contextmanager
-def progress(what: str, total: int | None = None) -> Iterator[Callable[[], None] | None]:
-    """A function that advances a bar on standard error, or ``None`` where that is no terminal."""
+def progress(what: str, total: int | None = None) -> Iterator[dict[str, Any]]:
+    """Keywords for a command's function, which drive a bar if standard error is a terminal."""
     if not sys.stderr.isatty():
-        yield None
+        yield {}
         return
     columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
     bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-    task = bar.add_task(what, total=total)
-    done, next_update = 0, time.monotonic() + _QUIET_SECONDS
+    counted, next_update = itertools.count(1), time.monotonic() + _QUIET_SECONDS
 
-    def advance() -> None:
-        nonlocal done, next_update
-        done += 1
+    def show(text: str, done: int, of: int | None) -> None:
+        nonlocal next_update
         if time.monotonic() > next_update:
             next_update = time.monotonic() + 0.1
-            bar.update(task, completed=done)
+            if not bar.tasks or bar.tasks[-1].description != text:
+                for earlier in bar.task_ids:
+                    bar.remove_task(earlier)
+                bar.add_task(text, total=of)
+            bar.update(bar.task_ids[-1], completed=done)
             bar.start()
 
     try:
-        yield advance
+        yield {
+            "progress": lambda: show(what, next(counted), total),
+            "building": functools.partial(show, "kernels compiled"),
+        }
     finally:
         if bar.live.is_started:
             bar.stop()

@@ -36,6 +36,7 @@ class CheckResult(RunResult):
     unused_suppressions: list[str]
     verdict: str
     not_checked: list[str]
+    tasks_checked: dict[str, int]  # how many as ``observed``, and how many as ``declared``
     failures: list[Failure] = attrs.Factory(list)
     reads_without_writer: int | None = None  # only for a deps.json
 
@@ -71,8 +72,9 @@ def check(
         options: ``schedule``, ``suppress`` and ``log``, as for ``emulate``; ``strict``, for
             warnings to count against ``ok``; ``progress``, to be called as each task completes; and
             any field of ``Config``. A ring size may be text, such as ``"64KiB"``. For C++, also
-            ``assume``, ``max_calls`` and ``time_limit``, as for ``CppOrchestration``, and ``chip``,
-            to pick one run of a scene with several.
+            ``assume``, ``declared``, ``max_calls`` and ``time_limit``, as for ``CppOrchestration``;
+            ``chip``, to pick one run of a scene with several; and ``building``, to be called with
+            how many kernels have been compiled, and of how many.
 
     Raises:
         UsageError: the target or an option cannot be used.
@@ -181,4 +183,5 @@ def _report_fields(report: Report, strict: bool, closing: str) -> dict[str, Any]
         "unused_suppressions": list(map(str, report.unused_suppressions)),
         "verdict": report.verdict,
         "not_checked": report.not_checked,
+        "tasks_checked": report.tasks_checked,
     }

@@ -60,7 +60,7 @@ def status(program: Program, result: Result) -> str:
     elif result.was_compared:
         verdict = "failed verification" if result.mismatch else "verified"
     elif program.has_reference:
-        verdict = "finished, but not compared, as some tasks were not run"
+        verdict = "finished, but not compared, as some results were never computed"
     else:
         verdict = "finished, with no reference to compare"
     size, profile = many(result.stats.tasks, "task"), recording.config.profile_name

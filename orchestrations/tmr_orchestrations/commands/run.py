@@ -26,6 +26,7 @@ class RunResult(CommandResult):
     schedule: str | None = None
     unkept_holds: list[str] = attrs.Factory(list)
     stats: Stats | None = None
+    assumptions: list[str] = attrs.Factory(list)
 
 
 def run(
@@ -53,4 +54,5 @@ def run_fields(result: Result) -> dict[str, Any]:
         "schedule": result.schedule,
         "unkept_holds": result.unkept_holds,
         "stats": result.stats,
+        "assumptions": result.recording.assumptions,
     }

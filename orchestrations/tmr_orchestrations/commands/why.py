@@ -61,6 +61,7 @@ def why(
         result = in_new_trio(execute, program, settings)
         recording, error = result.recording, result.error
         notes = [ending(program, result)] if error else []
+        notes += [f"assuming {' and '.join(made)}"] if (made := recording.assumptions) else []
         notes += [f"this is {program.title}; --chip N picks another"] if others else []
     try:
         told = explain_order(recording, str(a), str(b))

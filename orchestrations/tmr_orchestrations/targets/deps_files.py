@@ -5,11 +5,12 @@ import re
 from pathlib import Path
 from typing import TypeGuard
 
-from tmr_orchestrations.targets import scenarios, sources
+from tmr_actors.programs.cpp.orchestration import SUFFIXES
+from tmr_orchestrations.targets import scenarios
 from tmr_orchestrations.targets.options import UsageError
 from tmr_runtime.formats.text import PathLike, read_start
 
-_OTHERS = ".toml", *sources.SUFFIXES
+_OTHERS = ".toml", *SUFFIXES
 
 
 def claims(target: object) -> TypeGuard[PathLike]:

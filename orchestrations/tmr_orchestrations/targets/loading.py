@@ -1,10 +1,12 @@
 """Turns a target, which is whatever a command is pointed at, into programs and their settings."""
 
 import os
+from pathlib import Path
 
 import attrs
 
 from tmr_actors.emulator import Settings
+from tmr_actors.programs.cpp.orchestration import SUFFIXES
 from tmr_actors.programs.protocol import Program
 from tmr_orchestrations.scenario import Scenario
 from tmr_orchestrations.targets import manifests, program_files, pypto, scenarios, scenes, sources
@@ -15,7 +17,9 @@ from tmr_runtime.formats.text import PathLike
 
 Target = PathLike | Scenario
 
-_CPP_KINDS = manifests, scenes, pypto, sources
+_CPP_KINDS = manifests, pypto, scenes, sources
+# What a C++ target may read, by way of an include, an import or a manifest.
+_CPP_INPUTS = *SUFFIXES, ".h", ".hpp", ".inc", ".py", ".toml", ".npy", ".pt"
 
 
 def load(
@@ -49,6 +53,10 @@ def load(
 
 def _protect_inputs(target: str | Scenario, options: Options, program: Program) -> None:
     file = scenarios.split(target)[0] if isinstance(target, str) else None
-    for source in file, options.suppress, program.source:
-        if isinstance(options.log, str | os.PathLike) and source and same_file(options.log, source):
+    log = Path(options.log) if isinstance(options.log, str | os.PathLike) else None
+    like_an_input = (
+        log if log and program.source and log.suffix in _CPP_INPUTS and log.exists() else None
+    )
+    for source in file, options.suppress, program.source, like_an_input:
+        if log and source and same_file(log, source):
             raise UsageError(f"--log {options.log} would overwrite an input")

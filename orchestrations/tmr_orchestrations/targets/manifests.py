@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
+from tmr_actors.native.dtypes import dtype_code
+from tmr_actors.native.kernel_building import KernelSource
 from tmr_actors.programs.cpp.orchestration import CONFIG, ENTRY, CppOrchestration
 from tmr_actors.programs.cpp.program import CppProgram
 from tmr_actors.programs.cpp.scalars import as_word
-from tmr_actors.programs.cpp.tensors import dtype_code
 from tmr_orchestrations.targets.options import Loaded, Options, UsageError, with_options
 from tmr_runtime.base.config import PROFILES
-from tmr_runtime.formats.manifest import blaming, read_manifest
+from tmr_runtime.formats.manifest import KernelEntry, blaming, read_manifest
 from tmr_runtime.formats.program.reading import config_from
 
 
@@ -34,7 +35,7 @@ def load(target: str, options: Options) -> Loaded:
         folder / manifest.source,
         entry=manifest.entry or ENTRY,
         config_entry=manifest.config_entry or CONFIG,
-        kernels={k.id: name for k in manifest.kernels if (name := k.name or k.source)},
+        kernels={k.id: _kernel(k, folder) for k in manifest.kernels if k.name or k.source},
         include=[folder / name for name in manifest.include],
         define=manifest.define,
         assume=manifest.assume,
@@ -42,3 +43,9 @@ def load(target: str, options: Options) -> Loaded:
     program = CppProgram(with_options(cpp, options.for_cpp), tensors | scalars)
     program.title = target
     return [(program, options.configure(config))]
+
+
+def _kernel(entry: KernelEntry, folder: Path) -> KernelSource | str | None:
+    if not entry.source:
+        return entry.name
+    return KernelSource(entry.name or Path(entry.source).stem, (folder / entry.source).resolve())

@@ -10,7 +10,8 @@ import attrs
 
 from tmr_actors import CppOrchestration
 from tmr_actors.emulator import Settings
-from tmr_actors.instruments.progress import Progress
+from tmr_actors.instruments.progress import BuildProgress, Progress
+from tmr_actors.instruments.protocol import Instrument
 from tmr_actors.programs.protocol import Program
 from tmr_actors.schedules import plan_for
 from tmr_runtime.base.config import PROFILES, Config
@@ -42,6 +43,8 @@ class Options:
         max_calls: int | None = None,
         time_limit: float | None = None,
         chip: int | None = None,
+        declared: bool = False,
+        building: Callable[[int, int], object] | None = None,
         **fields: Any,
     ) -> None:
         if unknown := fields.keys() - attrs.fields_dict(Config):
@@ -50,10 +53,14 @@ class Options:
             raise UsageError(f"there is no profile {profile!r}: choose from {', '.join(PROFILES)}")
         self.case, self.strict, self.log, self.suppress = case, strict, log, suppress
         self.suppressions = read_suppressions(suppress) if suppress else ()
-        self._schedule, self._instruments = schedule, [Progress(progress)] if progress else []
-        self.chip = chip
+        self._schedule, self.chip, self.declared = schedule, chip, declared
+        self._instruments: list[Instrument] = [Progress(progress)] if progress else []
+        self._instruments += [BuildProgress(building)] if building else []
         for_cpp = {"assume": _assumptions(assume), "max_calls": max_calls, "time_limit": time_limit}
-        self.for_cpp = {name: value for name, value in for_cpp.items() if value is not None}
+        self.for_cpp: dict[str, Any] = {
+            name: value for name, value in for_cpp.items() if value is not None
+        }
+        self.for_cpp |= {"declared": True} if declared else {}
         given = {name: _parse(name, value) for name, value in fields.items() if value is not None}
         self._overrides = PROFILES.get(profile or "", {}) | given
 
@@ -64,8 +71,8 @@ class Options:
             raise UsageError(f"{error} (set by an option, or by a PTO2_RING_* variable)") from None
 
     def refuse_cpp_options(self, target: object) -> None:
-        if self.for_cpp:
-            option = min(self.for_cpp).replace("_", "-")
+        if given := self.for_cpp.keys() - {"declared"}:
+            option = min(given).replace("_", "-")
             raise UsageError(f"--{option} is for C++ orchestrations, and {target} has none")
 
     def settings(self, config: Config, check: bool) -> Settings:

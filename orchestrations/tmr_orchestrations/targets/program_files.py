@@ -22,5 +22,8 @@ def load(target: str, options: Options) -> Loaded:
         raise UsageError(f"{path} is a program file, which has no cases")
     options.refuse_cpp_options(target)
     file = read_program(path, options.configure)
-    title = f"{path} ({file.note})" if file.note else str(path)
-    return [(RecordedProgram(file.name or path.name, title, file.calls), file.config)]
+    header = file.header
+    names = header.name or path.name, f"{path} ({header.note})" if header.note else str(path)
+    seen = {} if options.declared else file.observations
+    program = RecordedProgram(*names, file.calls, seen, header.assumptions, header.stopped)
+    return [(program, file.config)]

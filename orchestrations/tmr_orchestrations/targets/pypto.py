@@ -11,11 +11,17 @@ _CONFIGS = "kernel_config.py", "next_levels/*/kernel_config.py"
 
 
 def claims(target: str) -> bool:
-    return target not in EXAMPLES and any(any(Path(target).glob(name)) for name in _CONFIGS)
+    return target not in EXAMPLES and any(any(_folder(target).glob(name)) for name in _CONFIGS)
 
 
 def load(target: str, options: Options) -> Loaded:
     if options.case:
         raise UsageError(f"{target} is a PyPTO folder, which has no cases")
     assumed = json.dumps(options.for_cpp.get("assume", {}), default=float)
-    return programs_of(read_runs("pypto", target, target, assumed), target, options)
+    return programs_of(
+        read_runs("pypto", target, options, str(_folder(target)), assumed), target, options
+    )
+
+
+def _folder(target: str) -> Path:
+    return Path(target).parent if Path(target).name == _CONFIGS[0] else Path(target)

@@ -18,5 +18,5 @@ def claims(target: str) -> bool:
 
 def load(target: str, options: Options) -> Loaded:
     path, name = split(target)
-    runs = read_runs("scene", target, str(path), name, options.case or "")
+    runs = read_runs("scene", target, options, str(path), name, options.case or "")
     return programs_of(runs, target, options)

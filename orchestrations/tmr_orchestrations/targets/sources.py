@@ -5,10 +5,8 @@ from pathlib import Path
 import tomli_w
 
 from tmr_actors.native.source import Source
-from tmr_actors.programs.cpp.orchestration import ENTRY
+from tmr_actors.programs.cpp.orchestration import ENTRY, SUFFIXES
 from tmr_orchestrations.targets.options import Loaded, Options, UsageError
-
-SUFFIXES = ".cpp", ".cc", ".cxx"
 
 
 def claims(target: str) -> bool:
@@ -35,4 +33,4 @@ def starter(path: Path, named: str) -> str:
     for index in range(tensors or 1):
         name = names.get(index, f"tensor{index}")
         lines.append(f'  {{name = "{name}", shape = [16, 16], dtype = "float32"}},')
-    return "\n".join([*lines, "]", '# kernels = [{id = 0, name = "first"}]'])
+    return "\n".join([*lines, "]", '# kernels = [{id = 0, source = "first.cpp"}]'])

@@ -139,6 +139,7 @@ class Task(msgspec.Struct, frozen=True, eq=False):
     early_resolve: bool = False
     predicate: Predicate | None = None
     label: str | None = None
+    words: tuple[int, ...] = ()  # from C++: the scalars' own bits
     outputs: tuple[Argument, ...] = ()  # set below: the new ones among its arguments
 
     def __post_init__(self) -> None:
@@ -183,10 +184,9 @@ class Accessor:
     tensor: Tensor
     index: Dims
     deps: tuple[TaskId, ...] = ()
-    value: Any = None  # what a set writes, or what an ``unknown`` get is assumed to read
+    value: Any = None  # what a set writes
     label: str | None = None
     raw: bool = False  # it touches all of ``tensor``, and waits for nothing
-    unknown: bool = False  # a get of something that nobody computed
 
     @property
     def name(self) -> str:

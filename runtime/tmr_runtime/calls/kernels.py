@@ -67,6 +67,7 @@ class Kernel:
     cost: int | Callback | None = None
     footprint: Callback | None = None
     atomic: tuple[int, ...] = ()
+    number: int | None = None  # its id, in a C++ orchestration
 
 
 @overload

@@ -1,9 +1,11 @@
 """Says why a race has no edge, and gives the smallest change that adds one."""
 
 from tmr_runtime.base.config import Config
+from tmr_runtime.base.sites import CppSite
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Kind, Task
 from tmr_runtime.calls.scopes import may_depend
+from tmr_runtime.checks.strays import declaring_fix
 from tmr_runtime.edges.dependencies import hybrid_skips_lookup
 from tmr_runtime.findings import spelling
 from tmr_runtime.findings.finding import Finding, Side
@@ -43,7 +45,9 @@ def race_finding(kind: str, first: Access, second: Access, recording: Recording)
         cause=cause,
         why=why,
         fix=_fix(cause, first, second, recording),
-        witnesses=() if cause in _NO_WITNESS else _witnesses(earlier, first.mode, second),
+        basis="observed" if first.is_exact and second.is_exact else "declared",
+        basis_note=_basis_note(first, second, recording),
+        witnesses=() if cause in _NO_WITNESS else witnesses(earlier, first.mode, second),
     )
 
 
@@ -60,6 +64,15 @@ def ordering_fix(earlier: Task, later: Task | Accessor, config: Config) -> str:
     return spelling.wait_first(earlier, later)
 
 
+def _basis_note(first: Access, second: Access, recording: Recording) -> str | None:
+    """Only C++ kernels can be observed in full, so for others this goes without saying."""
+    if not (recording.observations or isinstance(second.call.site, CppSite)):
+        return None
+    if guessed := [side.call.name for side in (first, second) if not side.is_exact]:
+        return f"declared: {' and '.join(guessed)} may touch less than this"
+    return "observed: both really touch these elements"
+
+
 def _cause(first: Access, second: Access, recording: Recording) -> tuple[str, str]:
     config, earlier, later = recording.config, first.call, second.call
     if recording.imported_edges is not None:
@@ -68,6 +81,8 @@ def _cause(first: Access, second: Access, recording: Recording) -> tuple[str, st
         return "graph_built_first", "under host_build_graph, every accessor runs before any task"
     if isinstance(later, Accessor) and later.raw:
         return "raw_pointer", "an access through a raw pointer waits for no task"
+    if stray := next((side for side in (first, second) if side.is_stray), None):
+        return "undeclared", f"no argument of {stray.call.name} declares its {stray.verb}"
     if earlier.scope.graph is not later.scope.graph:
         graph = later.scope.graph or earlier.scope.graph
         return "graph_boundary", f"only its boundary orders {graph}, and that gives no edge here"
@@ -104,9 +119,9 @@ def _missed_lookup(first: Access, second: Access, config: Config) -> tuple[str, 
     for side, task in tasks:
         if side.argument is not None and task.args[side.argument].tensor.manual_dep:
             return "manual_dep", f"{task.name} takes it as manual_dep, so it {effects[side]}"
-    if first.mode is Mode.READ and not config.track_readers:
+    if first.kind is Kind.INPUT and not config.track_readers:
         return "readers_untracked", f"readers are not tracked, so {earlier.name} {effects[first]}"
-    if first.mode is Mode.READ and earlier.scope.manual:
+    if first.kind is Kind.INPUT and earlier.scope.manual:
         return "manual_scope", f"{earlier.name} reads in {earlier.scope}, so it {effects[first]}"
     if (
         isinstance(later, Task)
@@ -117,7 +132,7 @@ def _missed_lookup(first: Access, second: Access, config: Config) -> tuple[str, 
         creator = f"the creator of {second.buffer.name}"
         return "hybrid_skip", f"{later.name} depends on {creator}, so it {effects[second]}"
     why = f"{later.name} takes it as a write-only output, which waits for no earlier writer"
-    if first.mode is Mode.READ:
+    if first.kind is Kind.INPUT:
         why += f", and one of those had removed the entry of {earlier.name}"
     return "write_only", why
 
@@ -127,6 +142,11 @@ def _fix(cause: str, first: Access, second: Access, recording: Recording) -> str
     assert isinstance(earlier, Task)
     if cause == "write_only":
         return f"pass {name} to {later}{at(later.site)} with add_inout, not add_output"
+    if cause == "undeclared":
+        fix = declaring_fix(first if first.is_stray else second)
+        is_found = _missed_lookup(first, second, recording.config)[0] != "manual_scope"
+        is_found &= first.mode is not Mode.READ or recording.config.track_readers
+        return fix if is_found else f"{fix}, and {ordering_fix(earlier, later, recording.config)}"
     if cause == "raw_pointer":
         assert isinstance(later, Accessor)
         fix = f"use {later.op}_tensor_data in place of the pointer{at(later.site)}"
@@ -139,7 +159,7 @@ def _fix(cause: str, first: Access, second: Access, recording: Recording) -> str
     return ordering_fix(earlier, later, recording.config)
 
 
-def _witnesses(earlier: Task, mode: Mode, second: Access) -> tuple[str, ...]:
+def witnesses(earlier: Task, mode: Mode, second: Access) -> tuple[str, ...]:
     later = second.call
     until = Work(later.id) if isinstance(later, Task) else later.order
     work = Work(earlier.id)

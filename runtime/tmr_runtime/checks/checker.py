@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.blocks import BlockCheck
+from tmr_runtime.checks.cache_lines import CacheLineCheck
 from tmr_runtime.checks.declared_deps import DeclaredDepsCheck
 from tmr_runtime.checks.footprints import FootprintCheck
 from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.lifetimes import LifetimeCheck
 from tmr_runtime.checks.races import RaceCheck
+from tmr_runtime.checks.strays import StrayCheck
 from tmr_runtime.checks.unwritten import UnwrittenCheck
 from tmr_runtime.findings.groups import Groups
 from tmr_runtime.findings.report import Report
@@ -16,7 +18,10 @@ from tmr_runtime.findings.suppression import Suppression
 from tmr_runtime.findings.tiles import likely_tiles
 from tmr_runtime.record.recording import Recording
 
-CHECKS = FootprintCheck, BlockCheck, DeclaredDepsCheck, RaceCheck, UnwrittenCheck, LifetimeCheck
+CHECKS = (
+    *(StrayCheck, FootprintCheck, BlockCheck, DeclaredDepsCheck),
+    *(RaceCheck, CacheLineCheck, UnwrittenCheck, LifetimeCheck),
+)
 
 
 def check(recording: Recording, suppressions: Sequence[Suppression] = ()) -> Report:

@@ -13,8 +13,8 @@ from tmr_runtime.tensors.buffer import Buffer
 
 class FootprintCheck(Check):
     def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
-        if self.recording.observed and isinstance(call, Task):
-            for write in self.recording.observed_of(call):
+        if self.recording.seen_writes and isinstance(call, Task):
+            for write in self.recording.seen_writes_of(call):
                 self._compare(call, write.unit or 0, write)
 
     def _compare(self, task: Task, unit: int, write: Access) -> None:
@@ -25,7 +25,7 @@ class FootprintCheck(Check):
             storage, place = buffer.place(region)
             places = [owner.place(claim) for owner, claim in claims]
             if not lies_within(place, [other for key, other in places if key == storage]):
-                self.groups.add(_finding(task, unit, write._replace(region=region), allowed))
+                self.groups.add(_finding(task, write._replace(region=region), allowed))
                 return
 
 
@@ -39,12 +39,11 @@ def _claims(task: Task, unit: int) -> Iterator[tuple[Buffer, Region]]:
                 yield argument.tensor.buffer, region
 
 
-def _finding(task: Task, unit: int, stray: Access, allowed: list[Region]) -> Finding:
-    who = f"{task.describe_unit(unit)} of {task}" if task.units > 1 else task
+def _finding(task: Task, stray: Access, allowed: list[Region]) -> Finding:
     promised = ", ".join(map(stray.buffer.describe, allowed[:3])) or "nothing"
     return Finding(
         kind="footprint_violation",
-        summary=f"{who} writes {stray.what}, outside its footprint",
+        summary=f"{stray.who_exactly} writes {stray.what}, outside its footprint",
         tensor=stray.buffer.name,
         first=Side.of(stray, "claim", promised),
         second=Side.of(stray),

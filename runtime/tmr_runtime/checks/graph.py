@@ -33,7 +33,7 @@ class Graph:
         self.links: dict[int, Sequence[Edge | Wait]] = {}
         self.node: dict[TaskId, int] = {}
         self.pins: dict[int, tuple[int, ...]] = {}  # tasks that a node surely keeps from retiring
-        self.last_user = _last_users(recording.calls)
+        self.last_user = _last_users(recording)
         self._keep_links = keep_links
         self._gate: tuple[int, ...] = ()
         if recording.imported_edges is None:
@@ -139,12 +139,15 @@ def _root(tensor: Tensor) -> Buffer:
     return tensor.buffer.base or tensor.buffer
 
 
-def _last_users(calls: list[Call]) -> dict[Buffer, Call]:
+def _last_users(recording: Recording) -> dict[Buffer, Call]:
     last: dict[Buffer, Call] = {}
-    for call in calls:
+    for call in recording.calls:
         if isinstance(call, Task):
             for argument in call.args:
                 last[_root(argument.tensor)] = call
+            if call.id in recording.observations:  # its kernel may reach other tensors too
+                for unit in recording.observations[call.id].values():
+                    last.update({touch.buffer: call for touch in unit.touches})
             if call.predicate:
                 last[_root(call.predicate.tensor)] = call
         elif isinstance(call, Accessor):

@@ -23,9 +23,11 @@ class LifetimeCheck(Check):
         self._oldest_pinned: dict[int, list[float]] = {}  # by ring
 
     def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
+        last = None
         for access in accesses if self._reclaims else ():
-            if (owner := access.buffer.owner) is None:
+            if (owner := access.buffer.owner) is None or access.buffer is last:
                 continue
+            last = access.buffer
             user, creator = access.call, self.graph.task(owner)
             if not creator.scope.encloses(user.scope):
                 self.groups.add(_escape(creator, access))

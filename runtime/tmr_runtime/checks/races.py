@@ -17,7 +17,8 @@ from tmr_runtime.record.accesses import Access, Mode
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import covers, overlaps
 
-Nodes = dict[tuple[Origin, int], int]  # by origin and page
+Like = tuple[Origin, int, bool]  # an origin, a page, and whether the accesses are exact
+Nodes = dict[Like, int]
 History = dict[Mode, RegionIndex[Nodes]]
 
 _CONFLICTS = {
@@ -38,19 +39,26 @@ class RaceCheck(Check):
 
     def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
         self._counted.clear()
+        if isinstance(call, Task) and call.block_num > 1:  # blocks often read the same
+            accesses = list(
+                {
+                    (a.argument, a.buffer, a.region, a.mode, a.observed): a
+                    for a in reversed(accesses)
+                }.values()
+            )[::-1]
         for access in accesses:
             self._compare(node, access)
         # An accessor comes before all that follows it, so it is never a first side.
         if isinstance(call, Task):
             page, bit = divmod(node, PAGE)
-            key = origin_of(call), page
+            origin = origin_of(call)
             for access in accesses:
                 if access.buffer.alias or self.graph.last_user[access.buffer] is not call:
-                    self._remember(access, key, 1 << bit)
+                    self._remember(access, (origin, page, access.is_exact), 1 << bit)
                 else:
                     self._histories.pop(access.buffer, None)
 
-    def _remember(self, access: Access, key: tuple[Origin, int], bit: int) -> None:
+    def _remember(self, access: Access, key: Like, bit: int) -> None:
         storage, region = access.place()
         history = self._histories.setdefault(storage, {})
         index = history.get(access.mode) or history.setdefault(access.mode, RegionIndex())
@@ -82,23 +90,24 @@ class RaceCheck(Check):
         for key, members in nodes.items():
             if unordered := self._ordering.unordered(node, key[1], members):
                 racing[key] = unordered
-                self._count(_CONFLICTS[access.mode][mode], access, mode, *key, unordered)
+                self._count(_CONFLICTS[access.mode][mode], access, mode, key, unordered)
             if self._untracked and (
                 fragile := self._untracked.unordered(node, key[1], members ^ unordered)
             ):
-                self._count("needs_reader_tracking", access, mode, *key, fragile)
+                self._count("needs_reader_tracking", access, mode, key, fragile)
         return racing
 
-    def _count(
-        self, kind: str, second: Access, mode: Mode, origin: Origin, page: int, members: int
-    ) -> None:
+    def _count(self, kind: str, second: Access, mode: Mode, like: Like, members: int) -> None:
+        origin, page, is_exact = like
         severity = race_severity(kind, second, self.recording.config)
         key = self.groups.key(kind, origin, origin_of(second.call), second.argument, severity)
         counted = self._counted.get((key, page), 0)
         self._counted[key, page] = counted | members
         nearest = page * PAGE + members.bit_length() - 1
         example = functools.partial(self._example, kind, nearest, mode, second)
-        self.groups.add_many(key, (members & ~counted).bit_count(), example)
+        self.groups.add_many(
+            key, (members & ~counted).bit_count(), example, is_exact and second.is_exact
+        )
 
     def _example(self, kind: str, node: int, mode: Mode, second: Access) -> Finding:
         earlier = self.recording.accesses(self.graph.call(node))

@@ -35,16 +35,15 @@ class UnwrittenCheck(Check):
         if not self._written:
             return
         accesses = [access for access in accesses if access.buffer in self._written]
-        reads: dict[int | None, list[Access]] = {}
-        for access in accesses:
-            is_get = isinstance(call, Accessor) and access.mode is Mode.READ
-            if is_get or access.kind is Kind.INPUT:
-                reads.setdefault(access.argument, []).append(access)
+        reads: dict[object, list[Access]] = {}
+        for access in filter(_needs_a_writer, accesses):
+            reads.setdefault((access.argument, access.buffer, access.mode), []).append(access)
         for parts in reads.values():
             self._read(parts)
         for access in accesses:
             if access.mode is not Mode.READ:
                 self._mark(access.buffer, access.region)
+        for access in accesses:
             if self.graph.last_user[access.buffer] is call:
                 self._written.pop(access.buffer, None)
 
@@ -76,15 +75,24 @@ class UnwrittenCheck(Check):
         why = f"{name} starts as poison"
         if skipped := creator.op == "task" and not self.recording.ran(creator):
             why = f"{creator.name} was skipped by its predicate"
+        adds = read.mode is Mode.ATOMIC  # whose result surely depends on what was there
         return Finding(
             kind="uninitialized_read",
-            severity="warning" if in_part else "error",
-            summary=f"{read.who} reads {read.what}, "
+            severity="warning" if in_part and not adds else "error",
+            summary=f"{read.who} {'adds to' if adds else 'reads'} {read.what}, "
             + ("and only part of it has been written" if in_part else "which nothing has written"),
             tensor=name,
             first=creator_side(creator, read),
-            second=Side.of(read),
+            second=Side.of(read, "read"),
             cause="predicate" if skipped else "never_written",
             why=f"{why}, and no earlier call writes {'the rest' if in_part else 'it'}",
             fix=f"{spelling.initial_value(name, creator)}, or write it before {read.call}",
         )
+
+
+def _needs_a_writer(access: Access) -> bool:
+    """An ``INOUT`` that is only declared may well be written first, so it does not."""
+    if access.mode is Mode.WRITE or access.is_written:
+        return False
+    is_sure = access.observed or access.mode is Mode.ATOMIC or isinstance(access.call, Accessor)
+    return is_sure or access.kind is Kind.INPUT

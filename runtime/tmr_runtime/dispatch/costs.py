@@ -14,8 +14,10 @@ FINISH_TO_COMPLETION = 600
 REPEATED_ACCESSOR = 10  # so that time passes for an orchestration that spins on a flag
 
 
-def duration(task: Task, unit: int) -> int:
-    """What the kernel declares, or else 1 µs and 1 ns for every 100 bytes that the task names."""
+def duration(task: Task, unit: int, bytes_touched: int | None = None) -> int:
+    """What the kernel declares, or else 1 µs and 1 ns for every 100 bytes touched, or named."""
+    if bytes_touched is not None:
+        return _moving(bytes_touched)
     block, lane, kernel = task.unit(unit)
     if isinstance(kernel.cost, Callback):
         arguments = [*(argument.tensor for argument in task.args), *task.scalars]
@@ -26,4 +28,8 @@ def duration(task: Task, unit: int) -> int:
     for argument in task.args:
         tensor = argument.tensor
         named += math.prod(tensor.region.shape) * tensor.buffer.dtype.itemsize
-    return 1000 + named // 100
+    return _moving(named)
+
+
+def _moving(size: int) -> int:
+    return 1000 + size // 100

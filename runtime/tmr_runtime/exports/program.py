@@ -9,16 +9,23 @@ from typing import IO
 import attrs
 import msgspec
 
+from tmr_runtime.base.errors import CrashError, IncompleteError
 from tmr_runtime.formats.log.reading import Log
 from tmr_runtime.record import events, rows
+
+_STOPS = CrashError.__name__, IncompleteError.__name__
 
 
 def write(log: Log, file: IO[bytes]) -> None:
     # The header tells how the log ends, so the rows wait on disk until that is known.
     with tempfile.TemporaryFile() as body:
         body.writelines(map(_line, _rows(log)))
-        config = attrs.asdict(log.config)
-        file.write(_line(rows.Header(rows.VERSION, log.start.name, config, log.note)))
+        header = rows.Header(rows.VERSION, log.start.name, attrs.asdict(log.config), log.note)
+        if log.end and log.end.assumptions:
+            header.assumptions = tuple(log.end.assumptions)
+        if isinstance(log.end, events.Fatal) and log.end.name in _STOPS:
+            header.stopped = log.end.message
+        file.write(_line(header))
         body.seek(0)
         file.writelines(body)
 
@@ -28,15 +35,18 @@ def _line(row: object) -> bytes:
 
 
 def _rows(log: Log) -> Iterator[rows.CallRow]:
-    """A task with a predicate, and all behind it, waits in a queue until its outcome is known."""
+    """A task, and all behind it, waits in a queue until it is known what came of it."""
     queue = collections.deque[tuple[str | None, rows.CallRow]]()
     undecided: dict[str | None, rows.PredicateRow] = {}
+    running: dict[str | None, tuple[rows.TaskRow, list[rows.ObservationRow]]] = {}
     never_ready: set[str] = set()
     has_labels = False
     for event in log:
         if isinstance(event, events.Submit):
             queue.append((event.task, event.call))
             has_labels |= event.call.name != event.task
+            if isinstance(event.call, rows.TaskRow):
+                running[event.task] = event.call, []
             if isinstance(event.call, rows.TaskRow) and event.call.predicate:
                 undecided[event.task] = event.call.predicate
                 never_ready.add(event.task)
@@ -46,13 +56,23 @@ def _rows(log: Log) -> Iterator[rows.CallRow]:
             never_ready.discard(event.task)
         elif isinstance(event, events.Skip | events.Dispatch) and event.task in undecided:
             undecided.pop(event.task).passed = isinstance(event, events.Dispatch)
-        while queue and queue[0][0] not in undecided:
+        elif isinstance(event, events.Observe) and event.task in running:
+            running[event.task][1].append(event.seen)
+        elif isinstance(event, events.Complete) and event.task in running:
+            _attach(*running.pop(event.task))
+        while queue and queue[0][0] not in running:
             yield queue.popleft()[1]
+    for unfinished in running.values():
+        _attach(*unfinished)
     if isinstance(log.end, events.Fatal):
         for task in never_ready & undecided.keys():
             undecided[task].passed = False  # as the run's own checker counted it
         queue.extend((None, row) for row in _failed_call(log.end, log, has_labels))
     yield from (row for _, row in queue)
+
+
+def _attach(row: rows.TaskRow, seen: list[rows.ObservationRow]) -> None:
+    row.observed = tuple(sorted(seen, key=lambda observation: observation.unit))
 
 
 def _failed_call(fatal: events.Fatal, log: Log, has_labels: bool) -> list[rows.CallRow]:

@@ -1,6 +1,6 @@
 """Findings: what is wrong, between which two sides, why, and how to fix it."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import attrs
 
@@ -10,6 +10,7 @@ from tmr_runtime.findings.rules import RULES, Severity
 from tmr_runtime.findings.suppression import Suppression
 from tmr_runtime.record.accesses import Access
 
+Basis = Literal["observed", "declared"]
 Origin = tuple[str, str | None]  # a kernel's name and its submit line
 
 
@@ -40,12 +41,18 @@ class Side:
     region: str
     site: str | None
     argument: int | None = None
+    line: str | None = None  # within a C++ kernel
 
     @classmethod
     def of(cls, access: Access, action: str = "", region: str = "") -> "Side":
         call = access.call
         who = call.id if isinstance(call, Task) else None, call.name, call.kernel
-        return cls(*who, action or access.verb, region or access.what, call.site, access.argument)
+        what = action or access.verb, region or access.what
+        return cls(*who, *what, call.site, access.argument, access.line)
+
+    @property
+    def where(self) -> str:
+        return ", in ".join(filter(None, [self.site, self.line]))
 
 
 @attrs.frozen(kw_only=True)
@@ -66,10 +73,12 @@ class Finding:
     cause: str
     why: str
     fix: str
+    basis: Basis | None = None  # of a race: whether both its regions are known to be touched
     likely_tiles: bool = False
     witnesses: tuple[str, ...] = attrs.field(default=(), repr=False)  # the best one first
     confirmed: bool | None = None
     seen: str | None = None
+    basis_note: str | None = attrs.field(default=None, repr=False)  # where it needs saying
     group: GroupKey | None = attrs.field(default=None, eq=False, repr=False)
 
     @property
@@ -81,10 +90,12 @@ class Finding:
         who = [s.kernel if s.name == s.kernel else f"{s.kernel} {s.name}" for s in sides]
         wide = max(map(len, who), default=0), max((len(s.region) for s in sides), default=0)
         rows = [
-            (side.action, f"{name:{wide[0]}}   {side.region:{wide[1]}}   {side.site or ''}")
+            (side.action, f"{name:{wide[0]}}   {side.region:{wide[1]}}   {side.where}")
             for side, name in zip(sides, who, strict=True)
         ]
         rows += [("why", self.why), ("fix", self.fix)]
+        if self.basis_note:
+            rows.append(("basis", self.basis_note))
         if self.count > 1:
             rows.append(("count", f"{self.count:,} like this; the fix applies to each"))
         if self.likely_tiles:

@@ -28,9 +28,11 @@ class Groups:
             self._silencers[names] = [s for s in self._suppressions if s.matches(*names)]
         return GroupKey(kind, first, second, severity, next(iter(self._silencers[names]), None))
 
-    def add_many(self, key: GroupKey, count: int, example: Callable[[], Finding]) -> None:
-        """Count findings in bulk. ``example`` is called only if the group is new."""
-        if key not in self._examples:
+    def add_many(
+        self, key: GroupKey, count: int, example: Callable[[], Finding], is_observed: bool = False
+    ) -> None:
+        """Count findings in bulk. ``example`` is called only if the group has none as good."""
+        if key not in self._examples or (is_observed and self._examples[key].basis == "declared"):
             self._examples[key] = example()
         self._counts[key] = self._counts.get(key, 0) + count
 

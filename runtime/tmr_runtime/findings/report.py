@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable, Sequence
 
 from tmr_runtime.base.wording import many
+from tmr_runtime.findings.coverage import Coverage
 from tmr_runtime.findings.finding import Finding
 from tmr_runtime.findings.groups import Groups
 from tmr_runtime.findings.rules import RACES
@@ -21,7 +22,8 @@ class Report:
         self.profile = recording.config.profile_name
         self.imported = recording.imported_edges is not None
         self._recording = recording
-        self.not_checked = recording.gaps()
+        coverage = Coverage(recording)
+        self.not_checked, self.tasks_checked = coverage.gaps(), coverage.counts()
         self._groups = groups
         self.amend([])
 
@@ -61,13 +63,17 @@ class Report:
         if self.silenced:
             total = sum(finding.count for finding in self.silenced)
             parts.append(f"{many(len(self.silenced), 'group')} silenced ({total:,} in all)")
+        if self._recording.observations:
+            observed, declared = self.tasks_checked.values()
+            parts.append(f"{many(observed, 'task')} observed, {declared:,} declared")
         if assumptions := self._recording.assumptions:
             parts.append(f"assuming {' and '.join(assumptions)}")
         return "; ".join(parts)
 
     def summary(self) -> list[str]:
         """The verdict, with all that qualifies it."""
-        return [self.verdict, f"not checked: {'; '.join(self.not_checked)}", *self._idle_entries()]
+        gaps = ("\n  " if self._recording.observations else "; ").join(self.not_checked)
+        return [self.verdict, f"not checked: {gaps}", *self._idle_entries()]
 
     def _idle_entries(self) -> list[str]:
         return [f"the suppression for {s} matches nothing" for s in self.unused_suppressions]
@@ -85,4 +91,5 @@ class Report:
 def _rank(finding: Finding) -> tuple[int, ...]:
     """The likeliest real bugs come first. Among probable tiles, a rare pair is the odd one out."""
     tiles = finding.likely_tiles
-    return finding.severity != "error", not finding.confirmed, tiles, tiles and finding.count
+    doubts = finding.severity != "error", not finding.confirmed, finding.basis == "declared"
+    return *doubts, tiles, tiles and finding.count

@@ -25,9 +25,10 @@ def likely_tiles(findings: list[Finding], silenced: list[Finding]) -> list[Findi
             pairs[_family(f.first)] += f.count
 
     def is_tiled(side: Side) -> bool:
-        return side.action == "write" and pairs[_family(side)] >= _ENOUGH_PAIRS
+        return side.action == "write" and not side.line and pairs[_family(side)] >= _ENOUGH_PAIRS
 
-    tiled = [f for f in findings if f.kind in RACES and (is_tiled(f.first) or is_tiled(f.second))]
+    guesses = (f for f in findings if f.kind in RACES and f.basis == "declared")
+    tiled = [f for f in guesses if is_tiled(f.first) or is_tiled(f.second)]
     return [attrs.evolve(finding, likely_tiles=True) for finding in tiled]
 
 

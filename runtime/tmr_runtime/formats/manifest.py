@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+import tokenize
 import tomllib
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,7 +14,7 @@ import numpy as np
 from tmr_runtime.base.errors import FormatError
 from tmr_runtime.formats.text import PathLike, read_text
 from tmr_runtime.memory.sparse import TensorSpec
-from tmr_runtime.tensors.dtypes import Array, DType, as_dtype
+from tmr_runtime.tensors.dtypes import as_dtype, exactly
 from tmr_runtime.tensors.tensor import check_shape
 
 VERSION = 1
@@ -113,23 +114,10 @@ def _from_values(entry: TensorEntry) -> TensorSpec:
         if values.lower() != "unknown":
             raise ValueError(f'values are a number, a list or "unknown", not {values!r}')
         return TensorSpec(shape, dtype, None, "the manifest says that its values are unknown")
-    given = _exactly(0 if values is None else values, dtype)
+    given = exactly(0 if values is None else values, dtype)
     if given.ndim and given.shape not in (shape, (np.prod(shape, dtype=object),)):
         raise ValueError(f"its values have the shape {list(given.shape)}, not {list(shape)}")
     return TensorSpec(shape, dtype, given)
-
-
-def _exactly(values: Any, dtype: DType) -> Array:
-    """Integers must stay as they were written. Floats may round."""
-    written = np.array(values, object)
-    if not all(isinstance(value, int | float) for value in written.flat):
-        raise ValueError("its values must be numbers, in lists of equal length")
-    with contextlib.suppress(OverflowError, ValueError), np.errstate(all="ignore"):
-        if dtype.kind not in "biu":
-            return written.astype(np.float64).astype(dtype)
-        if ((converted := written.astype(dtype)).astype(object) == written).all():
-            return converted
-    raise ValueError(f"its values do not all fit in {dtype}")
 
 
 def _from_file(entry: TensorEntry, folder: Path) -> TensorSpec:
@@ -138,7 +126,7 @@ def _from_file(entry: TensorEntry, folder: Path) -> TensorSpec:
         raise ValueError(f"{entry.name} takes values or a file, not both")
     try:
         array = np.lib.format.open_memmap(path, "r")  # so that only what is read costs memory
-    except (OSError, EOFError, ValueError) as error:
+    except (OSError, EOFError, ValueError, SyntaxError, tokenize.TokenError) as error:
         cause = getattr(error, "strerror", None) or f"it is not a NumPy .npy file ({error})"
         raise ValueError(f"{path} cannot be read: {cause}") from None
     if array.dtype.kind == "V" and not entry.dtype:  # which is how NumPy saves bfloat16 and FP8

@@ -22,6 +22,7 @@ class TensorSpec:
     dtype: DType
     values: Array | None  # all its elements, or one for all of them; None if they are unknown
     why_unknown: str = "only the tensor's shape was given"
+    is_window: bool = False  # other chips may write it at any time
 
 
 class SparseMemory(ElementMemory):

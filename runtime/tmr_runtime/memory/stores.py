@@ -9,6 +9,7 @@ import numpy as np
 
 from tmr_runtime.base.config import Config, of_ring
 from tmr_runtime.base.errors import misuse
+from tmr_runtime.base.wording import many
 from tmr_runtime.calls.call import INPUT, Accessor, Predicate, Task
 from tmr_runtime.memory.unknowns import Unknowns
 from tmr_runtime.regions.region import Dims, Region
@@ -23,9 +24,31 @@ class Memory:
 
     def __init__(self) -> None:
         self.unknowns = Unknowns()
+        self.gaps: list[str] = []  # uses of it that cannot be seen, for the verdict to say
 
     def attach(self, buffer: Buffer, data: Array) -> None:
         """Give an external buffer its bytes."""
+
+    def locate(self, buffer: Buffer, address: int, tasks_before: int) -> None:
+        """C++ knows this new buffer by ``address``. An external one has had its bytes, if any."""
+
+    def forget(self, buffer: Buffer, region: Region, writer: object) -> None:
+        """Make these elements unknown, with the task or the words to blame for that."""
+        self.unknowns.add(buffer, region, writer)
+
+    def why_unknown(self, buffer: Buffer, region: Region) -> object | None:
+        """If some of these elements are unknown now, the task or the words to blame."""
+        return self.unknowns.writer_of(buffer, region)
+
+    def why_not_computed(self) -> str | None:
+        """After the run: which of its results nobody computed, if there are any."""
+        if skipped := self.unknowns.skipped_tasks:
+            cause = "whose kernel has no body or whose input is unknown"
+            return f"the results of {many(skipped, 'task')} {cause}"
+        return None
+
+    def close(self) -> None:
+        """The run is over."""
 
     def place(self, task: Task, address: int) -> None:
         """Make a task's new outputs, whose block is at ``address`` in its ring's heap."""
@@ -57,11 +80,13 @@ class ElementMemory(Memory, abc.ABC):
         """Set a run of elements, to one value or to an array of them."""
 
     def access(self, call: Accessor) -> Any:
-        if call.unknown:
-            return call.value
+        """A get of an unknown value gives what the user said to assume, or else ``None``."""
+        buffer, region = call.tensor.buffer, call.region
         if call.op == "set":
-            self.write(call.tensor.buffer, call.region, call.value)
-        return self.read(call.tensor.buffer, call.region)
+            self.write(buffer, region, call.value)
+        elif self.why_unknown(buffer, region):
+            return self.unknowns.assumed(buffer, region)
+        return self.read(buffer, region)
 
     def passes(self, predicate: Predicate) -> bool:
         if predicate.assumed:

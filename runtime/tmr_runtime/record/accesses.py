@@ -1,7 +1,7 @@
 """Accesses: each is one region that a call reads or writes, as far as the checker can know.
 
 An access is *declared* if it comes from an argument's view or footprint, and *observed* if a kernel
-was seen to make it. Of a NumPy kernel only writes can be observed.
+was seen to make it. Of a NumPy kernel only writes can be observed; of a C++ kernel, all can.
 """
 
 import enum
@@ -26,13 +26,16 @@ READ, WRITE, ATOMIC = Mode
 
 class Access(NamedTuple):
     call: Task | Accessor
-    argument: int | None  # None for an accessor, and for a predicate's operand
+    argument: int | None  # None for an accessor, an operand, and a tensor that is no argument
     buffer: Buffer
     region: Region
     mode: Mode
     unit: int | None = None  # None for the task as a whole
     observed: bool = False
     line: Site | None = None  # within the kernel, where its runner can tell
+    is_cached: bool = False  # these two are as in a ``Touch``
+    is_written: bool = False
+    is_stray: bool = False  # the task's arguments do not allow it
 
     @property
     def kind(self) -> Kind | None:
@@ -47,12 +50,18 @@ class Access(NamedTuple):
             return self.call.tensor
         if self.argument is not None:
             return self.call.args[self.argument].tensor
-        assert self.call.predicate
-        return self.call.predicate.tensor
+        if self.is_operand and self.call.predicate:
+            return self.call.predicate.tensor
+        return Tensor(self.buffer, self.region)
 
     @property
     def is_operand(self) -> bool:
-        return self.argument is None and isinstance(self.call, Task)
+        return self.argument is None and isinstance(self.call, Task) and not self.observed
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether it surely happens, rather than being only allowed by an argument."""
+        return self.observed or self.argument is None
 
     @property
     def verb(self) -> str:
@@ -67,6 +76,13 @@ class Access(NamedTuple):
         if isinstance(self.call, Accessor):
             return "the orchestration"
         return f"the predicate of {self.call}" if self.is_operand else str(self.call)
+
+    @property
+    def who_exactly(self) -> str:
+        """With its block and lane, if the task has several."""
+        if isinstance(self.call, Task) and self.unit is not None and self.call.units > 1:
+            return f"{self.call.describe_unit(self.unit)} of {self.call}"
+        return self.who
 
     def in_base(self) -> "Access":
         buffer, region = self.buffer.in_base(self.region)
@@ -92,7 +108,7 @@ def declared_accesses(task: Task) -> list[Access]:
     return found
 
 
-def observed_writes(task: Task, unit: int, writes: WriteBuffer) -> list[Access]:
+def seen_writes(task: Task, unit: int, writes: WriteBuffer) -> list[Access]:
     """What a unit changed, on each argument where the declaration does not already tell it all."""
     found = []
     for number in writes.changed:

@@ -41,6 +41,7 @@ class RunEnd(Event, tag="run.end"):
     stats: Stats
     verdict: str | UnsetType | None = UNSET
     not_checked: list[str] | UnsetType = UNSET
+    assumptions: list[str] | UnsetType = UNSET
 
 
 class Fatal(RunEnd, tag="fatal", kw_only=True):
@@ -58,6 +59,7 @@ class Side(msgspec.Struct, forbid_unknown_fields=True):
     region: str
     site: str | None
     argument: int | None = None
+    line: str | None = None
 
 
 class Finding(Event, tag="finding"):
@@ -74,6 +76,7 @@ class Finding(Event, tag="finding"):
     task: str | UnsetType = UNSET
     tensor: str | None = None
     cause: str | None = None
+    basis: str | None = None
     confirmed: bool | None = None
     seen: str | None = None
 
@@ -204,6 +207,10 @@ class Start(TaskEvent, tag="task.start"):
     lane: str | None = None
 
 
+class Observe(TaskEvent, tag="task.observe"):
+    seen: rows.ObservationRow
+
+
 class Finish(TaskEvent, tag="task.finish"):
     kernel: str | None = None
     block: int | None = None
@@ -224,5 +231,5 @@ CallEvent = External | ScopeBegin | ScopeEnd | Submit | Access
 Known = (
     (RunStart | RunEnd | Fatal | Finding | CallEvent)
     | (HostWait | Stall | Resume | MapInsert | MapRemove | HeapAlloc | Edge)
-    | (Ready | Skip | Dispatch | Start | Finish | Complete | Consume | Retire)
+    | (Ready | Skip | Dispatch | Start | Observe | Finish | Complete | Consume | Retire)
 )

@@ -9,6 +9,7 @@ from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import NO_DEP, Accessor, Call, External, Task
 from tmr_runtime.edges.dependencies import Edge
 from tmr_runtime.record.accesses import READ, WRITE, Access, declared_accesses
+from tmr_runtime.record.observations import Observation, is_whole, may_wait, observed_accesses
 from tmr_runtime.regions.elements import subtract
 
 
@@ -20,7 +21,9 @@ class Recording:
     has_data: bool
     calls: list[Call] = attrs.Factory(list)
     passed: set[TaskId] = attrs.Factory(set)  # tasks whose predicate was true
-    observed: dict[TaskId, list[Access]] = attrs.Factory(dict)  # as their units finished
+    seen_writes: dict[TaskId, list[Access]] = attrs.Factory(dict)  # of NumPy kernels
+    observations: dict[TaskId, dict[int, Observation]] = attrs.Factory(dict)  # of C++ ones, by unit
+    is_computed: bool = True  # where there is data, every result really was
     finished: bool = False
     incomplete: bool = False  # it did not fail, but could not be followed to its end
     assumptions: list[str] = attrs.Factory(list)
@@ -31,9 +34,12 @@ class Recording:
         """Whether its kernels ran, or were sure to if the run had gone on."""
         return task.op == "task" and (task.predicate is None or task.id in self.passed)
 
-    def observed_of(self, task: Task) -> list[Access]:
-        """A task's observed accesses, unit by unit."""
-        return sorted(self.observed.get(task.id, ()), key=lambda access: access.unit or 0)
+    def is_observed(self, task: Task) -> bool:
+        return task.id in self.observations and is_whole(task, self.observations[task.id])
+
+    def seen_writes_of(self, task: Task) -> list[Access]:
+        """Unit by unit."""
+        return sorted(self.seen_writes.get(task.id, ()), key=lambda access: access.unit or 0)
 
     def accesses(self, call: Task | Accessor) -> list[Access]:
         """The accesses by which a call can conflict with other calls."""
@@ -48,32 +54,24 @@ class Recording:
         if isinstance(call, Accessor):
             mode = READ if call.op == "get" else WRITE
             return [Access(call, None, call.tensor.buffer, call.region, mode)]
-        found = declared_accesses(call) if self.ran(call) else []
+        found = self._of_kernels(call) if self.ran(call) else []
         if test := call.predicate:
             found.insert(0, Access(call, None, test.tensor.buffer, test.region, READ))
-        if call.id in self.observed:
+        if call.id in self.seen_writes:
             # NO_DEP declares no write, so it writes what it changed and no other argument writes.
             writes = [access for access in found if access.mode is not READ]
-            for seen in self.observed_of(call):
+            for seen in self.seen_writes_of(call):
                 if seen.kind is NO_DEP and not call.args[seen.argument or 0].atomic:
                     others = [write.region for write in writes if write.buffer is seen.buffer]
                     found += [seen._replace(region=r) for r in subtract([seen.region], others)]
         return found
 
-    def gaps(self) -> list[str]:
-        """What no check of this recording can tell."""
-        gaps = ["paths that other inputs would take", *self.other_gaps]
-        if not self.finished:
-            gaps.append(f"calls after {'it stopped' if self.incomplete else 'the failure'}")
-        if self.imported_edges is not None:
-            gaps.append("new outputs, accessors, predicates and lifetimes, which the file lacks")
-        elif not self.has_data:
-            gaps += ["what kernels really write (NO_DEP, footprints, blocks), as there is no data"]
-        tasks = [call for call in self.calls if isinstance(call, Task)]
-        if has_blocks := any(task.units > 1 for task in tasks):
-            gaps.append("a block's reads of what another block of its task writes")
-        no_dep = any(argument.kind is NO_DEP for task in tasks for argument in task.args)
-        if self.has_data and (has_blocks or no_dep):
-            unseen = "through NO_DEP or by a block with no footprint"
-            gaps.append(f"writes of an unchanged value, {unseen}")
-        return gaps
+    def _of_kernels(self, task: Task) -> list[Access]:
+        if not (units := self.observations.get(task.id)):
+            return declared_accesses(task)
+        seen = observed_accesses(task, units)
+        if is_whole(task, units):
+            return seen
+        # A unit may have passed a wait at once, and then what it touched is ordered in unseen ways.
+        kept = [access for access in seen if access.is_stray] if may_wait(units) else seen
+        return kept + declared_accesses(task)

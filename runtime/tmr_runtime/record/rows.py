@@ -1,10 +1,11 @@
 """Calls as plain data: the rows of a program file, which a log's events carry too."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from tmr_runtime.calls.validation import MAX_BLOCKS
+from tmr_runtime.record.observations import FallbackKind
 from tmr_runtime.tensors.dtypes import in_our_case
 
 VERSION = 1
@@ -48,6 +49,39 @@ class PredicateRow(View):
     manual_dep: bool = False
 
 
+ModeName = Literal["read", "write", "atomic"]
+
+
+class TouchRow(View):
+    tensor: Name
+    mode: ModeName
+    line: str | None = None
+    cached: bool = False
+    written: bool = False
+
+
+class OverrunRow(_Strict):
+    tensor: Name
+    mode: ModeName
+    first_byte: int
+    last_byte: int
+    line: str | None = None
+
+
+class FallbackRow(_Strict):
+    kind: FallbackKind
+    reason: str
+    line: str | None = None
+
+
+class ObservationRow(_Strict):
+    unit: Annotated[int, msgspec.Meta(ge=0)]
+    touches: tuple[TouchRow, ...] = ()
+    overruns: tuple[OverrunRow, ...] = ()
+    fallback: FallbackRow | None = None
+    simulated: bool = False
+
+
 class Kernels(_Strict):
     aic: Name | None = None
     aiv0: Name | None = None
@@ -73,6 +107,8 @@ class Header(_Row, tag="program"):
     name: str | None = None
     config: dict[str, Any] = {}
     note: str | None = None  # for people: an export says here that its log was incomplete
+    stopped: str | None = None  # why its C++ orchestration was not followed to its end
+    assumptions: tuple[str, ...] = ()  # on which its calls rest
 
 
 class TensorRow(_Row, tag="tensor"):
@@ -116,6 +152,7 @@ class TaskRow(DummyRow, tag="task", kw_only=True):
     sync_start: bool = False
     early_resolve: bool = False
     predicate: PredicateRow | None = None
+    observed: tuple[ObservationRow, ...] = ()
 
 
 class GetRow(_Row, tag="get"):

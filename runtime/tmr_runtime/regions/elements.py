@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tmr_runtime.regions.overlap import covers, overlaps
-from tmr_runtime.regions.region import Region, axes, span, strided
+from tmr_runtime.regions.region import Region, axes, is_dense, span, strided
 
 _MAX_RUNS = 1 << 22
 
@@ -67,6 +67,17 @@ def as_regions(places: np.ndarray) -> list[Region]:
         )
         first = last + 1
     return regions
+
+
+def blocks_of(region: Region, size: int) -> list[Region]:
+    """The numbers of the aligned blocks, of ``size`` elements each, that ``region`` touches."""
+    if is_dense(region):
+        first = region.offset // size
+        return [span(first, (region.end - 1) // size + 1 - first)]
+    starts = _run_starts(region)
+    firsts, lasts = starts // size, (starts + _run_length(region) - 1) // size
+    reached = firsts[:, None] + np.arange((lasts - firsts).max() + 1)
+    return as_regions(np.unique(reached[reached <= lasts[:, None]]))
 
 
 def _held(regions: Sequence[Region], starts: np.ndarray, length: int) -> np.ndarray:

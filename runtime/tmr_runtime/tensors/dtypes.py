@@ -126,3 +126,16 @@ def from_json(value: bool | int | float | str) -> Scalar:
         return complex(value) if "j" in value else float(value)
     except ValueError:
         raise ValueError(f"{value!r} is not a number") from None
+
+
+def exactly(values: Any, dtype: DType) -> Array:
+    """Integers must stay as they were written. Floats may round."""
+    written = np.array(values, object)
+    if not all(isinstance(value, int | float) for value in written.flat):
+        raise ValueError("its values must be numbers, in lists of equal length")
+    with contextlib.suppress(OverflowError, ValueError), np.errstate(all="ignore"):
+        if dtype.kind not in "biu":
+            return written.astype(np.float64).astype(dtype)
+        if ((converted := written.astype(dtype)).astype(object) == written).all():
+            return converted
+    raise ValueError(f"its values do not all fit in {dtype}")

@@ -31,14 +31,14 @@ void put(Format format, uint64_t value = 0, int width = 0) {
         outgoing.push_back(static_cast<uint8_t>(value >> 8 * width));
 }
 
-// Repeats a read or a write until all is moved. If the emulator has gone, so does this process.
+// Reads or writes some bytes. If the emulator has gone, so does this process.
 template <typename Transfer>
-void transfer_all(Transfer transfer, void *data, size_t size) {
-    for (size_t done = 0; done < size;) {
-        const ssize_t moved = transfer(channel, static_cast<char *>(data) + done, size - done);
+size_t transfer_some(Transfer transfer, void *data, size_t size) {
+    while (true) {
+        const ssize_t moved = transfer(channel, data, size);
         if (moved > 0)
-            done += moved;
-        else if (moved == 0 || errno != EINTR)
+            return moved;
+        if (moved == 0 || errno != EINTR)
             _exit(1);
     }
 }
@@ -96,12 +96,23 @@ Message &Message::tensor(const ChipTensor &value) {
 void Message::send() {
     const uint32_t length = static_cast<uint32_t>(outgoing.size() - LENGTH_BYTES);
     memcpy(outgoing.data(), &length, LENGTH_BYTES);
-    transfer_all(write, outgoing.data(), outgoing.size());
+    for (size_t done = 0; done < outgoing.size();)
+        done += transfer_some(write, outgoing.data() + done, outgoing.size() - done);
 }
 
 void open_channel(int descriptor) { channel = descriptor; }
 
-void receive(void *into, size_t size) { transfer_all(read, into, size); }
+void receive(void *into, size_t size) {
+    static char incoming[1 << 16];
+    static std::string_view unread;
+    for (size_t done = 0; done < size;) {
+        if (unread.empty())
+            unread = {incoming, transfer_some(read, incoming, sizeof incoming)};
+        const size_t taken = unread.copy(static_cast<char *>(into) + done, size - done);
+        unread.remove_prefix(taken);
+        done += taken;
+    }
+}
 
 uint64_t receive_word() {
     uint64_t word;

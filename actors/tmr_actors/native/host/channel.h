@@ -9,7 +9,19 @@
 
 namespace tmr {
 
-enum class Tag { SUBMIT, ACCESS, POINTER, SCOPE_BEGIN, SCOPE_END, GRAPH_BEGIN, LOG, FATAL, END };
+enum class Tag {
+    SUBMIT,
+    ACCESS,
+    POINTER,
+    SCOPE_BEGIN,
+    SCOPE_END,
+    GRAPH_BEGIN,
+    LOG,
+    FATAL,
+    END,
+    DATA,
+    RAN
+};
 
 // One message. It is an array, so `fields` must say how many values will follow the tag.
 class Message {

@@ -6,17 +6,17 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #include <unwind.h>
+#include <utility>
 
 #include "channel.h"
-#include "pointers.h"
+#include "hooks.h"
 
 namespace tmr {
 namespace {
-
-const char *user_library = "";
 
 _Unwind_Reason_Code add_frame(_Unwind_Context *frame, void *growing) {
     Stack &stack = *static_cast<Stack *>(growing);
@@ -33,7 +33,7 @@ void on_signal(int number, siginfo_t *about, void *) {
         end_with(Ending::STOPPED, "");
     if (number == SIGSEGV && arena.holds(about->si_addr)) {
         end_with(Ending::CRASH, "a library function was given a pointer to tensor data, which only "
-                                "the orchestration's own code can use: copy the values out first");
+                                "your own code can use: copy the values out first");
     }
     end_with(Ending::CRASH,
              number == SIGABRT ? "it aborted, as a failed assert() does" : strsignal(number));
@@ -69,8 +69,22 @@ Stack user_stack() {
     return stack;
 }
 
-void catch_failures(const char *library) {
-    user_library = library;
+std::string explain_load_error() {
+    const std::string error = dlerror(), marker = "undefined symbol: ";
+    const size_t found = error.rfind(marker);
+    if (found == std::string::npos)
+        return error;
+    const char *symbol = error.c_str() + found + marker.size();
+    const char *readable = abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr);
+    return std::string("it uses ") + (readable ? readable : symbol) + ", which it does not define";
+}
+
+void catch_failures() {
+    prctl(PR_SET_PDEATHSIG, SIGKILL); // an emulator that is killed cannot stop us itself
+    const rlimit no_core_file = {0, 0};
+    setrlimit(RLIMIT_CORE, &no_core_file);
+    setvbuf(stdout, nullptr, _IONBF, 0);
+
     static char spare_stack[1 << 17]; // so that a stack overflow can be reported too
     stack_t spare = {};
     spare.ss_sp = spare_stack;
@@ -88,6 +102,8 @@ void catch_failures(const char *library) {
 
 void end_with(Ending ending, const char *cause) {
     const Stack stack = user_stack();
+    if (ending == Ending::CRASH && before_crash_report)
+        std::exchange(before_crash_report, nullptr)();
     Message message(Tag::END, 3);
     message.number(static_cast<uint64_t>(ending)).bytes(cause);
     message.numbers(stack.offsets, stack.depth).send();

@@ -1,8 +1,9 @@
-// However the orchestration ends, the emulator is told how, and where the user's code was.
+// However the user's code ends, the emulator is told how, and where it was.
 #pragma once
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string>
 
 namespace tmr {
 
@@ -14,10 +15,17 @@ struct Stack {
     size_t depth = 0;
 };
 
+inline const char *user_library = ""; // the path of the one whose code is running
+
+inline void (*before_crash_report)() = nullptr; // to send what the emulator has yet to hear
+
 Stack user_stack();
 
 // Catches crashes, uncaught exceptions, exit(), and the emulator's SIGALRM, which says to stop.
-void catch_failures(const char *library);
+void catch_failures();
+
+// Why dlopen has just failed, in the user's terms.
+std::string explain_load_error();
 
 [[noreturn]] void end_with(Ending ending, const char *cause);
 

@@ -1,44 +1,51 @@
 // The functions that -fsanitize=thread makes the user's code call. ThreadSanitizer itself is not
-// linked: these only pass each load and store on to pointers.h.
+// linked: these only pass each load and store on to hooks.h.
+#include "hooks.h"
+
 #include <string.h>
 
-#include "pointers.h"
+#define CALLER __builtin_return_address(0)
 
-using tmr::before_load;
-using tmr::before_store;
+// Flattened, so that the size is a constant all the way down.
+#define SIZED_HOOK(name, bytes, action)                                                            \
+    [[gnu::flatten]] void __tsan_##name##bytes(void *at) { tmr::action(at, bytes, CALLER); }
 
 #define SIZED_HOOKS(bytes)                                                                         \
-    void __tsan_read##bytes(void *at) { before_load(at, bytes); }                                  \
-    void __tsan_write##bytes(void *at) { before_store(at, bytes); }                                \
-    void __tsan_unaligned_read##bytes(void *at) { before_load(at, bytes); }                        \
-    void __tsan_unaligned_write##bytes(void *at) { before_store(at, bytes); }
+    SIZED_HOOK(read, bytes, before_load)                                                           \
+    SIZED_HOOK(write, bytes, before_store)                                                         \
+    SIZED_HOOK(unaligned_read, bytes, before_load)                                                 \
+    SIZED_HOOK(unaligned_write, bytes, before_store)                                               \
+    SIZED_HOOK(volatile_read, bytes, before_poll)                                                  \
+    SIZED_HOOK(volatile_write, bytes, before_store)                                                \
+    SIZED_HOOK(unaligned_volatile_read, bytes, before_poll)                                        \
+    SIZED_HOOK(unaligned_volatile_write, bytes, before_store)
 
 #define ATOMIC_UPDATE(bits, name, builtin)                                                         \
     uint##bits##_t __tsan_atomic##bits##_##name(volatile uint##bits##_t *at, uint##bits##_t by) {  \
-        before_update(at, sizeof by);                                                              \
+        tmr::before_update(at, sizeof by, CALLER);                                                 \
         return builtin(at, by, __ATOMIC_SEQ_CST);                                                  \
     }
 
 #define ATOMIC_HOOKS(bits)                                                                         \
     uint##bits##_t __tsan_atomic##bits##_load(const volatile uint##bits##_t *at) {                 \
-        before_load(at, sizeof *at);                                                               \
+        tmr::before_poll(at, sizeof *at, CALLER);                                                  \
         return __atomic_load_n(at, __ATOMIC_SEQ_CST);                                              \
     }                                                                                              \
     void __tsan_atomic##bits##_store(volatile uint##bits##_t *at, uint##bits##_t value) {          \
-        before_store(at, sizeof value);                                                            \
+        tmr::before_atomic_store(at, sizeof value, CALLER);                                        \
         __atomic_store_n(at, value, __ATOMIC_SEQ_CST);                                             \
     }                                                                                              \
     int __tsan_atomic##bits##_compare_exchange_strong(volatile uint##bits##_t *at,                 \
                                                       uint##bits##_t *old, uint##bits##_t value) { \
-        return compare_exchange(at, old, value);                                                   \
+        return compare_exchange(at, old, value, CALLER);                                           \
     }                                                                                              \
     int __tsan_atomic##bits##_compare_exchange_weak(volatile uint##bits##_t *at,                   \
                                                     uint##bits##_t *old, uint##bits##_t value) {   \
-        return compare_exchange(at, old, value);                                                   \
+        return compare_exchange(at, old, value, CALLER);                                           \
     }                                                                                              \
     uint##bits##_t __tsan_atomic##bits##_compare_exchange_val(                                     \
         volatile uint##bits##_t *at, uint##bits##_t old, uint##bits##_t value) {                   \
-        compare_exchange(at, &old, value);                                                         \
+        compare_exchange(at, &old, value, CALLER);                                                 \
         return old;                                                                                \
     }                                                                                              \
     ATOMIC_UPDATE(bits, exchange, __atomic_exchange_n)                                             \
@@ -51,15 +58,21 @@ using tmr::before_store;
 
 namespace {
 
-void before_update(const volatile void *address, size_t size) {
-    before_load(address, size);
-    before_store(address, size);
+template <typename T>
+bool compare_exchange(volatile T *at, T *old, T value, tmr::Caller caller) {
+    tmr::before_update(at, sizeof value, caller);
+    return __atomic_compare_exchange_n(at, old, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
 }
 
-template <typename T>
-bool compare_exchange(volatile T *at, T *old, T value) {
-    before_update(at, sizeof value);
-    return __atomic_compare_exchange_n(at, old, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+void *move_bytes(void *to, const void *from, size_t size, tmr::Caller caller) {
+    tmr::before_load(from, size, caller);
+    tmr::before_store(to, size, caller);
+    return memmove(to, from, size);
+}
+
+void *set_bytes(void *to, int byte, size_t size, tmr::Caller caller) {
+    tmr::before_store(to, size, caller);
+    return memset(to, byte, size);
 }
 
 } // namespace
@@ -76,8 +89,8 @@ ATOMIC_HOOKS(16)
 ATOMIC_HOOKS(32)
 ATOMIC_HOOKS(64)
 
-void __tsan_read_range(void *at, size_t size) { before_load(at, size); }
-void __tsan_write_range(void *at, size_t size) { before_store(at, size); }
+void __tsan_read_range(void *at, size_t size) { tmr::before_load(at, size, CALLER); }
+void __tsan_write_range(void *at, size_t size) { tmr::before_store(at, size, CALLER); }
 
 void __tsan_init() {}
 void __tsan_func_entry(void *) {}
@@ -88,32 +101,25 @@ void __tsan_atomic_thread_fence(int) {}
 void __tsan_atomic_signal_fence(int) {}
 
 // The linker sends the user's calls of these C functions here. Newer Clangs use the other names.
-void *__wrap_memmove(void *to, const void *from, size_t size) {
-    before_load(from, size);
-    before_store(to, size);
-    return memmove(to, from, size);
+void *__wrap_memmove(void *to, const void *from, size_t n) {
+    return move_bytes(to, from, n, CALLER);
 }
-
-void *__wrap_memset(void *to, int byte, size_t size) {
-    before_store(to, size);
-    return memset(to, byte, size);
+void *__wrap_memcpy(void *to, const void *from, size_t n) {
+    return move_bytes(to, from, n, CALLER);
 }
+void *__wrap_memset(void *to, int byte, size_t n) { return set_bytes(to, byte, n, CALLER); }
+void *__tsan_memmove(void *to, const void *from, size_t n) {
+    return move_bytes(to, from, n, CALLER);
+}
+void *__tsan_memcpy(void *to, const void *from, size_t n) {
+    return move_bytes(to, from, n, CALLER);
+}
+void *__tsan_memset(void *to, int byte, size_t n) { return set_bytes(to, byte, n, CALLER); }
 
 int __wrap_memcmp(const void *one, const void *other, size_t size) {
-    before_load(one, size);
-    before_load(other, size);
+    tmr::before_load(one, size, CALLER);
+    tmr::before_load(other, size, CALLER);
     return memcmp(one, other, size);
 }
-
-void *__wrap_memcpy(void *to, const void *from, size_t size) {
-    return __wrap_memmove(to, from, size);
-}
-void *__tsan_memcpy(void *to, const void *from, size_t size) {
-    return __wrap_memmove(to, from, size);
-}
-void *__tsan_memmove(void *to, const void *from, size_t size) {
-    return __wrap_memmove(to, from, size);
-}
-void *__tsan_memset(void *to, int byte, size_t size) { return __wrap_memset(to, byte, size); }
 
 } // extern "C"

@@ -1,6 +1,8 @@
 """Follows one run of the child: each of its messages becomes a call, an answer or the run's end."""
 
 import collections
+import time
+from pathlib import Path
 
 from tmr_actors.native import messages
 from tmr_actors.native.child import Child
@@ -22,14 +24,20 @@ _LEVELS = {level.encode(): level for level in ("debug", "info", "warning", "erro
 
 class Conversation:
     def __init__(
-        self, cpp: CppOrchestration, actor: OrchestratorActor, tensors: Tensors, places: Places
+        self,
+        cpp: CppOrchestration,
+        library: Path,
+        actor: OrchestratorActor,
+        tensors: Tensors,
+        places: Places,
     ) -> None:
-        self._cpp, self._actor, self._places = cpp, actor, places
-        self._elements = Elements(actor, tensors, cpp.assume)
-        self._tasks = Tasks(actor, cpp.kernels, tensors, self._elements, places)
+        self._cpp, self._library, self._actor, self._places = cpp, library, actor, places
+        self._elements = Elements(actor, tensors)
+        self._tasks = Tasks(actor, cpp.kernels, tensors, places)
         self._idle_reads = collections.Counter[object]()  # since the last submit or write
+        self._idle_since = 0.0
 
-    async def follow(self, child: Child) -> None:
+    async def follow(self, child: Child[messages.Message]) -> None:
         """Return when the orchestration does.
 
         Raises:
@@ -44,7 +52,8 @@ class Conversation:
                 if answer := await self._perform(message):
                     child.send(answer)
             except ValueError as error:
-                if self._actor.failure:  # it came from the actor, and not from the message
+                # These are no faults of the message.
+                if self._actor.failure or isinstance(error, BuildError):
                     raise
                 if isinstance(message, messages.Pointer):
                     raise self._crash(self._site(message), error) from None
@@ -82,10 +91,17 @@ class Conversation:
         if not is_read or self._actor.has_tasks_running():
             self._idle_reads.clear()
             return
+        if not self._idle_reads:
+            self._idle_since = time.monotonic()
         self._idle_reads[what] += 1
         if (count := self._idle_reads[what]) > max(100, self._cpp.max_calls // _IDLE_READS_SHARE):
             how = f"read one element {count - 1:,} times with no task left to change it"
             raise self._endless(site, how, "max-calls")
+        # One that sleeps between its reads would take hours to make so many.
+        is_polling = count > 2 * len(self._idle_reads)
+        if is_polling and time.monotonic() > self._idle_since + self._cpp.time_limit:
+            how = f"read one element for {self._cpp.time_limit:g} s with no task left to change it"
+            raise self._endless(site, how, "time-limit")
 
     def _end(self, end: messages.End) -> None:
         cpp, site = self._cpp, self._site(end) if end.stack else None
@@ -98,7 +114,7 @@ class Conversation:
 
     def _site(self, message: messages.Message) -> Site | None:
         if isinstance(message, messages.Pointer | messages.End):
-            return self._places.of_stack(message.stack)
+            return self._places.of_stack(self._library, message.stack)
         return self._places.of_call(message.line)
 
     def _crash(self, site: Site | None, cause: object) -> CrashError:

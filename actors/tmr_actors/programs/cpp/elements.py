@@ -5,12 +5,12 @@ assume, or else the run stops there as incomplete.
 """
 
 import shlex
-from collections.abc import Mapping
 from typing import Any
 
 import attrs
 import numpy as np
 
+from tmr_actors.kernels.remote_memory import RemoteMemory
 from tmr_actors.native import messages
 from tmr_actors.orchestrator import OrchestratorActor
 from tmr_actors.programs.cpp.scalars import low_bytes
@@ -22,8 +22,7 @@ from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.memory.stores import ElementMemory
 from tmr_runtime.regions.region import Dims
-from tmr_runtime.tensors.buffer import Buffer
-from tmr_runtime.tensors.dtypes import Array, as_element
+from tmr_runtime.tensors.dtypes import Array
 from tmr_runtime.tensors.tensor import Tensor
 
 
@@ -33,25 +32,10 @@ def padded(index: Dims, tensor: Tensor) -> Dims:
 
 
 class Elements:
-    """Methods raise ``ValueError`` for a view or an assumed value that is not possible."""
+    """Methods raise ``ValueError`` for a view that is not possible."""
 
-    def __init__(
-        self, actor: OrchestratorActor, tensors: Tensors, assume: Mapping[str, Any]
-    ) -> None:
-        self._actor, self._tensors, self._assume = actor, tensors, assume
-        self._unknowns = actor.memory.unknowns
-
-    def assumed(self, buffer: Buffer, count: int) -> Array | None:
-        """What the user said to assume of this buffer's elements, if anything."""
-        named = buffer.base or buffer
-        name = named.name if named.name in self._assume else named.key
-        if name not in self._assume:
-            return None
-        value = self._assume[name]
-        if as_element(value, buffer.dtype) != value and buffer.dtype.kind in "biu":
-            raise ValueError(f"{name} is {buffer.dtype}, so it cannot be assumed to hold {value}")
-        self._unknowns.assumed_values[name] = value
-        return np.full(count, value, buffer.dtype)
+    def __init__(self, actor: OrchestratorActor, tensors: Tensors) -> None:
+        self._actor, self._tensors, self._memory = actor, tensors, actor.memory
 
     async def through_accessor(self, message: messages.Access, site: Site | None) -> bytes:
         """Returns the child's answer, which for a set is empty."""
@@ -79,28 +63,33 @@ class Elements:
         return Accessor("get", scopes.accessors, scopes.current, site, tensor, index, deps)
 
     async def _read(self, call: Accessor) -> bytes:
-        buffer = call.tensor.buffer
-        in_range = len(call.index) == len(call.tensor.shape)  # or else the actor will reject it
-        if writer := in_range and self._unknowns.writer_of(buffer, call.region):
-            call = attrs.evolve(call, unknown=True, value=self.assumed(buffer, call.region.size))
-        elements = await self._actor.perform(call)
-        if elements is None:
-            raise IncompleteError(_explain(call, writer))
+        if (elements := await self._actor.perform(call)) is None:
+            raise IncompleteError(self._explain(call))
         return bytes(elements.tobytes())
 
     async def _write(self, call: Accessor, elements: Array, is_whole: bool) -> None:
+        buffer = call.tensor.buffer
+        writer = None if is_whole else self._memory.why_unknown(buffer, call.region)
         await self._actor.perform(attrs.evolve(call, op="set", value=elements))
-        if is_whole:
-            self._unknowns.set_known(call.tensor.buffer, call.region)
+        if writer:
+            self._memory.forget(buffer, call.region, writer)
+        else:
+            self._memory.unknowns.set_known(buffer, call.region)
 
-
-def _explain(call: Accessor, writer: object) -> str:
-    buffer, region = call.tensor.buffer.in_base(call.region)
-    if isinstance(writer, Task):
-        writer = f"{writer}, submitted{at(writer.site)}, would write it, but was not run"
-    option = shlex.quote(f"{buffer.name}=VALUE")
-    return (
-        f"{call.site}: the orchestration reads {buffer.describe(region)}, which nobody computed\n"
-        f"  why    {writer}\n"
-        f"  fix    supply a value with --assume {option}, or with `assume` in a manifest"
-    )
+    def _explain(self, call: Accessor) -> str:
+        writer = self._memory.why_unknown(call.tensor.buffer, call.region)
+        buffer, region = call.tensor.buffer.in_base(call.region)
+        if isinstance(writer, Task):
+            fate = (
+                "does not compute it" if isinstance(self._memory, RemoteMemory) else "was not run"
+            )
+            writer = f"{writer}, submitted{at(writer.site)}, would write it, but {fate}"
+        option = shlex.quote(f"{buffer.name}=VALUE")
+        unknowns = self._memory.unknowns
+        idle = [name for name in unknowns.to_assume if name not in unknowns.assumed_values]
+        what = buffer.describe(region)
+        return (
+            f"{call.site}: the orchestration reads {what}, which nobody computed\n"
+            f"  why    {writer}\n"
+            f"  fix    supply a value with --assume {option}, or with `assume` in a manifest"
+        ) + "".join(f"\n  note   the value assumed for {name} has not been used" for name in idle)

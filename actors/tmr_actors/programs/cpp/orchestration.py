@@ -9,12 +9,14 @@ import attrs
 import numpy as np
 from attrs.validators import deep_iterable, deep_mapping, gt, instance_of
 
+from tmr_actors.native.kernel_building import KernelSource
 from tmr_runtime.formats.text import PathLike
 
 ENTRY = "aicpu_orchestration_entry"
 CONFIG = "aicpu_orchestration_config"
 MAX_CALLS = 500_000
 TIME_LIMIT = 10.0
+SUFFIXES = ".cpp", ".cc", ".cxx", ".cce"
 
 
 def _absolute(path: PathLike) -> Path:
@@ -32,12 +34,19 @@ def _macros(macros: Iterable[str] | Mapping[str, object] | str) -> tuple[str, ..
 
 
 def _by_id(kernels: Mapping[int, Any] | Iterable[Any]) -> dict[int, Any]:
-    return dict(kernels if isinstance(kernels, Mapping) else enumerate(kernels))
+    given = dict(kernels if isinstance(kernels, Mapping) else enumerate(kernels))
+    return {number: _as_source(kernel) or kernel for number, kernel in given.items()}
+
+
+def _as_source(kernel: Any) -> KernelSource | None:
+    if isinstance(kernel, os.PathLike) or (isinstance(kernel, str) and kernel.endswith(SUFFIXES)):
+        return KernelSource(Path(kernel).stem, _absolute(kernel))
+    return None
 
 
 def _check_kernel(_: object, __: object, kernel: object) -> None:
-    if not (callable(kernel) or isinstance(kernel, str | os.PathLike)):
-        raise TypeError(f"a kernel is a function or a name, not {kernel!r}")
+    if not (callable(kernel) or isinstance(kernel, str | KernelSource)):
+        raise TypeError(f"a kernel is a function, a path or a name, not {kernel!r}")
 
 
 @attrs.frozen(eq=False)
@@ -51,13 +60,15 @@ class CppOrchestration:
     Args:
         entry: its ``extern "C"`` entry function.
         config_entry: the function that says how many arguments it expects, if it has one.
-        kernels: for each kernel id, a NumPy function or just a name. One with no function is not
-            run, so what it would write is unknown.
-        include: folders to search for its includes.
+        kernels: for each kernel id, the path of its C++ source, a NumPy function, or just a
+            name. One with only a name is not run, so what it would write is unknown.
+        declared: do not run the C++ kernels, and go by their tasks' declared regions.
+        include: folders to search for its includes, and its kernels'.
         define: macros, each as ``"NAME"`` or ``"NAME=VALUE"``.
         assume: by tensor name, what the orchestration reads where a value is unknown.
         max_calls: how many calls it may make before it is taken to be endless.
-        time_limit: the same for how many seconds it may go without making one.
+        time_limit: the same for how many seconds it may go without making one, and for how
+            long a unit of a C++ kernel may run.
     """
 
     source: Path = attrs.field(converter=_absolute)
@@ -69,6 +80,7 @@ class CppOrchestration:
         converter=_by_id,
         validator=deep_mapping(instance_of((int, np.integer)), _check_kernel),
     )
+    declared: bool = attrs.field(default=False, kw_only=True)
     include: tuple[Path, ...] = attrs.field(default=(), kw_only=True, converter=_folders)
     define: tuple[str, ...] = attrs.field(
         default=(), kw_only=True, converter=_macros, validator=deep_iterable(instance_of(str))

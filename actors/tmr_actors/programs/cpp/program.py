@@ -1,14 +1,24 @@
 """Plays a C++ orchestration: builds it, starts its process, and hands it its arguments."""
 
+import contextlib
+import functools
 import math
 import struct
 from collections.abc import Sequence
 from typing import Any
 
+import msgspec
 import numpy as np
 
+from tmr_actors.kernels.compiled import Compiled
+from tmr_actors.kernels.inline import Inline
+from tmr_actors.kernels.protocol import KernelRunner
+from tmr_actors.kernels.remote_memory import RemoteMemory
 from tmr_actors.native.building import Build, build
-from tmr_actors.native.child import start_child
+from tmr_actors.native.child import Child
+from tmr_actors.native.kernel_building import KernelBuilds, KernelSource
+from tmr_actors.native.kernel_process import KernelProcess
+from tmr_actors.native.messages import Message
 from tmr_actors.native.places import Places
 from tmr_actors.native.source import Source
 from tmr_actors.orchestrator import OrchestratorActor
@@ -30,6 +40,7 @@ from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.tensor import Tensor
 
 MOST_TENSORS, MOST_SCALARS = 256, 128
+_DECODER = msgspec.msgpack.Decoder(Message)
 
 
 class CppProgram(FunctionProgram):
@@ -40,13 +51,28 @@ class CppProgram(FunctionProgram):
         self._names = list(args) if isinstance(args, dict) else None
         values = list(args.values()) if isinstance(args, dict) else args
         super().__init__(cpp.source.stem, values, user_site())
-        self.has_data = any(map(callable, cpp.kernels.values()))
+        self._sources = {
+            number: kernel
+            for number, kernel in cpp.kernels.items()
+            if isinstance(kernel, KernelSource) and not cpp.declared
+        }
+        has_functions = any(map(callable, cpp.kernels.values()))
+        self.has_data = has_functions or bool(self._sources and not self._has_specs)
         self._cpp, self.source = cpp, cpp.source
-        self.assumed: dict[str, float] = {}  # those of its arguments that the user had to supply
-        self._builds: dict[tuple[str, ...], tuple[Build, Places]] = {}
+        self._builds: dict[tuple[str, ...], Build] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_builds": {}}  # another machine has its own cache
+        """Another machine has its own cache."""
+        kept = {k: v for k, v in vars(self).items() if k not in ("_kernel_builds", "_places")}
+        return kept | {"_builds": {}}
+
+    @functools.cached_property
+    def _places(self) -> Places:
+        return Places(self._cpp.source)
+
+    @functools.cached_property
+    def _kernel_builds(self) -> KernelBuilds:
+        return KernelBuilds(self._cpp.include, self._cpp.define)
 
     def names_of(self, args: Sequence[Any]) -> list[str]:
         """The variables in which the entry function keeps them, where it does."""
@@ -61,27 +87,37 @@ class CppProgram(FunctionProgram):
         return self._names
 
     def new_memory(self, config: Config, reuses_heap: bool) -> Memory:
+        if self._sources:
+            process = KernelProcess(lambda: self._kernel_builds.host, self._cpp.time_limit)
+            return RemoteMemory(process, has_arrays=not self._has_specs)
         return SparseMemory() if self._has_specs else super().new_memory(config, reuses_heap)
 
+    def new_runner(self, inline: Inline) -> KernelRunner:
+        if not isinstance(memory := inline.memory, RemoteMemory):
+            return inline
+        return Compiled(inline, memory, self._sources, lambda: self._kernel_builds, self._places)
+
     async def play(self, actor: OrchestratorActor, arguments: Arguments) -> None:
-        built, places = self._build(actor.config)
-        cpp, tensors = self._cpp, Tensors(actor)
-        actor.memory.unknowns.assumed_values |= self.assumed
+        built, cpp, tensors = self._build(actor), self._cpp, Tensors(actor)
+        actor.memory.unknowns.to_assume = cpp.assume
         opening = self._opening(actor, tensors, arguments)
+        words = str(built.library), cpp.entry, cpp.config_entry
         try:
-            with start_child(built, cpp.entry, cpp.config_entry, cpp.time_limit) as child:
+            with contextlib.closing(Child(built.host, words, _DECODER, cpp.time_limit)) as child:
                 child.send(opening)
-                await Conversation(cpp, actor, tensors, places).follow(child)
+                await Conversation(cpp, built.library, actor, tensors, self._places).follow(child)
         except (CrashError, IncompleteError):
             await actor.finish()  # so that all that was submitted is checked, predicates too
             raise
 
-    def _build(self, config: Config) -> tuple[Build, Places]:
+    def _build(self, actor: OrchestratorActor) -> Build:
         cpp = self._cpp
-        define = (*cpp.define, *["TMR_HOST_BUILD_GRAPH"] * config.variant.graphs)
+        define = (*cpp.define, *["TMR_HOST_BUILD_GRAPH"] * actor.config.variant.graphs)
         if define not in self._builds:
             built = build(cpp.source, cpp.include, define)
-            self._builds[define] = built, Places(cpp.source, built.library)
+            if self._sources:
+                self._kernel_builds.prepare(self._sources.values(), actor.watch.kernels_built)
+            self._builds[define] = built
         return self._builds[define]
 
     def _opening(self, actor: OrchestratorActor, tensors: Tensors, arguments: Arguments) -> bytes:
@@ -90,6 +126,8 @@ class CppProgram(FunctionProgram):
         for name, value in self.enter_arrays(actor, arguments, None).items():
             try:
                 value = _enter(actor, name, value) if isinstance(value, TensorSpec) else value
+                if isinstance(value, Tensor) and value.buffer.alias and self._sources:
+                    raise ValueError("C++ kernels cannot be given two arrays that share memory")
                 if isinstance(value, Tensor):
                     described.append(tensors.describe(value))
                 else:
@@ -111,6 +149,8 @@ def _enter(actor: OrchestratorActor, name: str, spec: TensorSpec) -> Tensor:
     tensor = Tensor(Buffer(name, spec.shape, spec.dtype, math.prod(spec.shape)), whole(spec.shape))
     if spec.values is None:
         actor.memory.unknowns.add(tensor.buffer, tensor.region, spec.why_unknown)
+        if spec.is_window and isinstance(actor.memory, RemoteMemory):
+            actor.memory.windows.append(tensor.buffer)
     elif spec.values.size:
         actor.memory.attach(tensor.buffer, spec.values.reshape(-1).view(np.uint8))
     actor.perform_now(External(tensor))

@@ -2,16 +2,17 @@
 
 import functools
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import attrs
 import msgspec
 
+from tmr_actors.kernels.remote_memory import RemoteMemory
 from tmr_actors.native import messages
+from tmr_actors.native.kernel_building import KernelSource
 from tmr_actors.native.places import Places
 from tmr_actors.orchestrator import OrchestratorActor
-from tmr_actors.programs.cpp.elements import Elements, padded
+from tmr_actors.programs.cpp.elements import padded
 from tmr_actors.programs.cpp.scalars import annotated_types, as_number, low_bytes
 from tmr_actors.programs.cpp.tensors import Tensors
 from tmr_runtime.base.ids import TaskId
@@ -45,12 +46,12 @@ class Tasks:
         actor: OrchestratorActor,
         kernels: Mapping[int, Any],
         tensors: Tensors,
-        elements: Elements,
         places: Places,
     ) -> None:
         self._scopes, self._memory = actor.scopes, actor.memory
         self._unknowns, self._given = actor.memory.unknowns, kernels
-        self._tensors, self._elements, self._places = tensors, elements, places
+        self._tensors, self._places = tensors, places
+        self._is_remote = isinstance(actor.memory, RemoteMemory)
         self._has_bodies = any(map(callable, kernels.values()))
         self._lanes = functools.cache(self._find_lanes)
 
@@ -79,9 +80,13 @@ class Tasks:
             message.sync_start,
             message.early_resolve,
             self._predicate(message.predicate) if message.predicate and lanes else None,
+            words=tuple([word for word, _ in message.scalars]) if self._is_remote else (),
         )
         if not lanes:
             return task
+        if self._is_remote:  # where it is settled only as each task runs
+            self._blame(task)
+            return with_footprints(task)
         return with_footprints(task if self._can_run(task) else self._without_running(task))
 
     def _arguments(self, message: messages.Submit, task: TaskId) -> tuple[Argument, ...]:
@@ -105,17 +110,17 @@ class Tasks:
         test = Predicate(tensor, padded(message.index, tensor), op, message.target)
         if problem := predicate_problem(test):
             raise ValueError(problem)
-        if not self._unknowns.writer_of(tensor.buffer, test.region):
+        if self._is_remote or not self._unknowns.writer_of(tensor.buffer, test.region):
             return test
         self._unknowns.assumed_predicates += 1
-        element = self._elements.assumed(tensor.buffer, 1)
+        element = self._unknowns.assumed(tensor.buffer, test.region)
         return attrs.evolve(test, assumed=True, passed=element is None or test.is_true_of(element))
 
     def _can_run(self, task: Task) -> bool:
         for _, kernel in task.lanes:
             if not kernel.body:
                 return False
-        if not self._unknowns.skipped_tasks:
+        if not self._unknowns:
             return True
         reads = (a.tensor for a in task.args if a.kind not in (OUTPUT, OUTPUT_EXISTING))
         is_guessed = task.predicate is not None and task.predicate.assumed
@@ -130,13 +135,16 @@ class Tasks:
         is_decided = test is not None and (test.assumed or not self._has_bodies)
         if not (test and is_decided and not self._memory.passes(test)):
             self._unknowns.skipped_tasks += 1
-            for argument in task.args:
-                if argument.kind is not INPUT:
-                    self._unknowns.add(argument.tensor.buffer, argument.tensor.region, task)
+            self._blame(task)
         if not self._has_bodies:
             return task
         lanes = tuple((lane, attrs.evolve(kernel, body=None)) for lane, kernel in task.lanes)
         return msgspec.structs.replace(task, lanes=lanes)
+
+    def _blame(self, task: Task) -> None:
+        for argument in task.args:
+            if argument.kind is not INPUT:
+                self._unknowns.add(argument.tensor.buffer, argument.tensor.region, task)
 
     def _find_lanes(self, ids: tuple[int, int, int]) -> tuple[Lanes, dict[int, Any]]:
         """The kernels for these ids, and the types that they want their scalars in."""
@@ -147,4 +155,4 @@ class Tasks:
         given = self._given.get(number, f"kernel{number}")
         if callable(given):
             return as_kernel(given)
-        return Kernel(Path(given).stem if str(given).endswith(".cpp") else str(given))
+        return Kernel(given.name if isinstance(given, KernelSource) else given, number=number)

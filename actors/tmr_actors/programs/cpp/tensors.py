@@ -1,43 +1,25 @@
 """Gives each buffer an address for the child, and finds the buffer behind each address."""
 
 import bisect
-import functools
-import itertools
 
 import numpy as np
 
+from tmr_actors.native.dtypes import dtype_code, dtype_of
 from tmr_actors.native.messages import View
 from tmr_actors.orchestrator import OrchestratorActor
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import External
 from tmr_runtime.regions.region import is_row_major, span, whole
-from tmr_runtime.tensors.buffer import ALIGNMENT, Buffer
-from tmr_runtime.tensors.dtypes import DType, as_dtype, name_of
+from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.tensors.dtypes import DType
 from tmr_runtime.tensors.tensor import Tensor, region_within
 
 # Linux maps nothing here. The addresses are fixed, since they can reach a log as scalars.
 ARENA_START = ARENA_SIZE = 1 << 45
-_GAP = 4096
+_GAP = 4 << 20  # at least, so that running off one tensor does not reach the next
+_OWN_START = 2 * ARENA_START - (1 << 42)  # where kernels find the orchestration's own memory
+_OWN_REACH = 16 << 20
 _NO_OWNER = TaskId.invalid().raw
-# In the order of DataType, in include/tmr/values.h.
-_DTYPES = (
-    *("float32", "float16", "int32", "int16", "int8", "uint8", "bfloat16", "int64"),
-    *("uint64", "uint16", "uint32", "bool"),
-    *("float8_e4m3fn", "float8_e8m0fnu", "float4_e2m1fn", "float8_e5m2"),
-)
-
-
-@functools.cache
-def dtype_of(code: int) -> DType:
-    if code >= len(_DTYPES):
-        raise ValueError(f"a tensor's dtype is {code}, which is no DataType")
-    return as_dtype(_DTYPES[code])
-
-
-def dtype_code(dtype: DType) -> int:
-    if name_of(dtype) not in _DTYPES:
-        raise ValueError(f"the device has no {dtype}")
-    return _DTYPES.index(name_of(dtype))
 
 
 class Tensors:
@@ -45,22 +27,25 @@ class Tensors:
 
     def __init__(self, actor: OrchestratorActor) -> None:
         self.next_address = ARENA_START
-        self._actor, self._own = actor, itertools.count()
+        self._actor = actor
+        self._own: dict[int, Buffer] = {}  # stretches of the child's own memory, by their start
         self._addresses: list[int] = []
         self._buffers: dict[int, Buffer] = {}
-        self._others: dict[tuple[int, DType], Buffer] = {}  # rewrapped, or the child's own memory
+        self._others: dict[tuple[int, DType], Buffer] = {}  # rewrapped
 
     def describe(self, tensor: Tensor) -> list[int]:
         """The words from which the child makes an external tensor's ``ChipTensor``."""
         buffer, region = tensor.buffer, tensor.region
+        if len(region.shape) > 5:
+            raise ValueError(f"it has {len(region.shape)} dimensions, and the most is 5")
         if max(*region.shape, *region.strides) >= 1 << 32:
             raise ValueError(f"{buffer.name} has a size or a stride that does not fit in 32 bits")
         address = next((a for a, known in self._buffers.items() if known is buffer), None)
         if address is None:
             self._add(address := self.next_address, buffer)
-            self.next_address += buffer.padded_bytes + _GAP
+            self.next_address += (1 - -2 * buffer.padded_bytes // _GAP) * _GAP
         if self.next_address > ARENA_START + ARENA_SIZE // 2:
-            raise ValueError(f"the arguments hold more than {ARENA_SIZE >> 41} TiB")
+            raise ValueError(f"the arguments hold more than {ARENA_SIZE >> 42} TiB")
         head = [address, buffer.size * buffer.dtype.itemsize, dtype_code(buffer.dtype)]
         axes = [word for axis in zip(region.shape, region.strides, strict=True) for word in axis]
         return [*head, is_row_major(region), len(region.shape), *axes]
@@ -69,8 +54,8 @@ class Tensors:
         region = whole(view.shape)
         dtype = dtype_of(view.dtype)
         buffer = Buffer(f"{owner}.{number}", view.shape, dtype, region.end, None, owner, name)
-        if view.address + view.bytes > ARENA_START + ARENA_SIZE:
-            raise ValueError(f"the run's outputs hold more than {ARENA_SIZE >> 41} TiB in all")
+        if view.address + view.bytes > _OWN_START:
+            raise ValueError("the run's outputs are too many, or too large, to be given addresses")
         self._add(view.address, buffer)
         return Tensor(buffer, region, view.manual_dep)
 
@@ -101,6 +86,7 @@ class Tensors:
     def _add(self, address: int, buffer: Buffer) -> None:
         self._addresses.append(address)
         self._buffers[address] = buffer
+        self._actor.memory.locate(buffer, address, self._actor.scopes.tasks)
 
     def _around(self, address: int) -> tuple[Buffer, int]:
         """The buffer that ``address`` is in or just beside, and its offset in that buffer."""
@@ -111,22 +97,33 @@ class Tensors:
 
     def _other(self, view: View, dtype: DType) -> Buffer:
         """A buffer that the orchestration has made up, with ``make_tensor_external``."""
-        known, in_arena = self._others.get((view.address, dtype)), view.address // ARENA_SIZE == 1
-        if known and (in_arena or known.size * dtype.itemsize >= view.bytes):
+        if known := self._others.get((view.address, dtype)):
             return known
         if not view.address:
             raise ValueError("a tensor's address is null")
-        if in_arena:
-            base, offset = self._around(view.address)
-            if offset < 0:
-                raise ValueError(f"a tensor's address is {-offset} bytes before {base.name}")
-            buffer = base.rewrapped(f"{base.key}+{offset}:{dtype}", offset, dtype)
-        else:
-            size = view.bytes // dtype.itemsize
-            buffer = Buffer(f"own memory {next(self._own)}", (size,), dtype, size)
-            self._actor.memory.attach(buffer, np.zeros(max(view.bytes, ALIGNMENT), np.uint8))
-            why = "it is the orchestration's own memory, which the emulator does not read"
-            self._actor.memory.unknowns.add(buffer, whole(buffer.shape), why)
+        in_arena = view.address // ARENA_SIZE == 1
+        base, offset = self._around(view.address) if in_arena else self._own_around(view)
+        if offset < 0:
+            raise ValueError(f"a tensor's address is {-offset} bytes before {base.name}")
+        buffer = base.rewrapped(f"{base.key}+{offset}:{dtype}", offset, dtype)
         self._others[view.address, dtype] = buffer
         self._actor.perform_now(External(Tensor(buffer, whole(buffer.shape))))
         return buffer
+
+    def _own_around(self, view: View) -> tuple[Buffer, int]:
+        """A buffer that reaches far to both sides, so that views which overlap are seen to."""
+        for start, buffer in self._own.items():
+            if start <= view.address <= view.address + view.bytes <= start + buffer.size:
+                return buffer, view.address - start
+        memory, size = self._actor.memory, view.bytes + 2 * _OWN_REACH
+        buffer = Buffer(f"own memory {len(self._own)}", (size,), np.dtype(np.uint8), size)
+        memory.locate(buffer, _OWN_START + (len(self._own) << 36), self._actor.scopes.tasks)
+        memory.attach(buffer, np.zeros(size, np.uint8))
+        why = "it is the orchestration's own memory, which the emulator does not read"
+        memory.forget(buffer, whole(buffer.shape), why)
+        memory.gaps[:] = [
+            "the orchestration's own loads and stores in memory that it made a tensor"
+        ]
+        self._own[view.address - _OWN_REACH] = buffer
+        self._actor.perform_now(External(Tensor(buffer, whole(buffer.shape))))
+        return buffer, _OWN_REACH

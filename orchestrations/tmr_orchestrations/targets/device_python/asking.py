@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 
 from tmr_actors.native.tether import run_tethered
-from tmr_actors.programs.cpp.orchestration import CONFIG, ENTRY, CppOrchestration
+from tmr_actors.programs.cpp.orchestration import CONFIG, ENTRY, TIME_LIMIT, CppOrchestration
 from tmr_actors.programs.cpp.program import CppProgram
 from tmr_orchestrations.targets.device_python.chip_run import ChipRun
 from tmr_orchestrations.targets.options import Loaded, Options, UsageError, with_options
@@ -15,12 +15,16 @@ from tmr_runtime.base.config import Config
 
 _CLUSTERS = {"a2a3": 24, "a5": 36}
 _SIMULATOR_CLUSTERS = 8
+_LIMITS_TO_READ = 12  # importing torch and making inputs may take this many time limits
 _RING_SIZES = "task_window", "heap", "dep_pool"
 
 
-def read_runs(reader: str, target: str, *words: str) -> list[ChipRun]:
+def read_runs(reader: str, target: str, options: Options, *words: str) -> list[ChipRun]:
     """What ``read(*words)`` returns, in the module of this folder that is named ``reader``."""
-    answer = run_tethered([sys.executable, "-P", "-m", __name__.rpartition(".")[0], reader, *words])
+    limit = options.for_cpp.get("time_limit", TIME_LIMIT)
+    seconds = str(min(_LIMITS_TO_READ * limit, 1e6) if limit > 0 else 0)
+    module = __name__.rpartition(".")[0]
+    answer = run_tethered([sys.executable, "-P", "-m", module, reader, seconds, *words])
     if not answer.stdout:
         raise UsageError(f"{target} ended Python while it was read (status {answer.returncode})")
     runs: list[ChipRun] | str = pickle.loads(answer.stdout)
@@ -44,7 +48,7 @@ def programs_of(runs: list[ChipRun], target: str, options: Options) -> Loaded:
         )
         program = CppProgram(with_options(cpp, options.for_cpp), run.arguments)
         program.title, program.gaps = f"{target} ({run.title})" if run.title else target, run.gaps
-        program.assumed = run.assumed
+        program.assumptions = [f"{name} = {value}" for name, value in run.assumed.items()]
         loaded.append((program, config))
     return loaded
 

@@ -5,6 +5,9 @@ from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 from typing import Any
 
+import attrs
+import numpy as np
+
 from tmr_actors.programs.cpp.scalars import as_word
 from tmr_orchestrations.targets.device_python.chip_run import Unusable
 from tmr_orchestrations.targets.device_python.inputs import Inputs
@@ -17,8 +20,8 @@ from tmr_orchestrations.targets.device_python.stand_ins import (
 from tmr_runtime.memory.sparse import TensorSpec
 from tmr_runtime.tensors.dtypes import as_dtype
 
-# Stand for addresses in other chips' memory. Only kernels would follow them.
-_CONTEXT, _WINDOW = 1 << 44, 3 << 43
+# Stand for addresses in other chips' memory. A kernel that follows one falls back.
+_CONTEXT, _WINDOW = 1 << 44, 5 << 42
 
 
 def submitted_runs(
@@ -42,7 +45,7 @@ class _Host:
     def __init__(self, names: dict[int, str], inputs: Inputs) -> None:
         self.runs: list[tuple[str, Any, dict[str, Any]]] = []
         self._names, self._inputs = names, inputs
-        self._written: dict[int, Any] = {}  # the tensors that earlier runs may write, by id
+        self._written: dict[int, Any] = {}  # the tensors that earlier runs may write, by storage
         self._windows: list[TensorSpec] = []  # kept, so that no id in _names is reused
 
     def submit_next_level(self, chip: Any, args: TaskArgs, *_: object, **__: object) -> None:
@@ -50,8 +53,8 @@ class _Host:
         for index, (tensor, _tag) in enumerate(args.tensors):
             name = self._names.get(id(tensor), f"tensor({index})")
             spec = self._inputs.spec(name, tensor)
-            if id(tensor) in self._written:
-                spec = TensorSpec(spec.shape, spec.dtype, None, "an earlier run may write it")
+            if _storage(tensor) in self._written:
+                spec = attrs.evolve(spec, values=None, why_unknown="an earlier run may write it")
             arguments[f"{name}({index})" if name in arguments else name] = spec
         arguments |= {f"scalar({n})": as_word(value) for n, value in enumerate(args.scalars)}
         self.runs.append((f"chip {len(self.runs)}", chip, arguments))
@@ -65,7 +68,7 @@ class _Host:
         """It is not run, so what it writes is unknown to later runs."""
         for tensor, tag in args.tensors if args else ():
             if tag != TensorArgType.INPUT:
-                self._written[id(tensor)] = tensor
+                self._written[_storage(tensor)] = tensor
 
     def copy_to(self, *_: object, **__: object) -> None:
         """It copies into a window, whose contents are unknown anyway."""
@@ -81,9 +84,20 @@ class _Host:
     def _buffer(self, name: str) -> SimpleNamespace:
         def tensor(shape: Sequence[int], dtype: Any) -> TensorSpec:
             why = "it lies in a window that other chips write"
-            spec = TensorSpec(tuple(shape), as_dtype(DataType(dtype).name), None, why)
+            spec = TensorSpec(
+                tuple(shape), as_dtype(DataType(dtype).name), None, why, is_window=True
+            )
             self._names[id(spec)] = name
             self._windows.append(spec)
             return spec
 
         return SimpleNamespace(base=_WINDOW, tensor=tensor)
+
+
+def _storage(tensor: Any) -> int:
+    """The same for all views of one tensor."""
+    if hasattr(tensor, "untyped_storage"):
+        return int(tensor.untyped_storage()._cdata)
+    while isinstance(tensor, np.ndarray) and isinstance(tensor.base, np.ndarray):
+        tensor = tensor.base
+    return id(tensor)

@@ -1,9 +1,12 @@
 """Calls the user's function for a run's inputs, so that weights cost no memory and runs repeat."""
 
-import importlib
+import importlib.util
+import itertools
 import random
+import re
 import sys
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,6 +20,7 @@ T = TypeVar("T")
 # Larger tensors keep only their shapes. Integers get more, as tables steer an orchestration.
 FLOAT_BYTES, INTEGER_BYTES = 1 << 20, 16 << 20
 _SECOND_TRY = 256
+_RNG = np.random.default_rng
 _TOO_LARGE = "the tensor is large, or made from one that is, so only its shape was kept"
 
 
@@ -26,11 +30,15 @@ class Inputs:
     def __init__(self) -> None:
         self._mode: Any = None
 
-    def generate(self, make: Callable[[], T]) -> T:
+    def generate(self, make: Callable[[], T], file: Path) -> T:
+        """``file`` is where ``make`` is written."""
+        imports_torch = file.exists() and re.search(rb"\b(import|from) torch\b", file.read_bytes())
+        if imports_torch and importlib.util.find_spec("torch"):  # perhaps only inside ``make``
+            importlib.import_module("torch")
         _seed()
         if "torch" not in sys.modules:
             return make()
-        shapes_only = importlib.import_module(f"{__package__}.shapes_only").ShapesOnly
+        shapes_only = importlib.import_module(f"{__package__}.shapes_only").shapes_only
         try:
             with shapes_only(FLOAT_BYTES, INTEGER_BYTES) as self._mode:
                 return make()
@@ -68,5 +76,8 @@ class Inputs:
 def _seed() -> None:
     random.seed(0)
     np.random.seed(0)
+    seeds = itertools.count()
+    vars(np.random)["default_rng"] = lambda seed=None: _RNG(next(seeds) if seed is None else seed)
     if torch := sys.modules.get("torch"):
         torch.manual_seed(0)
+        torch.use_deterministic_algorithms(True, warn_only=True)  # which fills torch.empty too

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+import attrs
 
 from tmr_actors.programs.cpp.scalars import as_word
 from tmr_orchestrations.targets.device_python import stand_ins
@@ -16,7 +16,7 @@ from tmr_orchestrations.targets.device_python.chip_run import ChipRun, Unusable,
 from tmr_orchestrations.targets.device_python.inputs import Inputs
 from tmr_runtime.formats.text import read_text
 from tmr_runtime.memory.sparse import TensorSpec
-from tmr_runtime.tensors.dtypes import as_dtype
+from tmr_runtime.tensors.dtypes import as_dtype, exactly
 
 _DTYPES = {"fp32": "float32", "fp16": "float16", "index": "int64", "fp4": "fp4e2m1"}
 
@@ -47,15 +47,22 @@ def _run(folder: Path, title: str, assumed: dict[str, float]) -> ChipRun:
         runtime=tables.get("RUNTIME_CONFIG", {}).get("runtime"),
         platform=str(meta.get("platform") or "").removesuffix("sim"),
     )
-    if not run.source.exists():  # the folder has been moved since the path was written
-        run.source = folder / "orchestration" / run.source.name
+    run.source = _moved(run.source, folder)
+    run.kernels = {n: attrs.evolve(k, path=_moved(k.path, folder)) for n, k in run.kernels.items()}
     values, inputs = _values(folder, meta), Inputs()
-    for name, value in inputs.generate(values).items():
+    for name, value in inputs.generate(values, folder / "golden.py").items():
         if isinstance(value, dict):
             value = _from_meta(value, assumed, run)
         is_tensor = isinstance(value, TensorSpec) or getattr(value, "ndim", 0) > 0
         run.arguments[name] = inputs.spec(name, value) if is_tensor else as_word(_plain(value))
     return run
+
+
+def _moved(path: Path, folder: Path) -> Path:
+    """Its paths are absolute, and the folder may have been moved since they were written."""
+    tails = (Path(*path.parts[-length:]) for length in range(len(path.parts) - 1, 1, -1))
+    inside = (folder / tail for tail in tails if (folder / tail).is_file())
+    return next(inside, path)
 
 
 def _meta(path: Path) -> dict[str, Any]:
@@ -100,7 +107,12 @@ def _from_meta(parameter: dict[str, Any], assumed: dict[str, float], run: ChipRu
     if name not in assumed:
         raise Unusable(f"nothing gives the scalar {name} a value: pass --assume {name}=VALUE")
     run.assumed[name] = assumed[name]
-    return int.from_bytes(np.array(assumed[name], dtype).tobytes(), "little")
+    try:
+        return int.from_bytes(exactly(assumed[name], dtype).tobytes(), "little")
+    except ValueError:
+        raise Unusable(
+            f"{name} is {dtype}, so it cannot be assumed to be {assumed[name]}"
+        ) from None
 
 
 def _plain(scalar: Any) -> Any:

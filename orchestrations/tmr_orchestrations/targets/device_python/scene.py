@@ -20,13 +20,16 @@ def read(file: str, class_name: str, case_name: str) -> list[ChipRun]:
     scene = _choose_scene(_import(Path(file).resolve()), class_name)
     cases = {str(case["name"]): case for case in scene.CASES} or {"default": {}}
     # By default simpler runs only the cases that are not manual, and the others may not even fit.
-    case_name = case_name or min(cases, key=lambda name: cases[name].get("manual") is True)
+    case_name = case_name or min(cases, key=lambda name: bool(cases[name].get("manual")))
     if case_name not in cases:
         raise Unusable(f"there is no case {case_name!r}: choose from {', '.join(cases)}")
     if not hasattr(scene, "generate_args"):
         raise Unusable(f"{scene.__name__} has no generate_args to give a run: write a manifest")
     case, inputs = cases[case_name], Inputs()
-    given = inputs.generate(lambda: scene().generate_args(case.get("params") or {}))
+    given = inputs.generate(lambda: scene().generate_args(case.get("params") or {}), Path(file))
+    names = [spec.name for spec in given.specs]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise Unusable(f"generate_args gives two arguments the name {twice[0]!r}")
     config, platforms = case.get("config") or {}, list(case.get("platforms") or ["a2a3"])
     common = {
         "runtime": scene.tmr_runtime,

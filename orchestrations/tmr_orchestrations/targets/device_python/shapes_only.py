@@ -1,11 +1,35 @@
 """A torch mode under which a large result is only a shape. Import it only once torch is loaded."""
 
+import contextlib
 import importlib
+from collections.abc import Iterator
 from typing import Any
 
 torch: Any = importlib.import_module("torch")
 _trees: Any = importlib.import_module("torch.utils._pytree")
 _Mode: Any = importlib.import_module("torch.utils._python_dispatch").TorchDispatchMode
+_FunctionMode: Any = torch.overrides.TorchFunctionMode
+_TAKE_VALUES_OUT = "numpy", "tolist", "__array__", "__dlpack__"
+
+
+@contextlib.contextmanager
+def shapes_only(float_bytes: int, integer_bytes: int) -> Iterator["ShapesOnly"]:
+    with ShapesOnly(float_bytes, integer_bytes) as mode, _KeepsHollowsIn(mode):
+        yield mode
+
+
+class _KeepsHollowsIn(_FunctionMode):  # type: ignore[misc]
+    """Some methods read a tensor's memory without an operation, and would find stale bytes."""
+
+    def __init__(self, mode: "ShapesOnly") -> None:
+        super().__init__()
+        self._mode = mode
+
+    def __torch_function__(self, function: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        name = getattr(function, "__name__", "")
+        if name in _TAKE_VALUES_OUT and self._mode.lacks_values(args[0]):
+            raise ValueError(f"{name} needs the values of a tensor that is too large to compute")
+        return function(*args, **kwargs or {})
 
 
 class ShapesOnly(_Mode):  # type: ignore[misc]

@@ -1,7 +1,7 @@
 """Reads a whole program file, so that a broken one is refused before anything runs."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import attrs
@@ -9,21 +9,23 @@ import msgspec
 
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.errors import FormatError
+from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Call
 from tmr_runtime.formats.nesting import check_nesting
 from tmr_runtime.formats.program.binding import Binder
 from tmr_runtime.formats.text import PathLike, read_lines
 from tmr_runtime.record import rows
+from tmr_runtime.record.observations import ByUnit
 
 _ROW = msgspec.json.Decoder(rows.Header | rows.CallRow)
 
 
 @attrs.frozen
 class ProgramFile:
-    name: str | None
-    note: str | None
+    header: rows.Header
     config: Config
     calls: list[Call]
+    observations: Mapping[TaskId, ByUnit]
 
 
 def read_program(path: PathLike, configure: Callable[[Config], Config]) -> ProgramFile:
@@ -42,7 +44,7 @@ def read_program(path: PathLike, configure: Callable[[Config], Config]) -> Progr
         for line, text in lines:
             with _blaming(path, line):
                 calls.append(binder.bind(_row(text)))
-    return ProgramFile(header.name, header.note, config, calls)
+    return ProgramFile(header, config, calls, binder.observations)
 
 
 def config_from(fields: dict[str, Any]) -> Config:

@@ -40,7 +40,13 @@ uint64_t end_of(const ChipTensor &view) {
 class Replay {
 public:
     Replay(const Definition &recorded, const Submission &graph)
-        : recorded_(recorded), graph_(graph) {}
+        : recorded_(recorded), graph_(graph) {
+        for (size_t place = 0; place < graph.arguments.size(); ++place) {
+            const PTO2TaskId owner = graph.arguments[place].tensor.owner_task_id;
+            if (owner.is_valid())
+                ids_[recorded.boundary[place].tensor.owner_task_id.raw] = owner;
+        }
+    }
 
     void operator()(const ScopeBegin &step) { send_scope_begin(step.mode, step.site); }
     void operator()(const ScopeEnd &step) { send_scope_end(step.site); }
@@ -88,25 +94,16 @@ private:
         }
     }
 
-    // The boundary tensor that a view was taken from: the smallest one that holds it.
+    // The boundary tensor that a view was taken from. If several hold it, any will do: add_form
+    // sees to it that they have all moved alike.
     std::optional<size_t> boundary_tensor_of(const ChipTensor &view) const {
-        std::optional<size_t> best;
         for (size_t place = 0; place < recorded_.boundary.size(); ++place) {
             const ChipTensor &whole = recorded_.boundary[place].tensor;
-            const bool holds = whole.buffer.addr == view.buffer.addr &&
-                               whole.start_offset <= view.start_offset &&
-                               end_of(view) <= end_of(whole);
-            if (holds && (!best || is_better(whole, recorded_.boundary[*best].tensor)))
-                best = place;
+            if (whole.buffer.addr == view.buffer.addr && whole.start_offset <= view.start_offset &&
+                end_of(view) <= end_of(whole))
+                return place;
         }
-        return best;
-    }
-
-    // Of two tensors alike in size, such as two columns, the one that starts nearer the view.
-    static bool is_better(const ChipTensor &one, const ChipTensor &other) {
-        if (one.numel() != other.numel())
-            return one.numel() < other.numel();
-        return one.start_offset > other.start_offset;
+        return std::nullopt;
     }
 
     const Definition &recorded_;
@@ -120,12 +117,15 @@ void add_form(std::vector<uint64_t> &key, const Submission &graph) {
     key.push_back(graph.scalars.size());
     for (const Argument &argument : graph.arguments) {
         const ChipTensor &tensor = argument.tensor;
-        const auto is_same = [&](const Argument &other) {
-            return other.tensor.buffer.addr == tensor.buffer.addr &&
-                   other.tensor.start_offset == tensor.start_offset;
-        };
-        const auto twin = std::find_if(graph.arguments.begin(), graph.arguments.end(), is_same);
-        key.push_back(twin - graph.arguments.begin());
+        for (const Argument *other = graph.arguments.data(); other != &argument; ++other) {
+            const ChipTensor &earlier = other->tensor;
+            const bool meets = earlier.buffer.addr == tensor.buffer.addr &&
+                               earlier.start_offset < end_of(tensor) &&
+                               tensor.start_offset < end_of(earlier);
+            if (meets)
+                key.insert(key.end(), {~uint64_t{0}, static_cast<uint64_t>(&argument - other),
+                                       tensor.start_offset - earlier.start_offset});
+        }
         key.push_back(static_cast<uint64_t>(tensor.dtype));
         const uint32_t rank = std::min<uint32_t>(tensor.ndims, MAX_TENSOR_DIMS);
         key.insert(key.end(), tensor.shapes, tensor.shapes + rank);

@@ -6,24 +6,9 @@
 // store can be reported only after it has happened, so that is done at the next opportunity.
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "hooks.h"
 
 namespace tmr {
-
-struct Arena {
-    uint64_t start;
-    uint64_t size;
-
-    bool holds(const volatile void *address) const {
-        return reinterpret_cast<uint64_t>(address) - start < size;
-    }
-};
-
-extern Arena arena;
-
-void before_load(const volatile void *address, size_t size);
-void before_store(const volatile void *address, size_t size);
 
 // Reports the last store, if it has not been, and unmaps the arena again. Code that has no hooks
 // then crashes on tensor data, instead of reading zeros.

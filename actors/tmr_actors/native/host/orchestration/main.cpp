@@ -1,12 +1,7 @@
 // The child process: `host SOCKET LIBRARY ENTRY CONFIG` loads a user's orchestration and runs it.
-#include <cxxabi.h>
 #include <dlfcn.h>
-#include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <vector>
 
 #include "calls.h"
@@ -20,13 +15,6 @@ namespace {
 using tmr::receive_word;
 using Entry = void (*)(const ChipTaskArgs &);
 using Configure = PTO2OrchestrationConfig (*)(const ChipTaskArgs &);
-
-void prepare_process() {
-    prctl(PR_SET_PDEATHSIG, SIGKILL); // an emulator that is killed cannot stop us itself
-    const rlimit no_core_file = {0, 0};
-    setrlimit(RLIMIT_CORE, &no_core_file);
-    setvbuf(stdout, nullptr, _IONBF, 0);
-}
 
 ChipTensor receive_tensor() {
     ChipTensor tensor;
@@ -49,14 +37,9 @@ void receive_arguments(ChipTaskArgs &args) {
         args.add_scalar(receive_word());
 }
 
-std::string explain_load_error(const std::string &error) {
-    const std::string marker = "undefined symbol: ";
-    const size_t found = error.rfind(marker);
-    if (found == std::string::npos)
-        return error;
-    const char *symbol = error.c_str() + found + marker.size();
-    const char *readable = abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr);
-    return std::string("it uses ") + (readable ? readable : symbol) + ", which it does not define";
+[[noreturn]] void refuse_for_lack_of(const std::string &function) {
+    const std::string cause = "it has no extern \"C\" function named " + function;
+    tmr::end_with(tmr::Ending::UNLOADABLE, cause.c_str());
 }
 
 void check_count(Configure configure, const ChipTaskArgs &args) {
@@ -74,9 +57,10 @@ int main(int count, char **words) {
     if (count != 5)
         return 2;
     const char *library_path = words[2], *entry_name = words[3], *config_name = words[4];
-    prepare_process();
     tmr::open_channel(atoi(words[1]));
-    tmr::catch_failures(library_path);
+    tmr::user_library = library_path;
+    tmr::catch_failures();
+    tmr::before_crash_report = tmr::settle_pointers;
 
     tmr::arena = {receive_word(), receive_word()};
     tmr::start_calls({receive_word(), receive_word(), receive_word(), receive_word()});
@@ -85,15 +69,14 @@ int main(int count, char **words) {
 
     void *library = dlopen(library_path, RTLD_NOW);
     if (!library)
-        tmr::end_with(tmr::Ending::UNLOADABLE, explain_load_error(dlerror()).c_str());
+        tmr::end_with(tmr::Ending::UNLOADABLE, tmr::explain_load_error().c_str());
     const auto entry = reinterpret_cast<Entry>(dlsym(library, entry_name));
-    if (!entry) {
-        const std::string cause =
-            "it has no extern \"C\" function named " + std::string(entry_name);
-        tmr::end_with(tmr::Ending::UNLOADABLE, cause.c_str());
-    }
+    if (!entry)
+        refuse_for_lack_of(entry_name);
     if (const auto configure = reinterpret_cast<Configure>(dlsym(library, config_name)))
         check_count(configure, args);
+    else if (strcmp(config_name, "aicpu_orchestration_config") != 0) // only that one is optional
+        refuse_for_lack_of(config_name);
     if (!rt_is_fatal())
         entry(args);
     tmr::settle_pointers();

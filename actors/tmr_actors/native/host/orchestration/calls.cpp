@@ -13,7 +13,8 @@ namespace tmr {
 namespace {
 
 constexpr uint64_t OUTPUT_ALIGNMENT = 1024;
-constexpr uint64_t OUTPUT_GAP = 4096; // so that running off one tensor does not reach the next
+// So that running off one tensor does not reach the next. tensors.py spaces externals alike.
+constexpr uint64_t LEAST_GAP = 4 << 20;
 
 Chip chip;
 uint64_t scope_depth = 0;
@@ -27,7 +28,7 @@ void place_output(Argument &output, PTO2TaskId owner) {
     init_tensor_from_create_info(output.tensor, output.info,
                                  reinterpret_cast<void *>(chip.next_address), bytes);
     output.tensor.owner_task_id = owner;
-    chip.next_address += bytes + OUTPUT_GAP;
+    chip.next_address += ((2 * bytes + LEAST_GAP - 1) / LEAST_GAP + 1) * LEAST_GAP;
 }
 
 void put_arguments(Message &message, const std::vector<Argument> &arguments) {

@@ -1,0 +1,136 @@
+"""The memory of a run that has C++ kernels. Its bytes are in their process.
+
+That process knows of each byte whether anybody computed it, so here a value becomes unknown when
+its writer runs, and not when it is submitted. ``unknowns`` serves only to name that writer.
+"""
+
+import bisect
+from typing import Any
+
+import numpy as np
+
+from tmr_actors.native.kernel_process import Box, KernelProcess
+from tmr_runtime.calls.call import INPUT, Predicate, Task
+from tmr_runtime.memory.stores import ElementMemory, lay_out
+from tmr_runtime.regions.region import Region, axes, span
+from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.tensors.dtypes import Array, poison_byte
+
+
+class RemoteMemory(ElementMemory):
+    """With ``has_arrays``, the bytes that it was given are the user's, and get the results."""
+
+    def __init__(self, process: KernelProcess, has_arrays: bool) -> None:
+        super().__init__()
+        self.process, self._has_arrays = process, has_arrays
+        self.buffers: dict[int, Buffer] = {}  # by address
+        self.windows: list[Buffer] = []  # which other chips may write
+        self.guessed: set[int] = set()  # the ids of predicates that nothing could decide
+        self._addresses: dict[Buffer, int] = {}
+        self._starts: list[int] = []
+        self._given: dict[Buffer, Array] = {}
+        self._lent: list[Array] = []
+        self._lacking: list[str] = []
+
+    def attach(self, buffer: Buffer, data: Array) -> None:
+        if buffer not in self._addresses:  # or else it is the orchestration's own, and unknown
+            self._given[buffer] = data
+
+    def locate(self, buffer: Buffer, address: int, tasks_before: int) -> None:
+        self.buffers[address], self._addresses[buffer] = buffer, address
+        bisect.insort(self._starts, address)
+        width = buffer.dtype.itemsize
+        self.process.add(address, buffer.size * width, width, tasks_before, bool(buffer.owner))
+        if buffer in self._given:
+            self.process.fill(address, self._given[buffer].tobytes())
+
+    def address_of(self, buffer: Buffer) -> int:
+        return self._addresses[buffer.base or buffer] + buffer.base_offset
+
+    def describe(self, address: int) -> str:
+        """The element that has this address."""
+        buffer = self.buffers[start := self._starts[bisect.bisect(self._starts, address) - 1]]
+        return buffer.describe(span((address - start) // buffer.dtype.itemsize, 1))
+
+    def place(self, task: Task, address: int) -> None:
+        lay_out(task, address)
+        for output in task.outputs:
+            if output.initial_value is not None:
+                initial = np.array(output.initial_value, output.tensor.dtype).tobytes()
+                self.process.fill(self._addresses[output.tensor.buffer], initial)
+
+    def read(self, buffer: Buffer, span: Region) -> Array:
+        return self._fetch(buffer, span)[0]
+
+    def write(self, buffer: Buffer, span: Region, value: Any) -> None:
+        data = np.full(span.shape, value, buffer.dtype).tobytes()
+        self.process.write(self._box(buffer, span), data)
+
+    def forget(self, buffer: Buffer, region: Region, writer: object) -> None:
+        super().forget(buffer, region, writer)
+        self.lose(buffer, region)
+
+    def lose(self, buffer: Buffer, region: Region) -> None:
+        """Make these elements unknown, whoever is to blame."""
+        if not region.is_empty:
+            strides, shape = zip(*axes(region.shape, region.strides) or [(1, 1)], strict=True)
+            self.process.forget(self._box(buffer, region._replace(shape=shape, strides=strides)))
+
+    def why_unknown(self, buffer: Buffer, region: Region) -> object | None:
+        if region.is_empty or self._fetch(buffer, region)[1]:
+            return None
+        return self.unknowns.writer_of(buffer, region) or "no kernel has computed it"
+
+    def passes(self, predicate: Predicate) -> bool:
+        buffer = predicate.tensor.buffer
+        element, is_known = self._fetch(buffer, predicate.region)
+        if is_known:
+            return predicate.is_true_of(element)
+        self.unknowns.assumed_predicates += 1
+        if (assumed := self.unknowns.assumed(buffer, predicate.region)) is not None:
+            return predicate.is_true_of(assumed)
+        self.guessed.add(id(predicate))
+        return True
+
+    def views(self, task: Task) -> list[Array]:
+        """Copies, for a NumPy kernel. ``take_back`` must follow."""
+        self._lent = [self._fetch(a.tensor.buffer, a.tensor.region)[0] for a in task.args]
+        for argument, array in zip(task.args, self._lent, strict=True):
+            array.setflags(write=argument.kind is not INPUT)
+        return self._lent
+
+    def take_back(self, task: Task) -> None:
+        for argument, array in zip(task.args, self._lent, strict=True):
+            if argument.kind is not INPUT and array.size:
+                self.write(argument.tensor.buffer, argument.tensor.region, array)
+
+    def why_not_computed(self) -> str | None:
+        if not self._has_arrays:
+            return "results: kernels are observed rather than computed"
+        lacking = ", ".join(self._lacking)
+        return f"the results in {lacking}, which no kernel computed in full" if lacking else None
+
+    def close(self) -> None:
+        try:
+            for buffer, data in self._given.items() if self._has_arrays else ():
+                if self.process.is_idle and buffer in self._addresses and not buffer.read_only:
+                    results, is_known = self._fetch(buffer, span(0, buffer.size))
+                    data[...] = results.view(np.uint8)
+                    self._lacking += [buffer.name] * (not is_known)
+        finally:
+            self.process.close()
+
+    def _fetch(self, buffer: Buffer, region: Region) -> tuple[Array, bool]:
+        """The elements, with poison for those that are unknown, and whether all are known."""
+        if region.is_empty:
+            return np.empty(region.shape, buffer.dtype), True
+        answer = self.process.read(self._box(buffer, region))
+        data = np.frombuffer(answer.data, np.uint8).copy()
+        if answer.known:
+            data[~np.frombuffer(answer.known, bool)] = poison_byte(buffer.dtype)
+        return data.view(buffer.dtype).reshape(region.shape), not answer.known
+
+    def _box(self, buffer: Buffer, region: Region) -> Box:
+        width, root = buffer.dtype.itemsize, self._addresses[buffer.base or buffer]
+        start = root + buffer.base_offset + region.offset * width
+        return Box(root, start, width, region.shape, region.strides)

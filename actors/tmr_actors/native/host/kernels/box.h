@@ -1,0 +1,93 @@
+// The bytes that one transfer moves: runs of one length, in up to five nested loops.
+#pragma once
+
+#include "buffer.h"
+#include "footprint.h"
+#include "tmr/observer.h"
+
+namespace tmr {
+
+struct Box {
+    // With all of a tensor's shape.
+    static Box whole(const Global &global) {
+        Box box{global.address, global.width};
+        const bool has_runs = global.strides[4] == 1;
+        for (int axis = 0; axis < 5 - has_runs; ++axis)
+            box.add_loop(global.shape[axis], global.strides[axis] * global.width);
+        box.length *= has_runs ? global.shape[4] : 1;
+        return box;
+    }
+
+    uint64_t address;
+    int64_t length;
+    int loops = 0;
+    int64_t counts[5] = {}, strides[5] = {}; // the outermost first
+
+    void add_loop(int64_t count, int64_t stride) {
+        if (count <= 0)
+            length = 0;
+        if (count > 1) {
+            counts[loops] = count;
+            strides[loops++] = stride;
+        }
+    }
+
+    // Each of these gives offsets in `buffer`, in the order of the loops.
+    template <typename Action>
+    void for_each_rectangle(const Buffer &buffer, Action action) const {
+        if (length > 0)
+            walk(0, static_cast<int64_t>(address - buffer.address), action);
+    }
+
+    template <typename Action>
+    void for_each_row(const Buffer &buffer, Action action) const {
+        for_each_rectangle(buffer, [&](const Rectangle &rectangle) {
+            for (int64_t row = 0; row < rectangle.rows; ++row)
+                action(rectangle.start + row * rectangle.pitch);
+        });
+    }
+
+    void forget_in(Buffer &buffer) const {
+        if (!buffer.knows_nothing())
+            for_each_row(buffer, [&](int64_t start) { buffer.forget(start, length); });
+    }
+
+private:
+    template <typename Action>
+    void walk(int loop, int64_t start, Action &action) const {
+        if (loops == 0)
+            return action(Rectangle{start, length});
+        if (loop == loops - 1)
+            return action(Rectangle{start, length, counts[loop], strides[loop]});
+        for (int64_t turn = 0; turn < counts[loop]; ++turn)
+            walk(loop + 1, start + turn * strides[loop], action);
+    }
+};
+
+// The bytes of a box with their flags, packed in the order of its loops.
+struct Contents {
+    Contents(const Buffer &buffer, const Box &box) {
+        box.for_each_row(buffer, [&](int64_t start) {
+            const size_t done = bytes.size();
+            bytes.resize(done + box.length);
+            known.resize(done + box.length);
+            buffer.read(start, box.length, &bytes[done], &known[done]);
+        });
+    }
+    explicit Contents(std::string given) : bytes(std::move(given)), known(bytes.size(), true) {}
+
+    bool is_known() const { return known.find('\0') == std::string::npos; }
+
+    // The box must have as many bytes.
+    void write_to(Buffer &buffer, const Box &box) const {
+        size_t done = 0;
+        box.for_each_row(buffer, [&](int64_t start) {
+            buffer.write(start, box.length, &bytes[done], &known[done]);
+            done += box.length;
+        });
+    }
+
+    std::string bytes, known;
+};
+
+} // namespace tmr

@@ -1,0 +1,131 @@
+// The kernels' process: `host SOCKET` keeps a run's tensor data, and runs units as it is asked to.
+// native/kernel_process.py writes the requests.
+#include <deque>
+#include <dlfcn.h>
+#include <stdlib.h>
+
+#include "channel.h"
+#include "failures.h"
+#include "unit.h"
+
+namespace {
+
+using tmr::Buffer;
+using tmr::receive_word;
+
+// A ChipTensor, which starts with its buffer's address.
+struct alignas(64) Descriptor {
+    uint64_t address;
+    char rest[120];
+};
+
+struct Library {
+    std::string path;
+    void (*entry)(int64_t *words);
+};
+
+std::deque<Library> libraries;
+
+std::string receive_bytes() {
+    std::string bytes(receive_word(), 0);
+    tmr::receive(bytes.data(), bytes.size());
+    return bytes;
+}
+
+Buffer &receive_buffer() { return *tmr::buffer_at(receive_word()); }
+
+tmr::Box receive_box() {
+    tmr::Global view = {};
+    view.address = receive_word();
+    view.width = receive_word();
+    tmr::receive(view.shape, sizeof view.shape);
+    tmr::receive(view.strides, sizeof view.strides);
+    return tmr::Box::whole(view);
+}
+
+void add() {
+    const uint64_t address = receive_word(), size = receive_word(), width = receive_word();
+    Buffer &buffer = tmr::add_buffer(address, size, width);
+    buffer.made_after = receive_word();
+    buffer.starts_unwritten = receive_word();
+}
+
+void fill() {
+    Buffer &buffer = receive_buffer();
+    buffer.reset(receive_bytes());
+    buffer.starts_unwritten = false;
+}
+
+void forget() {
+    Buffer &buffer = receive_buffer();
+    const tmr::Box box = receive_box();
+    if (box.length >= buffer.size)
+        buffer.reset();
+    box.forget_in(buffer);
+}
+
+void write_box() {
+    Buffer &buffer = receive_buffer();
+    const tmr::Box box = receive_box();
+    tmr::Contents(receive_bytes()).write_to(buffer, box);
+}
+
+void read_box() {
+    const Buffer &buffer = receive_buffer();
+    const tmr::Contents contents(buffer, receive_box());
+    tmr::Message(tmr::Tag::DATA, 2)
+        .bytes(contents.bytes)
+        .bytes(contents.is_known() ? "" : contents.known)
+        .send();
+}
+
+// Answers with why the library cannot be used, or with no bytes.
+void load() {
+    Library &library = libraries.emplace_back(Library{receive_bytes(), nullptr});
+    tmr::user_library = library.path.c_str();
+    std::string problem;
+    if (void *loaded = dlopen(library.path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
+        library.entry = reinterpret_cast<void (*)(int64_t *)>(dlsym(loaded, "kernel_entry"));
+        problem = library.entry ? "" : "it has no extern \"C\" function named kernel_entry";
+    } else {
+        problem = tmr::explain_load_error();
+    }
+    tmr::Message(tmr::Tag::DATA, 2).bytes(problem).bytes("").send();
+}
+
+void run() {
+    static Descriptor tensors[tmr::BLOCK_WORD];
+    const Library &library = libraries[receive_word()];
+    int32_t block[2], lane;
+    for (int32_t *number : {&block[0], &block[1], &lane})
+        *number = static_cast<int32_t>(receive_word());
+
+    int64_t words[tmr::WORDS] = {};
+    tmr::Launch launch{library.entry, words, receive_word(), lane, {}};
+    const uint64_t tensor_count = receive_word(), scalar_count = receive_word();
+    tmr::receive(tensors, tensor_count * sizeof(Descriptor));
+    for (uint64_t place = 0; place < tensor_count; ++place) {
+        words[place] = reinterpret_cast<int64_t>(&tensors[place]);
+        if (Buffer *buffer = tmr::buffer_at(tensors[place].address))
+            launch.arguments.push_back(buffer);
+    }
+    tmr::receive(words + tensor_count, scalar_count * sizeof *words);
+    words[tmr::BLOCK_WORD] = reinterpret_cast<int64_t>(block);
+    words[tmr::LANE_WORD] = reinterpret_cast<int64_t>(&lane);
+    tmr::user_library = library.path.c_str();
+    tmr::run_unit(launch);
+}
+
+} // namespace
+
+int main(int count, char **words) {
+    if (count != 2)
+        return 2;
+    tmr::open_channel(atoi(words[1]));
+    tmr::catch_failures();
+    tmr::arena = {receive_word(), receive_word()};
+    // In the order of Request, in kernel_process.py.
+    void (*const answers[])() = {add, fill, forget, write_box, read_box, load, run};
+    while (true)
+        answers[receive_word()]();
+}

@@ -1,0 +1,261 @@
+#include "unit.h"
+
+#include <algorithm>
+#include <dlfcn.h>
+#include <map>
+#include <setjmp.h>
+#include <stdio.h>
+#include <tuple>
+#include <utility>
+
+#include "channel.h"
+#include "failures.h"
+
+namespace tmr {
+namespace {
+
+// Where a scene's communication contexts and windows are said to be. device_python/host.py agrees.
+constexpr Arena OTHER_CHIPS = {uint64_t{1} << 44, uint64_t{3} << 42};
+constexpr uint64_t FARTHEST_OVERRUN = uint64_t{1} << 40; // past that, a pointer is simply wild
+constexpr uint64_t TICKS_A_CALL = 1000; // so that a kernel which waits for the clock soon goes on
+
+// The bytes that a unit's tile instructions have written in one buffer.
+class OwnWrites {
+public:
+    void add(const Rectangle &bytes) { unsorted_.add(bytes); }
+
+    void mark(int64_t start, std::string &flags) {
+        const Footprint latest = std::exchange(unsorted_, {});
+        for (const Rectangle &each : latest.rectangles()) {
+            for (int64_t row = 0; row < each.rows; ++row)
+                insert(each.start + row * each.pitch, each.start + row * each.pitch + each.length);
+        }
+        const int64_t end = start + static_cast<int64_t>(flags.size());
+        for (auto run = runs_.upper_bound(start); run != runs_.end() && run->second < end; ++run) {
+            const int64_t from = std::max(start, run->second);
+            memset(&flags[from - start], true, std::min(end, run->first) - from);
+        }
+    }
+
+private:
+    void insert(int64_t start, int64_t end) {
+        for (auto run = runs_.lower_bound(start); run != runs_.end() && run->second <= end;
+             run = runs_.erase(run)) {
+            start = std::min(start, run->second);
+            end = std::max(end, run->first);
+        }
+        runs_[end] = start;
+    }
+
+    Footprint unsorted_;              // most units never read what they write, so this is lazy
+    std::map<int64_t, int64_t> runs_; // each one's start, by its end
+};
+
+struct Key {
+    Buffer *buffer;
+    Manner how;
+
+    auto rank() const {
+        return std::tuple(how.place, buffer->address, how.mode, how.is_cached, how.is_written);
+    }
+    bool operator<(const Key &other) const { return rank() < other.rank(); }
+};
+
+struct Overrun {
+    int64_t first_byte, last_byte;
+};
+
+struct Unit {
+    const Launch *launch = nullptr;
+    std::map<Key, Footprint> elements;
+    std::map<Key, Overrun> overruns;
+    std::map<Buffer *, OwnWrites> own_writes;
+    uint64_t ticks = 0;
+    Stop stop = Stop::NONE;
+    Place stopped_at = 0;
+    const char *instruction = "";
+    uint64_t address = 0;
+};
+
+Unit unit;
+jmp_buf way_out;
+
+// A line is its file's name and its number. Scalar code has an address, and the number 0.
+using Where = std::pair<const void *, int>;
+std::map<Where, Place> places;
+std::vector<Where> undescribed;
+
+Place number_of(Where where) {
+    const auto [known, is_new] = places.try_emplace(where, static_cast<Place>(places.size()));
+    if (is_new)
+        undescribed.push_back(where);
+    return known->second;
+}
+
+void note_inside(Buffer &buffer, const Rectangle &bytes, Manner manner) {
+    Footprint &footprint = unit.elements[{&buffer, manner}];
+    const int64_t width = buffer.width, together = bytes.pitch % width ? 1 : bytes.rows;
+    for (int64_t row = 0; row < bytes.rows; row += together) {
+        const int64_t start = bytes.start + row * bytes.pitch;
+        const int64_t first = start / width, end = (start + bytes.length + width - 1) / width;
+        footprint.add({first, end - first, together, bytes.pitch / width});
+    }
+}
+
+void note_outside(Buffer &buffer, int64_t start, int64_t end, Manner manner) {
+    const Key key{&buffer, {manner.mode, manner.place}};
+    Overrun &overrun = unit.overruns.try_emplace(key, Overrun{start, end - 1}).first->second;
+    overrun = {std::min(overrun.first_byte, start), std::max(overrun.last_byte, end - 1)};
+}
+
+void put_places(Message &message) {
+    message.array(undescribed.size());
+    for (const auto &[pointer, line] : std::exchange(undescribed, {})) {
+        Dl_info library;
+        if (line)
+            message.site({line, static_cast<const char *>(pointer)});
+        else if (dladdr(pointer, &library)) // one back, since it returns to just past the call
+            message.number(static_cast<const char *>(pointer) -
+                           static_cast<char *>(library.dli_fbase) - 1);
+        else
+            message.number(0);
+    }
+}
+
+void put_touches(Message &message) {
+    std::vector<std::pair<Key, Series>> touches;
+    for (auto &[key, footprint] : unit.elements) {
+        for (const Series &series : footprint.as_series())
+            touches.emplace_back(key, series);
+    }
+    message.array(touches.size());
+    for (const auto &[key, series] : touches) {
+        const Rectangle &first = series.first;
+        message.array(7).number(key.buffer->address).number(first.start);
+        message.array(5).number(series.count).number(series.step);
+        message.number(first.rows).number(first.pitch).number(first.length);
+        message.number(static_cast<uint64_t>(key.how.mode)).number(key.how.place);
+        message.flag(key.how.is_cached).flag(key.how.is_written);
+    }
+}
+
+void report() {
+    Message message(Tag::RAN, 4);
+    put_places(message);
+    put_touches(message);
+    message.array(unit.overruns.size());
+    for (const auto &[key, overrun] : unit.overruns) {
+        message.array(5).number(key.buffer->address);
+        message.signed_number(overrun.first_byte).signed_number(overrun.last_byte);
+        message.number(static_cast<uint64_t>(key.how.mode)).number(key.how.place);
+    }
+    if (unit.stop == Stop::NONE) {
+        message.nothing();
+    } else {
+        message.array(4).number(static_cast<uint64_t>(unit.stop)).number(unit.stopped_at);
+        message.bytes(unit.instruction).number(unit.address);
+    }
+    message.send();
+}
+
+} // namespace
+
+Place place_of(Site site) { return number_of({site.file, site.line}); }
+
+Place place_of(Caller caller) { return number_of({caller, 0}); }
+
+void run_unit(const Launch &launch) {
+    unit = {};
+    unit.launch = &launch;
+    vec_memory().reset();
+    if (!setjmp(way_out))
+        launch.entry(launch.words);
+    flush_scalars(unit.stop != Stop::NONE);
+    report();
+}
+
+void stop(Stop why, Place place, const char *instruction, uint64_t address) {
+    unit.stop = why;
+    unit.stopped_at = place;
+    unit.instruction = instruction;
+    unit.address = address;
+    longjmp(way_out, 1);
+}
+
+Buffer &tensor_near(uint64_t address, Place place) {
+    if (OTHER_CHIPS.holds(reinterpret_cast<Address>(address)))
+        stop(Stop::OTHER_CHIP, place);
+    Buffer *buffer = buffer_at(address);
+    if (buffer && buffer->made_after <= unit.launch->order)
+        return *buffer;
+    const auto distance = [=](const Buffer *to) {
+        return address < to->address
+                   ? to->address - address
+                   : address - to->address - std::min<uint64_t>(to->size, address - to->address);
+    };
+    const std::vector<Buffer *> &given = unit.launch->arguments;
+    const auto nearest = std::min_element(given.begin(), given.end(), [&](Buffer *a, Buffer *b) {
+        return distance(a) < distance(b);
+    });
+    if (nearest == given.end() || distance(*nearest) > FARTHEST_OVERRUN) {
+        char cause[80];
+        snprintf(cause, sizeof cause, "the address %#llx is near none of its tensors",
+                 static_cast<unsigned long long>(address));
+        end_with(Ending::CRASH, cause);
+    }
+    return **nearest;
+}
+
+Buffer &vec_memory() {
+    static Buffer memory(VEC_MEMORY, VEC_BYTES, 1);
+    return memory;
+}
+
+void note(Buffer &buffer, const Rectangle &given, Manner manner) {
+    const Rectangle bytes = given.normalised();
+    if (bytes.start >= 0 && bytes.end() <= buffer.size)
+        return note_inside(buffer, bytes, manner);
+    for (int64_t row = 0; row < bytes.rows; ++row) {
+        const int64_t start = bytes.start + row * bytes.pitch, end = start + bytes.length;
+        const int64_t first = std::max<int64_t>(start, 0), last = std::min(end, buffer.size);
+        if (start < 0)
+            note_outside(buffer, start, std::min<int64_t>(end, 0), manner);
+        if (first < last)
+            note_inside(buffer, {first, last - first}, manner);
+        if (end > buffer.size)
+            note_outside(buffer, std::max(start, buffer.size), end, manner);
+    }
+}
+
+void note_in_order(Buffer &buffer, const Rectangle &bytes, Manner manner) {
+    const auto own = unit.own_writes.find(&buffer);
+    const bool may_be_written = own != unit.own_writes.end() || !buffer.knows_nothing();
+    if (manner.mode == Mode::WRITE || !buffer.starts_unwritten || !may_be_written) {
+        note(buffer, bytes, manner);
+    } else {
+        std::string values(bytes.length, 0), is_written(bytes.length, false);
+        for (int64_t row = 0; row < bytes.rows; ++row) {
+            const int64_t start = bytes.start + row * bytes.pitch;
+            buffer.read(start, bytes.length, values.data(), is_written.data());
+            if (own != unit.own_writes.end())
+                own->second.mark(start, is_written);
+            for_each_run(is_written.data(), bytes.length,
+                         [&](int64_t at, int64_t length, bool is_set) {
+                             manner.is_written = is_set;
+                             note(buffer, {start + at, length}, manner);
+                         });
+        }
+    }
+    if (manner.mode == Mode::WRITE && buffer.starts_unwritten)
+        unit.own_writes[&buffer].add(bytes);
+}
+
+void stop_to_wait(const char *instruction, Site site) {
+    stop(Stop::WAIT, place_of(site), instruction);
+}
+
+int32_t lane_number() { return unit.launch->lane; }
+
+uint64_t next_tick() { return unit.ticks += TICKS_A_CALL; }
+
+} // namespace tmr

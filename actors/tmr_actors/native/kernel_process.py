@@ -1,0 +1,110 @@
+"""The process that keeps a run's tensor data and runs its C++ kernels: ``host/kernels/main.cpp``.
+
+A kernel that goes wild can harm only that process. Requests that need no answer are sent along
+with the next one that does.
+"""
+
+import enum
+import os
+import struct
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from tmr_actors.native import messages
+from tmr_actors.native.child import CORRUPT, Child
+from tmr_runtime.regions.region import Dims
+
+T = TypeVar("T", messages.Data, messages.Ran)
+
+_DECODER = msgspec.msgpack.Decoder(messages.Answer)
+# Hooks look at tensors, and below those at other chips' windows and at the unit's own tiles.
+_HOOKED_ADDRESSES = 1 << 44, 3 << 44
+
+
+class _Request(enum.IntEnum):
+    ADD = 0
+    FILL = 1
+    FORGET = 2
+    WRITE = 3
+    READ = 4
+    LOAD = 5
+    RUN = 6
+
+
+class Box(NamedTuple):
+    """Elements of the buffer that is at ``buffer``, from the address ``start``."""
+
+    buffer: int
+    start: int
+    width: int
+    shape: Dims
+    strides: Dims
+
+    def words(self) -> Dims:
+        ones = (1,) * (5 - len(self.shape))
+        return self.buffer, self.start, self.width, *ones, *self.shape, *ones, *self.strides
+
+
+class Ended(Exception):
+    """The process is no more."""
+
+    def __init__(self, end: messages.End) -> None:
+        super().__init__(end.cause.decode(errors="replace"))
+        self.end = end
+
+
+class KernelProcess:
+    """It is started by the first request that needs an answer. Those may raise ``Ended``."""
+
+    def __init__(self, host: Callable[[], Path], time_limit: float) -> None:
+        self._host, self.time_limit = host, time_limit
+        self._child: Child[messages.Answer] | None = None
+        self._unsent = bytearray(struct.pack("=2Q", *_HOOKED_ADDRESSES))
+        self.is_idle = True  # it is neither in a request nor ended
+
+    def add(self, address: int, size: int, width: int, tasks_before: int, is_output: bool) -> None:
+        """A new buffer, all of which is unknown."""
+        self._put(_Request.ADD, address, size, width, tasks_before, is_output)
+
+    def fill(self, address: int, pattern: bytes) -> None:
+        self._put(_Request.FILL, address, len(pattern), data=pattern)
+
+    def forget(self, box: Box) -> None:
+        self._put(_Request.FORGET, *box.words())
+
+    def write(self, box: Box, data: bytes) -> None:
+        self._put(_Request.WRITE, *box.words(), len(data), data=data)
+
+    def read(self, box: Box) -> messages.Data:
+        self._put(_Request.READ, *box.words())
+        return self._answer(messages.Data)
+
+    def load(self, library: Path) -> str:
+        """Libraries are numbered in the order of loading. Returns why it cannot be run, if so."""
+        self._put(_Request.LOAD, len(path := os.fsencode(library)), data=path)
+        return self._answer(messages.Data).data.decode(errors="replace")
+
+    def run(self, library: int, block: int, blocks: int, lane: int, task: bytes) -> messages.Ran:
+        self._put(_Request.RUN, library, block, blocks, lane, data=task)
+        return self._answer(messages.Ran)
+
+    def close(self) -> None:
+        if self._child:
+            self._child.close()
+
+    def _put(self, *words: int, data: bytes = b"") -> None:
+        self._unsent += struct.pack(f"={len(words)}Q", *words)
+        self._unsent += data
+
+    def _answer(self, kind: type[T]) -> T:
+        self.is_idle = False
+        self._child = self._child or Child(self._host(), (), _DECODER, self.time_limit)
+        self._child.send(self._unsent)
+        self._unsent.clear()
+        if not isinstance(answer := self._child.receive_now(), kind):
+            raise Ended(answer if isinstance(answer, messages.End) else CORRUPT)
+        self.is_idle = True
+        return answer

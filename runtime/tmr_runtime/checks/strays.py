@@ -1,0 +1,92 @@
+"""Finds what C++ kernels touch without declaring it: outside their views, or beside a tensor."""
+
+import functools
+
+from tmr_runtime.base.wording import at, many
+from tmr_runtime.calls.call import INPUT, Accessor, Task
+from tmr_runtime.checks.protocol import Check
+from tmr_runtime.findings.finding import Finding, Side, origin_of
+from tmr_runtime.findings.rules import RULES
+from tmr_runtime.record.accesses import READ, Access
+from tmr_runtime.record.observations import Overrun
+from tmr_runtime.regions.elements import lies_within
+from tmr_runtime.regions.region import whole
+
+
+class StrayCheck(Check):
+    def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
+        if isinstance(call, Accessor) or not (units := self.recording.observations.get(call.id)):
+            return
+        origin, counted = origin_of(call), set()
+        for access in (access for access in accesses if access.is_stray):
+            kind = f"undeclared_{access.verb}"
+            key = self.groups.key(kind, origin, origin, access.argument, RULES[kind].severity)
+            self.groups.add_many(key, key not in counted, functools.partial(_undeclared, access))
+            counted.add(key)
+        for unit in sorted(units):
+            for overrun in units[unit].overruns:
+                self.groups.add(_out_of_bounds(call, unit, overrun))
+
+
+def declaring_fix(stray: Access) -> str:
+    """How to declare an access that the task's arguments do not allow."""
+    task, tag = stray.call, "add_input" if stray.mode is READ else "add_inout"
+    if _is_inside_input(stray):
+        return f"pass {stray.buffer.name} to {task}{at(task.site)} with add_inout, not add_input"
+    if stray.argument is None:
+        return f"pass a view that holds {stray.what} to {task}{at(task.site)}, with {tag}"
+    retag = f", and pass it with {tag}" if stray.kind is INPUT and stray.mode is not READ else ""
+    return f"widen the view {stray.tensor}{at(task.site)} to hold {stray.what}{retag}"
+
+
+def _is_inside_input(stray: Access) -> bool:
+    view = stray.tensor.buffer.in_base(stray.tensor.region)[1]
+    return stray.kind is INPUT and lies_within(stray.region, [view])
+
+
+def _undeclared(stray: Access) -> Finding:
+    if _is_inside_input(stray):
+        cause, where = "input", "which it takes as an INPUT"
+    elif stray.argument is None:
+        cause, where = "outside_views", "and that tensor is none of its arguments"
+    else:
+        cause, where = "outside_views", f"which goes outside its view, {stray.tensor}"
+    claim = "nothing" if stray.argument is None else str(stray.tensor)
+    return Finding(
+        kind=f"undeclared_{stray.verb}",
+        summary=f"{stray.who_exactly} {stray.verb}s {stray.what}, {where}",
+        tensor=stray.buffer.name,
+        first=Side.of(stray._replace(line=None), "claim", claim),
+        second=Side.of(stray),
+        cause=cause,
+        why=f"edges come only from arguments, so nothing orders this {stray.verb} by itself",
+        fix=declaring_fix(stray) + (", unless the values are never used" * (stray.mode is READ)),
+    )
+
+
+def _out_of_bounds(task: Task, unit: int, overrun: Overrun) -> Finding:
+    buffer = overrun.buffer
+    size = buffer.size * buffer.dtype.itemsize
+    numbers = (
+        n for n, a in enumerate(task.args) if buffer in (a.tensor.buffer, a.tensor.buffer.base)
+    )
+    access = Access(
+        task, next(numbers, None), buffer, whole(buffer.shape), overrun.mode, unit, True
+    )
+    what = f"bytes {overrun.first_byte:,} to {overrun.last_byte:,} of {buffer.name}"
+    is_padding = (
+        bool(buffer.owner) and 0 <= overrun.first_byte <= overrun.last_byte < buffer.padded_bytes
+    )
+    return Finding(
+        kind="out_of_bounds",
+        severity="warning" if is_padding else "error",
+        summary=f"{access.who_exactly} {access.verb}s {what}, which has {many(size, 'byte')}",
+        tensor=buffer.name,
+        first=Side.of(access, "claim"),
+        second=Side.of(access._replace(line=overrun.line), region=what),
+        cause="padding" if is_padding else "beside_tensor",
+        why="only the padding of a new output, to 1,024 bytes, makes that harmless"
+        if is_padding
+        else "on the device, that memory belongs to something else",
+        fix=f"keep the extent and the offset{at(overrun.line)} within {buffer.name}, or enlarge it",
+    )

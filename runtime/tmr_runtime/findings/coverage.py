@@ -1,0 +1,72 @@
+"""Says how much of a run a check covers, and what it leaves out."""
+
+import collections
+
+from tmr_runtime.base.wording import at, many
+from tmr_runtime.calls.call import NO_DEP, Task
+from tmr_runtime.record.observations import Fallback
+from tmr_runtime.record.recording import Recording
+
+_UNFINISHED = Fallback("not_run", "the run ended first")
+
+
+class Coverage:
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        self._tasks = [call for call in recording.calls if isinstance(call, Task)]
+        self._declared = [task for task in self._tasks if not recording.is_observed(task)]
+
+    def counts(self) -> dict[str, int]:
+        """How many tasks were checked by what their kernels touched, and how many as declared."""
+        declared = sum(map(self._recording.ran, self._declared))
+        return {"observed": len(self._tasks) - len(self._declared), "declared": declared}
+
+    def gaps(self) -> list[str]:
+        """What no check of this recording can tell."""
+        recording, tasks = self._recording, self._declared
+        gaps = ["paths that other inputs would take", *recording.other_gaps]
+        if not recording.finished:
+            gaps.append(f"calls after {'it stopped' if recording.incomplete else 'the failure'}")
+        if recording.imported_edges is not None:
+            gaps.append("new outputs, accessors, predicates and lifetimes, which the file lacks")
+        elif recording.observations:
+            gaps += [*self._fallbacks(), *self._simulated()]
+            tasks = [task for task in tasks if task.id not in recording.observations]
+        elif not recording.has_data:
+            gaps += ["what kernels really write (NO_DEP, footprints, blocks), as there is no data"]
+        if has_blocks := any(task.units > 1 for task in tasks):
+            gaps.append("a block's reads of what another block of its task writes")
+        no_dep = any(argument.kind is NO_DEP for task in tasks for argument in task.args)
+        if recording.has_data and (has_blocks or no_dep):
+            unseen = "through NO_DEP or by a block with no footprint"
+            gaps.append(f"writes of an unchanged value, {unseen}")
+        return gaps
+
+    def _fallbacks(self) -> list[str]:
+        """One for each kernel and line, with the reason that its first task gave."""
+        counts = collections.Counter[tuple[str, str | None]]()
+        reasons: dict[tuple[str, str | None], str] = {}
+        for task in filter(self._recording.ran, self._declared):
+            units = self._recording.observations.get(task.id, {})
+            stops = [(task.unit(n)[2].name, units[n].fallback) for n in sorted(units)]
+            found = [(name, why) for name, why in stops if why]
+            if not found and not all(kernel.body for _, kernel in task.lanes):
+                found = [] if self._recording.finished else [(task.kernel, _UNFINISHED)]
+            for name, why in found:
+                reasons.setdefault((name, why.line), why.reason)
+            counts.update({(name, why.line): 1 for name, why in found})
+        return [
+            f"what {name} really touches in {many(count, 'task')}{at(line)}: {reasons[name, line]}"
+            for (name, line), count in counts.items()
+        ]
+
+    def _simulated(self) -> list[str]:
+        names = {
+            task.unit(number)[2].name: None
+            for task in self._tasks
+            for number, unit in self._recording.observations.get(task.id, {}).items()
+            if unit.is_simulated
+        }
+        return [
+            f"the device's branch of {name}, which compiles only with __CPU_SIM" for name in names
+        ]
