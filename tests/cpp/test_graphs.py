@@ -95,3 +95,9 @@ def test_its_log_replays_without_the_source(tmp_path, case):
     assert again.stats == first.stats
     assert [f.summary for f in again.findings] == [f.summary for f in first.findings]
     assert check(tmp_path / "program", runtime="tensormap_and_ringbuffer").error.code == 5
+
+
+def test_a_replay_follows_the_tensor_that_a_view_was_taken_from():
+    x, y, case = arguments("nested_views")
+    run(CppOrchestration(SOURCE, kernels=[increment, increment]), x, y, case, config=HOST)
+    assert (x.tolist(), y.any()) == ([0] * 4 + [2] * 4, False)

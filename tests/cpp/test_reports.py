@@ -57,8 +57,8 @@ def test_what_the_orchestration_prints_stays_out_of_the_json(tmr, tmp_path, capf
 @pytest.mark.usefixtures("each_compiler")
 def test_the_corpus(corpus, tmr):
     expected = json.loads((corpus / "cpp/expected.json").read_text())
-    cases = {name: case for name, case in expected.items() if case["needs"] == "orchestration"}
-    assert len(cases) == 5
+    cases = {name: case for name, case in expected.items() if case["needs"] != "waits"}
+    assert len(cases) == 12
     for name, case in cases.items():
         fixed = tmr("check", corpus / f"cpp/{name}/fixed.toml", "--json").json
         assert (fixed["ok"], fixed["tasks"]) == (True, case["fixed"]["tasks"]), name

@@ -134,8 +134,9 @@ def test_each_chips_run_is_checked_alone_and_none_is_hidden(scene):
     assert why(path, "r0t0", "r0t1", chip=1).race
 
 
-def test_what_an_earlier_run_may_write_is_unknown(scene):
-    first, second = check(scene(TWO_CHIPS.replace("TAG", "INOUT"))).chips
+def test_what_an_earlier_run_may_write_is_unknown_through_any_view(scene):
+    text = TWO_CHIPS.replace("TAG", "INOUT").replace('(given, "n")', '(given, "n")[:1]')
+    first, second = check(scene(text)).chips
     assert (first.ok, "an earlier run may write it" in str(second.error)) == (True, True)
 
 
@@ -147,12 +148,14 @@ def test_what_an_earlier_run_may_write_is_unknown(scene):
         (ONE + TWO_CHIPS, "", {}, "test_x.py:TestOne, test_x.py:TestBoth"),
         ("", "", {}, "no class that is decorated"),
         (ONE.replace("def generate_args", "def test_run"), "", {}, "TestOne has no generate_args"),
+        (ONE.replace('"out"', '"n"'), "", {}, "two arguments the name 'n'"),
+        ("while True: pass", "", {"time_limit": 0.2}, r"raise --time-limit \(at test_x.py:"),
         ("import absent", "", {}, r"No module named 'absent' \(at test_x.py:\d+\)"),
         ("Worker()", "", {}, "simpler.worker.Worker needs simpler itself"),
         ("import os; os._exit(3)", "", {}, "ended Python"),
         (ONE.replace("np.int32", "str"), "", {}, "the tensor n is of a type"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_scene_that_cannot_be_used_says_why(scene, text, suffix, options, cause):
     with pytest.raises(UsageError, match=cause):
@@ -184,9 +187,30 @@ def test_a_small_tensor_that_a_dropped_one_is_written_into_is_unknown(scene):
 
 
 @needs_torch
-def test_a_scene_that_needs_a_dropped_value_gets_it(scene):
-    lines = "x = torch.full([4], int(torch.ones(1 << 20).max().item()), dtype=torch.int32)"
-    assert logged(scene(with_torch(lines))) == "24 1"
+@pytest.mark.parametrize("taken", ["x.item()", "x.tolist()[0]"])
+def test_a_scene_that_needs_a_dropped_value_gets_it(scene, taken):
+    lines = "x = torch.zeros(1)", "x[:] = torch.ones(1 << 20)[:1]"
+    assert logged(scene(with_torch(*lines, f"x = np.full(4, {taken}, np.int32)"))) == "24 1"
+
+
+def test_a_scenes_kernels_are_run(scene, tmp_path):
+    (tmp_path / "tests/st/kernels").mkdir()
+    (tmp_path / "tests/st/kernels/writer.cpp").write_text(
+        'extern "C" void kernel_entry(long *words) { __atomic_add_fetch(*(int **)*words, 1, 0); }'
+    )
+    assert (
+        check(scene(ONE), case="two").verdict
+        == "no races under device; 2 tasks observed, 0 declared"
+    )
+
+
+def test_a_tensor_with_too_many_dimensions_is_refused(scene):
+    assert "6 dimensions" in str(check(scene(ONE.replace("full(4,", "full([1] * 6,"))).error)
+
+
+def test_a_generator_with_no_seed_repeats(scene):
+    path = scene(ONE.replace("FIRST, np", "np.random.default_rng().integers(2, 200), np"))
+    assert logged(path) == logged(path)
 
 
 META = {

@@ -21,7 +21,9 @@ _FLAGS = (
 )
 _HOOK_OPTIONS = "tsan-instrument-func-entry-exit=0", "tsan-distinguish-volatile=1"
 _GCC = "-fpermissive", *(f"--param={option}" for option in _HOOK_OPTIONS)
-_CLANG = "-Wno-narrowing", *(word for option in _HOOK_OPTIONS for word in ("-mllvm", f"-{option}"))
+_KEEP_LINES_APART = "enable-tail-merge=0", "sink-common-insts=0", "hoist-common-insts=0"
+_LLVM = (word for option in _HOOK_OPTIONS + _KEEP_LINES_APART for word in ("-mllvm", f"-{option}"))
+_CLANG = "-Wno-narrowing", *_LLVM
 _ERROR = re.compile(r"^(?:(.+?):(\d+):(?:\d+:)? )?.*?\berror: (.*)", re.MULTILINE)
 
 

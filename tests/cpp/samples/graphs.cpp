@@ -12,6 +12,7 @@ enum Case {
     NEW_BOUNDARY,
     TOO_LARGE,
     TOO_MANY,
+    NESTED_VIEWS,
 };
 
 static const uint32_t FOUR[] = {4};
@@ -44,6 +45,10 @@ static void add_twice(const GraphTaskArgs &args) {
     add.add_scalar(args.scalar(1) * 10);
     add.set_dependencies(&maker, 1);
     rt_submit_aiv_task(1, add);
+}
+
+static void updates_part(const GraphTaskArgs &args) {
+    update(args.tensor(0).ref().slice(0, 4, 8), 1);
 }
 
 static void nests(const GraphTaskArgs &args) { rt_submit_graph(&updates, args, 1, false); }
@@ -83,6 +88,13 @@ extern "C" void aicpu_orchestration_entry(const ChipTaskArgs &args) {
     case BY_CONFIG:
         for (int count : {1, 2, 1})
             rt_submit_graph(&updates, boundary, count, false);
+        break;
+    case NESTED_VIEWS:
+        for (const ChipTensor &other : {x.slice(0, 4, 8), y.slice(0, 4, 8)}) {
+            GraphTaskArgs own;
+            own.add_inout(x, other);
+            rt_submit_graph(&updates_part, own);
+        }
         break;
     case NESTED:
         rt_submit_graph(&nests, boundary);
