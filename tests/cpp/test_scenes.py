@@ -204,6 +204,17 @@ def test_a_scenes_kernels_are_run(scene, tmp_path):
     )
 
 
+def test_a_table_that_is_copied_from_another_scene_keeps_its_paths(scene, tmp_path):
+    scene(ONE)
+    (tmp_path / "tests/test_copy.py").write_text(
+        "import copy\nfrom simpler_setup import scene_test\nfrom tests.st import test_x\n"
+        "@scene_test()\nclass TestCopy:\n"
+        "    CALLABLE, CASES = copy.deepcopy(test_x.CHIP), test_x.TestOne.CASES\n"
+        "    generate_args = test_x.TestOne.generate_args"
+    )
+    assert "tests/st/kernels/writer.cpp" in check(tmp_path / "tests/test_copy.py").not_checked[-1]
+
+
 def test_a_tensor_with_too_many_dimensions_is_refused(scene):
     assert "6 dimensions" in str(check(scene(ONE.replace("full(4,", "full([1] * 6,"))).error)
 

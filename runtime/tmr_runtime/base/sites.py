@@ -75,6 +75,7 @@ def raised_at(error: BaseException) -> str:
     """`` (at file:line)``: the innermost line of the traceback that is no library's."""
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         file, module = PurePath(frame.f_code.co_filename), str(frame.f_globals.get("__name__"))
+        module = getattr(frame.f_globals.get("__spec__"), "name", module)  # even if it is __main__
         ours = module.startswith("tmr_") and ".examples." not in module
         library = "site-packages" in file.parts or module.split(".")[0] in sys.stdlib_module_names
         if not (ours or library) and file.suffix == ".py":

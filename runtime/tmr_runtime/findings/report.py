@@ -10,6 +10,8 @@ from tmr_runtime.findings.groups import Groups
 from tmr_runtime.findings.rules import RACES
 from tmr_runtime.record.recording import Recording
 
+_SCREENFUL = 20
+
 
 class FindingWarning(UserWarning):
     """A finding that fails a run only under ``strict``."""
@@ -73,7 +75,8 @@ class Report:
     def summary(self) -> list[str]:
         """The verdict, with all that qualifies it."""
         gaps = ("\n  " if self._recording.observations else "; ").join(self.not_checked)
-        return [self.verdict, f"not checked: {gaps}", *self._idle_entries()]
+        again = [self.verdict] * (len(self.not_checked) > _SCREENFUL)
+        return [self.verdict, f"not checked: {gaps}", *self._idle_entries(), *again]
 
     def _idle_entries(self) -> list[str]:
         return [f"the suppression for {s} matches nothing" for s in self.unused_suppressions]

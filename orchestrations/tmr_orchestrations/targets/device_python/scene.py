@@ -39,7 +39,7 @@ def read(file: str, class_name: str, case_name: str) -> list[ChipRun]:
     }
 
     def run_of(title: str, chip: Any, arguments: dict[str, Any]) -> ChipRun:
-        tables = _folder_of(scene, chip), chip["orchestration"], chip.get("incores") or ()
+        tables = Path(file).resolve().parent, chip["orchestration"], chip.get("incores") or ()
         return chip_run(title, *tables, arguments=arguments, **common)
 
     if "callables" in scene.CALLABLE:
@@ -87,10 +87,3 @@ def _choose_scene(module: ModuleType, name: str) -> Any:
     problem = f"it has no scene named {name!r}" if name else "it holds several scenes"
     file = Path(str(module.__file__)).name
     raise Unusable(f"{problem}: choose from {', '.join(f'{file}:{key}' for key in scenes)}")
-
-
-def _folder_of(scene: Any, chip: Any) -> Path:
-    """Paths are relative to the file of the class, or of the class that it has them from."""
-    files = [getattr(sys.modules[kind.__module__], "__file__", None) for kind in scene.__mro__]
-    folders = [Path(file).parent for file in files if file]
-    return next((f for f in folders if (f / chip["orchestration"]["source"]).exists()), folders[0])

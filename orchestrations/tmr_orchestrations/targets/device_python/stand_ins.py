@@ -12,6 +12,7 @@ import sys
 import types
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 from tmr_actors.programs.cpp.scalars import as_word
@@ -42,9 +43,22 @@ class SceneTestCase:
 def scene_test(level: int = 2, runtime: str | None = None, **_: object) -> Callable[[Any], Any]:
     def mark(scene: Any) -> Any:
         scene.tmr_level, scene.tmr_runtime = level, runtime
+        table = getattr(scene, "CALLABLE", None) or {}
+        for chip in table.get("callables", [table]):
+            for part in chip.get("orchestration"), *(chip.get("incores") or ()):
+                if isinstance(part, dict) and "source" in part:
+                    # In place, since another scene may copy the table and rely on these paths.
+                    part["source"] = str(_find(scene, part["source"]))
         return scene
 
     return mark
+
+
+def _find(scene: type, source: str) -> Path:
+    """Paths are relative to the file of the class, or of the class that it has them from."""
+    files = [getattr(sys.modules[kind.__module__], "__file__", None) for kind in scene.__mro__]
+    paths = [Path(file).parent / source for file in files if file]
+    return next(filter(Path.exists, paths), paths[0])
 
 
 class TaskArgsBuilder:
