@@ -22,11 +22,12 @@ lint: lint-cpp $(VENV)/.has-lint $(VENV)/.has-test
 	$(BIN)/lint-imports
 
 lint-cpp:
-	clang-format --dry-run --Werror $(CPP)
-	for compiler in g++ clang++; do \
+	@clang-format --dry-run --Werror $(CPP)
+	@for compiler in g++ clang++; do \
 	    $$compiler $(STRICTLY) $(filter actors/%.cpp orchestrations/%.cpp,$(CPP)) && \
 	    $$compiler $(STRICTLY) -DTMR_HOST_BUILD_GRAPH tests/cpp/samples/graphs.cpp && \
-	    $$compiler $(STRICTLY) tests/cpp/samples/surface.cpp || exit; \
+	    $$compiler $(STRICTLY) tests/cpp/samples/surface.cpp && \
+	    $$compiler $(STRICTLY) -std=gnu++20 tests/benchmarks/model/project.cpp || exit; \
 	done
 
 bench: $(VENV)/.has-test

@@ -1,13 +1,20 @@
 """What C++ costs, against the same work from Python. It is wall time, since a child takes part."""
 
+import subprocess
+import tempfile
 import time
 from pathlib import Path
+
+import numpy as np
 
 from tests.benchmarks import workloads
 from tests.benchmarks.measuring import best_times, command, print_table
 from tests.benchmarks.speed import TASKS, TMR, in_seconds, per_task, row
 from tests.support import nothing
 from tmr_actors import CppOrchestration, run
+from tmr_actors.native.building import INCLUDE, KERNEL_INCLUDE
+from tmr_actors.native.compiler import find_compiler
+from tmr_orchestrations import check
 from tmr_orchestrations.examples.paged_attention import automatic, cpp, problem
 
 HERE = Path(__file__).parent
@@ -40,5 +47,47 @@ def warm_check():
     yield row(work, ours, peer, 2, 1, in_seconds)
 
 
+def observing():
+    model = HERE / "model/layers.toml"
+    result = check(model)
+    assert (result.findings, result.tasks_checked["declared"]) == ([], 0), result
+    jobs = command(*TMR, "check", model), command(*TMR, "check", model, "--declared", status=1)
+    ours, peer = best_times(*jobs, repeats=3, clock=time.perf_counter)
+    work = f"A warm check of a model with {result.tasks:,} tasks, against `--declared`"
+    yield row(work, ours, peer, 3, 1.5, in_seconds)
+
+
+def scalar_kernels():
+    """Each side's time with no turns of the loop is taken off."""
+    folder, turns = HERE / "scalars", 2000
+    cpp = CppOrchestration(folder / "once.cpp", kernels=[folder / "kernel.cpp"])
+    matrices = [np.zeros((256, 256), np.int32) for _ in range(3)]
+
+    def per_access(seconds):
+        return f"{seconds / (turns * sum(matrix.size for matrix in matrices)) * 1e9:.1f} ns"
+
+    def under_hooks(*scalars):
+        return lambda: run(cpp, *matrices, *scalars)
+
+    with tempfile.TemporaryDirectory() as scratch:
+        flags = "-std=gnu++20", "-O1", "-fsanitize=thread", f"-I{KERNEL_INCLUDE}", f"-I{INCLUDE}"
+        sources = folder / "kernel.cpp", folder / "peer.cpp"
+        find_compiler().run(*flags, *map(str, sources), "-o", f"{scratch}/peer", failure="the peer")
+
+        def under_sanitizer(*scalars):
+            # It cannot start under the widest address randomisation of recent kernels.
+            words = ["setarch", "-R", f"{scratch}/peer", *map(str, scalars)]
+            return lambda: subprocess.run(words, check=True)
+
+        for loop, name in enumerate(["along rows", "down columns", "scattered"]):
+            jobs = [side(loop, n) for side in (under_hooks, under_sanitizer) for n in (turns, 0)]
+            ours, our_start, peer, its_start = best_times(*jobs, repeats=3, clock=time.perf_counter)
+            work = f"A scalar kernel that reads {name}, against ThreadSanitizer"
+            yield row(work, ours - our_start, peer - its_start, 1.5, 0.7, per_access)
+
+
 def main():
-    print_table(["Work", "Ratio", "Limit", "Aim", "Measured"], [*orchestrations(), *warm_check()])
+    parts = orchestrations, warm_check, observing, scalar_kernels
+    print_table(
+        ["Work", "Ratio", "Limit", "Aim", "Measured"], (r for part in parts for r in part())
+    )

@@ -33,7 +33,7 @@ PARAMETERS = {
     tmr_runtime.kernel: "name cost footprint atomic",
     tmr_runtime.export: "log_path format out_path",
     tmr_orchestrations.Scenario: "orchestration make_args cases verify reference rtol atol config",
-    tmr_actors.CppOrchestration: "source entry config_entry kernels include define assume "
+    tmr_actors.CppOrchestration: "source entry config_entry kernels declared include define assume "
     "max_calls time_limit",
     tmr_orchestrations.run: "target case profile options",
     tmr_orchestrations.check: "target case profile write_suppressions options",
@@ -48,7 +48,7 @@ MEMBERS = {
     tmr_runtime.Tensor: "shape dtype strides offset owner_task_id manual_dep view reshape "
     "transpose permute as_strided with_manual_dep",
     tmr_runtime.Finding: "kind severity summary tensor first second count cause why fix "
-    "likely_tiles witness confirmed seen",
+    "likely_tiles witness confirmed seen basis",
     tmr_actors.Orchestrator: "scope submit_aic_task submit_aiv_task submit_task submit_dummy_task "
     "alloc_tensors get_tensor_data set_tensor_data available_cluster_count available_aiv_count "
     "report_fatal log",
@@ -57,10 +57,10 @@ MEMBERS = {
 }
 SHARED_FLAGS = (
     "case profile runtime clusters task-window heap dep-pool tensormap-pool schedule suppress "
-    "strict log json assume max-calls time-limit chip"
+    "strict log json assume max-calls time-limit chip declared"
 )
 RUN = "ok profile tasks verified mismatch error findings schedule unkept_holds stats"
-CHECK = f"{RUN} silenced unused_suppressions verdict not_checked failures"
+CHECK = f"{RUN} silenced unused_suppressions verdict not_checked failures assumptions tasks_checked"
 COMMANDS = {
     "run": ("", RUN),
     "check": ("all write-suppressions", CHECK),

@@ -1,0 +1,9 @@
+#include "tiles.h"
+
+extern "C" void kernel_entry(int64_t *words) {
+    Values values;
+    TASSIGN(values, 0);
+    TLOAD(values, Part<ROWS, TILE>(at(words[0], 0, words[2])));
+    TMAXS(values, values, 0.0f);
+    TSTORE(Part<ROWS, TILE>(at(words[1], 0, words[2])), values);
+}
