@@ -115,6 +115,15 @@ def test_a_kernel_that_cannot_be_built_as_it_is_says_why(tmp_path, text):
     assert gap in "\n".join(result.not_checked)
 
 
+@pytest.mark.parametrize(
+    ("macro", "severity"), [("__CPU_SIM", "warning"), ("__DAV_VEC__", "error")]
+)
+def test_blocks_that_conflict_only_on_a_simulators_branch_are_a_warning(tmp_path, macro, severity):
+    (tmp_path / "k.cpp").write_text(f"#ifndef {macro}\n#error no\n#endif\n{ENTRY} {WRITES}")
+    result = check(target(tmp_path, task("nothing", blocks=2), source=tmp_path / "k.cpp"))
+    assert [(f.kind, f.severity) for f in result.findings] == [("block_conflict", severity)]
+
+
 def test_a_manifests_macros_and_includes_reach_its_kernels(tmp_path):
     (tmp_path / "common").mkdir()
     (tmp_path / "common/body.h").write_text("BODY")

@@ -3,6 +3,8 @@
 import collections
 from collections.abc import Iterable, Iterator
 
+import attrs
+
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Kind, Task
 from tmr_runtime.checks.protocol import Check
@@ -43,12 +45,19 @@ class BlockCheck(Check):
             )
             if access.argument not in reported and (rival := next(rivals, None)):
                 reported.add(access.argument)
-                self.groups.add(_finding(task, *sorted([rival, access], key=_unit)))
+                self._report(task, *sorted([rival, access], key=_unit))
             if access.mode is not READ:
                 writes = index.values.get(region) or index.add(region, [])
                 # Two units stand for all.
                 if len(alike := [other.unit for other in writes if other.mode is access.mode]) < 2:
                     writes += [access] * (access.unit not in alike)
+
+    def _report(self, task: Task, first: Access, second: Access) -> None:
+        finding, units = _finding(task, first, second), self.recording.observations.get(task.id, {})
+        if any(units[_unit(side)].is_simulated for side in (first, second) if side.unit in units):
+            why = "only its __CPU_SIM branch compiles, and such a branch often ignores its block"
+            finding = attrs.evolve(finding, severity="warning", why=why)
+        self.groups.add(finding)
 
     def _writes(self, task: Task) -> Iterator[Access]:
         """Each unit's writes: by its own footprint if it has one, and else as observed."""
