@@ -12,15 +12,17 @@ import trio
 from tmr_actors.instruments.log import Log
 from tmr_actors.instruments.protocol import Instrument, combined
 from tmr_actors.instruments.recorder import Recorder
+from tmr_actors.instruments.stalls import StallTimer
 from tmr_actors.kernels.inline import Inline
 from tmr_actors.kernels.threads import Threaded
+from tmr_actors.kernels.watchdog import NUMPY_TIME_LIMIT, Watchdog
 from tmr_actors.orchestrator import GraphBuildingActor, OrchestratorActor
 from tmr_actors.post import Inbox, LivePost, Post
 from tmr_actors.programs.protocol import Program
 from tmr_actors.scheduler import Scheduler
 from tmr_actors.schedules import Plan, base_order
 from tmr_actors.schedules.held import Held
-from tmr_actors.worker import work
+from tmr_actors.worker import Worker
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.errors import BuildError, IncompleteError, RunError
 from tmr_runtime.base.sites import raised_at
@@ -29,6 +31,7 @@ from tmr_runtime.findings.result import Result
 from tmr_runtime.findings.suppression import Suppression
 from tmr_runtime.formats.log.writing import Logger, open_logger
 from tmr_runtime.memory.externals import arrays_among
+from tmr_runtime.memory.signals import Signals
 from tmr_runtime.record.recording import Recording
 from tmr_runtime.record.stats import measure
 
@@ -45,6 +48,7 @@ class Settings:
     reuse_memory: bool = True  # or else every output has bytes of its own
     max_calls: float = math.inf
     instruments: Sequence[Instrument] = ()
+    time_limit: float = attrs.field(default=NUMPY_TIME_LIMIT, validator=attrs.validators.gt(0))
 
 
 async def execute(program: Program, settings: Settings) -> Result:
@@ -70,6 +74,8 @@ class _Emulation:
         self._post = post = LivePost(order) if plan == "live" else Post(self._held or order)
         self._recording = Recording(config, program.has_data)
         instruments = [*settings.instruments, *[Recorder(self._recording)] * settings.check]
+        if settings.check and plan != "live" and not post.reorders:
+            instruments.append(StallTimer(post.now, self._recording.long_stalls))
         if logger is not None:
             instruments.append(log := Log(logger, post.now, config))
             log.start(program.name, str(plan), settings.check)
@@ -77,11 +83,12 @@ class _Emulation:
         self._cancel_scope, self._value = trio.CancelScope(), None
 
         memory = program.new_memory(config, settings.reuse_memory)
-        inline = Inline(memory, settings.check, lands_at_finish)
+        signals, watchdog = Signals(memory), Watchdog(settings.time_limit)
+        self._inline = inline = Inline(memory, signals, watchdog, settings.check, lands_at_finish)
         self._kernels = program.new_runner(inline)
         if self._kernels is inline and plan == "live" and program.has_data:
             self._kernels = Threaded(inline)
-        self._scheduler = Scheduler(config.topology, post, memory, watch)
+        self._scheduler = Scheduler(config.topology, post, memory, signals, watch)
         kind = OrchestratorActor if config.variant.concurrent else GraphBuildingActor
         links = post, self._scheduler.inbox, memory, watch, self._cancel_scope.cancel
         self._orchestrator = kind(config, *links, settings.max_calls)
@@ -111,6 +118,8 @@ class _Emulation:
         """Run the actors until all have ended, or one has failed."""
         orchestrator = self._orchestrator
         try:
+            if self._program.has_data:
+                self._inline.watchdog.start()
             with self._cancel_scope:
                 async with trio.open_nursery() as self._nursery:
                     workers = functools.cache(self._start_worker)  # most runs use few of the cores
@@ -120,10 +129,12 @@ class _Emulation:
             # Actors hand their errors to fail(), so this is Ctrl-C or the caller's cancellation.
             raise _first_cause(group) from None
         finally:
+            self._inline.waiting.close()
             orchestrator.memory.close()
             if isinstance(self._kernels, Threaded):
                 interrupted = isinstance(orchestrator.failure or sys.exception(), KeyboardInterrupt)
                 self._kernels.join(patience=0.5 if interrupted else None)
+            self._inline.watchdog.stop()
         failure = orchestrator.failure
         if isinstance(failure, BuildError) or not isinstance(failure, Exception | None):
             raise failure
@@ -136,8 +147,8 @@ class _Emulation:
 
     def _start_worker(self, core: int) -> Inbox:
         inbox, name = self._post.open(), self._settings.config.topology.names()[core]
-        links = inbox, self._scheduler.inbox, self._post, self._kernels, self._watch
-        self._start(name, work, core, *links)
+        links = inbox, self._scheduler.inbox, self._post, self._kernels
+        self._start(name, Worker(core, *links, self._inline.signals, self._watch).run)
         return inbox
 
     def _start(self, name: str, actor: Callable[..., Awaitable[None]], *args: object) -> None:
@@ -159,7 +170,7 @@ class _Emulation:
         recording.other_gaps = [*self._program.gaps, *actor.memory.gaps]
         lacking = actor.memory.why_not_computed()
         recording.is_computed = not lacking
-        if lacking and (recording.has_data or recording.observations):
+        if lacking and (recording.has_data or recording.parts):
             recording.other_gaps.append(f"{lacking}, so none is verified and no witness is run")
         stats = measure(actor.ledger, scheduler.lifecycle, scheduler.cores, self._post.now())
         unkept = [str(hold) for hold in self._held.unkept()] if self._held else []

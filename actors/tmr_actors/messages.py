@@ -4,7 +4,8 @@ from msgspec import Struct
 
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import ScopeEnd, Task
-from tmr_runtime.dispatch.standstill import Stuck
+from tmr_runtime.dispatch.handovers import UnitWait
+from tmr_runtime.dispatch.standstill import Key, Stuck
 from tmr_runtime.edges.dependencies import Edge
 
 
@@ -55,7 +56,24 @@ class Waiting(Struct, frozen=True):
     """Worker to scheduler: the unit cannot go on, and keeps its core."""
 
     core: int
-    reason: str
+    wait: UnitWait
+
+
+class GoOn(Struct, frozen=True):
+    """To a worker whose unit is part-way: from itself, or from the scheduler after ``Waiting``."""
+
+    task: Task
+    unit: int
+
+
+class Sent(Struct, frozen=True):
+    """Worker to scheduler: a unit has notified or sent, which may end the waits on this topic."""
+
+    topic: object
+
+
+class CutShort:
+    """Orchestrator to scheduler: the program stopped early, so some senders may never come."""
 
 
 class Progress(Struct, frozen=True):
@@ -72,8 +90,8 @@ class Idle:
 class Standstill(Struct, frozen=True):
     """Scheduler to orchestrator, after ``Idle``: what each unfinished task waits for, if any is."""
 
-    stuck: dict[TaskId, Stuck]
+    stuck: dict[Key, Stuck]
 
 
-ForScheduler = Submit | ScopeEnd | Ready | Finished | Waiting | Idle
-Message = ForScheduler | Start | Finish | Resume | Progress | Standstill
+ForScheduler = Submit | ScopeEnd | Ready | Finished | Waiting | Sent | CutShort | Idle
+Message = ForScheduler | Start | GoOn | Finish | Resume | Progress | Standstill

@@ -12,7 +12,7 @@ import attrs
 import trio
 
 from tmr_actors.instruments.protocol import Instrument
-from tmr_actors.messages import Message, Progress, Resume, Standstill, Submit
+from tmr_actors.messages import CutShort, Message, Progress, Resume, Standstill, Submit
 from tmr_actors.post import Inbox, Post
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.errors import FatalError, misuse
@@ -100,12 +100,16 @@ class OrchestratorActor:
         """Whether some task may yet run before the program makes another submit."""
         return self.config.variant.concurrent and bool(self.ledger.unfinished)
 
-    async def finish(self) -> None:
+    async def finish(self, *, is_early: bool = False) -> None:
         """Close what is open, the root scope last, and listen until every task has retired.
+
+        If it ``is_early``, a unit that waits for a signal which never comes falls back.
 
         Raises:
             FatalError: some task can never complete.
         """
+        if is_early:
+            self._tell_scheduler(CutShort(), 0)
         while self.scopes.current.depth:
             self.perform_now(self.scopes.end())
         self._close_root()

@@ -4,14 +4,28 @@ import collections
 from collections.abc import Callable
 
 from tmr_actors.instruments.protocol import Instrument
-from tmr_actors.messages import Finished, Idle, Progress, Ready, Standstill, Start, Submit, Waiting
+from tmr_actors.messages import (
+    CutShort,
+    Finished,
+    GoOn,
+    Idle,
+    Progress,
+    Ready,
+    Sent,
+    Standstill,
+    Start,
+    Submit,
+    Waiting,
+)
 from tmr_actors.post import Inbox, Post
 from tmr_runtime.base.topology import Topology
 from tmr_runtime.calls.call import ScopeEnd
 from tmr_runtime.dispatch import costs
 from tmr_runtime.dispatch.cores import Cores
 from tmr_runtime.dispatch.lifecycle import Lifecycle, TaskState
-from tmr_runtime.dispatch.standstill import Stuck, wait_for_graph
+from tmr_runtime.dispatch.standstill import OnCore, WaitForGraph
+from tmr_runtime.memory.blocked import BlockedUnits
+from tmr_runtime.memory.signals import Signals
 from tmr_runtime.memory.stores import Memory
 
 
@@ -22,13 +36,15 @@ class Scheduler:
     one, and the orchestrator has been sent every completion and retirement.
     """
 
-    def __init__(self, topology: Topology, post: Post, memory: Memory, watch: Instrument) -> None:
+    def __init__(
+        self, topology: Topology, post: Post, memory: Memory, signals: Signals, watch: Instrument
+    ) -> None:
         self.inbox = post.on_idle = post.open()
         self.lifecycle = Lifecycle()
         self._topology, self._post, self._memory, self._watch = topology, post, memory, watch
         self.cores = Cores(topology)
         self._running: dict[int, Start] = {}  # by core
-        self._blocked: dict[int, str] = {}  # what the unit on a core waits for
+        self._signals, self._blocked = signals, BlockedUnits(signals)
         # The work of the present step.
         self._ready: collections.deque[TaskState] = collections.deque()
         self._progress = Progress([], [])
@@ -48,9 +64,16 @@ class Scheduler:
             elif isinstance(message, ScopeEnd):
                 self._consumed(self.lifecycle.close(message.scope))
             elif isinstance(message, Waiting):
-                self._blocked[message.core] = f"waits for {message.reason}"
-            elif isinstance(message, Idle):
+                self._blocked.add(message.core, self._running[message.core].task, message.wait)
+            elif isinstance(message, Sent):
+                self._blocked.reconsider(message.topic)
+            elif isinstance(message, CutShort):
+                self._blocked.is_cut_short = True
+            elif isinstance(message, Idle) and not self._blocked.give_up():
                 self._post.send(orchestrator, self._standstill())
+            while self._blocked.woken:
+                start = self._running[core := self._blocked.woken.popleft()]
+                self._post.send(worker_of(core), GoOn(start.task, start.unit))
             while self._ready:
                 self._take_up(self._ready.popleft())
             for task, unit, core in self.cores.dispatch():
@@ -83,6 +106,10 @@ class Scheduler:
     def _finished(self, report: Finished) -> None:
         self.cores.release(report.core, report.duration)
         del self._running[report.core]
+        if len(report.task.lanes) > 1:
+            self._signals.end_unit(report.task, report.unit)
+        if self._blocked.waits:  # its writes, or its falling back, may end any of them
+            self._blocked.reconsider()
         state = self.lifecycle.states[report.task.id]
         if report.duration > state.duration:
             state.duration = report.duration
@@ -92,6 +119,8 @@ class Scheduler:
 
     def _complete(self, state: TaskState) -> None:
         self._watch.task_completed(state.task)
+        if self._signals.is_in_use:
+            self._signals.forget(state.task)
         self._progress.completed.append(state.task.id)
         released, consumed = self.lifecycle.complete(state)
         self._consumed(consumed)
@@ -105,8 +134,9 @@ class Scheduler:
             self._watch.tasks_consumed([state.task.id for state in states], retired)
 
     def _standstill(self) -> Standstill:
-        units = []
-        for core, start in self._running.items():
-            where = f"{start.task.describe_unit(start.unit)}, on {self._topology.names()[core]},"
-            units.append(Stuck(start.task, f"its {where} {self._blocked.get(core, 'never ends')}"))
-        return Standstill(wait_for_graph(self.lifecycle.states.values(), units))
+        names = self._topology.names()
+        units = [
+            OnCore(start.task, start.unit, names[core], *self._blocked.state_of(core))
+            for core, start in self._running.items()
+        ]
+        return Standstill(WaitForGraph(self.lifecycle.states.values(), units).stuck)

@@ -4,8 +4,6 @@ import pytest
 
 from tests.support import Log, here, increment, nothing, zeros
 from tmr_actors import emulate
-from tmr_actors.kernels.inline import Inline
-from tmr_actors.kernels.protocol import Blocked
 from tmr_actors.messages import Finished
 from tmr_actors.post import Post
 from tmr_runtime import Arg, Config, FatalError, TensorCreateInfo
@@ -13,16 +11,11 @@ from tmr_runtime import Arg, Config, FatalError, TensorCreateInfo
 each_schedule = pytest.mark.parametrize("schedule", [None, 3, "1:o:r1t0s-h0:wz7h", "live"])
 
 
-def stuck(*_):
-    """Under the fixture below, this kernel blocks."""
+async def stuck(*_, block):
+    await block.pop("aiv1")  # from a lane that no task here has
 
 
-@pytest.fixture(autouse=True)
-def blocking_runner(monkeypatch):
-    def call(self, task, unit, call=Inline.call):
-        return Blocked("a signal") if task.kernel == "stuck" else call(self, task, unit)
-
-    monkeypatch.setattr(Inline, "call", call)
+POP = f"tests/actors/{here(-3)}"
 
 
 async def deadlock_of(orchestration, **options):
@@ -46,7 +39,9 @@ async def test_an_accessor_never_touches_stale_data(op, schedule):
     assert [" ".join(line.split()) for line in error.message.splitlines()] == [
         f"{accessor}: {op}_tensor_data (h0) would wait for ever, as nothing can move",
         f"waits for increment (r0t1), submitted at {second}: it needs its producer",
-        f"waits for stuck (r0t0), submitted at {first}: its block 0, on aiv0, waits for a signal",
+        f"waits for stuck (r0t0), submitted at {first}: its block 0, on aiv0, waits at {POP} for a "
+        "tile in the pipe from aiv1 to aiv0; the task lacks a lane that must send it",
+        "fix submit stuck as a MIX task, with a kernel for each end of the pipe",
     ]
     assert not log.all("host.read") + log.all("host.write")
     assert log.events[-1].items() >= {"event": "fatal", "code": 100}.items()
@@ -81,7 +76,7 @@ async def test_a_task_with_no_core_is_behind_one_that_has_a_core_of_its_kind():
         await rt.get_tensor_data(x, [0])
 
     error = await deadlock_of(orchestration, config=Config(clusters=1))
-    _, waiter, rival = error.message.splitlines()
+    _, waiter, rival, _ = error.message.splitlines()
     assert waiter.endswith("it needs a core that is taken")
     assert "stuck (r0t1)" in rival
 

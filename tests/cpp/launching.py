@@ -10,19 +10,19 @@ from tmr_orchestrations import check
 LAUNCHES, KERNEL = SAMPLES / "launches.cpp", SAMPLES / "kernel.cpp"
 CASES = cases_of(KERNEL)
 NO_SOURCE = 1  # a kernel id
-_OPTIONS = "unordered", "half_of_x", "mixed", "if_y", "logs_y", "by_address"
+_OPTIONS = "unordered", "half_of_x", "mixed", "if_y", "logs_y", "by_address", "sync_start"
 
 
-def task(case, n=0, *, blocks=1, uses="rww", kernel=0, **options):
+def task(case, n=0, *, blocks=1, uses="rww", kernel=0, cases=CASES, **options):
     """``uses`` has a letter for x, y and the new output: r for INPUT, w for INOUT, o for output."""
     code = int("".join(str("rwo".index(letter)) for letter in uses))
     return [
         kernel,
-        CASES[case],
+        cases[case],
         n,
         blocks,
         code,
-        sum(1 << _OPTIONS.index(name) for name in options),
+        sum(1 << _OPTIONS.index(name) for name, is_on in options.items() if is_on),
     ]
 
 

@@ -10,6 +10,7 @@ import trio
 from tmr_actors.analyses.exploration import Exploration
 from tmr_actors.analyses.explorer import explore_program
 from tmr_actors.emulator import Settings, execute
+from tmr_actors.kernels.watchdog import NUMPY_TIME_LIMIT
 from tmr_actors.programs.choice import Orchestration, program_of
 from tmr_actors.schedules import plan_for
 from tmr_runtime.base.config import Config
@@ -32,6 +33,7 @@ async def emulate(
     check: bool = True,
     suppress: PathLike | None = None,
     log: Any = None,
+    time_limit: float = NUMPY_TIME_LIMIT,
 ) -> Result:
     """Run ``orchestration(rt, *args)`` once. NumPy arrays arrive as tensors, and change in place.
 
@@ -42,6 +44,7 @@ async def emulate(
         check: look for races. Without it a run keeps nothing for each retired task.
         suppress: a suppression file.
         log: a structlog logger, a ``logging.Logger``, or a path for JSON Lines.
+        time_limit: for how many seconds one call of a NumPy kernel may run.
 
     Raises:
         FatalError: a deadlock, or a misuse of the API.
@@ -53,7 +56,7 @@ async def emulate(
     """
     __tracebackhide__ = True
     _require_trio("emulate", "run")
-    settings = _settings(config, schedule, check, suppress, log)
+    settings = _settings(config, schedule, check, suppress, log, time_limit)
     result = await execute(program_of(orchestration, args), settings)
     if error := result.error:
         if schedule is not None:
@@ -71,6 +74,7 @@ async def explore(
     verify: Callable[..., object] | None = None,
     suppress: PathLike | None = None,
     executor: Executor | None = None,
+    time_limit: float = NUMPY_TIME_LIMIT,
 ) -> Exploration:
     """Check once, run a witness for each finding, then try ``runs`` seeded schedules.
 
@@ -90,7 +94,7 @@ async def explore(
     program = program_of(orchestration, Snapshot(args))
     if verify:
         program.add_verify(verify)
-    settings = _settings(config, None, True, suppress, None)
+    settings = _settings(config, None, True, suppress, None, time_limit)
     return await explore_program(program, settings, runs, seed, executor)
 
 
@@ -117,9 +121,21 @@ def _require_trio(name: str, plain: str) -> None:
 
 
 def _settings(
-    config: Config, schedule: int | str | None, check: bool, suppress: PathLike | None, log: Any
+    config: Config,
+    schedule: int | str | None,
+    check: bool,
+    suppress: PathLike | None,
+    log: Any,
+    time_limit: float,
 ) -> Settings:
     if not isinstance(config, Config):
         raise TypeError(f"config takes a Config, such as Config.profile(...), not {config!r}")
     suppressions = () if suppress is None else read_suppressions(suppress)
-    return Settings(config, plan_for(schedule, bool(check)), bool(check), suppressions, log)
+    return Settings(
+        config,
+        plan_for(schedule, bool(check)),
+        bool(check),
+        suppressions,
+        log,
+        time_limit=time_limit,
+    )

@@ -38,7 +38,12 @@ async def explore_program(
     trial, first.arrays = trial_of(first), {}  # they may be large
     # A race can turn a loop into one that never ends, so reruns get only so many calls.
     slack = 1_000_000 if first.error else 20_000  # a failed run says little about the length
-    usual = Settings(settings.config, Token("order"), suppressions=settings.suppressions)
+    usual = Settings(
+        settings.config,
+        Token("order"),
+        suppressions=settings.suppressions,
+        time_limit=settings.time_limit,
+    )
     usual = attrs.evolve(usual, max_calls=4 * len(first.recording.calls) + slack)
     explorer = _Explorer(Runner(program, usual, executor), first.report)
     has_results = program.has_data and first.recording.is_computed

@@ -9,6 +9,8 @@ from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.causes import race_finding
 from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.races import conflict
+from tmr_runtime.checks.waits.explaining import explained
+from tmr_runtime.checks.waits.order import HandoverOrder
 from tmr_runtime.edges.dependencies import Edge, Reason, Wait
 from tmr_runtime.findings.finding import Finding
 from tmr_runtime.record.recording import Recording
@@ -22,6 +24,7 @@ class Explanation:
     second: Step
     chain: list[tuple[str, Step]]  # each later step, with why it follows; empty if unordered
     race: Finding | None  # when they are unordered and that matters
+    is_handed_over: bool = False  # they overlap in time, but signals order all that they share
 
 
 def explain_order(recording: Recording, a: str, b: str) -> Explanation:
@@ -35,13 +38,15 @@ def explain_order(recording: Recording, a: str, b: str) -> Explanation:
         return Explanation(first, second, [(_PROGRAM_ORDER, second)], None)
     if path := _shortest_path(graph, earlier, later):
         return Explanation(first, second, _links(graph, path), None)
-    races = (
-        race_finding(kind, one, other, recording)
-        for one in recording.accesses(first)
-        for other in recording.accesses(second)
-        if (kind := conflict(one, other))
-    )
-    return Explanation(first, second, [], next(races, None))
+    handovers, nodes = HandoverOrder(graph) if recording.handovers else None, (earlier, later)
+    is_handed_over = False
+    for one, other in itertools.product(recording.accesses(first), recording.accesses(second)):
+        if kind := conflict(one, other):
+            if not (handovers and handovers.orders(nodes, one, other)):
+                race = race_finding(kind, one, other, recording)
+                return Explanation(first, second, [], explained(race, handovers, nodes, one, other))
+            is_handed_over = True
+    return Explanation(first, second, [], None, is_handed_over)
 
 
 _PROGRAM_ORDER = "program order: the orchestration went on only after it"

@@ -10,6 +10,7 @@ from tmr_actors.instruments.protocol import Instrument
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Accessor, Call, External, ScopeBegin, ScopeEnd, Task
+from tmr_runtime.dispatch.handovers import UnitWait
 from tmr_runtime.edges.dependencies import Reason, Wait
 from tmr_runtime.edges.tensormap import Entry
 from tmr_runtime.findings.fields import error_fields, finding_fields
@@ -137,6 +138,13 @@ class Log(Instrument):
     def unit_observed(self, task: Task, unit: int, core: int, seen: Observation) -> None:
         row = observation_row(unit, seen)
         self._emit(events.Observe(self._now(), self._cores[core], str(task.id), row))
+
+    def unit_waiting(self, task: Task, unit: int, core: int, wait: UnitWait) -> None:
+        head = self._now(), self._cores[core], str(task.id)
+        self._emit(events.Wait(*head, str(wait), wait.line, *task.unit(unit)[:2]))
+
+    def unit_woken(self, task: Task, unit: int, core: int) -> None:
+        self._emit(events.Wake(self._now(), self._cores[core], str(task.id), *task.unit(unit)[:2]))
 
     def unit_finished(self, task: Task, unit: int, core: int, seen: Sequence[Access]) -> None:
         self._on_core(events.Finish, task, unit, core)

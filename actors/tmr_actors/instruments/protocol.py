@@ -6,6 +6,7 @@ from typing import Any
 
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Accessor, Call, Task
+from tmr_runtime.dispatch.handovers import UnitWait
 from tmr_runtime.edges.dependencies import Wait
 from tmr_runtime.edges.tensormap import Entry
 from tmr_runtime.findings.result import Result
@@ -76,7 +77,13 @@ class Instrument:
         """Its kernel is about to be called."""
 
     def unit_observed(self, task: Task, unit: int, core: int, seen: Observation) -> None:
-        """Its C++ kernel has been run, or has fallen back."""
+        """Its C++ or async kernel has been run up to a hand-over or its end, or has fallen back."""
+
+    def unit_waiting(self, task: Task, unit: int, core: int, wait: UnitWait) -> None:
+        """It cannot go on yet, and keeps its core."""
+
+    def unit_woken(self, task: Task, unit: int, core: int) -> None:
+        """That wait is over."""
 
     def unit_finished(self, task: Task, unit: int, core: int, seen: Sequence[Access]) -> None:
         """Its writes are in memory. ``seen`` are those that a NumPy kernel was seen to make."""

@@ -6,7 +6,7 @@ from tmr_actors.instruments.protocol import Instrument
 from tmr_runtime.calls.call import Call, Task
 from tmr_runtime.record.accesses import Access
 from tmr_runtime.record.observations import Observation
-from tmr_runtime.record.recording import Recording
+from tmr_runtime.record.recording import Made, Recording
 
 
 class Recorder(Instrument):
@@ -21,7 +21,13 @@ class Recorder(Instrument):
             self._recording.passed.add(task.id)
 
     def unit_observed(self, task: Task, unit: int, core: int, seen: Observation) -> None:
-        self._recording.observations.setdefault(task.id, {})[unit] = seen
+        recording = self._recording
+        recording.parts.setdefault(task.id, {}).setdefault(unit, []).append(seen)
+        if seen.opening:
+            recording.handovers.append(Made(task, unit, seen.opening))
+            recording.cells.follow(seen.opening)
+        if seen.pending:
+            recording.cells.follow(seen.pending)
 
     def unit_finished(self, task: Task, unit: int, core: int, seen: Sequence[Access]) -> None:
         if seen:

@@ -1,4 +1,4 @@
-"""Runs C++ kernels in their own process, and observes them. Each unit runs whole at its start."""
+"""Runs C++ kernels in their own process, and observes them."""
 
 import functools
 from collections.abc import Callable, Mapping
@@ -6,11 +6,14 @@ from collections.abc import Callable, Mapping
 import attrs
 import msgspec
 
+from tmr_actors.kernels.compiled_unit import CompiledUnit, Shared
 from tmr_actors.kernels.inline import Inline
 from tmr_actors.kernels.launches import launch_of
 from tmr_actors.kernels.protocol import Done
 from tmr_actors.kernels.remote_memory import RemoteMemory
+from tmr_actors.kernels.replayed import duration_of
 from tmr_actors.kernels.reports import Reports
+from tmr_actors.kernels.spins import Spins
 from tmr_actors.native.kernel_building import KernelBuild, KernelBuilds, KernelSource
 from tmr_actors.native.kernel_process import Ended
 from tmr_actors.native.messages import End, Ending
@@ -18,10 +21,9 @@ from tmr_actors.native.places import Places
 from tmr_runtime.base.errors import KernelError
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.wording import at
-from tmr_runtime.calls.call import INPUT, OUTPUT, OUTPUT_EXISTING, Task
-from tmr_runtime.dispatch import costs
-from tmr_runtime.record.observations import Fallback, Observation
-from tmr_runtime.regions.region import whole
+from tmr_runtime.calls.call import INPUT, OUTPUT, OUTPUT_EXISTING, Task, is_async
+from tmr_runtime.memory.signals import CannotFollow
+from tmr_runtime.record.observations import Fallback, Observation, given_up
 
 
 @attrs.frozen
@@ -52,9 +54,14 @@ class Compiled:
         builds: Callable[[], KernelBuilds],
         places: Places,
     ) -> None:
-        self._inline, self._memory = attrs.evolve(inline, lands_at_finish=False), memory
+        self._inline, self._memory = inline, memory
+        inline.land_at_once()
         self._sources, self._builds, self._places = sources, builds, places
-        self._reports = Reports(memory, places)
+        signals = inline.signals
+        self._shared = Shared(
+            memory, signals, Reports(memory, places), Spins(memory.process, signals)
+        )
+        self._paused: dict[tuple[TaskId, int], CompiledUnit] = {}
         self._running: dict[TaskId, _Running] = {}
         self._loaded, self._libraries = functools.cache(self._load), 0
 
@@ -62,43 +69,78 @@ class Compiled:
         if task.id not in self._running:
             self._running[task.id] = _Running(launch_of(task, self._memory), task.units)
         state = self._running[task.id]
-        state.units_left -= 1
-        if task.unit(unit)[2].body and self._has_known_inputs(task):
+        is_first = (task.id, unit) not in self._paused
+        is_numpy = task.unit(unit)[2].body and (
+            self._has_known_inputs(task) or self._inline.waiting.is_part_way(task, unit)
+        )
+        if is_numpy:
             done, state.has_touched = self._inline.call(task, unit), True
-            self._memory.take_back(task)
+            if not is_async(task):
+                self._memory.take_back(task)
         else:
-            seen = self._observe(task, unit, state)
-            state.has_fallen_back |= seen.fallback is not None
-            done = Done(costs.duration(task, unit, seen.bytes_touched), observation=seen)
-        if not state.units_left:
-            self._end(task, self._running.pop(task.id))
+            seen = self._start(task, unit, state) if is_first else self._resume(task, unit)
+            state.has_touched |= bool(
+                seen.touches or seen.overruns or seen.fallback or seen.goes_on
+            )
+            done = Done(duration_of(task, unit, seen, is_first), observation=seen)
+        if done.observation and done.observation.fallback:
+            state.has_fallen_back = True
+            self._shared.signals.abandon(task)
+        if not (done.observation and done.observation.goes_on):
+            state.units_left -= 1
+            if not state.units_left:
+                self._end(task, self._running.pop(task.id))
         return done
 
     def _has_known_inputs(self, task: Task) -> bool:
         reads = (a.tensor for a in task.args if a.kind not in (OUTPUT, OUTPUT_EXISTING))
         return not any(self._memory.why_unknown(tensor.buffer, tensor.region) for tensor in reads)
 
-    def _observe(self, task: Task, unit: int, state: _Running) -> Observation:
+    def _start(self, task: Task, unit: int, state: _Running) -> Observation:
         block, lane, kernel = task.unit(unit)
         if kernel.number is None or kernel.number not in self._sources:
             reason = "its input is unknown" if kernel.body else "it has no source"
             return Observation(fallback=Fallback("not_run", reason))
-        source, process = self._sources[kernel.number], self._memory.process
+        source, builds = self._sources[kernel.number], self._builds()
+        for other_lane, other in task.lanes if len(task.lanes) > 1 else ():  # any of them may poll
+            if other.number is not None and other.number in self._sources:
+                builds.of(self._sources[other.number], other_lane[:3])
+        seat = min({*range(len(self._paused) + 1)} - {each.seat for each in self._paused.values()})
         try:
             loaded = self._loaded(source, lane[:3])
-            if loaded.problem or not loaded.build.library:
+            if loaded.problem:
                 return Observation(fallback=loaded.problem)
-            ran = process.run(loaded.number, block, task.block_num, lane == "aiv1", state.launch)
-            seen = self._reports.observation(ran, loaded.build.library, bool(loaded.build.error))
+            place = block, task.block_num, int(lane == "aiv1")
+            ran = self._memory.process.run(
+                seat, loaded.number, place, builds.may_poll, state.launch
+            )
+            seen = (running := CompiledUnit(task, unit, seat, loaded.build, self._shared)).follow(
+                ran
+            )
         except Ended as ended:
-            raise self._failure(
-                task, unit, self._builds().of(source, lane[:3]), ended.end
-            ) from None
-        state.has_touched |= bool(seen.touches or seen.overruns or seen.fallback)
-        is_idle = not (state.units_left or state.has_touched or state.has_fallen_back)
-        if is_idle and any(argument.kind is not INPUT for argument in task.args):
+            raise self._failure(task, unit, builds.of(source, lane[:3]), ended.end) from None
+        if seen.goes_on:
+            self._paused[task.id, unit] = running
+        elif not (seen.touches or seen.overruns or seen.fallback) and self._is_idle(task, state):
             return msgspec.structs.replace(seen, fallback=self._idleness(loaded.build))
         return seen
+
+    def _resume(self, task: Task, unit: int) -> Observation:
+        running = self._paused[task.id, unit]
+        try:
+            seen = running.resume()
+        except CannotFollow as cause:
+            seen = given_up(cause)
+        except Ended as ended:
+            raise self._failure(task, unit, running.build, ended.end) from None
+        if not seen.goes_on:
+            del self._paused[task.id, unit]
+        return seen
+
+    def _is_idle(self, task: Task, state: _Running) -> bool:
+        """Whether its last unit is ending, and none has touched what it was given to write."""
+        is_untouched = state.units_left == 1 and not state.has_touched
+        return is_untouched and any(argument.kind is not INPUT for argument in task.args)
 
     def _load(self, source: KernelSource, core: str) -> _Loaded:
         build = self._builds().of(source, core)
@@ -129,8 +171,8 @@ class Compiled:
         for argument in task.args if state.has_fallen_back or is_guessed else ():
             if argument.kind is not INPUT:
                 memory.lose(argument.tensor.buffer, argument.tensor.region)
-        for window in memory.windows if state.has_fallen_back else ():
-            memory.lose(window, whole(window.shape))  # it may have waited for a peer to write it
+        if state.has_fallen_back:
+            memory.lose_windows()  # it may have waited for a peer to write one
 
     def _failure(self, task: Task, unit: int, build: KernelBuild, end: End) -> KernelError:
         line = self._places.of_stack(build.library, end.stack)

@@ -1,4 +1,4 @@
-"""What it is to run a kernel, and the two ways in which that can come out."""
+"""What it is to run a kernel."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -6,22 +6,30 @@ from typing import Protocol
 from msgspec import Struct
 
 from tmr_runtime.calls.call import Task
-from tmr_runtime.memory.write_buffer import WriteBuffer
 from tmr_runtime.record.accesses import Access
 from tmr_runtime.record.observations import Observation
 
 
+class Landing(Protocol):
+    def land(self) -> None:
+        """Write these changes to memory."""
+
+
 class Done(Struct):
+    """A unit's run, or with an observation that ``goes_on``, the next part of that."""
+
     duration: int  # in virtual ns
     accesses: Sequence[Access] = ()  # the writes that a NumPy kernel was seen to make
-    writes: WriteBuffer | None = None  # changes that must land at the unit's finish
-    observation: Observation | None = None  # of a C++ kernel
-
-
-class Blocked(Struct):
-    reason: str  # what the unit waits for, in words that can follow "waits for"
+    writes: Landing | None = None  # changes that must land when that time is up
+    observation: Observation | None = None  # of a C++ kernel, or an async one
 
 
 class KernelRunner(Protocol):
-    async def run(self, task: Task, unit: int) -> Done | Blocked:
-        """Run one unit as far as it can go. Raises ``KernelError`` if its kernel fails."""
+    async def run(self, task: Task, unit: int) -> Done:
+        """Run one unit up to its end, or its next hand-over.
+
+        In that case it is called again, once any wait has no obstacle, and makes the hand-over.
+
+        Raises:
+            KernelError: its kernel failed.
+        """

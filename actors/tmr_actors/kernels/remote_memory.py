@@ -12,7 +12,7 @@ import numpy as np
 from tmr_actors.native.kernel_process import Box, KernelProcess
 from tmr_runtime.calls.call import INPUT, Predicate, Task
 from tmr_runtime.memory.stores import ElementMemory, lay_out
-from tmr_runtime.regions.region import Region, axes, span
+from tmr_runtime.regions.region import Region, axes, span, whole
 from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.dtypes import Array, poison_byte
 
@@ -75,6 +75,10 @@ class RemoteMemory(ElementMemory):
         if not region.is_empty:
             strides, shape = zip(*axes(region.shape, region.strides) or [(1, 1)], strict=True)
             self.process.forget(self._box(buffer, region._replace(shape=shape, strides=strides)))
+
+    def lose_windows(self) -> None:
+        for window in self.windows:
+            self.lose(window, whole(window.shape))
 
     def why_unknown(self, buffer: Buffer, region: Region) -> object | None:
         if region.is_empty or self._fetch(buffer, region)[1]:

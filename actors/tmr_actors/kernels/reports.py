@@ -10,6 +10,7 @@ from tmr_actors.native.kernel_process import Ended
 from tmr_actors.native.messages import Why
 from tmr_actors.native.places import Places
 from tmr_runtime.base.sites import Site
+from tmr_runtime.dispatch.handovers import Cell
 from tmr_runtime.record.observations import Fallback, Observation, Overrun, Touch
 from tmr_runtime.regions.region import Region, strided
 
@@ -25,7 +26,9 @@ class Reports:
         self._memory, self._places = memory, places
         self._lines: list[Site | None] = []  # by the process's number for each place
 
-    def observation(self, ran: messages.Ran, library: Path, is_simulated: bool) -> Observation:
+    def observation(
+        self, ran: messages.Ran, library: Path, is_simulated: bool, phase: int
+    ) -> Observation:
         """Raises ``Ended`` for a report that makes no sense, as after a wild store."""
         if ran.new_places:
             self._learn(ran.new_places, library)
@@ -39,6 +42,8 @@ class Reports:
                     lines[t.place],
                     t.is_cached,
                     t.is_written,
+                    phase,
+                    t.use,
                 )
                 for t in ran.touches
             ]
@@ -51,6 +56,12 @@ class Reports:
             raise Ended(CORRUPT) from None
         return Observation(touches, overruns or (), fallback, is_simulated)
 
+    def line(self, pause: messages.Pause) -> Site | None:
+        return self._lines[pause.place]
+
+    def cell(self, pause: messages.Pause) -> Cell:
+        return Cell(self._memory.buffers[pause.address], pause.offset, pause.size)
+
     def _learn(self, places: list[messages.Line | int], library: Path) -> None:
         addresses = [place for place in places if isinstance(place, int)]
         inlined = iter(self._places.of_addresses(library, addresses) if addresses else ())
@@ -62,8 +73,6 @@ class Reports:
 
     def _fallback(self, stop: messages.Stop) -> Fallback:
         line, instruction = self._lines[stop.place], stop.instruction.decode(errors="replace")
-        if stop.why is Why.WAIT:
-            return Fallback("waits", f"it may wait, in {instruction}", line)
         if stop.why is Why.UNKNOWN_TENSOR:
             element = self._memory.describe(stop.address)
             return Fallback("stopped", f"it reads {element}, which nobody computed", line)

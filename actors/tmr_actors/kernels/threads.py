@@ -10,7 +10,7 @@ import trio
 
 from tmr_actors.kernels.inline import Inline
 from tmr_actors.kernels.protocol import Done
-from tmr_runtime.calls.call import Task
+from tmr_runtime.calls.call import Task, is_async
 
 T = TypeVar("T")
 
@@ -36,7 +36,8 @@ class Threaded:
         self._running: set[threading.Thread] = set()
 
     async def run(self, task: Task, unit: int) -> Done:
-        if task.unit(unit)[2].atomic:  # no other atomic kernel may come between its read and write
+        # No atomic kernel may come between another's read and write, and no wait blocks a thread.
+        if task.unit(unit)[2].atomic or is_async(task):
             return self._inline.call(task, unit)
         future: Future[Done] = Future()
 

@@ -24,6 +24,8 @@ _GCC = "-fpermissive", *(f"--param={option}" for option in _HOOK_OPTIONS)
 _KEEP_LINES_APART = "enable-tail-merge=0", "sink-common-insts=0", "hoist-common-insts=0"
 _LLVM = (word for option in _HOOK_OPTIONS + _KEEP_LINES_APART for word in ("-mllvm", f"-{option}"))
 _CLANG = "-Wno-narrowing", *_LLVM
+# A library that imports none of these cannot wait for a signal.
+_POLLS = re.compile(rb"volatile_read|__tsan_atomic\d+_load|load_uncached|await_cells")
 _ERROR = re.compile(r"^(?:(.+?):(\d+):(?:\d+:)? )?.*?\berror: (.*)", re.MULTILINE)
 
 
@@ -49,6 +51,7 @@ class KernelBuilds:
     def __init__(self, include: Sequence[Path], define: Sequence[str]) -> None:
         self._include, self._define = include, define
         self._compiler: Compiler = find_compiler()
+        self.may_poll = False  # some kernel that has been built can wait for a signal
         self._built: dict[tuple[KernelSource, str], KernelBuild] = {}
 
     def prepare(self, sources: Iterable[KernelSource], show: Callable[[int, int], None]) -> None:
@@ -88,4 +91,7 @@ class KernelBuilds:
         include = *self._include, *source.include, building.KERNEL_INCLUDE, building.INCLUDE
         define = *self._define, CORES[core], branch
         wrapped = building.OBSERVED_FUNCTIONS
-        return building.library(self._compiler, source.path, flags, include, define, wrapped)
+        library = building.library(self._compiler, source.path, flags, include, define, wrapped)
+        if _POLLS.search(library.read_bytes()):
+            self.may_poll = True
+        return library

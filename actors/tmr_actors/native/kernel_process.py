@@ -7,7 +7,7 @@ with the next one that does.
 import enum
 import os
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -32,6 +32,8 @@ class _Request(enum.IntEnum):
     READ = 4
     LOAD = 5
     RUN = 6
+    RESUME = 7
+    PROBE = 8
 
 
 class Box(NamedTuple):
@@ -87,9 +89,21 @@ class KernelProcess:
         self._put(_Request.LOAD, len(path := os.fsencode(library)), data=path)
         return self._answer(messages.Data).data.decode(errors="replace")
 
-    def run(self, library: int, block: int, blocks: int, lane: int, task: bytes) -> messages.Ran:
-        self._put(_Request.RUN, library, block, blocks, lane, data=task)
+    def run(
+        self, seat: int, library: int, place: Dims, may_poll: bool, task: bytes
+    ) -> messages.Ran:
+        """Begin a unit, whose ``place`` is its block, the count of blocks, and 1 for aiv1."""
+        self._put(_Request.RUN, seat, library, *place, may_poll, data=task)
         return self._answer(messages.Ran)
+
+    def resume(self, seat: int, was_a_wait: bool) -> messages.Ran:
+        self._put(_Request.RESUME, seat, was_a_wait)
+        return self._answer(messages.Ran)
+
+    def probe(self, seat: int, values: Sequence[int], patience: int) -> tuple[int, int]:
+        """How many of these keep a polling unit in its loop, and whether that polls other cells."""
+        self._put(_Request.PROBE, seat, patience, len(values), *(v % (1 << 64) for v in values))
+        return struct.unpack("=2Q", self._answer(messages.Data).data)
 
     def close(self) -> None:
         if self._child:

@@ -4,7 +4,7 @@ import enum
 
 from msgspec import Struct
 
-from tmr_runtime.record.accesses import Mode
+from tmr_runtime.record.accesses import Mode, Use
 
 Line = tuple[bytes, int]  # a file, as the compiler named it, and a line
 Stack = tuple[int, ...]  # offsets into the user's library, the innermost frame first
@@ -127,6 +127,7 @@ class Touch(_Part, frozen=True):
     place: int
     is_cached: bool
     is_written: bool
+    use: Use
 
 
 class Overrun(_Part, frozen=True):
@@ -140,10 +141,9 @@ class Overrun(_Part, frozen=True):
 class Why(enum.IntEnum):
     UNKNOWN_TENSOR = 1
     UNKNOWN_TILE = 2
-    WAIT = 3
-    OTHER_CHIP = 4
-    FAR_OUTSIDE = 5
-    UNSUPPORTED = 6
+    OTHER_CHIP = 3
+    FAR_OUTSIDE = 4
+    UNSUPPORTED = 5
 
 
 class Stop(_Part, frozen=True):
@@ -153,11 +153,42 @@ class Stop(_Part, frozen=True):
     address: int
 
 
+class PauseKind(enum.IntEnum):
+    ADD = 0
+    SET = 1
+    AWAIT = 2
+    POLL = 3  # a volatile load, which may be a wait
+    STORE = 4  # a volatile store or an atomic comes next
+    SEND = 5
+    RECEIVE = 6
+
+
+class Pause(_Part, frozen=True):
+    kind: PauseKind
+    place: int
+    address: int  # of the cell's buffer
+    offset: int  # or a channel
+    size: int  # or whether its pipe is unsplit
+    value: int
+    comparison: int
+
+
+class Stored(_Part, frozen=True):
+    """What came of the last ``STORE``."""
+
+    cell: Pause
+    is_set: bool
+    before: bytes
+    after: bytes
+
+
 class Ran(_Part, frozen=True, tag=10):
     new_places: list[Line | int]  # numbered on from the earlier ones; a number is an address
     touches: list[Touch]
     overruns: list[Overrun]
     stop: Stop | None
+    pause: Pause | None
+    stored: Stored | None
 
 
 Answer = Data | Ran | End

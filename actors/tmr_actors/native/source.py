@@ -17,7 +17,7 @@ _HOLDER = re.compile(
 _CREATE_INFO = re.compile(r"\bTensorCreateInfo\s+(\w+)|(\w+)\s*=\s*TensorCreateInfo\b")
 _NEXT_DECLARATOR = re.compile(r"[)}]\s*,\s*\w+\s*[({=]")
 _INFO_SUFFIX = re.compile(r"_?(?:create_info|info|ci|Info)$")
-_TENSOR = re.compile(r"\b(\w+)\s*=\s*(?:\w+\()?\w+\.tensor\((\d+)\)(?:\.ref\(\))?\)?\s*;")
+_TENSOR = re.compile(r"\b(\w+)\s*=\s*(?:\w+\()?\w+\.tensor\((\d+)\)(?:\.ref\(\))?\)?\s*[;,]")
 _SCALAR = re.compile(r"\b(\w+)\s*=[^;=]{0,80}?\.scalar\((\d+)\)\)*\s*;")
 _ENTRY = re.compile(r"\bvoid\s+(\w+)\s*\(\s*const\s+(?:Chip|ChipStorage|L2)TaskArgs\s*&\s*\w*\s*\)")
 _BRACE = re.compile("[{}]")

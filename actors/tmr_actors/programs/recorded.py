@@ -12,7 +12,7 @@ from tmr_actors.programs.protocol import Arguments, Program
 from tmr_runtime.base.errors import IncompleteError
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Call
-from tmr_runtime.record.observations import ByUnit
+from tmr_runtime.record.observations import Parts
 
 
 @attrs.define
@@ -20,16 +20,16 @@ class RecordedProgram(Program):
     name: str
     title: str
     calls: Sequence[Call]
-    observations: Mapping[TaskId, ByUnit] = attrs.Factory(dict)
+    observations: Mapping[TaskId, Parts] = attrs.Factory(dict)
     assumptions: Sequence[str] = ()
     stopped: str | None = None  # why there are no more calls, if that was not their real end
 
     def new_runner(self, inline: Inline) -> KernelRunner:
-        return Replayed(self.observations) if self.observations else inline
+        return Replayed(self.observations, inline.signals) if self.observations else inline
 
     async def play(self, actor: OrchestratorActor, arguments: Arguments) -> None:
         for call in self.calls:
             await actor.perform(call)
         if self.stopped:
-            await actor.finish()
+            await actor.finish(is_early=True)
             raise IncompleteError(self.stopped)

@@ -12,7 +12,7 @@ import random
 
 import attrs
 
-from tmr_actors.messages import Finish, Message, Progress, Ready, Start, Submit
+from tmr_actors.messages import Finish, GoOn, Message, Progress, Ready, Start, Submit
 from tmr_actors.schedules.protocol import Letter, To, may_be_spinning, message_in
 from tmr_actors.schedules.ranked import Rank, Ranked
 from tmr_runtime.base.ids import TaskId
@@ -53,7 +53,7 @@ class Seeded(Ranked[To]):
 
     def rank(self, message: Message) -> Rank:
         self._steps += 1
-        if isinstance(message, Ready | Start | Finish):
+        if isinstance(message, Ready | Start | GoOn | Finish):
             chain = self._chains[message.task.id]
         else:
             chain = self._orchestrator

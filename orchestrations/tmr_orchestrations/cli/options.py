@@ -42,7 +42,9 @@ class Options:
     assume: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help=_ASSUME)] = None
     declared: Annotated[bool, Option("--declared", help="Do not run C++ kernels.")] = False
     max_calls: Annotated[int | None, Option(help="How many calls C++ may make; 500,000.")] = None
-    time_limit: Annotated[float | None, Option(help="Seconds C++ may run unheard; 10.")] = None
+    time_limit: Annotated[float | None, Option(help="Seconds for a kernel; C++ 10, NumPy 30.")] = (
+        None
+    )
     chip: Annotated[int | None, Option(help="Which run, of a scene with several chips.")] = None
     suppress: Annotated[Path | None, Option(help="A TOML file of findings to silence.")] = None
     strict: Annotated[bool, Option("--strict", help="Let warnings fail the run.")] = False

@@ -90,5 +90,7 @@ def _text(told: Explanation, recording: Recording) -> str:
     verdict = f"no chain orders {first} and {second} {rules}"
     if told.race:
         return f"{verdict}, and they race:\n\n{told.race}"
+    if told.is_handed_over:
+        return f"{verdict}, but signals order each access of one against those of the other"
     caveat = ", as far as the file records" if recording.imported_edges is not None else ""
     return f"{verdict}: neither writes an element that the other touches{caveat}"

@@ -22,4 +22,7 @@ EXAMPLES = {
     "missing_dep": "gallery.missing_dep",
     "scope_escape": "gallery.scope_escape",
     "ring_deadlock": "gallery.ring_deadlock",
+    "lane_handover": "gallery.lane_handover",
+    "wide_barrier": "gallery.wide_barrier",
+    "circular_wait": "gallery.circular_wait",
 }

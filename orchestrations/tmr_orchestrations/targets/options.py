@@ -51,6 +51,8 @@ class Options:
             raise TypeError(f"there is no option {min(unknown)!r}")
         if profile and profile not in PROFILES:
             raise UsageError(f"there is no profile {profile!r}: choose from {', '.join(PROFILES)}")
+        if time_limit is not None and not time_limit > 0:
+            raise UsageError(f"--time-limit must be > 0, not {time_limit}")
         self.case, self.strict, self.log, self.suppress = case, strict, log, suppress
         self.suppressions = read_suppressions(suppress) if suppress else ()
         self._schedule, self.chip, self.declared = schedule, chip, declared
@@ -71,13 +73,16 @@ class Options:
             raise UsageError(f"{error} (set by an option, or by a PTO2_RING_* variable)") from None
 
     def refuse_cpp_options(self, target: object) -> None:
-        if given := self.for_cpp.keys() - {"declared"}:
+        if given := self.for_cpp.keys() - {"declared", "time_limit"}:
             option = min(given).replace("_", "-")
             raise UsageError(f"--{option} is for C++ orchestrations, and {target} has none")
 
     def settings(self, config: Config, check: bool) -> Settings:
         plan, watchers = plan_for(self._schedule, check), self._instruments
-        return Settings(config, plan, check, self.suppressions, self.log, instruments=watchers)
+        settings = Settings(config, plan, check, self.suppressions, self.log, instruments=watchers)
+        return attrs.evolve(
+            settings, time_limit=self.for_cpp.get("time_limit", settings.time_limit)
+        )
 
 
 def with_options(cpp: CppOrchestration, for_cpp: dict[str, Any]) -> CppOrchestration:

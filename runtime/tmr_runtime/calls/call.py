@@ -173,6 +173,10 @@ class Task(msgspec.Struct, frozen=True, eq=False):
         return self.name if self.name == self.kernel else f"{self.kernel} ({self.name})"
 
 
+def is_async(task: Task) -> bool:
+    return any(kernel.is_async for _, kernel in task.lanes)
+
+
 @attrs.frozen(eq=False, weakref_slot=False)
 class Accessor:
     """A ``get_tensor_data`` or ``set_tensor_data``, or the same through a raw pointer."""

@@ -3,29 +3,70 @@
 import functools
 import inspect
 import numbers
-from collections.abc import Callable, Iterable
-from typing import Any, TypeVar, cast, overload
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from typing import Any, Protocol, TypeVar, cast, overload
 
 import attrs
 
 from tmr_runtime.base.errors import misuse
 from tmr_runtime.base.topology import Lane
 from tmr_runtime.base.wording import kind_of
+from tmr_runtime.tensors.dtypes import Array
 from tmr_runtime.tensors.tensor import whole_numbers
 
 Function = Callable[..., Any]
+Index = int | Sequence[int]
 F = TypeVar("F", bound=Function)
 
 _DECLARED = "__tmr_kernel__"
 
 
+class Handing(Protocol):
+    """What does the work of a ``Block``'s methods."""
+
+    def barrier(self) -> Awaitable[None]: ...
+    def notify(self, array: Array, index: Index, amount: int) -> None: ...
+    def wait(self, array: Array, index: Index, at_least: int) -> Awaitable[None]: ...
+    def push(self, lane: Lane, tile: object, slots: int) -> Awaitable[None]: ...
+    def pop(self, lane: Lane) -> Awaitable[Any]: ...
+
+
 @attrs.frozen
 class Block:
-    """What a kernel with a keyword-only parameter ``block`` is told about its place."""
+    """What a kernel with a keyword-only parameter ``block`` is told about its place.
+
+    An ``async def`` kernel also hands over through it. Its writes so far land at each such call.
+    """
 
     index: int
     count: int
     lane: Lane
+    _unit: Handing | None = attrs.field(default=None, eq=False, repr=False, alias="_unit")
+
+    def barrier(self) -> Awaitable[None]:
+        """Wait until every block and lane of this task has come here as often."""
+        return self._handing().barrier()
+
+    def notify(self, array: Array, index: Index, amount: int = 1) -> None:
+        """Add ``amount`` atomically to an element of a writable integer argument."""
+        self._handing().notify(array, index, amount)
+
+    def wait(self, array: Array, index: Index, at_least: int = 1) -> Awaitable[None]:
+        """Wait, keeping the core, until an element of an integer argument is ``at_least`` this."""
+        return self._handing().wait(array, index, at_least)
+
+    def push(self, lane: Lane, tile: object, slots: int = 2) -> Awaitable[None]:
+        """Send a copy of ``tile`` to another lane of this block. Waits while ``slots`` are full."""
+        return self._handing().push(lane, tile, slots)
+
+    def pop(self, lane: Lane) -> Awaitable[Any]:
+        """Wait for the next tile that ``lane`` pushes to this lane, and return it."""
+        return self._handing().pop(lane)
+
+    def _handing(self) -> Handing:
+        if self._unit is None:
+            raise TypeError("only a kernel that is an `async def` can wait, notify or use a pipe")
+        return self._unit
 
 
 @attrs.frozen
@@ -52,9 +93,16 @@ class Callback:
             block = None
         return cls(function, block is not None and block.kind is block.KEYWORD_ONLY)
 
-    def call(self, arguments: Iterable[object], index: int, count: int, lane: Lane) -> Any:
+    def call(
+        self,
+        arguments: Iterable[object],
+        index: int,
+        count: int,
+        lane: Lane,
+        unit: Handing | None = None,
+    ) -> Any:
         if self.takes_block:
-            return self.function(*arguments, block=Block(index, count, lane))
+            return self.function(*arguments, block=Block(index, count, lane, unit))
         return self.function(*arguments)
 
 
@@ -68,6 +116,7 @@ class Kernel:
     footprint: Callback | None = None
     atomic: tuple[int, ...] = ()
     number: int | None = None  # its id, in a C++ orchestration
+    is_async: bool = False
 
 
 @overload
@@ -116,7 +165,18 @@ def kernel(
 
         plain = as_kernel(function)
         touches = Callback.of(footprint) if footprint else None
-        setattr(declared, _DECLARED, Kernel(name or plain.name, None, duration, touches, indexes))
+        setattr(
+            declared,
+            _DECLARED,
+            attrs.evolve(
+                plain,
+                name=name or plain.name,
+                body=None,
+                cost=duration,
+                footprint=touches,
+                atomic=indexes,
+            ),
+        )
         return cast(F, declared)
 
     return declare if function is None else declare(function)
@@ -127,10 +187,10 @@ def as_kernel(function: Function) -> Kernel:
         raise misuse(f"a kernel is a function, not {kind_of(function)}")
     inner = function.func if isinstance(function, functools.partial) else function
     name = str(getattr(inner, "__name__", type(inner).__name__))
-    lazy = inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction
-    if any(test(inner) for test in lazy):
-        raise misuse(f"the kernel {name} must be a plain function, not async or a generator")
-    declared: Kernel = getattr(inner, _DECLARED, None) or Kernel(name)
+    if inspect.isgeneratorfunction(inner) or inspect.isasyncgenfunction(inner):
+        raise misuse(f"the kernel {name} must be a plain function or an async one, not a generator")
+    is_async = any(map(inspect.iscoroutinefunction, (inner, type(inner).__call__)))
+    declared: Kernel = getattr(inner, _DECLARED, None) or Kernel(name, is_async=is_async)
     return attrs.evolve(declared, body=Callback.of(function))
 
 

@@ -10,7 +10,7 @@ from tmr_runtime.calls.call import Accessor, Kind, Task
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.record.accesses import ATOMIC, READ, WRITE, Access
-from tmr_runtime.record.observations import may_wait
+from tmr_runtime.record.recording import Recording
 from tmr_runtime.record.token import Hold, Token, Work
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import overlaps
@@ -21,10 +21,10 @@ class BlockCheck(Check):
     def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
         if isinstance(call, Accessor) or call.units < 2 or not self.recording.ran(call):
             return
-        if not (units := self.recording.observations.get(call.id)):
+        if call.id not in self.recording.observations:
             self._compare(call, self._writes(call))
-        elif not may_wait(units):
-            seen = [access for access in accesses if access.observed]
+        elif not (self.handovers and self.handovers.is_used_by(call)):
+            seen = filter(counts_between_units, accesses)
             self._compare(call, sorted(seen, key=lambda access: access.mode is READ))
 
     def _compare(self, task: Task, writes_then_reads: Iterable[Access]) -> None:
@@ -45,19 +45,12 @@ class BlockCheck(Check):
             )
             if access.argument not in reported and (rival := next(rivals, None)):
                 reported.add(access.argument)
-                self._report(task, *sorted([rival, access], key=_unit))
+                self.groups.add(block_conflict(task, rival, access, self.recording))
             if access.mode is not READ:
                 writes = index.values.get(region) or index.add(region, [])
                 # Two units stand for all.
                 if len(alike := [other.unit for other in writes if other.mode is access.mode]) < 2:
                     writes += [access] * (access.unit not in alike)
-
-    def _report(self, task: Task, first: Access, second: Access) -> None:
-        finding, units = _finding(task, first, second), self.recording.observations.get(task.id, {})
-        if any(units[_unit(side)].is_simulated for side in (first, second) if side.unit in units):
-            why = "only its __CPU_SIM branch compiles, and such a branch often ignores its block"
-            finding = attrs.evolve(finding, severity="warning", why=why)
-        self.groups.add(finding)
 
     def _writes(self, task: Task) -> Iterator[Access]:
         """Each unit's writes: by its own footprint if it has one, and else as observed."""
@@ -74,6 +67,24 @@ class BlockCheck(Check):
                 mode = ATOMIC if argument.atomic or number in task.unit(unit)[2].atomic else WRITE
                 for region in seen.get((number, unit), ()) if own is None else own:
                     yield Access(task, number, buffer, region, mode, unit, observed=own is None)
+
+
+def counts_between_units(access: Access) -> bool:
+    """What was seen does, and an unseen read only where the unit's own footprint gives it."""
+    if access.observed or access.unit is None or access.argument is None:
+        return access.observed
+    assert isinstance(access.call, Task)
+    footprints = access.call.args[access.argument].unit_touches
+    return footprints is not None and footprints[access.unit] is not None
+
+
+def block_conflict(task: Task, one: Access, other: Access, recording: Recording) -> Finding:
+    finding = _finding(task, *sorted([one, other], key=_unit))
+    units = recording.observations.get(task.id, {})
+    if any(units[_unit(side)].is_simulated for side in (one, other) if side.unit in units):
+        why = "only its __CPU_SIM branch compiles, and such a branch often ignores its block"
+        return attrs.evolve(finding, severity="warning", why=why)
+    return finding
 
 
 def _unit(access: Access) -> int:

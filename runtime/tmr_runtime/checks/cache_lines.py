@@ -13,6 +13,7 @@ from tmr_runtime.checks.causes import ordering_fix
 from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.ordering import PAGE, Ordering
 from tmr_runtime.checks.protocol import Check
+from tmr_runtime.checks.waits.order import HandoverOrder
 from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.findings.groups import Groups
 from tmr_runtime.record.accesses import Access
@@ -28,8 +29,8 @@ Stores = dict[Region, tuple[int, Access]]  # the latest to each region, with its
 
 
 class CacheLineCheck(Check):
-    def __init__(self, graph: Graph, groups: Groups) -> None:
-        super().__init__(graph, groups)
+    def __init__(self, graph: Graph, handovers: HandoverOrder | None, groups: Groups) -> None:
+        super().__init__(graph, handovers, groups)
         self._by_lines = collections.defaultdict[Buffer, RegionIndex[Stores]](RegionIndex)
 
     @functools.cached_property
@@ -55,6 +56,8 @@ class CacheLineCheck(Check):
         (index.values.get(lines) or index.add(lines, {}))[store.region] = node, store
 
     def _are_rivals(self, earlier: int, first: Access, later: int, second: Access) -> bool:
+        if self.handovers and self.handovers.orders((earlier, later), first, second):
+            return False
         if earlier == later:
             return first.unit != second.unit
         page, bit = divmod(earlier, PAGE)

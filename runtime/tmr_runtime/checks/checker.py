@@ -8,26 +8,33 @@ from tmr_runtime.checks.cache_lines import CacheLineCheck
 from tmr_runtime.checks.declared_deps import DeclaredDepsCheck
 from tmr_runtime.checks.footprints import FootprintCheck
 from tmr_runtime.checks.graph import Graph
+from tmr_runtime.checks.hangs import BarrierCheck, StallCheck
 from tmr_runtime.checks.lifetimes import LifetimeCheck
+from tmr_runtime.checks.protocol import Check
 from tmr_runtime.checks.races import RaceCheck
 from tmr_runtime.checks.strays import StrayCheck
+from tmr_runtime.checks.unit_order import UnitOrderCheck
 from tmr_runtime.checks.unwritten import UnwrittenCheck
+from tmr_runtime.checks.waits.order import HandoverOrder
 from tmr_runtime.findings.groups import Groups
 from tmr_runtime.findings.report import Report
 from tmr_runtime.findings.suppression import Suppression
 from tmr_runtime.findings.tiles import likely_tiles
 from tmr_runtime.record.recording import Recording
 
-CHECKS = (
+CHECKS: tuple[type[Check], ...] = (
     *(StrayCheck, FootprintCheck, BlockCheck, DeclaredDepsCheck),
     *(RaceCheck, CacheLineCheck, UnwrittenCheck, LifetimeCheck),
 )
+WAIT_CHECKS = UnitOrderCheck, BarrierCheck, StallCheck  # most runs give these nothing to do
 
 
 def check(recording: Recording, suppressions: Sequence[Suppression] = ()) -> Report:
     """Everything that is wrong on the path that the run took, whatever its schedule was."""
     graph, groups = Graph(recording), Groups(suppressions)
-    visits = [kind(graph, groups).visit for kind in CHECKS]
+    handovers = HandoverOrder(graph) if recording.handovers else None
+    kinds = CHECKS + WAIT_CHECKS * bool(handovers or recording.long_stalls)
+    visits = [kind(graph, handovers, groups).visit for kind in kinds]
     for node, call in enumerate(graph.calls):
         if isinstance(call, (Task, Accessor)):
             accesses = recording.accesses(call)

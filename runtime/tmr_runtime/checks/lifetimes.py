@@ -8,6 +8,7 @@ from tmr_runtime.calls.call import Accessor, Scope, ScopeEnd, Task
 from tmr_runtime.calls.scopes import may_depend
 from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.protocol import Check
+from tmr_runtime.checks.waits.order import HandoverOrder
 from tmr_runtime.findings import spelling
 from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.findings.groups import Groups
@@ -17,8 +18,8 @@ from tmr_runtime.rings.ring import heap_bytes_of
 
 
 class LifetimeCheck(Check):
-    def __init__(self, graph: Graph, groups: Groups) -> None:
-        super().__init__(graph, groups)
+    def __init__(self, graph: Graph, handovers: HandoverOrder | None, groups: Groups) -> None:
+        super().__init__(graph, handovers, groups)
         self._reclaims = self.recording.config.variant.reclaims
         self._oldest_pinned: dict[int, list[float]] = {}  # by ring
 

@@ -4,15 +4,19 @@ import abc
 
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.graph import Graph
+from tmr_runtime.checks.waits.order import HandoverOrder
 from tmr_runtime.findings.groups import Groups
 from tmr_runtime.record.accesses import Access
 
 
 class Check(abc.ABC):
-    """Made once for each recording. All checks share one happens-before graph."""
+    """Made once for each recording. All checks share one happens-before graph.
 
-    def __init__(self, graph: Graph, groups: Groups) -> None:
-        self.graph, self.groups = graph, groups
+    ``handovers`` is what waits add to that, if the run had any.
+    """
+
+    def __init__(self, graph: Graph, handovers: HandoverOrder | None, groups: Groups) -> None:
+        self.graph, self.handovers, self.groups = graph, handovers, groups
         self.recording = graph.recording
 
     @abc.abstractmethod

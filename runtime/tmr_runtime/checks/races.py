@@ -11,13 +11,18 @@ from tmr_runtime.checks.causes import race_finding, race_severity
 from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.ordering import PAGE, Ordering
 from tmr_runtime.checks.protocol import Check
+from tmr_runtime.checks.waits.explaining import explained
+from tmr_runtime.checks.waits.order import HandoverOrder, Span, are_ordered
 from tmr_runtime.findings.finding import Finding, GroupKey, Origin, origin_of
 from tmr_runtime.findings.groups import Groups
-from tmr_runtime.record.accesses import Access, Mode
+from tmr_runtime.record.accesses import SIGNAL, Access, Mode
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import covers, overlaps
 
-Like = tuple[Origin, int, bool]  # an origin, a page, and whether the accesses are exact
+Signalling = tuple[bool, Span]  # whether an access is to a signal, and the events around it
+
+# An origin, a page, whether the accesses are exact, and any place that they have among signals.
+Like = tuple[Origin, int, bool, Signalling | None]
 Nodes = dict[Like, int]
 History = dict[Mode, RegionIndex[Nodes]]
 
@@ -29,34 +34,42 @@ _CONFLICTS = {
 
 
 class RaceCheck(Check):
-    def __init__(self, graph: Graph, groups: Groups) -> None:
-        super().__init__(graph, groups)
+    def __init__(self, graph: Graph, handovers: HandoverOrder | None, groups: Groups) -> None:
+        super().__init__(graph, handovers, groups)
         self._ordering = Ordering(graph.preds)
         differs = graph.untracked_preds != graph.preds and self.recording.imported_edges is None
         self._untracked = Ordering(graph.untracked_preds) if differs else None
         self._histories: dict[object, History] = {}
+        self._has_signals = bool(self.recording.cells)
         self._counted: dict[tuple[GroupKey, int], int] = {}  # the first sides of the present node
 
     def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
         self._counted.clear()
+        among = self._among_signals
         if isinstance(call, Task) and call.block_num > 1:  # blocks often read the same
-            accesses = list(
-                {
-                    (a.argument, a.buffer, a.region, a.mode, a.observed): a
-                    for a in reversed(accesses)
-                }.values()
-            )[::-1]
+            accesses = self._distinct(node, accesses)
         for access in accesses:
-            self._compare(node, access)
+            self._compare(node, access, among(node, access) if self._has_signals else None)
         # An accessor comes before all that follows it, so it is never a first side.
         if isinstance(call, Task):
             page, bit = divmod(node, PAGE)
             origin = origin_of(call)
             for access in accesses:
                 if access.buffer.alias or self.graph.last_user[access.buffer] is not call:
-                    self._remember(access, (origin, page, access.is_exact), 1 << bit)
+                    place = among(node, access) if self._has_signals else None
+                    self._remember(access, (origin, page, access.is_exact, place), 1 << bit)
                 else:
                     self._histories.pop(access.buffer, None)
+
+    def _distinct(self, node: int, accesses: list[Access]) -> list[Access]:
+        firsts: dict[object, Access] = {}
+        for a in accesses:
+            place = self._has_signals and self._among_signals(node, a)
+            firsts.setdefault((a.argument, a.buffer, a.region, a.mode, a.observed, place), a)
+        return list(firsts.values())
+
+    def _among_signals(self, node: int, access: Access) -> Signalling:
+        return access.use is SIGNAL, self.handovers.span(node, access) if self.handovers else (0, 0)
 
     def _remember(self, access: Access, key: Like, bit: int) -> None:
         storage, region = access.place()
@@ -67,57 +80,84 @@ class RaceCheck(Check):
         else:
             index.add(region, {key: bit})
 
-    def _compare(self, node: int, access: Access) -> None:
+    def _compare(self, node: int, access: Access, place: Signalling | None) -> None:
         storage, region = access.place()
+        # A later access that is a signal too, or comes before this, may race only with older ones.
+        shields = not place or not (
+            place[0] or (self.handovers and self.handovers.follows_a_later_task(node, place[1]))
+        )
         for mode, index in self._histories.get(storage, {}).items():
             if mode not in _CONFLICTS[access.mode]:
                 continue
             for earlier, nodes in index.near(region):
                 if earlier != region and not overlaps(region, earlier):
                     continue
-                racing = self._racing(node, access, mode, nodes)
+                racing = self._racing(node, access, place, mode, nodes)
                 # What is ordered before an accessor can race no more, and what is ordered before a
                 # write that covers it can race only where that write does.
                 is_host = isinstance(access.call, Accessor)
-                if is_host or (access.mode is Mode.WRITE and covers(region, earlier)):
+                if is_host or (shields and access.mode is Mode.WRITE and covers(region, earlier)):
                     if racing:
                         index.values[earlier] = racing
                     else:
                         index.remove(earlier)
 
-    def _racing(self, node: int, access: Access, mode: Mode, nodes: Nodes) -> Nodes:
+    def _racing(
+        self, node: int, access: Access, place: Signalling | None, mode: Mode, nodes: Nodes
+    ) -> Nodes:
         racing = {}
         for key, members in nodes.items():
+            if place and key[3] and _are_apart(key[3], place):
+                if others := self._ordering.unordered(node, key[1], members):
+                    racing[key] = others  # they may yet race with something else
+                continue
             if unordered := self._ordering.unordered(node, key[1], members):
                 racing[key] = unordered
-                self._count(_CONFLICTS[access.mode][mode], access, mode, key, unordered)
+                self._count(_CONFLICTS[access.mode][mode], node, access, mode, key, unordered)
             if self._untracked and (
                 fragile := self._untracked.unordered(node, key[1], members ^ unordered)
             ):
-                self._count("needs_reader_tracking", access, mode, key, fragile)
+                self._count("needs_reader_tracking", node, access, mode, key, fragile)
         return racing
 
-    def _count(self, kind: str, second: Access, mode: Mode, like: Like, members: int) -> None:
-        origin, page, is_exact = like
+    def _count(
+        self, kind: str, node: int, second: Access, mode: Mode, like: Like, members: int
+    ) -> None:
+        origin, page, is_exact, place = like
         severity = race_severity(kind, second, self.recording.config)
         key = self.groups.key(kind, origin, origin_of(second.call), second.argument, severity)
         counted = self._counted.get((key, page), 0)
         self._counted[key, page] = counted | members
         nearest = page * PAGE + members.bit_length() - 1
-        example = functools.partial(self._example, kind, nearest, mode, second)
+        example = functools.partial(self._example, kind, (nearest, node), mode, place, second)
         self.groups.add_many(
             key, (members & ~counted).bit_count(), example, is_exact and second.is_exact
         )
 
-    def _example(self, kind: str, node: int, mode: Mode, second: Access) -> Finding:
-        earlier = self.recording.accesses(self.graph.call(node))
-        first = next(a for a in earlier if a.mode is mode and conflict(a, second))
-        return race_finding(kind, first, second, self.recording)
+    def _example(
+        self,
+        kind: str,
+        nodes: tuple[int, int],
+        mode: Mode,
+        place: Signalling | None,
+        second: Access,
+    ) -> Finding:
+        earlier = self.recording.accesses(self.graph.call(nodes[0]))
+        alike = (a for a in earlier if not place or self._among_signals(nodes[0], a) == place)
+        first = next(a for a in alike if a.mode is mode and conflict(a, second))
+        finding = race_finding(kind, first, second, self.recording)
+        return explained(finding, self.handovers, nodes, first, second)
+
+
+def _are_apart(one: Signalling, other: Signalling) -> bool:
+    return (one[0] and other[0]) or are_ordered(one[1], other[1])
 
 
 def conflict(first: Access, second: Access) -> str | None:
     """The kind of race that two accesses would be, if nothing ordered them."""
     (storage, region), (other_storage, other_region) = first.place(), second.place()
+    if first.use is second.use is SIGNAL:
+        return None
     if storage == other_storage and overlaps(region, other_region):
         return _CONFLICTS[second.mode].get(first.mode)
     return None

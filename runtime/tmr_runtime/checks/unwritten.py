@@ -1,9 +1,12 @@
 """Finds reads of a runtime output that nothing earlier has written."""
 
+import functools
+
 from tmr_runtime.calls.call import Accessor, Kind, Task
 from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.lifetimes import creator_side
 from tmr_runtime.checks.protocol import Check
+from tmr_runtime.checks.waits.order import HandoverOrder
 from tmr_runtime.findings import spelling
 from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.findings.groups import Groups
@@ -16,8 +19,8 @@ from tmr_runtime.tensors.buffer import Buffer
 
 
 class UnwrittenCheck(Check):
-    def __init__(self, graph: Graph, groups: Groups) -> None:
-        super().__init__(graph, groups)
+    def __init__(self, graph: Graph, handovers: HandoverOrder | None, groups: Groups) -> None:
+        super().__init__(graph, handovers, groups)
         # The outputs that are not yet known to be written in full, and what of each is.
         self._written: dict[Buffer, RegionIndex[None]] = {}
 
@@ -35,17 +38,49 @@ class UnwrittenCheck(Check):
         if not self._written:
             return
         accesses = [access for access in accesses if access.buffer in self._written]
-        reads: dict[object, list[Access]] = {}
-        for access in filter(_needs_a_writer, accesses):
-            reads.setdefault((access.argument, access.buffer, access.mode), []).append(access)
-        for parts in reads.values():
-            self._read(parts)
-        for access in accesses:
-            if access.mode is not Mode.READ:
-                self._mark(access.buffer, access.region)
+        for together in self._in_order(node, accesses):
+            reads: dict[object, list[Access]] = {}
+            for access in filter(_needs_a_writer, together):
+                reads.setdefault((access.argument, access.buffer, access.mode), []).append(access)
+            for parts in reads.values():
+                if parts[0].buffer in self._written:
+                    self._read(node, parts)
+            for access in together:
+                if access.mode is not Mode.READ:
+                    self._mark(access.buffer, access.region)
         for access in accesses:
             if self.graph.last_user[access.buffer] is call:
                 self._written.pop(access.buffer, None)
+
+    def _in_order(self, node: int, accesses: list[Access]) -> list[list[Access]]:
+        """Phase by phase, as they ran. Where two could swap, that is a conflict of its own."""
+        if not (self.handovers and accesses and self.handovers.is_used_by(accesses[0].call)):
+            return [accesses]
+        phases: dict[int, list[Access]] = {}
+        for access in accesses:
+            phases.setdefault(self.handovers.node_of(node, access), []).append(access)
+        return [phases[phase] for phase in sorted(phases)]
+
+    def _written_by_later_tasks(self, node: int, read: Access) -> list[Region]:
+        """A signal can put a write before a read that was submitted first."""
+        order = self.handovers
+        if not order or not order.follows_a_later_task(node, around := order.span(node, read)):
+            return []
+        return [
+            write.region
+            for later, write in self._writes.get(read.buffer, ())
+            if later > node and order.span(later, write)[1] & around[0]
+            if overlaps(write.region, read.region)
+        ]
+
+    @functools.cached_property
+    def _writes(self) -> dict[Buffer, list[tuple[int, Access]]]:
+        writes: dict[Buffer, list[tuple[int, Access]]] = {}
+        for node, call in enumerate(self.graph.calls):
+            for access in self.recording.accesses(call) if isinstance(call, Task) else ():
+                if access.mode is not Mode.READ and access.buffer.owner:
+                    writes.setdefault(access.buffer, []).append((node, access))
+        return writes
 
     def _mark(self, buffer: Buffer, region: Region) -> None:
         if covers(region, span(0, buffer.size)):
@@ -53,7 +88,7 @@ class UnwrittenCheck(Check):
         elif buffer in self._written:
             self._written[buffer].add(region, None)
 
-    def _read(self, parts: list[Access]) -> None:
+    def _read(self, node: int, parts: list[Access]) -> None:
         """``parts`` are one argument's footprint."""
         any_written, lacking = False, None
         for part in parts:
@@ -61,11 +96,12 @@ class UnwrittenCheck(Check):
             written = [part.region]
             if part.region not in index.values:
                 written = [r for r, _ in index.near(part.region) if overlaps(r, part.region)]
-            any_written = any_written or bool(written)
             if lies_within(part.region, written):
                 index.add(part.region, None)  # the next such read needs no search
             else:
-                lacking = lacking or part
+                written += self._written_by_later_tasks(node, part)
+                lacking = lacking or (None if lies_within(part.region, written) else part)
+            any_written = any_written or bool(written)
         if lacking and lacking.buffer.owner:
             creator = self.graph.task(lacking.buffer.owner)
             self.groups.add(self._finding(creator, lacking, any_written))

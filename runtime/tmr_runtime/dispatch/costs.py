@@ -11,6 +11,8 @@ from tmr_runtime.calls.kernels import Callback, as_cost
 SUBMIT = 900
 DISPATCH_TO_START = 500
 FINISH_TO_COMPLETION = 600
+DEVICE_TIME_OUT = 500_000_000  # for which a submit waits, if nothing retires
+HANDOVER = 10
 REPEATED_ACCESSOR = 10  # so that time passes for an orchestration that spins on a flag
 
 
@@ -29,6 +31,11 @@ def duration(task: Task, unit: int, bytes_touched: int | None = None) -> int:
         tensor = argument.tensor
         named += math.prod(tensor.region.shape) * tensor.buffer.dtype.itemsize
     return _moving(named)
+
+
+def going_on(bytes_touched: int) -> int:
+    """The same for a later part of a unit's run, which has no start-up to pay for."""
+    return _moving(bytes_touched) - _moving(0) + HANDOVER
 
 
 def _moving(size: int) -> int:

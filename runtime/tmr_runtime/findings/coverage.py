@@ -3,7 +3,9 @@
 import collections
 
 from tmr_runtime.base.wording import at, many
-from tmr_runtime.calls.call import NO_DEP, Task
+from tmr_runtime.calls.call import NO_DEP, Task, is_async
+from tmr_runtime.dispatch.handovers import FromOtherChip
+from tmr_runtime.record.accesses import ASSUMED
 from tmr_runtime.record.observations import Fallback
 from tmr_runtime.record.recording import Recording
 
@@ -14,12 +16,16 @@ class Coverage:
     def __init__(self, recording: Recording) -> None:
         self._recording = recording
         self._tasks = [call for call in recording.calls if isinstance(call, Task)]
+        seen = [task for task in self._tasks if task.id in recording.observations]
+        self.asynchronous = list(filter(self._is_async, seen))
+        self._whole_async = sum(map(recording.is_observed, self.asynchronous))
         self._declared = [task for task in self._tasks if not recording.is_observed(task)]
 
     def counts(self) -> dict[str, int]:
         """How many tasks were checked by what their kernels touched, and how many as declared."""
-        declared = sum(map(self._recording.ran, self._declared))
-        return {"observed": len(self._tasks) - len(self._declared), "declared": declared}
+        declared = sum(map(self._recording.ran, self._declared)) + self._whole_async
+        observed = len(self._tasks) - len(self._declared) - self._whole_async
+        return {"observed": observed, "declared": declared}
 
     def gaps(self) -> list[str]:
         """What no check of this recording can tell."""
@@ -30,7 +36,7 @@ class Coverage:
         if recording.imported_edges is not None:
             gaps.append("new outputs, accessors, predicates and lifetimes, which the file lacks")
         elif recording.observations:
-            gaps += [*self._fallbacks(), *self._simulated()]
+            gaps += [*self._fallbacks(), *self._simulated(), *self._other_chips()]
             tasks = [task for task in tasks if task.id not in recording.observations]
         elif not recording.has_data:
             gaps += ["what kernels really write (NO_DEP, footprints, blocks), as there is no data"]
@@ -40,7 +46,30 @@ class Coverage:
         if recording.has_data and (has_blocks or no_dep):
             unseen = "through NO_DEP or by a block with no footprint"
             gaps.append(f"writes of an unchanged value, {unseen}")
+        if self.asynchronous:
+            gaps.append(
+                "an async kernel's reads before its last wait, its writes of an unchanged value, "
+                "and, if it has no footprint, its reads of what other blocks or lanes write"
+            )
         return gaps
+
+    def _is_async(self, task: Task) -> bool:
+        """A program file has no kernels, but there a unit's assumed reads come last."""
+        for unit in self._recording.observations[task.id].values():
+            if unit.touches and unit.touches[-1].use is ASSUMED:
+                return True
+        return is_async(task)
+
+    def _other_chips(self) -> list[str]:
+        waits = {
+            (task.unit(unit)[2].name, made.line): None
+            for task, unit, made in self._recording.handovers
+            if isinstance(made, FromOtherChip)
+        }
+        return [
+            f"the wait of {name}{at(line)} for another chip, and what that guards"
+            for name, line in waits
+        ]
 
     def _fallbacks(self) -> list[str]:
         """One for each kernel and line, with the reason that its first task gave."""
@@ -50,7 +79,7 @@ class Coverage:
             units = self._recording.observations.get(task.id, {})
             stops = [(task.unit(n)[2].name, units[n].fallback) for n in sorted(units)]
             found = [(name, why) for name, why in stops if why]
-            if not found and not all(kernel.body for _, kernel in task.lanes):
+            if not found and (units or not all(kernel.body for _, kernel in task.lanes)):
                 found = [] if self._recording.finished else [(task.kernel, _UNFINISHED)]
             for name, why in found:
                 reasons.setdefault((name, why.line), why.reason)

@@ -26,6 +26,7 @@ class Report:
         self._recording = recording
         coverage = Coverage(recording)
         self.not_checked, self.tasks_checked = coverage.gaps(), coverage.counts()
+        self._asynchronous = len(coverage.asynchronous)
         self._groups = groups
         self.amend([])
 
@@ -65,7 +66,11 @@ class Report:
         if self.silenced:
             total = sum(finding.count for finding in self.silenced)
             parts.append(f"{many(len(self.silenced), 'group')} silenced ({total:,} in all)")
-        if self._recording.observations:
+        if self._asynchronous:
+            parts.append(
+                f"reads count from the last wait in {many(self._asynchronous, 'async task')}"
+            )
+        if len(self._recording.observations) > self._asynchronous:
             observed, declared = self.tasks_checked.values()
             parts.append(f"{many(observed, 'task')} observed, {declared:,} declared")
         if assumptions := self._recording.assumptions:

@@ -23,6 +23,8 @@ RULES = {
     "out_of_bounds": Rule("error", "A kernel touches memory beside a tensor."),
     "footprint_violation": Rule("error", "A kernel was seen to write outside its footprint."),
     "uninitialized_read": Rule("error", "An output is read before anything has written it."),
+    "needs_sync_start": Rule("warning", "Blocks wait for each other, but need not start together."),
+    "long_stall": Rule("warning", "A submit would outlast the device's time-out for room."),
     "order_dependent": Rule("warning", "There is no race, yet schedules give different results."),
     "needs_reader_tracking": Rule("warning", "This is safe here, but a race on today's device."),
     "needs_declared_deps": Rule("warning", "An accessor has `deps=`, which today's device lacks."),

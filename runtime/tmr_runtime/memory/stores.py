@@ -67,6 +67,9 @@ class Memory:
         """A kernel's array arguments."""
         return []
 
+    def take_back(self, task: Task) -> None:
+        """Where the last ``views`` were copies, write them back."""
+
 
 class ElementMemory(Memory, abc.ABC):
     """Memory whose elements the orchestration and predicates can read."""

@@ -16,6 +16,9 @@ from tmr_runtime.tensors.dtypes import Array
 _BITS = {1: np.uint8, 2: np.uint16, 4: np.uint32, 8: np.uint64}
 
 
+Change = tuple[int, Array, Array]  # an argument's number, a mask, and the values under it
+
+
 class WriteBuffer:
     """Call the kernel on ``arrays``, then ``seal``, then ``land``, which alone writes memory."""
 
@@ -50,6 +53,22 @@ class WriteBuffer:
                 self._views[index][...] = self.arrays[index]
             else:
                 np.copyto(self._views[index], self.arrays[index], where=changed)
+
+    def detach(self) -> list[Change]:
+        """Take out what the kernel has changed so far, and let it go on with the same arrays."""
+        changes = [(index, mask, self.arrays[index][mask]) for index, mask in self.changed.items()]
+        self._before |= {index: self.arrays[index].tobytes() for index in self.changed}
+        self.changed = {}
+        return changes
+
+    def refresh(self, views: list[Array]) -> None:
+        """Show the kernel what is in memory now. All its own changes must have landed."""
+        for array, view in zip(self.arrays, views, strict=True):
+            if not np.may_share_memory(array, view):
+                was_writable, array.flags.writeable = array.flags.writeable, True
+                array[...] = view
+                array.flags.writeable = was_writable
+        self._before = {index: self.arrays[index].tobytes() for index in self._before}
 
     def regions(self, argument: int) -> list[Region]:
         """The parts of an argument's buffer that changed."""

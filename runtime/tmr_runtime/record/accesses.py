@@ -24,6 +24,16 @@ class Mode(enum.IntEnum):
 READ, WRITE, ATOMIC = Mode
 
 
+class Use(enum.IntEnum):
+    DATA = 0
+    SIGNAL = 1  # a wait or a notify. Two of these never conflict.
+    SLOT = 2  # a pipe's own transfer
+    ASSUMED = 3  # a read by an async kernel, which cannot be seen
+
+
+DATA, SIGNAL, SLOT, ASSUMED = Use
+
+
 class Access(NamedTuple):
     call: Task | Accessor
     argument: int | None  # None for an accessor, an operand, and a tensor that is no argument
@@ -36,6 +46,8 @@ class Access(NamedTuple):
     is_cached: bool = False  # these two are as in a ``Touch``
     is_written: bool = False
     is_stray: bool = False  # the task's arguments do not allow it
+    phase: int = 0  # how many hand-overs its unit had made
+    use: Use = DATA
 
     @property
     def kind(self) -> Kind | None:

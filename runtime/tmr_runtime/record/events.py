@@ -211,6 +211,18 @@ class Observe(TaskEvent, tag="task.observe"):
     seen: rows.ObservationRow
 
 
+class Wait(TaskEvent, tag="task.wait"):
+    waits_for: str
+    line: str | None = None
+    block: int | None = None
+    lane: str | None = None
+
+
+class Wake(TaskEvent, tag="task.wake"):
+    block: int | None = None
+    lane: str | None = None
+
+
 class Finish(TaskEvent, tag="task.finish"):
     kernel: str | None = None
     block: int | None = None
@@ -231,5 +243,6 @@ CallEvent = External | ScopeBegin | ScopeEnd | Submit | Access
 Known = (
     (RunStart | RunEnd | Fatal | Finding | CallEvent)
     | (HostWait | Stall | Resume | MapInsert | MapRemove | HeapAlloc | Edge)
-    | (Ready | Skip | Dispatch | Start | Observe | Finish | Complete | Consume | Retire)
+    | (Ready | Skip | Dispatch | Start | Observe | Wait | Wake | Finish)
+    | (Complete | Consume | Retire)
 )

@@ -1,4 +1,6 @@
-"""Observations: all that a unit of a C++ kernel was seen to touch.
+"""Observations: all that a unit of a C++ kernel, or of an async one, was seen to do.
+
+A unit that hands over is observed in parts, which are then joined.
 
 A task is *observed* if each of its units ran to its end. Its touches then replace its declared
 regions. Otherwise it has *fallen back*: it keeps those, and answers for what was seen as well.
@@ -7,11 +9,13 @@ regions. Otherwise it has *fallen back*: it keeps those, and answers for what wa
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from tmr_runtime.base.sites import Site
 from tmr_runtime.calls.call import INPUT, Task
-from tmr_runtime.record.accesses import READ, Access, Mode
+from tmr_runtime.dispatch.handovers import Handover, UnitWait
+from tmr_runtime.memory.signals import CannotFollow
+from tmr_runtime.record.accesses import ASSUMED, DATA, READ, Access, Mode, Use
 from tmr_runtime.regions.elements import lies_within
 from tmr_runtime.regions.overlap import covers, overlaps
 from tmr_runtime.regions.region import Region
@@ -25,6 +29,8 @@ class Touch(Struct, frozen=True, gc=False):
     line: Site | None
     is_cached: bool = False  # a scalar store, which goes through its core's cache
     is_written: bool = False  # what it reads had been written, perhaps by this very unit
+    phase: int = 0
+    use: Use = DATA
 
 
 class Overrun(Struct, frozen=True, gc=False):
@@ -51,6 +57,9 @@ class Observation(Struct, frozen=True):
     overruns: Sequence[Overrun] = ()
     fallback: Fallback | None = None
     is_simulated: bool = False  # the kernel compiled only on its __CPU_SIM branch
+    opening: Handover | None = None  # the hand-over with which this part began
+    goes_on: bool = False  # the unit has not ended
+    pending: UnitWait | None = None  # what it must wait for first
 
     @property
     def bytes_touched(self) -> int | None:
@@ -60,16 +69,26 @@ class Observation(Struct, frozen=True):
 
 
 ByUnit = Mapping[int, Observation]
+Parts = dict[int, list[Observation]]  # by unit
 _View = tuple[int, Region, bool]  # an argument's number, its region, and whether it is writable
 
 
+def given_up(cause: CannotFollow) -> Observation:
+    """The last part of a unit that falls back at a wait."""
+    return Observation(fallback=Fallback("waits", str(cause), cause.wait.line), pending=cause.wait)
+
+
+def joined(parts: Sequence[Observation]) -> Observation:
+    """All that one unit did."""
+    if len(parts) == 1:
+        return parts[0]
+    touches = [touch for part in parts for touch in part.touches]
+    overruns = [overrun for part in parts for overrun in part.overruns]
+    return structs.replace(parts[-1], touches=touches, overruns=overruns)
+
+
 def is_whole(task: Task, units: ByUnit) -> bool:
-    return len(units) == task.units and not any(unit.fallback for unit in units.values())
-
-
-def may_wait(units: ByUnit) -> bool:
-    """If it does, the order among its units is not known."""
-    return any(unit.fallback and unit.fallback.kind == "waits" for unit in units.values())
+    return len(units) == task.units and not any(u.fallback or u.goes_on for u in units.values())
 
 
 def observed_accesses(task: Task, units: ByUnit) -> list[Access]:
@@ -82,8 +101,16 @@ def observed_accesses(task: Task, units: ByUnit) -> list[Access]:
     for unit in sorted(units):
         for touch in units[unit].touches:
             through, is_stray = _argument_of(touch, views.get(touch.buffer, []))
-            what = touch.buffer, touch.region, touch.mode, unit, True, touch.line
-            found.append(Access(task, through, *what, touch.is_cached, touch.is_written, is_stray))
+            what = (
+                touch.buffer,
+                touch.region,
+                touch.mode,
+                unit,
+                touch.use is not ASSUMED,
+                touch.line,
+            )
+            more = is_stray, touch.phase, touch.use
+            found.append(Access(task, through, *what, touch.is_cached, touch.is_written, *more))
     return found
 
 

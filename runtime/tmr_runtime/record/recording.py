@@ -1,16 +1,36 @@
 """What the checker is given: a run's calls, and what came of each task."""
 
 import functools
+from typing import NamedTuple
 
 import attrs
 
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import NO_DEP, Accessor, Call, External, Task
+from tmr_runtime.dispatch.handovers import Handover
 from tmr_runtime.edges.dependencies import Edge
 from tmr_runtime.record.accesses import READ, WRITE, Access, declared_accesses
-from tmr_runtime.record.observations import Observation, is_whole, may_wait, observed_accesses
+from tmr_runtime.record.cells import SignalCells
+from tmr_runtime.record.observations import Observation, Parts, is_whole, joined, observed_accesses
 from tmr_runtime.regions.elements import subtract
+
+
+class Made(NamedTuple):
+    """A hand-over, and who made it."""
+
+    task: Task
+    unit: int
+    handover: Handover
+
+
+class Stall(NamedTuple):
+    """A time in which a submit waited, and no task retired."""
+
+    task: Task
+    resource: str
+    length: int
+    slowest: Task  # of those that ran meanwhile
 
 
 @attrs.define
@@ -22,13 +42,24 @@ class Recording:
     calls: list[Call] = attrs.Factory(list)
     passed: set[TaskId] = attrs.Factory(set)  # tasks whose predicate was true
     seen_writes: dict[TaskId, list[Access]] = attrs.Factory(dict)  # of NumPy kernels
-    observations: dict[TaskId, dict[int, Observation]] = attrs.Factory(dict)  # of C++ ones, by unit
+    parts: dict[TaskId, Parts] = attrs.Factory(dict)  # the observations of C++ and async ones
+    handovers: list[Made] = attrs.Factory(list)  # in the run's order
+    cells: SignalCells = attrs.Factory(SignalCells)
+    long_stalls: list[Stall] = attrs.Factory(list)
     is_computed: bool = True  # where there is data, every result really was
     finished: bool = False
     incomplete: bool = False  # it did not fail, but could not be followed to its end
     assumptions: list[str] = attrs.Factory(list)
     other_gaps: list[str] = attrs.Factory(list)  # what its program knows to be left out
     imported_edges: dict[TaskId, list[Edge]] | None = None  # trusted in place of the rules
+
+    @functools.cached_property
+    def observations(self) -> dict[TaskId, dict[int, Observation]]:
+        """By task and unit. Ask only once the run has ended."""
+        return {
+            task: {unit: joined(parts) for unit, parts in units.items()}
+            for task, units in self.parts.items()
+        }
 
     def ran(self, task: Task) -> bool:
         """Whether its kernels ran, or were sure to if the run had gone on."""
@@ -44,7 +75,14 @@ class Recording:
     def accesses(self, call: Task | Accessor) -> list[Access]:
         """The accesses by which a call can conflict with other calls."""
         accesses = self._through_views(call)
-        return [access.in_base() for access in accesses] if self._has_rewrapped else accesses
+        if self._has_rewrapped:
+            accesses = [access.in_base() for access in accesses]
+        if self.parts and isinstance(call, Task):
+            may_signal = bool(self.cells) and (call.id in self.parts or not self.finished)
+            return [
+                self.cells.classify(a, may_signal) if may_signal or a.use else a for a in accesses
+            ]
+        return accesses
 
     @functools.cached_property
     def _has_rewrapped(self) -> bool:
@@ -57,7 +95,7 @@ class Recording:
         found = self._of_kernels(call) if self.ran(call) else []
         if test := call.predicate:
             found.insert(0, Access(call, None, test.tensor.buffer, test.region, READ))
-        if call.id in self.seen_writes:
+        if call.id in self.seen_writes and not self.is_observed(call):
             # NO_DEP declares no write, so it writes what it changed and no other argument writes.
             writes = [access for access in found if access.mode is not READ]
             for seen in self.seen_writes_of(call):
@@ -70,8 +108,8 @@ class Recording:
         if not (units := self.observations.get(task.id)):
             return declared_accesses(task)
         seen = observed_accesses(task, units)
-        if is_whole(task, units):
-            return seen
-        # A unit may have passed a wait at once, and then what it touched is ordered in unseen ways.
-        kept = [access for access in seen if access.is_stray] if may_wait(units) else seen
-        return kept + declared_accesses(task)
+        # Of a unit that is still waiting, what it did so far is all that counts.
+        is_cut_off = any(u.goes_on for u in units.values()) and not any(
+            u.fallback for u in units.values()
+        )
+        return seen if is_cut_off or is_whole(task, units) else seen + declared_accesses(task)

@@ -50,6 +50,8 @@ class PredicateRow(View):
 
 
 ModeName = Literal["read", "write", "atomic"]
+UseName = Literal["data", "signal", "slot", "assumed"]
+Count = Annotated[int, msgspec.Meta(ge=0)]
 
 
 class TouchRow(View):
@@ -58,6 +60,8 @@ class TouchRow(View):
     line: str | None = None
     cached: bool = False
     written: bool = False
+    phase: Count = 0
+    use: UseName = "data"
 
 
 class OverrunRow(_Strict):
@@ -74,12 +78,58 @@ class FallbackRow(_Strict):
     line: str | None = None
 
 
+class CellRow(_Strict):
+    tensor: Name
+    byte_offset: Count
+    width: Literal[1, 2, 4, 8]
+    epoch: Count = 0
+    initial: int = 0
+
+
+class _HandoverRow(_Strict, tag_field="op", kw_only=True):
+    line: str | None = None
+
+
+class NotifyRow(_HandoverRow, tag="notify"):
+    cell: CellRow
+    value: int
+    sets: bool = False
+    implied: bool = False
+
+
+class AwaitRow(_HandoverRow, tag="wait"):
+    cell: CellRow
+    comparison: Literal["==", "!=", "<", "<=", ">", ">="] | None
+    value: int
+
+
+class OtherChipRow(_HandoverRow, tag="other_chip"):
+    cell: CellRow
+
+
+class SendRow(_HandoverRow, tag="send"):
+    channel: Name
+
+
+class ReceiveRow(_HandoverRow, tag="receive"):
+    channel: Name
+    peers: tuple[int, ...]
+    count: Annotated[int, msgspec.Meta(ge=1)]
+    optional: int | None = None
+
+
+HandoverRow = NotifyRow | AwaitRow | OtherChipRow | SendRow | ReceiveRow
+
+
 class ObservationRow(_Strict):
-    unit: Annotated[int, msgspec.Meta(ge=0)]
+    unit: Count
     touches: tuple[TouchRow, ...] = ()
     overruns: tuple[OverrunRow, ...] = ()
     fallback: FallbackRow | None = None
     simulated: bool = False
+    opening: HandoverRow | None = None
+    goes_on: bool = False
+    pending: AwaitRow | ReceiveRow | None = None
 
 
 class Kernels(_Strict):

@@ -2,7 +2,15 @@
 // how it takes x, y and a new output, and options. Then it logs y[0], if a task asked for that.
 #include "pto_orchestration_api.h"
 
-enum Option { UNORDERED = 1, HALF_OF_X = 2, MIXED = 4, IF_Y = 8, LOGS_Y = 16, BY_ADDRESS = 32 };
+enum Option {
+    UNORDERED = 1,
+    HALF_OF_X = 2,
+    MIXED = 4,
+    IF_Y = 8,
+    LOGS_Y = 16,
+    BY_ADDRESS = 32,
+    SYNC_START = 64
+};
 
 static void add(CoreTaskArgs &task, const ChipTensor &tensor, uint64_t use) {
     if (use == 0)
@@ -32,6 +40,7 @@ extern "C" void aicpu_orchestration_entry(const ChipTaskArgs &args) {
             add(task, fresh, uses % 10);
             task.add_scalar(*row[1], *row[2], y.buffer.addr);
             task.launch_spec.set_block_num(static_cast<int16_t>(*row[3]));
+            task.launch_spec.set_require_sync_start(options & SYNC_START);
             if (options & IF_Y)
                 task.set_predicate({{&y, 1, {}}, PredicateOp::GT, 0});
             const auto id = static_cast<int32_t>(*row[0]);

@@ -101,6 +101,8 @@ void catch_failures() {
 }
 
 void end_with(Ending ending, const char *cause) {
+    if (is_probe)
+        _exit(0);
     const Stack stack = user_stack();
     if (ending == Ending::CRASH && before_crash_report)
         std::exchange(before_crash_report, nullptr)();

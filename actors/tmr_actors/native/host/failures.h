@@ -19,6 +19,8 @@ inline const char *user_library = ""; // the path of the one whose code is runni
 
 inline void (*before_crash_report)() = nullptr; // to send what the emulator has yet to hear
 
+inline bool is_probe = false; // this is a forked copy, which must tell the emulator nothing
+
 Stack user_stack();
 
 // Catches crashes, uncaught exceptions, exit(), and the emulator's SIGALRM, which says to stop.

@@ -16,9 +16,9 @@
     SIZED_HOOK(unaligned_read, bytes, before_load)                                                 \
     SIZED_HOOK(unaligned_write, bytes, before_store)                                               \
     SIZED_HOOK(volatile_read, bytes, before_poll)                                                  \
-    SIZED_HOOK(volatile_write, bytes, before_store)                                                \
+    SIZED_HOOK(volatile_write, bytes, before_volatile_store)                                       \
     SIZED_HOOK(unaligned_volatile_read, bytes, before_poll)                                        \
-    SIZED_HOOK(unaligned_volatile_write, bytes, before_store)
+    SIZED_HOOK(unaligned_volatile_write, bytes, before_volatile_store)
 
 #define ATOMIC_UPDATE(bits, name, builtin)                                                         \
     uint##bits##_t __tsan_atomic##bits##_##name(volatile uint##bits##_t *at, uint##bits##_t by) {  \

@@ -25,6 +25,7 @@ void before_store(Address address, size_t size, Caller caller);
 
 // A load that is volatile or atomic, as in a loop that waits.
 void before_poll(Address address, size_t size, Caller caller);
+void before_volatile_store(Address address, size_t size, Caller caller);
 void before_atomic_store(Address address, size_t size, Caller caller);
 void before_update(Address address, size_t size, Caller caller);
 

@@ -107,7 +107,7 @@ class CppProgram(FunctionProgram):
                 child.send(opening)
                 await Conversation(cpp, built.library, actor, tensors, self._places).follow(child)
         except (CrashError, IncompleteError):
-            await actor.finish()  # so that all that was submitted is checked, predicates too
+            await actor.finish(is_early=True)  # so that all that was submitted is checked
             raise
 
     def _build(self, actor: OrchestratorActor) -> Build:

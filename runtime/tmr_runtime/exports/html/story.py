@@ -10,6 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import UNSET
 
+from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.exports.timeline.captions import Captions
 from tmr_runtime.exports.timeline.occupancy import Gauge, Occupancy
@@ -49,6 +50,7 @@ class Story:
         self._accessors: dict[str, int] = {}  # by name
         self._links: dict[tuple[int, int], NodeEdge] = {}
         self._runs: list[tuple[int, ...]] = []
+        self._unit_pauses: list[tuple[int, int, int, int | None]] = []  # by the place of their run
         self._pauses: list[tuple[int, int, int, int, bool]] = []
         self._levels = collections.defaultdict[Gauge, list[int]](list)
 
@@ -89,6 +91,7 @@ class Story:
             "links": list(self._links.values()),
             "runs": self._runs,
             "pauses": self._pauses,
+            "unitPauses": self._unit_pauses,
             "gauges": gauges,
         }
 
@@ -142,6 +145,9 @@ class Story:
                 (node, self._text(span.title), span.cause.t, span.end, span.finished)
             )
         else:
+            for pause in span.pauses:
+                title = self._text(pause.title + at(pause.cause.line))
+                self._unit_pauses.append((len(self._runs), title, pause.cause.t, pause.end))
             head = self._task(span.dispatch.task), span.core, self._text(span.kernel)
             self._runs.append((*head, span.dispatch.t, span.start, span.end, span.finished))
 

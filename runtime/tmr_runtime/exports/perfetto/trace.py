@@ -50,12 +50,20 @@ class Trace:
         times: tuple[int, int],
         args: Fields,
         arrows: Sequence[Arrow] = (),
+        inside: Sequence[tuple[str, tuple[int, int], Fields]] = (),
     ) -> Anchor:
-        """Add a track's next slice, and the arrows that point to it."""
+        """Add a track's next slice, the arrows that point to it, and the waits ``inside`` it."""
         start = max(times[0], self._free_from[track], *(arrow.tail.t for arrow in arrows))
-        end = max(times[1], start + _LEAST)
+        nested, free = [], start + _LEAST
+        for title, (since, until), fields in inside:
+            since = max(since, free)
+            free = max(until, since + _LEAST) + 1
+            nested.append((title, since, free - 1 - since, fields))
+        end = max(times[1], free)
         self._free_from[track] = end + 1  # as decimal µs, slices that touch could seem to overlap
         self._add("X", name, track, start, cat=category, dur=(end - start) / 1000, args=args)
+        for title, since, length, fields in nested:
+            self._add("X", title, track, since, cat="wait", dur=length / 1000, args=fields)
         head = Anchor(track, start + 1)
         for tail, reason, fields in arrows:
             self._arrows += 1

@@ -107,8 +107,9 @@ class _Drawing:
         task.ran = True
         args = task.args | {"block": dispatch.block, "lane": dispatch.lane} | state
         self._trace.name_track(track, dispatch.core)
+        waits = [(p.title, (p.cause.t, p.end or span.end), _fields(p.cause)) for p in span.pauses]
         self._anchors[dispatch.task] = self._trace.slice(
-            track, "kernel", span.kernel, (span.start, span.end), args, self._arrows(task)
+            track, "kernel", span.kernel, (span.start, span.end), args, self._arrows(task), waits
         )
 
     def _without_core(self, name: str, t: int, *, completed: bool) -> None:

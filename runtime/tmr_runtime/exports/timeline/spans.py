@@ -7,6 +7,18 @@ from tmr_runtime.record import events
 
 
 @attrs.define
+class UnitPause:
+    """A unit waits, and keeps its core."""
+
+    cause: events.Wait
+    end: int | None = None  # None if it never woke
+
+    @property
+    def title(self) -> str:
+        return f"wait for {self.cause.waits_for}"
+
+
+@attrs.define
 class UnitSpan:
     """One block of a task, on one lane."""
 
@@ -16,6 +28,7 @@ class UnitSpan:
     start: int = -1
     end: int = -1
     finished: bool = False
+    pauses: list[UnitPause] = attrs.Factory(list)
 
 
 @attrs.frozen
@@ -53,6 +66,12 @@ class Spans:
         elif isinstance(event, events.Start):
             run = self._run(event, started=False)
             run.kernel, run.start = event.kernel, event.t
+        elif isinstance(event, events.Wait):
+            self._run(event, started=True).pauses.append(UnitPause(event))
+        elif isinstance(event, events.Wake):
+            if not (pauses := self._run(event, started=True).pauses):
+                raise ValueError(f"{event.task} is not waiting on {event.actor}")
+            pauses[-1].end = event.t
         elif isinstance(event, events.Finish):
             run = self._run(event, started=True)
             run.end, run.finished = event.t, True
@@ -69,7 +88,7 @@ class Spans:
         runs = [attrs.evolve(run, end=now) for run in self._running.values() if run.start >= 0]
         return [*runs, *([Pause(self._waiting, now, finished=False)] if self._waiting else [])]
 
-    def _run(self, event: events.Start | events.Finish, started: bool) -> UnitSpan:
+    def _run(self, event: events.TaskEvent, started: bool) -> UnitSpan:
         run = self._running.get(event.actor)
         if run is None or run.dispatch.task != event.task or (run.start >= 0) != started:
             state = "running" if started else "due"

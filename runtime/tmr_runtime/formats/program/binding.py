@@ -21,9 +21,9 @@ from tmr_runtime.calls.call import (
 )
 from tmr_runtime.calls.kernels import Kernel
 from tmr_runtime.calls.scopes import MAX_LEVELS, Scopes
-from tmr_runtime.formats.program.observations import observation_from
+from tmr_runtime.formats.program.observations import parts_from
 from tmr_runtime.record import rows
-from tmr_runtime.record.observations import Observation
+from tmr_runtime.record.observations import Parts
 from tmr_runtime.regions.elements import lies_within
 from tmr_runtime.regions.region import Dims, Region, whole
 from tmr_runtime.tensors.buffer import Alias, Buffer
@@ -44,7 +44,7 @@ class Binder:
         self._buffers: dict[str, Buffer] = {}
         self._ids: dict[str, TaskId | None] = {}  # None for an accessor
         self._kernels: dict[str, Kernel] = {}
-        self.observations: dict[TaskId, dict[int, Observation]] = {}
+        self.observations: dict[TaskId, Parts] = {}
 
     def bind(self, row: rows.CallRow) -> Call:
         call = self._call(row)
@@ -103,11 +103,8 @@ class Binder:
         units = len(lanes) * options.get("block_num", 1)
         args = tuple(self._argument(argument, task_id, units) for argument in row.args)
         self._claim(row.name, task_id)
-        for seen in row.observed if isinstance(row, rows.TaskRow) else ():
-            by_unit = self.observations.setdefault(task_id, {})
-            if seen.unit >= units or seen.unit in by_unit:
-                raise ValueError(f"`observed` names each unit at most once, from 0 to {units - 1}")
-            by_unit[seen.unit] = observation_from(seen, self._buffer, _region)
+        if isinstance(row, rows.TaskRow) and row.observed:
+            self.observations[task_id] = parts_from(row.observed, units, self._buffer, _region)
         head = (op, task_id, scopes.tasks, scopes.current, _site(row))
         return Task(*head, tuple(lanes), args, label=row.name, **options)
 

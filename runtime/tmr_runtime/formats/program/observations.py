@@ -1,15 +1,19 @@
 """Turns observations into rows, and back."""
 
-from collections.abc import Callable
+import collections
+from collections.abc import Callable, Sequence
 
 from tmr_runtime.base.sites import Site
+from tmr_runtime.dispatch.handovers import ABSENT
+from tmr_runtime.formats.program.handovers import handover_from, handover_row
 from tmr_runtime.record import rows
-from tmr_runtime.record.accesses import Mode
-from tmr_runtime.record.observations import Fallback, Observation, Overrun, Touch
+from tmr_runtime.record.accesses import Mode, Use
+from tmr_runtime.record.observations import Fallback, Observation, Overrun, Parts, Touch
 from tmr_runtime.regions.region import Region
 from tmr_runtime.tensors.buffer import Buffer
 
 _NAMES: tuple[rows.ModeName, ...] = "read", "write", "atomic"  # in the order of Mode
+_USES: tuple[rows.UseName, ...] = "data", "signal", "slot", "assumed"
 
 
 def observation_row(unit: int, seen: Observation) -> rows.ObservationRow:
@@ -20,10 +24,41 @@ def observation_row(unit: int, seen: Observation) -> rows.ObservationRow:
     stop = seen.fallback
     fallback = rows.FallbackRow(stop.kind, stop.reason, _text(stop.line)) if stop else None
     touches = tuple(map(_touch_row, seen.touches))
-    return rows.ObservationRow(unit, touches, overruns, fallback, seen.is_simulated)
+    opening, pending = seen.opening, seen.pending
+    onward = handover_row(opening), seen.goes_on, handover_row(pending)
+    return rows.ObservationRow(unit, touches, overruns, fallback, seen.is_simulated, *onward)
 
 
-def observation_from(
+def parts_from(
+    observed: Sequence[rows.ObservationRow],
+    units: int,
+    buffer_of: Callable[[str], Buffer],
+    region_of: Callable[[Buffer, rows.View], Region],
+) -> Parts:
+    """Raises ``ValueError`` for rows that no run of a task with so many units can give."""
+    parts: Parts = {}
+    phases = collections.Counter[int]()
+    for row in observed:
+        earlier = parts.setdefault(row.unit, [])
+        if row.unit >= units or (earlier and not earlier[-1].goes_on):
+            rule = f"names each unit at most once, from 0 to {units - 1}, unless that `goes_on`"
+            raise ValueError(f"`observed` {rule}")
+        if row.opening and not earlier:
+            raise ValueError("a unit's first observation has no `opening`")
+        phases[row.unit] += row.opening is not None
+        if any(touch.phase > phases[row.unit] for touch in row.touches):
+            raise ValueError(
+                "a touch's `phase` is at most the number of its unit's openings so far"
+            )
+        for wait in row.opening, row.pending:
+            peers = wait.peers if isinstance(wait, rows.ReceiveRow) else ()
+            if not all(ABSENT <= peer < units for peer in peers):
+                raise ValueError(f"`peers` are units, from 0 to {units - 1}")
+        earlier.append(_observation(row, buffer_of, region_of))
+    return parts
+
+
+def _observation(
     row: rows.ObservationRow,
     buffer_of: Callable[[str], Buffer],
     region_of: Callable[[Buffer, rows.View], Region],
@@ -32,20 +67,25 @@ def observation_from(
     for touch in row.touches:
         buffer, region = (given := buffer_of(touch.tensor)).in_base(region_of(given, touch))
         how = Mode[touch.mode.upper()], _site(touch.line), touch.cached, touch.written
-        touches += [Touch(buffer, region, *how)] * (not region.is_empty)
+        when = touch.phase, Use[touch.use.upper()]
+        touches += [Touch(buffer, region, *how, *when)] * (not region.is_empty)
     overruns = [
         Overrun(buffer_of(o.tensor), o.first_byte, o.last_byte, Mode[o.mode.upper()], _site(o.line))
         for o in row.overruns
     ]
     stop = row.fallback
     fallback = Fallback(stop.kind, stop.reason, _site(stop.line)) if stop else None
-    return Observation(touches, overruns, fallback, row.simulated)
+    opening, pending = (
+        handover_from(r, buffer_of) if r else None for r in (row.opening, row.pending)
+    )
+    return Observation(touches, overruns, fallback, row.simulated, opening, row.goes_on, pending)
 
 
 def _touch_row(touch: Touch) -> rows.TouchRow:
     offset, shape, strides, _ = touch.region
     how = _NAMES[touch.mode], _text(touch.line), touch.is_cached, touch.is_written
-    return rows.TouchRow(touch.buffer.key, *how, offset=offset, shape=shape, strides=strides)
+    when = touch.phase, _USES[touch.use]
+    return rows.TouchRow(touch.buffer.key, *how, *when, offset=offset, shape=shape, strides=strides)
 
 
 def _text(site: Site | None) -> str | None:

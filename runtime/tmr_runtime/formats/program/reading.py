@@ -15,7 +15,7 @@ from tmr_runtime.formats.nesting import check_nesting
 from tmr_runtime.formats.program.binding import Binder
 from tmr_runtime.formats.text import PathLike, read_lines
 from tmr_runtime.record import rows
-from tmr_runtime.record.observations import ByUnit
+from tmr_runtime.record.observations import Parts
 
 _ROW = msgspec.json.Decoder(rows.Header | rows.CallRow)
 
@@ -25,7 +25,7 @@ class ProgramFile:
     header: rows.Header
     config: Config
     calls: list[Call]
-    observations: Mapping[TaskId, ByUnit]
+    observations: Mapping[TaskId, Parts]
 
 
 def read_program(path: PathLike, configure: Callable[[Config], Config]) -> ProgramFile:

@@ -1,28 +1,20 @@
 // The kernels' process: `host SOCKET` keeps a run's tensor data, and runs units as it is asked to.
 // native/kernel_process.py writes the requests.
+#include <algorithm>
 #include <deque>
 #include <dlfcn.h>
 #include <stdlib.h>
 
 #include "channel.h"
 #include "failures.h"
+#include "probes.h"
 #include "unit.h"
 
 namespace {
 
 using tmr::Buffer;
+using tmr::Library;
 using tmr::receive_word;
-
-// A ChipTensor, which starts with its buffer's address.
-struct alignas(64) Descriptor {
-    uint64_t address;
-    char rest[120];
-};
-
-struct Library {
-    std::string path;
-    void (*entry)(int64_t *words);
-};
 
 std::deque<Library> libraries;
 
@@ -81,11 +73,12 @@ void read_box() {
 
 // Answers with why the library cannot be used, or with no bytes.
 void load() {
-    Library &library = libraries.emplace_back(Library{receive_bytes(), nullptr});
+    Library &library = libraries.emplace_back(Library{receive_bytes()});
     tmr::user_library = library.path.c_str();
     std::string problem;
     if (void *loaded = dlopen(library.path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
         library.entry = reinterpret_cast<void (*)(int64_t *)>(dlsym(loaded, "kernel_entry"));
+        library.find_statics();
         problem = library.entry ? "" : "it has no extern \"C\" function named kernel_entry";
     } else {
         problem = tmr::explain_load_error();
@@ -94,26 +87,45 @@ void load() {
 }
 
 void run() {
-    static Descriptor tensors[tmr::BLOCK_WORD];
-    const Library &library = libraries[receive_word()];
-    int32_t block[2], lane;
-    for (int32_t *number : {&block[0], &block[1], &lane})
+    tmr::Launch &launch = tmr::take_seat(receive_word());
+    launch.library = &libraries[receive_word()];
+    for (int32_t *number : {&launch.block[0], &launch.block[1], &launch.lane})
         *number = static_cast<int32_t>(receive_word());
+    launch.may_poll = receive_word();
+    launch.order = receive_word();
 
-    int64_t words[tmr::WORDS] = {};
-    tmr::Launch launch{library.entry, words, receive_word(), lane, {}};
     const uint64_t tensor_count = receive_word(), scalar_count = receive_word();
-    tmr::receive(tensors, tensor_count * sizeof(Descriptor));
+    tmr::receive(launch.tensors, tensor_count * sizeof(tmr::Descriptor));
+    std::fill_n(launch.words, tmr::WORDS, 0);
+    launch.arguments.clear();
     for (uint64_t place = 0; place < tensor_count; ++place) {
-        words[place] = reinterpret_cast<int64_t>(&tensors[place]);
-        if (Buffer *buffer = tmr::buffer_at(tensors[place].address))
+        launch.words[place] = reinterpret_cast<int64_t>(&launch.tensors[place]);
+        if (Buffer *buffer = tmr::buffer_at(launch.tensors[place].address))
             launch.arguments.push_back(buffer);
     }
-    tmr::receive(words + tensor_count, scalar_count * sizeof *words);
-    words[tmr::BLOCK_WORD] = reinterpret_cast<int64_t>(block);
-    words[tmr::LANE_WORD] = reinterpret_cast<int64_t>(&lane);
-    tmr::user_library = library.path.c_str();
-    tmr::run_unit(launch);
+    tmr::receive(launch.words + tensor_count, scalar_count * sizeof *launch.words);
+    launch.words[tmr::BLOCK_WORD] = reinterpret_cast<int64_t>(launch.block);
+    launch.words[tmr::LANE_WORD] = reinterpret_cast<int64_t>(&launch.lane);
+    tmr::start_unit();
+}
+
+void resume() {
+    tmr::take_seat(receive_word());
+    tmr::resume_unit(receive_word());
+}
+
+// For a unit that has paused at a poll.
+void probe() {
+    tmr::take_seat(receive_word());
+    const uint64_t patience = receive_word();
+    std::vector<uint64_t> values(receive_word());
+    tmr::receive(values.data(), values.size() * sizeof values[0]);
+    const tmr::Pause poll = tmr::present_pause();
+    void *cell = reinterpret_cast<void *>(poll.buffer + poll.offset);
+    const tmr::Probed found =
+        tmr::probe(cell, poll.size, values, patience, [] { tmr::resume_unit(false); });
+    const std::string_view words(reinterpret_cast<const char *>(&found), sizeof found);
+    tmr::Message(tmr::Tag::DATA, 2).bytes(words).bytes("").send();
 }
 
 } // namespace
@@ -125,7 +137,7 @@ int main(int count, char **words) {
     tmr::catch_failures();
     tmr::arena = {receive_word(), receive_word()};
     // In the order of Request, in kernel_process.py.
-    void (*const answers[])() = {add, fill, forget, write_box, read_box, load, run};
+    void (*const answers[])() = {add, fill, forget, write_box, read_box, load, run, resume, probe};
     while (true)
         answers[receive_word()]();
 }

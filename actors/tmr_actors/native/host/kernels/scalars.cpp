@@ -6,12 +6,13 @@
 #include <string.h>
 #include <tuple>
 
+#include "failures.h"
+#include "probes.h"
 #include "unit.h"
 
 namespace tmr {
 namespace {
 
-constexpr int LOADS_IN_A_SPIN = 1000;
 constexpr size_t WIDEST = 16;
 constexpr char ALL_SET[WIDEST] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
 
@@ -20,16 +21,9 @@ struct Shortcut {
     char *seen, *known;
 };
 
-struct Spin {
-    Address address;
-    uint64_t stores;
-    int loads;
-};
-
 Shortcut shortcuts[512];
-std::map<std::tuple<Place, Mode, bool, Buffer *, int64_t>, std::unique_ptr<char[]>> seen_by_page;
-std::map<Place, Spin> spins;
-uint64_t stores = 0;
+std::map<std::tuple<Place, Mode, bool, Use, Buffer *, int64_t>, std::unique_ptr<char[]>>
+    seen_by_page;
 
 uint64_t key_of(Caller caller, Mode mode) {
     return reinterpret_cast<uint64_t>(caller) * 2 + (mode != Mode::READ);
@@ -47,23 +41,17 @@ bool is_known(const Buffer &buffer, uint64_t address, int64_t size) {
 
 // Returns the flags of the last page that it touches.
 Shortcut touch(uint64_t address, int64_t size, Manner manner) {
-    const bool is_on_chip = address - VEC_MEMORY < 4 * VEC_BYTES;
-    Buffer &buffer = is_on_chip ? vec_memory() : tensor_near(address, manner.place);
-    const auto offset = static_cast<int64_t>(address - buffer.address);
+    if (manner.mode == Mode::WRITE)
+        end_any_probe();
     size = std::min<uint64_t>(size, uint64_t{1} << 56); // a negative length was passed to memcpy
-    const bool has_room = offset >= 0 && offset + size <= buffer.page_count() * PAGE;
-    if (!has_room || (manner.mode != Mode::WRITE && !is_known(buffer, address, size))) {
-        if (is_on_chip)
-            stop(Stop::UNKNOWN_TILE, manner.place);
-        const bool is_inside = offset >= 0 && offset + size <= buffer.size;
-        (is_inside ? note_in_order : note)(buffer, {offset, size}, manner);
-        stop(is_inside ? Stop::UNKNOWN_TENSOR : Stop::FAR_OUTSIDE, manner.place, "", address);
-    }
-    stores += manner.mode != Mode::READ;
+    Buffer &buffer = admit(address, size, manner);
+    const auto offset = static_cast<int64_t>(address - buffer.address);
+    scalar_stores += manner.mode == Mode::WRITE;
     Shortcut flags = {};
     for (int64_t start = offset; start < offset + size;) {
         const int64_t page = start / PAGE, end = std::min(offset + size, (page + 1) * PAGE);
-        auto &seen = seen_by_page[{manner.place, manner.mode, manner.is_cached, &buffer, page}];
+        auto &seen =
+            seen_by_page[{manner.place, manner.mode, manner.is_cached, manner.use, &buffer, page}];
         if (!seen)
             seen = std::make_unique<char[]>(PAGE);
         flags = {0, buffer.address / PAGE + page, seen.get(), buffer.open_page(page)};
@@ -78,6 +66,8 @@ Shortcut touch(uint64_t address, int64_t size, Manner manner) {
     if (size == 0)
         return;
     Shortcut found = touch(address, size, {mode, place_of(caller), mode == Mode::WRITE});
+    if (is_probe) // which must see each one, and so takes no shortcut
+        return count_probed_read();
     found.key = key_of(caller, mode);
     shortcut_for(found.key, found.page) = found;
 }
@@ -95,20 +85,45 @@ void touch_quickly(Address pointer, size_t size, Caller caller) {
     memcpy(shortcut.seen + at, ALL_SET, size);
     if (MODE == Mode::WRITE) {
         memcpy(shortcut.known + at, ALL_SET, size);
-        ++stores;
+        ++scalar_stores;
     }
 }
 
-// One instruction that loads one address again and again, while nothing changes, is a wait.
-[[gnu::noinline]] void count_poll(Address address, Place place) {
-    Spin &spin = spins[place];
-    if (spin.address != address || spin.stores != stores)
-        spin = {address, stores, 0};
-    if (++spin.loads == LOADS_IN_A_SPIN)
-        stop(Stop::WAIT, place, "a loop that polls");
+// A load that is volatile or atomic. It may be a wait.
+[[gnu::noinline]] void touch_to_poll(Address pointer, size_t size, Place place) {
+    const auto address = reinterpret_cast<uint64_t>(pointer);
+    if (!is_probed(pointer))
+        touch(address, size, {Mode::READ, place, false, false, Use::SIGNAL});
+    poll(address, size, place, false);
+}
+
+// A store of that kind, or an atomic update. It may be a notify.
+[[gnu::noinline]] void touch_to_notify(Address pointer, size_t size, Manner manner) {
+    const auto address = reinterpret_cast<uint64_t>(pointer);
+    if (manner.mode == Mode::ATOMIC && waiting().may_poll) { // it can spin too, as on a lock
+        admit(address, size, manner);
+        poll(address, size, manner.place, true);
+    }
+    if (!imply_notify(address, size, manner))
+        touch(address, size, manner);
 }
 
 } // namespace
+
+Buffer &admit(uint64_t address, int64_t size, Manner manner) {
+    Buffer &buffer = is_on_chip(address) ? vec_memory() : tensor_near(address, manner.place);
+    const auto offset = static_cast<int64_t>(address - buffer.address);
+    const bool has_room = offset >= 0 && offset + size <= buffer.page_count() * PAGE;
+    if (!has_room || (manner.mode != Mode::WRITE && !is_known(buffer, address, size))) {
+        if (is_on_chip(address))
+            stop(Stop::UNKNOWN_TILE, manner.place);
+        const bool is_inside = offset >= 0 && offset + size <= buffer.size;
+        (is_inside ? note_in_order : note)(buffer, {offset, size}, manner);
+        stop(is_inside ? Stop::UNKNOWN_TENSOR : Stop::FAR_OUTSIDE, manner.place, "", address);
+    }
+    buffer.open_page(offset / PAGE);
+    return buffer;
+}
 
 void before_load(Address address, size_t size, Caller caller) {
     touch_quickly<Mode::READ>(address, size, caller);
@@ -119,26 +134,40 @@ void before_store(Address address, size_t size, Caller caller) {
 }
 
 void before_poll(Address address, size_t size, Caller caller) {
-    before_load(address, size, caller);
     if (arena.holds(address))
-        count_poll(address, place_of(caller));
+        touch_to_poll(address, size, place_of(caller));
+}
+
+void before_volatile_store(Address address, size_t size, Caller caller) {
+    if (arena.holds(address) && waiting().may_poll)
+        touch_to_notify(address, size, {Mode::WRITE, place_of(caller), true});
+    else
+        before_store(address, size, caller);
 }
 
 void before_atomic_store(Address address, size_t size, Caller caller) {
     if (arena.holds(address))
-        touch(reinterpret_cast<uint64_t>(address), size, {Mode::WRITE, place_of(caller)});
+        touch_to_notify(address, size, {Mode::WRITE, place_of(caller)});
 }
 
 void before_update(Address address, size_t size, Caller caller) {
     if (arena.holds(address))
-        touch(reinterpret_cast<uint64_t>(address), size, {Mode::ATOMIC, place_of(caller)});
+        touch_to_notify(address, size, {Mode::ATOMIC, place_of(caller)});
+}
+
+uint64_t load_uncached(Address address, size_t size, Site site) {
+    if (arena.holds(address))
+        touch_to_poll(address, size, place_of(site));
+    return peek(address, size);
 }
 
 uint64_t touch_uncached(Mode mode, Address address, size_t size, Site site) {
     if (arena.holds(address))
-        touch(reinterpret_cast<uint64_t>(address), size, {mode, place_of(site)});
-    if (mode == Mode::READ)
-        count_poll(address, place_of(site));
+        touch_to_notify(address, size, {mode, place_of(site)});
+    return peek(address, size);
+}
+
+uint64_t peek(Address address, size_t size) {
     uint64_t bits = 0;
     memcpy(&bits, const_cast<const void *>(address), size);
     return bits;
@@ -154,8 +183,8 @@ void flush_scalars(bool has_stopped) {
         const int64_t page_start = std::get<int64_t>(key) * PAGE;
         const Mode mode = std::get<Mode>(key);
         // A scalar read goes on only if its bytes are known, and so were written.
-        const Manner manner = {mode, std::get<Place>(key), std::get<bool>(key),
-                               mode != Mode::WRITE};
+        const Manner manner = {mode, std::get<Place>(key), std::get<bool>(key), mode != Mode::WRITE,
+                               std::get<Use>(key)};
         for_each_run(seen.get(), PAGE, [&](int64_t start, int64_t length, bool is_set) {
             if (!is_set || &buffer == &vec_memory())
                 return;
@@ -167,7 +196,6 @@ void flush_scalars(bool has_stopped) {
     if (!seen_by_page.empty())
         memset(shortcuts, 0, sizeof shortcuts);
     seen_by_page.clear();
-    spins.clear();
 }
 
 } // namespace tmr

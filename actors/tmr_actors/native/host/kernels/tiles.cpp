@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "failures.h"
+#include "probes.h"
 #include "unit.h"
 
 namespace tmr {
@@ -65,13 +66,14 @@ Transfer transfer_of(Global global, Local tile, Place place) {
 }
 
 // Returns null if the box is empty.
-Buffer *touch_box(const Box &box, Mode mode, Place place) {
+Buffer *touch_box(const Box &box, Mode mode, Place place, Use use = Use::DATA) {
+    end_any_probe();
     if (box.length <= 0)
         return nullptr;
     refuse_nonsense(box);
     Buffer &buffer = tensor_near(box.address, place);
     box.for_each_rectangle(buffer, [&](const Rectangle &bytes) {
-        note_in_order(buffer, bytes, {mode, place});
+        note_in_order(buffer, bytes, {mode, place, false, false, use});
     });
     return &buffer;
 }
@@ -89,7 +91,7 @@ int64_t index_at(const Local &indices, int64_t number, Place place) {
                                                             : column * indices.rows + row;
     int64_t index = 0;
     char known[sizeof index];
-    vec_memory().read(indices.address - VEC_MEMORY + element * indices.width, indices.width,
+    vec_memory().read(indices.address - vec_start() + element * indices.width, indices.width,
                       reinterpret_cast<char *>(&index), known);
     if (indices.order == Order::OTHER || row >= indices.valid_rows ||
         memchr(known, false, indices.width))
@@ -97,29 +99,42 @@ int64_t index_at(const Local &indices, int64_t number, Place place) {
     return index;
 }
 
-} // namespace
-
-void forget_tile(uint64_t address, int64_t bytes) {
-    vec_memory().forget(address - VEC_MEMORY, bytes);
-}
-
-void load_tile(const Local &to, const Global &from, Site site) {
-    const Place place = place_of(site);
+void load(const Local &to, const Global &from, Use use, Place place) {
     const Transfer transfer = transfer_of(from, to, place);
-    Buffer *source = touch_box(transfer.global, Mode::READ, place);
+    Buffer *source = touch_box(transfer.global, Mode::READ, place, use);
     forget_tile(to.address, to.rows * to.columns * to.width); // a load may pad the rest
     if (source && transfer.local)
         carry(vec_memory(), *transfer.local, *source, transfer.global);
 }
 
-void store_tile(const Global &to, const Local &from, Mode mode, Site site) {
-    const Place place = place_of(site);
+void store(const Global &to, const Local &from, Mode mode, Use use, Place place) {
     const Transfer transfer = transfer_of(to, from, place);
-    Buffer *destination = touch_box(transfer.global, mode, place);
+    Buffer *destination = touch_box(transfer.global, mode, place, use);
     if (destination && transfer.local && mode == Mode::WRITE)
         carry(*destination, transfer.global, vec_memory(), *transfer.local);
     else if (destination)
         transfer.global.forget_in(*destination);
+}
+
+} // namespace
+
+void forget_tile(uint64_t address, int64_t bytes) {
+    vec_memory().forget(address - vec_start(), bytes);
+}
+
+void load_tile(const Local &to, const Global &from, Site site) {
+    load(to, from, Use::DATA, place_of(site));
+}
+
+void store_tile(const Global &to, const Local &from, Mode mode, Site site) {
+    store(to, from, mode, Use::DATA, place_of(site));
+}
+
+void copy_slot(const Global &slot, const Local &tile, bool pushes, Site site) {
+    if (pushes)
+        store(slot, tile, Mode::WRITE, Use::SLOT, place_of(site));
+    else
+        load(tile, slot, Use::SLOT, place_of(site));
 }
 
 void copy_global(const Global &to, const Global &from, Mode mode, Site site) {
@@ -139,6 +154,7 @@ void touch_indexed(const Global &global, const Local &tile, const Local &indices
     if (tile.valid_rows <= 0 || tile.valid_columns <= 0 || indices.valid_columns <= 0)
         return;
     const Place place = place_of(site);
+    end_any_probe();
     const int64_t *shape = global.shape;
     const int64_t bound =
         how.by_rows ? shape[3] : shape[0] * shape[1] * shape[2] * shape[3] * shape[4];

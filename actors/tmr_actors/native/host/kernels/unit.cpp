@@ -1,15 +1,16 @@
 #include "unit.h"
 
 #include <algorithm>
+#include <deque>
 #include <dlfcn.h>
 #include <map>
-#include <setjmp.h>
 #include <stdio.h>
 #include <tuple>
 #include <utility>
 
 #include "channel.h"
 #include "failures.h"
+#include "probes.h"
 
 namespace tmr {
 namespace {
@@ -56,7 +57,8 @@ struct Key {
     Manner how;
 
     auto rank() const {
-        return std::tuple(how.place, buffer->address, how.mode, how.is_cached, how.is_written);
+        return std::tuple(how.place, buffer->address, how.mode, how.is_cached, how.is_written,
+                          how.use);
     }
     bool operator<(const Key &other) const { return rank() < other.rank(); }
 };
@@ -66,7 +68,6 @@ struct Overrun {
 };
 
 struct Unit {
-    const Launch *launch = nullptr;
     std::map<Key, Footprint> elements;
     std::map<Key, Overrun> overruns;
     std::map<Buffer *, OwnWrites> own_writes;
@@ -75,17 +76,30 @@ struct Unit {
     Place stopped_at = 0;
     const char *instruction = "";
     uint64_t address = 0;
+    std::optional<Pause> pause;
+    bool was_a_wait = false;
+    Waiting waiting;
 };
 
-Unit unit;
-jmp_buf way_out;
+struct Seat {
+    explicit Seat(uint64_t number) : vec(NOWHERE + (number + 1) * 4 * VEC_BYTES, VEC_BYTES, 1) {}
+
+    Buffer vec;
+    Launch launch;
+    Turns turns;
+    Unit unit;
+};
+
+std::deque<Seat> seats;
+Seat *seat;
+Unit *unit;
 
 // A line is its file's name and its number. Scalar code has an address, and the number 0.
 using Where = std::pair<const void *, int>;
 std::map<Where, Place> places;
 std::vector<Where> undescribed;
 
-Place number_of(Where where) {
+[[gnu::noinline]] Place number_of(Where where) {
     const auto [known, is_new] = places.try_emplace(where, static_cast<Place>(places.size()));
     if (is_new)
         undescribed.push_back(where);
@@ -93,7 +107,7 @@ Place number_of(Where where) {
 }
 
 void note_inside(Buffer &buffer, const Rectangle &bytes, Manner manner) {
-    Footprint &footprint = unit.elements[{&buffer, manner}];
+    Footprint &footprint = unit->elements[{&buffer, manner}];
     const int64_t width = buffer.width, together = bytes.pitch % width ? 1 : bytes.rows;
     for (int64_t row = 0; row < bytes.rows; row += together) {
         const int64_t start = bytes.start + row * bytes.pitch;
@@ -104,7 +118,7 @@ void note_inside(Buffer &buffer, const Rectangle &bytes, Manner manner) {
 
 void note_outside(Buffer &buffer, int64_t start, int64_t end, Manner manner) {
     const Key key{&buffer, {manner.mode, manner.place}};
-    Overrun &overrun = unit.overruns.try_emplace(key, Overrun{start, end - 1}).first->second;
+    Overrun &overrun = unit->overruns.try_emplace(key, Overrun{start, end - 1}).first->second;
     overrun = {std::min(overrun.first_byte, start), std::max(overrun.last_byte, end - 1)};
 }
 
@@ -124,38 +138,75 @@ void put_places(Message &message) {
 
 void put_touches(Message &message) {
     std::vector<std::pair<Key, Series>> touches;
-    for (auto &[key, footprint] : unit.elements) {
+    for (auto &[key, footprint] : unit->elements) {
         for (const Series &series : footprint.as_series())
             touches.emplace_back(key, series);
     }
     message.array(touches.size());
     for (const auto &[key, series] : touches) {
         const Rectangle &first = series.first;
-        message.array(7).number(key.buffer->address).number(first.start);
+        message.array(8).number(key.buffer->address).number(first.start);
         message.array(5).number(series.count).number(series.step);
         message.number(first.rows).number(first.pitch).number(first.length);
         message.number(static_cast<uint64_t>(key.how.mode)).number(key.how.place);
         message.flag(key.how.is_cached).flag(key.how.is_written);
+        message.number(static_cast<uint64_t>(key.how.use));
     }
 }
 
+void put_pause(Message &message, const Pause &pause) {
+    message.array(7).number(pause.kind).number(pause.place).number(pause.buffer);
+    message.signed_number(pause.offset).number(pause.size);
+    message.signed_number(pause.value).number(pause.comparison);
+}
+
+void put_stored(Message &message, const std::optional<Stored> &stored) {
+    if (!stored)
+        return void(message.nothing());
+    const Pause &cell = stored->cell;
+    const Contents after(*buffer_at(cell.buffer), {cell.buffer + cell.offset, cell.size});
+    const std::string_view before(reinterpret_cast<const char *>(&stored->before), cell.size);
+    if (!after.is_known())
+        return void(message.nothing());
+    put_pause(message.array(4), cell);
+    message.flag(stored->is_set).bytes(stored->was_known ? before : after.bytes).bytes(after.bytes);
+}
+
 void report() {
-    Message message(Tag::RAN, 4);
+    Message message(Tag::RAN, 6);
     put_places(message);
     put_touches(message);
-    message.array(unit.overruns.size());
-    for (const auto &[key, overrun] : unit.overruns) {
+    message.array(unit->overruns.size());
+    for (const auto &[key, overrun] : unit->overruns) {
         message.array(5).number(key.buffer->address);
         message.signed_number(overrun.first_byte).signed_number(overrun.last_byte);
         message.number(static_cast<uint64_t>(key.how.mode)).number(key.how.place);
     }
-    if (unit.stop == Stop::NONE) {
+    if (unit->stop == Stop::NONE) {
         message.nothing();
     } else {
-        message.array(4).number(static_cast<uint64_t>(unit.stop)).number(unit.stopped_at);
-        message.bytes(unit.instruction).number(unit.address);
+        message.array(4).number(static_cast<uint64_t>(unit->stop)).number(unit->stopped_at);
+        message.bytes(unit->instruction).number(unit->address);
     }
+    if (unit->pause)
+        put_pause(message, *unit->pause);
+    else
+        message.nothing();
+    put_stored(message, std::exchange(unit->waiting.stored, {}));
     message.send();
+    unit->elements.clear();
+    unit->overruns.clear();
+}
+
+[[noreturn]] void leave_for_good() {
+    end_any_probe();
+    seat->turns.leave(true);
+    __builtin_unreachable();
+}
+
+void run_kernel() {
+    seat->launch.library->entry(seat->launch.words);
+    leave_for_good();
 }
 
 } // namespace
@@ -164,36 +215,61 @@ Place place_of(Site site) { return number_of({site.file, site.line}); }
 
 Place place_of(Caller caller) { return number_of({caller, 0}); }
 
-void run_unit(const Launch &launch) {
-    unit = {};
-    unit.launch = &launch;
-    vec_memory().reset();
-    if (!setjmp(way_out))
-        launch.entry(launch.words);
-    flush_scalars(unit.stop != Stop::NONE);
+Launch &take_seat(uint64_t number) {
+    while (seats.size() <= number)
+        seats.emplace_back(seats.size());
+    seat = &seats[number];
+    unit = &seat->unit;
+    return seat->launch;
+}
+
+void start_unit() {
+    *unit = {};
+    unit->waiting.may_poll = seat->launch.may_poll;
+    seat->vec.reset();
+    seat->turns.prepare(run_kernel, *seat->launch.library);
+    resume_unit(false);
+}
+
+void resume_unit(bool was_a_wait) {
+    unit->was_a_wait = was_a_wait;
+    unit->pause.reset();
+    seat->turns.enter();
+    flush_scalars(unit->stop != Stop::NONE);
     report();
 }
 
+bool pause_unit(const Pause &pause) {
+    end_any_probe();
+    unit->pause = pause;
+    seat->turns.leave(false);
+    return unit->was_a_wait;
+}
+
+const Pause &present_pause() { return *unit->pause; }
+
+Waiting &waiting() { return unit->waiting; }
+
 void stop(Stop why, Place place, const char *instruction, uint64_t address) {
-    unit.stop = why;
-    unit.stopped_at = place;
-    unit.instruction = instruction;
-    unit.address = address;
-    longjmp(way_out, 1);
+    unit->stop = why;
+    unit->stopped_at = place;
+    unit->instruction = instruction;
+    unit->address = address;
+    leave_for_good();
 }
 
 Buffer &tensor_near(uint64_t address, Place place) {
     if (OTHER_CHIPS.holds(reinterpret_cast<Address>(address)))
         stop(Stop::OTHER_CHIP, place);
     Buffer *buffer = buffer_at(address);
-    if (buffer && buffer->made_after <= unit.launch->order)
+    if (buffer && buffer->made_after <= seat->launch.order)
         return *buffer;
     const auto distance = [=](const Buffer *to) {
         return address < to->address
                    ? to->address - address
                    : address - to->address - std::min<uint64_t>(to->size, address - to->address);
     };
-    const std::vector<Buffer *> &given = unit.launch->arguments;
+    const std::vector<Buffer *> &given = seat->launch.arguments;
     const auto nearest = std::min_element(given.begin(), given.end(), [&](Buffer *a, Buffer *b) {
         return distance(a) < distance(b);
     });
@@ -206,10 +282,9 @@ Buffer &tensor_near(uint64_t address, Place place) {
     return **nearest;
 }
 
-Buffer &vec_memory() {
-    static Buffer memory(VEC_MEMORY, VEC_BYTES, 1);
-    return memory;
-}
+Buffer &vec_memory() { return seat->vec; }
+
+uint64_t vec_start() { return seat->vec.address; }
 
 void note(Buffer &buffer, const Rectangle &given, Manner manner) {
     const Rectangle bytes = given.normalised();
@@ -228,8 +303,8 @@ void note(Buffer &buffer, const Rectangle &given, Manner manner) {
 }
 
 void note_in_order(Buffer &buffer, const Rectangle &bytes, Manner manner) {
-    const auto own = unit.own_writes.find(&buffer);
-    const bool may_be_written = own != unit.own_writes.end() || !buffer.knows_nothing();
+    const auto own = unit->own_writes.find(&buffer);
+    const bool may_be_written = own != unit->own_writes.end() || !buffer.knows_nothing();
     if (manner.mode == Mode::WRITE || !buffer.starts_unwritten || !may_be_written) {
         note(buffer, bytes, manner);
     } else {
@@ -237,7 +312,7 @@ void note_in_order(Buffer &buffer, const Rectangle &bytes, Manner manner) {
         for (int64_t row = 0; row < bytes.rows; ++row) {
             const int64_t start = bytes.start + row * bytes.pitch;
             buffer.read(start, bytes.length, values.data(), is_written.data());
-            if (own != unit.own_writes.end())
+            if (own != unit->own_writes.end())
                 own->second.mark(start, is_written);
             for_each_run(is_written.data(), bytes.length,
                          [&](int64_t at, int64_t length, bool is_set) {
@@ -247,15 +322,11 @@ void note_in_order(Buffer &buffer, const Rectangle &bytes, Manner manner) {
         }
     }
     if (manner.mode == Mode::WRITE && buffer.starts_unwritten)
-        unit.own_writes[&buffer].add(bytes);
+        unit->own_writes[&buffer].add(bytes);
 }
 
-void stop_to_wait(const char *instruction, Site site) {
-    stop(Stop::WAIT, place_of(site), instruction);
-}
+int32_t lane_number() { return seat->launch.lane; }
 
-int32_t lane_number() { return unit.launch->lane; }
-
-uint64_t next_tick() { return unit.ticks += TICKS_A_CALL; }
+uint64_t next_tick() { return unit->ticks += TICKS_A_CALL; }
 
 } // namespace tmr

@@ -2,28 +2,45 @@
 #pragma once
 
 #include "box.h"
+#include "handovers.h"
 #include "hooks.h"
+#include "turns.h"
 
 namespace tmr {
 
-// Places in the user's source are numbered, and each is described to the emulator only once.
-using Place = uint32_t;
 Place place_of(Site site);
 Place place_of(Caller caller);
 
 // Why a unit did not reach its end. The emulator puts each in words.
-enum class Stop { NONE, UNKNOWN_TENSOR, UNKNOWN_TILE, WAIT, OTHER_CHIP, FAR_OUTSIDE, UNSUPPORTED };
+enum class Stop { NONE, UNKNOWN_TENSOR, UNKNOWN_TILE, OTHER_CHIP, FAR_OUTSIDE, UNSUPPORTED };
+
+// A ChipTensor, which starts with its buffer's address.
+struct alignas(64) Descriptor {
+    uint64_t address;
+    char rest[120];
+};
 
 struct Launch {
-    void (*entry)(int64_t *words);
-    int64_t *words;
+    const Library *library;
+    Descriptor tensors[BLOCK_WORD];
+    int64_t words[WORDS];
     uint64_t order; // how many tasks were submitted before its own
-    int32_t lane;
+    int32_t block[2], lane;
+    bool may_poll;
     std::vector<Buffer *> arguments;
 };
 
-// Runs a unit, and sends the emulator what it touched.
-void run_unit(const Launch &launch);
+// Each unit that has begun and not ended has a seat. This makes one the present unit.
+Launch &take_seat(uint64_t seat);
+
+// Each runs the unit until it ends or pauses, and sends the emulator what it touched.
+void start_unit();
+void resume_unit(bool was_a_wait);
+
+// Returns once the emulator resumes the unit, with whether that found a poll to be a wait.
+bool pause_unit(const Pause &pause);
+const Pause &present_pause();
+Waiting &waiting();
 
 // Leaves the kernel at once. No destructor runs, so no caller may own anything.
 [[noreturn]] void stop(Stop why, Place place, const char *instruction = "", uint64_t address = 0);
@@ -34,12 +51,17 @@ Buffer &tensor_near(uint64_t address, Place place);
 // The unit's own Vec memory.
 Buffer &vec_memory();
 
+inline bool is_on_chip(uint64_t address) { return address - NOWHERE < uint64_t{1} << 40; }
+
+enum class Use : uint8_t { DATA, SIGNAL, SLOT };
+
 // How a set of bytes was touched.
 struct Manner {
     Mode mode;
     Place place;
     bool is_cached = false;  // by a scalar store, which goes through the core's cache
     bool is_written = false; // what it read is known to have been written
+    Use use = Use::DATA;
 };
 
 // A rectangle of bytes, which may reach outside the buffer.
@@ -51,5 +73,17 @@ void note_in_order(Buffer &buffer, const Rectangle &bytes, Manner manner);
 
 // From scalars.cpp: notes all that the hooks have gathered, and lets go of every page's flags.
 void flush_scalars(bool has_stopped);
+
+// Stops the unit, unless scalar code can touch these bytes in this way.
+Buffer &admit(uint64_t address, int64_t size, Manner manner);
+inline uint64_t scalar_stores = 0;
+
+// From tiles.cpp.
+void copy_slot(const Global &slot, const Local &tile, bool pushes, Site site);
+
+// From handovers.cpp. The first follows a volatile load, and may block. The second comes before a
+// volatile store or an atomic, and says whether it has noted that as a possible notify.
+void poll(uint64_t address, int64_t size, Place place, bool is_update);
+bool imply_notify(uint64_t address, int64_t size, Manner manner);
 
 } // namespace tmr

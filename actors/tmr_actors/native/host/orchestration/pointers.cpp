@@ -92,6 +92,10 @@ void before_poll(Address address, size_t size, Caller caller) {
     before_load(address, size, caller);
 }
 
+void before_volatile_store(Address address, size_t size, Caller caller) {
+    before_store(address, size, caller);
+}
+
 void before_atomic_store(Address address, size_t size, Caller caller) {
     before_store(address, size, caller);
 }

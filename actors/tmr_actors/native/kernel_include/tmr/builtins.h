@@ -59,7 +59,7 @@ inline uint64_t get_sys_cnt() { return tmr::next_tick(); }
 template <typename T>
 std::remove_cv_t<T> ld_dev(T *address, int bytes_on, tmr::Site site = {}) {
     const auto *at = reinterpret_cast<const volatile char *>(address) + bytes_on;
-    return from_u64<std::remove_cv_t<T>>(tmr::touch_uncached(tmr::Mode::READ, at, sizeof(T), site));
+    return from_u64<std::remove_cv_t<T>>(tmr::load_uncached(at, sizeof(T), site));
 }
 
 template <typename Value, typename T>

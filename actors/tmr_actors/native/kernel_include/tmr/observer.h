@@ -24,8 +24,8 @@ struct Global {
 };
 
 // Tiles lie in on-chip memory. Only a unit's Vec memory is modelled, and any other tile is NOWHERE.
-constexpr uint64_t VEC_MEMORY = uint64_t{7} << 42, VEC_BYTES = 1 << 20;
-constexpr uint64_t NOWHERE = VEC_MEMORY + 2 * VEC_BYTES;
+constexpr uint64_t NOWHERE = uint64_t{7} << 42, VEC_BYTES = 1 << 20;
+uint64_t vec_start();
 
 // A Tile.
 struct Local {
@@ -51,12 +51,29 @@ void touch_indexed(const Global &global, const Local &tile, const Local &indices
                    Mode mode, Site site);
 void forget_tile(uint64_t address, int64_t bytes);
 
-// A scalar access that passes the core's cache by. Unless it is a plain write, it returns the bits
-// that are there. Unless it is a read, `poke` must follow.
+// Scalar accesses that pass the core's cache by. They return the bits that are there. The second
+// is a store or an atomic update, which `poke` must then carry out.
+uint64_t load_uncached(const volatile void *address, size_t size, Site site);
 uint64_t touch_uncached(Mode mode, const volatile void *address, size_t size, Site site);
+uint64_t peek(const volatile void *address, size_t size);
 void poke(volatile void *address, size_t size, uint64_t bits);
 
-[[noreturn]] void stop_to_wait(const char *instruction, Site site);
+// Hand-overs. Each of these lets other units run before it returns.
+void notify(const Global &cell, int64_t value, bool is_set, Site site);
+void await_cells(const Global &cells, int comparison, int64_t value, Site site);
+void meet_at_barrier(int lanes, Site site);
+
+// A TPipe, as one transfer through it sees it.
+struct Pipe {
+    int flag;
+    int64_t slots;
+    bool is_unsplit;
+    bool pushes;
+};
+
+int64_t transfers_so_far(const Pipe &pipe);
+// Waits for the next slot, copies the tile to or from `slot` unless that is null, and passes it on.
+void transfer(const Pipe &pipe, const Global &slot, const Local &tile, Site site);
 
 int32_t lane_number();
 uint64_t next_tick();

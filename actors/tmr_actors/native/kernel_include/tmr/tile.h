@@ -42,7 +42,7 @@ public:
 
     void move_to(uint64_t byte) {
         const bool is_modelled = TYPE == TileType::Vec && byte < tmr::VEC_BYTES;
-        address = is_modelled ? tmr::VEC_MEMORY + byte : tmr::NOWHERE;
+        address = is_modelled ? tmr::vec_start() + byte : tmr::NOWHERE;
     }
 
     tmr::Local as_local() const {
@@ -84,7 +84,7 @@ void TASSIGN(AnyTile &tile, Byte byte) {
 
 template <typename To, typename From>
 void TRESHAPE(To &to, const From &from) {
-    to.move_to(from.address - tmr::VEC_MEMORY);
+    to.move_to(from.address - tmr::vec_start());
 }
 
 template <typename Element>

@@ -1,9 +1,8 @@
-// Signals, barriers and pipes. A kernel that reaches one which can wait stops there, and falls
-// back.
+// Signals and barriers.
 #pragma once
 
 #include "tmr/builtins.h"
-#include "tmr/tile.h"
+#include "tmr/pipes.h"
 
 namespace pto {
 
@@ -16,58 +15,40 @@ using Signal = GlobalTensor<int32_t, Shape<1, 1, 1, 1, 1>, Stride<1, 1, 1, 1, 1>
 
 template <typename Cell>
 void TNOTIFY(const Cell &signal, int32_t value, NotifyOp op, tmr::Site site = {}) {
-    if (op == NotifyOp::AtomicAdd)
-        st_atomic<int32_t>(value, signal.data(), site);
-    else
-        st_dev(value, signal.data(), 0, site);
+    tmr::notify(signal.as_global(), value, op == NotifyOp::Set, site);
 }
 
 template <typename Cells>
-void TWAIT(const Cells &, int32_t, WaitCmp, tmr::Site site = {}) {
-    tmr::stop_to_wait("TWAIT", site);
+void TWAIT(const Cells &signals, int32_t value, WaitCmp test, tmr::Site site = {}) {
+    tmr::await_cells(signals.as_global(), static_cast<int>(test), value, site);
 }
 
+// It only polls, so a loop around it is found to be a wait as any other is.
 template <typename Cells>
-bool TTEST(const Cells &, int32_t, WaitCmp, tmr::Site site = {}) {
-    tmr::stop_to_wait("TTEST", site);
+bool TTEST(const Cells &signals, int32_t value, WaitCmp test, tmr::Site site = {}) {
+    const tmr::Global cells = signals.as_global();
+    const int64_t *shape = cells.shape;
+    for (int64_t number = 0; number < shape[0] * shape[1] * shape[2] * shape[3] * shape[4];
+         ++number) {
+        int64_t offset = 0;
+        for (int64_t axis = 4, left = number; axis >= 0; left /= shape[axis--])
+            offset += left % shape[axis] * cells.strides[axis];
+        const int32_t found = ld_dev(signals.data() + offset, 0, site);
+        const bool results[] = {found == value, found != value,  (found < value),
+                                found <= value, (found > value), found >= value};
+        if (!results[static_cast<int>(test)])
+            return false;
+    }
+    return true;
 }
 
 } // namespace comm
 
 enum class SyncCoreType { AIVOnly, AICOnly, Mix };
 
-template <SyncCoreType = SyncCoreType::AIVOnly>
+template <SyncCoreType LANES = SyncCoreType::AIVOnly>
 void SYNCALL(tmr::Site site = {}) {
-    tmr::stop_to_wait("SYNCALL", site);
+    tmr::meet_at_barrier(static_cast<int>(LANES), site);
 }
-
-enum Direction { DIR_C2V = 1, DIR_V2C, DIR_BOTH, DIR_C2V_GM = 5, DIR_V2C_GM, DIR_BOTH_GM };
-enum TileSplitAxis { TILE_NO_SPLIT, TILE_UP_DOWN, TILE_LEFT_RIGHT };
-
-template <int FLAG, int DIRECTION, uint32_t SLOT_BYTES, uint32_t SLOTS, uint32_t LOCAL_SLOTS = 2,
-          bool IS_UNSPLIT = false, bool HAS_UNIT_FLAG = false>
-struct TPipe {
-    struct End {
-        void setEntryOffset(int) {}
-        int getTileId() const { return 0; }
-    };
-
-    TPipe(const void *, uint32_t, uint32_t) {}
-
-    End prod, cons;
-};
-
-template <typename Pipe, typename AnyTile, TileSplitAxis>
-void TPUSH(Pipe &, const AnyTile &, tmr::Site site = {}) {
-    tmr::stop_to_wait("TPUSH", site);
-}
-
-template <typename Pipe, typename AnyTile, TileSplitAxis>
-void TPOP(Pipe &, AnyTile &, tmr::Site site = {}) {
-    tmr::stop_to_wait("TPOP", site);
-}
-
-template <typename Pipe, TileSplitAxis>
-void TFREE(Pipe &) {}
 
 } // namespace pto

@@ -61,7 +61,7 @@ function describeNode(node) {
 function whyItWaited(node) {
   const lines = node.pauses.map((pause) =>
     `The call was held up for ${time(pause.end - pause.start)}: a ${pause.title}.`);
-  if (node.id) lines.push(waitForProducers(node), waitForCore(node));
+  if (node.id) lines.push(waitForProducers(node), waitForCore(node), ...waitsOnCores(node));
   if (node.id && run.runtime === "host_build_graph") {
     lines.unshift("No task starts until the orchestration has ended.");
   }
@@ -98,6 +98,24 @@ function waitForCore(node) {
     `Once ready, ${who} waited ${time(span.dispatched - node.ready)} for a free core`,
     span.previous ? [`: ${span.lane.name} last ran `, nodeButton(span.previous.node), "."] : ".",
   ];
+}
+
+/** One line for each thing that its blocks and lanes waited for, with the longest such wait. */
+function waitsOnCores(node) {
+  const byTitle = new Map();
+  for (const span of node.runs) {
+    for (const pause of span.pauses) {
+      if (!byTitle.has(pause.title)) byTitle.set(pause.title, []);
+      byTitle.get(pause.title).push({ ...pause, core: span.lane.name });
+    }
+  }
+  const length = (pause) => (pause.finished ? pause.end - pause.start : Infinity);
+  return [...byTitle.values()].slice(0, 10).map((alike) => {
+    const pause = best(alike, length);
+    const outcome = pause.finished ? `took ${time(length(pause))}` : "never ended";
+    const others = alike.length > 1 ? `, the longest of ${number(alike.length)}` : "";
+    return `On ${pause.core}, a ${pause.title} ${outcome}${others}.`;
+  });
 }
 
 function lifeOf(node) {

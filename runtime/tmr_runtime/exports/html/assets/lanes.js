@@ -55,6 +55,12 @@ function paintLanes(chart, selected) {
   const x = (t) => Math.max(-10, Math.min(chart.valToPos(t, "x", true), chart.width * scale + 10));
   const boxOf = (span, row) => [x(span.start), bbox.top + row * pitch + scale,
     Math.max(x(span.end) - x(span.start), 2 * scale), pitch - 2 * scale];
+  const paintRun = (span, row) => {
+    paintSpan(ctx, span, boxOf(span, row));
+    for (const pause of span.pauses ?? []) {
+      if (x(pause.end) - x(pause.start) >= scale) paintSpan(ctx, pause, boxOf(pause, row));
+    }
+  };
   const chosen = [];
   ctx.save();
   ctx.font = `${11 * scale}px system-ui, sans-serif`;
@@ -71,20 +77,20 @@ function paintLanes(chart, selected) {
     let painted = -Infinity;
     for (let i = firstSpanFrom(spans, min); i < spans.length && spans[i].start <= max; i++) {
       const span = spans[i];
-      if (selected.includes(span.node)) chosen.push([span, boxOf(span, row)]);
+      if (selected.includes(span.node)) chosen.push([span, row]);
       if (x(span.end) < painted && span.finished !== false) continue;
       const box = boxOf(span, row);
       ctx.globalAlpha = selected.length ? 0.45 : 1;
-      paintSpan(ctx, span, box);
+      paintRun(span, row);
       painted = box[0] + box[2];
     }
   });
   ctx.globalAlpha = 1;
   ctx.strokeStyle = "#1d2430";
   ctx.lineWidth = 2 * scale;
-  for (const [span, box] of chosen) {
-    paintSpan(ctx, span, box);
-    ctx.strokeRect(...box);
+  for (const [span, row] of chosen) {
+    paintRun(span, row);
+    ctx.strokeRect(...boxOf(span, row));
   }
   ctx.restore();
 }

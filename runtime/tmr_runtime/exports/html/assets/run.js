@@ -17,14 +17,20 @@ for (const [pred, succ, why, live] of run.links) {
 
 /** A lane's spans are in order of time, and do not overlap. */
 const coreLanes = run.cores.map((name) => ({ name, spans: [] }));
-for (const [node, core, kernel, dispatched, start, end, finished] of run.runs) {
+const unitRuns = run.runs.map(([node, core, kernel, dispatched, start, end, finished]) => {
   const lane = coreLanes[core];
   const span = {
     node: nodes[node], kernel: run.texts[kernel], lane, dispatched, start, end, finished,
-    previous: lane.spans.at(-1),
+    previous: lane.spans.at(-1), pauses: [],
   };
   lane.spans.push(span);
   span.node.runs.push(span);
+  return span;
+});
+
+for (const [place, title, start, end] of run.unitPauses) {
+  const span = unitRuns[place];
+  span.pauses.push({ title: run.texts[title], start, end: end ?? span.end, finished: end !== null });
 }
 
 const pauses = run.pauses.map(([node, title, start, end, finished]) => {

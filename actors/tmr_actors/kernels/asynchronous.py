@@ -1,0 +1,204 @@
+"""Runs ``async def`` kernels. The worker drives each coroutine itself, so none needs a thread.
+
+A kernel runs on its own copies until it awaits. Each hand-over on the way cuts off a *part*, with
+the writes made so far, and the worker is then given these parts one at a time.
+"""
+
+import collections
+import contextlib
+import inspect
+import threading
+from collections.abc import Coroutine
+from typing import Any, NamedTuple
+
+import attrs
+import msgspec
+
+from tmr_actors.kernels.blame import ONLY_THE_BLOCK, blame
+from tmr_actors.kernels.handing import Pipes, UnitHanding
+from tmr_actors.kernels.protocol import Done
+from tmr_actors.kernels.watchdog import Overdue, Watchdog
+from tmr_runtime.base.ids import TaskId
+from tmr_runtime.calls.call import INPUT, OUTPUT, OUTPUT_EXISTING, Task
+from tmr_runtime.dispatch import costs
+from tmr_runtime.dispatch.handovers import Await, Handover, Notify, UnitWait
+from tmr_runtime.memory.signals import CannotFollow, Signals
+from tmr_runtime.memory.stores import Memory
+from tmr_runtime.memory.write_buffer import Change, WriteBuffer
+from tmr_runtime.record.accesses import ASSUMED, ATOMIC, READ, SIGNAL, WRITE, Access, seen_writes
+from tmr_runtime.record.observations import Observation, Touch, given_up
+from tmr_runtime.regions.region import Region
+from tmr_runtime.tensors.buffer import Buffer
+
+
+class _Changes(NamedTuple):
+    memory: Memory
+    task: Task
+    parts: list[Change]
+
+    def land(self) -> None:
+        if self.parts:
+            views = self.memory.views(self.task)
+            for index, mask, values in self.parts:
+                views[index][mask] = values
+            self.memory.take_back(self.task)
+
+
+class _Part(NamedTuple):
+    touches: list[Touch]
+    changes: _Changes
+    then: Handover | None
+
+
+@attrs.define
+class AsyncUnits:
+    memory: Memory
+    signals: Signals
+    watchdog: Watchdog
+    lands_at_finish: bool
+    _running: dict[tuple[TaskId, int], "_Unit"] = attrs.Factory(dict)
+    _pipes: dict[TaskId, Pipes] = attrs.Factory(dict)
+    _ended: collections.Counter[TaskId] = attrs.Factory(collections.Counter)
+
+    def is_part_way(self, task: Task, unit: int) -> bool:
+        return (task.id, unit) in self._running
+
+    def run(self, task: Task, unit: int) -> Done:
+        if not task.unit(unit)[2].body:
+            return Done(costs.duration(task, unit))
+        try:
+            if (task.id, unit) not in self._running:
+                pipes = self._pipes.setdefault(task.id, collections.defaultdict(collections.deque))
+                self._running[task.id, unit] = _Unit(task, unit, self, pipes)
+            done = self._running[task.id, unit].advance()
+        except CannotFollow as cause:
+            done = self._fall_back(task, cause)
+        except (Exception, Overdue) as error:
+            raise blame(task, unit, error, self.watchdog.limit) from error
+        if done.observation and not done.observation.goes_on:
+            self._running.pop((task.id, unit)).close()
+            self._ended[task.id] += 1
+            if self._ended[task.id] == task.units:
+                del self._ended[task.id], self._pipes[task.id]
+        return done
+
+    def close(self) -> None:
+        """The run is over, so end the kernels that still wait."""
+        while self._running:
+            self._running.popitem()[1].close()
+
+    def _fall_back(self, task: Task, cause: CannotFollow) -> Done:
+        self.signals.abandon(task)
+        self.memory.unknowns.skipped_tasks += 1
+        for argument in task.args:
+            if argument.kind is not INPUT:
+                self.memory.forget(argument.tensor.buffer, argument.tensor.region, task)
+        return Done(costs.HANDOVER, observation=given_up(cause))
+
+
+class _Unit:
+    def __init__(self, task: Task, unit: int, context: AsyncUnits, pipes: Pipes) -> None:
+        self._task, self._unit, self._context = task, unit, context
+        self._kernel = task.unit(unit)[2]
+        self._buffer = WriteBuffer(task, context.memory.views(task))
+        self._handing = UnitHanding(task, unit, self._buffer.arrays, pipes, self._cut)
+        self._coroutine: Coroutine[Any, None, None] | None = None
+        self._parts: collections.deque[_Part] = collections.deque()
+        self._next: Handover | None = None
+        self._phase, self._follows_a_send = 0, False
+        self._cost, self._seen = costs.duration(task, unit), list[Access]()
+
+    def advance(self) -> Done:
+        context, signals = self._context, self._context.signals
+        opening = self._next and (
+            signals.carry_out(self._task, self._unit, self._next) or self._next
+        )
+        memory = context.memory
+        if isinstance(opening, UnitWait) and any(memory.why_unknown(*p) for p in self._reads()):
+            raise CannotFollow("and nobody computed what it then reads", opening)
+        if not self._parts:
+            self._run()
+        touches, changes, self._next = self._parts.popleft()
+        pending = self._next if isinstance(self._next, UnitWait) else None
+        if isinstance(pending, Await):  # so that a recording of a deadlock has the cell's value
+            pending = msgspec.structs.replace(
+                pending, cell=signals.look(pending.cell) or pending.cell
+            )
+        goes_on = self._next is not None
+        done = Done(costs.HANDOVER, () if goes_on else self._seen)
+        done.observation = Observation(touches, opening=opening, goes_on=goes_on, pending=pending)
+        if changes.parts or not goes_on:  # its cost is spent where it first writes
+            done.duration, self._cost = self._cost, costs.HANDOVER
+        if context.lands_at_finish and not self._kernel.atomic:
+            done.writes = changes
+        else:
+            changes.land()
+        return done
+
+    def close(self) -> None:
+        with contextlib.suppress(Exception):  # the kernel's own clean-up may try to wait again
+            if self._coroutine:
+                self._coroutine.close()
+
+    def _run(self) -> None:
+        """Up to its next ``await``, or its end."""
+        if self._coroutine:
+            self._buffer.refresh(self._context.memory.views(self._task))
+        self._coroutine = self._coroutine or self._call()
+        calls, thread = self._context.watchdog.calls, threading.get_ident()
+        calls[thread] = object()
+        try:
+            if not isinstance(wait := self._coroutine.send(None), UnitWait):
+                self._coroutine.throw(TypeError(ONLY_THE_BLOCK))
+                raise TypeError(ONLY_THE_BLOCK)
+            self._cut(wait)
+        except StopIteration:
+            self._handing.check_awaited()
+            self._cut(None)
+        finally:
+            del calls[thread]
+
+    async def _call(self) -> None:
+        task, body, (block, lane, _) = self._task, self._kernel.body, self._task.unit(self._unit)
+        assert body
+        arguments = [*self._buffer.arrays, *task.scalars]
+        if inspect.isawaitable(
+            result := body.call(arguments, block, task.block_num, lane, self._handing)
+        ):
+            await result
+
+    def _cut(self, then: Handover | None) -> None:
+        task, buffer, touches = self._task, self._buffer, []
+        buffer.seal()
+        self._seen += seen_writes(task, self._unit, buffer)
+        for number in buffer.changed:
+            mode = ATOMIC if number in self._kernel.atomic else WRITE
+            for region in buffer.regions(number):
+                place = task.args[number].tensor.buffer.in_base(region)
+                touches.append(Touch(*place, mode, None, phase=self._phase))
+        if isinstance(then, Notify | Await):
+            mode = ATOMIC if isinstance(then, Notify) else READ
+            cell = then.cell.buffer, then.cell.region
+            touches.append(Touch(*cell, mode, then.line, phase=self._phase, use=SIGNAL))
+        elif then is None:
+            # A read can matter only if a write or a send comes after it.
+            phase = self._phase - (self._follows_a_send and not touches)
+            touches += [
+                Touch(*place, READ, None, phase=phase, use=ASSUMED) for place in self._reads()
+            ]
+        self._parts.append(
+            _Part(touches, _Changes(self._context.memory, task, buffer.detach()), then)
+        )
+        self._phase, self._follows_a_send = self._phase + 1, not isinstance(then, UnitWait)
+
+    def _reads(self) -> list[tuple[Buffer, Region]]:
+        """All that it may read: by its own footprint, or the task's, or else the whole view."""
+        places = []
+        for number, argument in enumerate(self._task.args):
+            is_update = number in self._kernel.atomic and argument.kind is not INPUT
+            if argument.kind not in (OUTPUT, OUTPUT_EXISTING) and not is_update:
+                own = argument.unit_touches[self._unit] if argument.unit_touches else None
+                regions = argument.touches if own is None else own
+                for region in (argument.tensor.region,) if regions is None else regions:
+                    places += [argument.tensor.buffer.in_base(region)] * (not region.is_empty)
+        return places

@@ -1,0 +1,34 @@
+// Units take turns. Each has a stack of its own, on which it stays while it waits.
+#pragma once
+
+#include <string>
+#include <ucontext.h>
+
+namespace tmr {
+
+struct Library {
+    std::string path;
+    void (*entry)(int64_t *words) = nullptr;
+    char *statics = nullptr; // its writable data
+    size_t statics_size = 0;
+
+    void find_statics();
+};
+
+class Turns {
+public:
+    // Readies `body`, which must end by calling `leave`. Any earlier one is forgotten.
+    void prepare(void (*body)(), const Library &library);
+
+    // Runs it until it leaves. Meanwhile the library's statics are its own, as on a core.
+    void enter();
+    void leave(bool for_good);
+
+private:
+    const Library *library_ = nullptr;
+    void *stack_ = nullptr;
+    ucontext_t own_, outside_;
+    std::string statics_;
+};
+
+} // namespace tmr

@@ -1,0 +1,171 @@
+"""The signals and channels of a run. They are memory, so all actors share them."""
+
+import collections
+
+import msgspec
+import numpy as np
+
+from tmr_runtime.base.ids import TaskId
+from tmr_runtime.calls.call import COMPARISONS, Task
+from tmr_runtime.dispatch.handovers import Await, Cell, Handover, Notify, Receive, Send, UnitWait
+from tmr_runtime.memory.stores import ElementMemory, Memory
+
+_ENDED = ""  # the channel on which a unit sends by ending
+
+Topic = object  # what a send changes, and so which waits are worth another look
+ANY_CELL: Topic = "any cell"
+
+
+class CannotFollow(Exception):
+    """A wait cannot be decided, so its unit falls back."""
+
+    def __init__(self, reason: str, wait: UnitWait) -> None:
+        super().__init__(f"it waits for {wait}, {reason}")
+        self.wait = wait
+
+
+class Signals:
+    """Where there is no data, a cell has the value that its recorded notifies give it."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory if isinstance(memory, ElementMemory) else None
+        self._epochs: dict[object, Cell] = {}  # the present one of each place
+        self._values: dict[Cell, list[int]] = {}
+        self._was_set: set[Cell] = set()
+        self._sent: dict[TaskId, collections.Counter[tuple[int, str]]] = {}
+        self._abandoned: dict[TaskId, str] = {}
+        self.notifies = 0
+        self.is_in_use = False  # so that most runs can skip ``forget``
+
+    def look(self, cell: Cell) -> Cell | None:
+        """``cell`` in its present epoch, or ``None`` if nobody computed its value."""
+        if not self._memory:
+            self._values.setdefault(cell, [cell.initial])
+            return cell
+        if self._memory.why_unknown(cell.buffer, cell.region):
+            return None
+        data = self._memory.read(cell.buffer, cell.region).tobytes()
+        return self._holding(cell, as_value(cell, data[_bytes_of(cell)]))
+
+    def history(self, cell: Cell) -> list[int]:
+        """The values that a cell from ``look`` has had in its epoch. The last is its value now."""
+        return self._values[cell]
+
+    def is_flag(self, cell: Cell) -> bool:
+        """Whether it has been set, and so is no plain counter."""
+        return cell in self._was_set
+
+    def obstacle(self, task: Task, wait: UnitWait) -> Topic | None:
+        """What must change before the unit can go on. One that must fall back can go on at once."""
+        if task.id in self._abandoned:
+            return None
+        if isinstance(wait, Receive):
+            peer = self.late_peer(task, wait)
+            return None if peer is None else (task.id, peer)
+        if not (cell := self.look(wait.cell)):
+            return None
+        if wait.comparison is None:
+            return ANY_CELL if wait.value == self.notifies else None
+        passes = COMPARISONS[wait.comparison](self._values[cell][-1], wait.value)
+        return None if passes else cell.place
+
+    def late_peer(self, task: Task, wait: Receive) -> int | None:
+        sent = self._sent_in(task)
+        for peer in wait.peers:
+            has_left = peer == wait.optional and sent[peer, _ENDED]
+            if sent[peer, wait.channel] < wait.count and not has_left:
+                return peer
+        return None
+
+    def carry_out(self, task: Task, unit: int, handover: Handover) -> Handover | None:
+        """Make a send, or pass a wait that has no obstacle. Returns what to record of it.
+
+        Raises:
+            CannotFollow: it is a wait whose sender was not followed.
+        """
+        if isinstance(handover, Send):
+            self._sent_in(task)[unit, handover.channel] += 1
+        elif isinstance(handover, Notify):
+            return self._notify(handover)
+        elif isinstance(handover, Receive) and self.late_peer(task, handover) is not None:
+            raise CannotFollow(self._abandoned[task.id], handover)
+        elif isinstance(handover, Await):
+            return msgspec.structs.replace(handover, cell=self.decidable(task, handover))
+        return handover
+
+    def decidable(self, task: Task, wait: Await) -> Cell:
+        """Its cell in the present epoch. Raises ``CannotFollow`` if the unit must fall back."""
+        if task.id in self._abandoned:
+            raise CannotFollow(self._abandoned[task.id], wait)
+        if not (cell := self.look(wait.cell)):
+            raise CannotFollow("and nobody computed that cell", wait)
+        return cell
+
+    def stored(self, notify: Notify, before: int) -> Notify:
+        """Take note of a notify that is already in memory."""
+        cell = self._holding(notify.cell, before) if self._memory else notify.cell
+        self._values[cell].append(notify.result(before))
+        self.notifies += 1
+        if notify.is_set:
+            self._was_set.add(cell)
+        return msgspec.structs.replace(notify, cell=cell)
+
+    def abandon(self, task: Task, reason: str = "and another unit of its task fell back") -> None:
+        """From now on, each unit of ``task`` that waits falls back."""
+        self.is_in_use = True
+        self._abandoned.setdefault(task.id, reason)
+
+    def end_unit(self, task: Task, unit: int) -> None:
+        self._sent_in(task)[unit, _ENDED] = 1
+
+    def forget(self, task: Task) -> None:
+        """It has completed."""
+        self._sent.pop(task.id, None)
+        self._abandoned.pop(task.id, None)
+
+    def _sent_in(self, task: Task) -> collections.Counter[tuple[int, str]]:
+        if task.id not in self._sent:
+            self.is_in_use = True
+            self._sent[task.id] = collections.Counter()
+        return self._sent[task.id]
+
+    def _notify(self, notify: Notify) -> Notify | None:
+        if cell := self.look(notify.cell):
+            before = self._values[cell][-1]
+        elif notify.is_set:
+            before = notify.value  # nothing is known of what it was
+        else:
+            return None
+        if self._memory:
+            cell = notify.cell
+            data = self._memory.read(cell.buffer, cell.region)
+            data.view(np.uint8)[_bytes_of(cell)] = list(as_bytes(cell, notify.result(before)))
+            self._memory.write(cell.buffer, cell.region, data)
+        return self.stored(notify, before)
+
+    def _holding(self, cell: Cell, value: int) -> Cell:
+        known = self._epochs.get(cell.place)
+        if known and self._values[known][-1] == value:
+            return known
+        cell = cell._replace(epoch=known.epoch + 1 if known else 0, initial=value)
+        self._epochs[cell.place], self._values[cell] = cell, [value]
+        return cell
+
+
+def topic_of(task: Task, unit: int, send: Notify | Send) -> Topic:
+    return send.cell.place if isinstance(send, Notify) else (task.id, unit)
+
+
+def as_value(cell: Cell, data: bytes) -> int:
+    dtype = cell.buffer.dtype
+    return int.from_bytes(data, "little", signed=(dtype.kind, dtype.itemsize) != ("u", cell.width))
+
+
+def as_bytes(cell: Cell, value: int) -> bytes:
+    return (value % (1 << 8 * cell.width)).to_bytes(cell.width, "little")
+
+
+def _bytes_of(cell: Cell) -> slice:
+    """Within the elements that hold it."""
+    start = cell.offset % cell.buffer.dtype.itemsize
+    return slice(start, start + cell.width)

@@ -1,0 +1,183 @@
+"""The checker against brute force over all interleavings of small programs with signals."""
+
+import itertools
+import json
+import os
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tmr_orchestrations import check
+from tmr_runtime.calls.call import COMPARISONS
+
+EXAMPLES = int(os.environ.get("TMR_EXAMPLES", "100"))
+DATA, CELLS = ["x", "y"], 2
+cell = st.integers(0, CELLS - 1)
+touch = st.tuples(st.sampled_from(["read", "write"]), st.sampled_from(DATA))
+counting = (
+    st.tuples(st.just("add"), cell, st.sampled_from([1, 1, 2]))
+    | st.tuples(st.just(">="), cell, st.sampled_from([1, 1, 2, 3]))
+    | touch
+)
+anything = counting | st.tuples(
+    st.sampled_from(["set", "set", "add", "==", "!=", "<"]), cell, st.integers(-1, 2)
+)
+
+
+@st.composite
+def programs(draw, operations):
+    """Tasks, each with its dependencies and a list of operations for each block.
+
+    The operations are dealt out in an order in which each wait passes, so that most runs finish.
+    """
+    blocks = draw(st.lists(st.integers(1, 2), min_size=2, max_size=3))
+    tasks = [([], [[] for _ in range(count)]) for count in blocks]
+    units, values = [unit for _, own in tasks for unit in own], [0] * CELLS
+    for operation in draw(st.lists(operations, min_size=6, max_size=16)):
+        if not is_blocked(operation, values):
+            values = changed(operation, values)
+            draw(st.sampled_from(units)).append(operation)
+    if draw(st.integers(0, 3)) == 0:
+        tasks[-1][0].append(0)
+    return tasks
+
+
+def is_blocked(operation, values):
+    name, *rest = operation
+    return name in COMPARISONS and not COMPARISONS[name](values[rest[0]], rest[1])
+
+
+def changed(operation, values):
+    values = list(values)
+    if operation[0] in ("add", "set"):
+        name, number, value = operation
+        values[number] = value + values[number] * (name == "add")
+    return values
+
+
+def racing_pairs(tasks):
+    """The tasks whose conflicting accesses can both be next, in some state that is reachable."""
+    units = [(n, deps, own) for n, (deps, blocks) in enumerate(tasks) for own in blocks]
+    states, seen, racing = [((0,) * len(units), (0,) * CELLS)], set(), set()
+    while states:
+        if (state := states.pop()) in seen:
+            continue
+        seen.add(state)
+        places, values = state
+        unfinished = {n for (n, _, own), at in zip(units, places, strict=True) if at < len(own)}
+        unfinished |= {n for n, deps, _ in units if unfinished & set(deps)}
+        ready = {
+            number: own[at]
+            for number, ((_, deps, own), at) in enumerate(zip(units, places, strict=True))
+            if at < len(own) and not unfinished & set(deps) and not is_blocked(own[at], values)
+        }
+        for (a, one), (b, other) in itertools.permutations(ready.items(), 2):
+            if one[0] == "write" and other[0] in ("read", "write") and one[1] == other[1]:
+                racing.add(tuple(sorted(f"T{units[unit][0]}" for unit in (a, b))))
+        for number, operation in ready.items():
+            moved = (*places[:number], places[number] + 1, *places[number + 1 :])
+            states.append((moved, tuple(changed(operation, values))))
+    return racing
+
+
+def observed(unit, operations):
+    parts = [{"unit": unit, "touches": []}]
+    for name, *rest in operations:
+        if name in ("read", "write"):
+            parts[-1]["touches"].append({"tensor": rest[0], "mode": name, "phase": len(parts) - 1})
+            continue
+        made = {
+            "cell": {"tensor": "cells", "byte_offset": 4 * rest[0], "width": 4},
+            "value": rest[1],
+        }
+        if name in COMPARISONS:
+            made |= {"op": "wait", "comparison": name}
+        else:
+            made |= {"op": "notify", "sets": name == "set"}
+        parts[-1]["goes_on"] = True
+        parts.append({"unit": unit, "touches": [], "opening": made})
+    return parts
+
+
+def as_file(tasks, path):
+    names = [*DATA, "cells"]
+    rows = [{"op": "program", "version": 1}]
+    rows += [{"op": "tensor", "name": name, "shape": [CELLS], "dtype": "int32"} for name in names]
+    rows += [{"op": "scope_begin", "mode": "manual"}]
+    for number, (deps, blocks) in enumerate(tasks):
+        row = {"op": "task", "name": f"T{number}", "kernels": {"aiv0": f"k{number}"}}
+        row |= {"args": [{"kind": "inout", "tensor": name} for name in names]}
+        row |= {"deps": [f"T{n}" for n in deps], "block_num": len(blocks), "sync_start": True}
+        parts = [part for unit, own in enumerate(blocks) for part in observed(unit, own)]
+        rows.append(row | {"observed": parts})
+    path.write_text("\n".join(map(json.dumps, rows)))
+    return path
+
+
+def pair_of(finding):
+    return finding.first.name, finding.second.name
+
+
+def assert_none_is_missed(racing, run):
+    """A pair is left out only where another finding has the same later side."""
+    found = set(map(pair_of, run.findings))
+    assert {pair for pair in racing if pair[0] == pair[1]} <= found
+    assert {b for a, b in racing if a != b} <= {b for a, b in found if a != b}
+
+
+def finished_runs(tasks, folder):
+    path = as_file(tasks, folder.getbasetemp() / "signals.jsonl")
+    return [run for seed in (None, 1, 2) if not (run := check(path, schedule=seed)).error]
+
+
+@settings(max_examples=EXAMPLES)
+@given(programs(anything))
+def test_no_race_is_missed_and_no_schedule_changes_that(tmp_path_factory, tasks):
+    racing, runs = racing_pairs(tasks), finished_runs(tasks, tmp_path_factory)
+    for run in runs:
+        assert_none_is_missed(racing, run)
+        assert set(map(pair_of, run.findings)) == set(map(pair_of, runs[0].findings))
+
+
+@settings(max_examples=EXAMPLES)
+@given(programs(counting))
+def test_with_counters_a_finding_is_real_or_says_that_it_is_in_doubt(tmp_path_factory, tasks):
+    racing = racing_pairs(tasks)
+    for run in finished_runs(tasks, tmp_path_factory):
+        assert_none_is_missed(racing, run)
+        assert all(pair_of(f) in racing or "cannot be told" in f.why for f in run.findings)
+
+
+def test_a_wait_that_either_of_two_notifies_can_end_says_so(tmp_path):
+    first = [("write", "x"), ("add", 0, 1)]
+    tasks = [([], [first]), ([], [[("add", 0, 1)]]), ([], [[(">=", 0, 1), ("read", "x")]])]
+    (finding,) = check(as_file(tasks, tmp_path / "p")).findings
+    assert "cannot be told which notify ends the wait for cells[0] >= 1" in finding.why
+
+
+def test_two_counters_that_each_have_two_senders_order_every_round(tmp_path):
+    def side(tensor, mode, sends, waits, lag):
+        steps = [
+            [(">=", waits, 2 * (n + lag)), (mode, tensor), ("add", sends, 1)] for n in range(5)
+        ]
+        return [], [[step for turn in steps for step in turn]]
+
+    tasks = [side(name, "write", 0, 1, 0) for name in DATA]
+    tasks += [side(name, "read", 1, 0, 1) for name in DATA]
+    assert racing_pairs(tasks) == set()
+    result = check(as_file(tasks, tmp_path / "p"))
+    assert (result.error, result.findings) == (None, [])
+
+
+def test_a_flag_that_is_lowered_and_raised_again_orders_every_round(tmp_path):
+    writer = [("==", 0, 0), ("write", "x"), ("set", 0, 1)] * 4
+    reader = [("==", 0, 1), ("read", "x"), ("set", 0, 0)] * 4
+    result = check(as_file([([], [reader]), ([], [writer])], tmp_path / "p"))
+    assert (result.error, result.findings) == (None, [])
+
+
+def test_a_write_that_waits_for_a_later_task_hides_no_race_of_that_task(tmp_path):
+    tasks = [([], [[("write", "x")]]), ([0], [[(">=", 0, 1), ("write", "x")]])]
+    tasks += [([], [[("read", "x"), ("add", 0, 1)]])]
+    (finding,) = check(as_file(tasks, tmp_path / "p")).findings
+    assert (finding.first.name, finding.second.name) == ("T0", "T2")
