@@ -19,9 +19,8 @@ STOPS = {
         "index_from_y",
         "y[0]",
     ),
-    "a fallback's": ([task("wait"), task("index_from_y")], "index_from_y", "reads y[0], which"),
-    "a wait": ([task("wait")], "wait", "it may wait, in TWAIT"),
-    "a spin": ([task("barrier", blocks=2)], "barrier", "a loop that polls"),
+    "a fallback's": ([task("give_up"), task("index_from_y")], "index_from_y", "reads y[0], which"),
+    "a wait": ([task("tile_sum"), task("wait")], "wait", "it waits for y[0] >= 1, and nobody"),
     "idle": ([task("nothing")], None, "it touches nothing"),
     "another chip": ([task("other_chip")], None, "other chips"),
 }
@@ -53,14 +52,14 @@ def test_what_is_known_byte_for_byte_needs_no_fallback(tmp_path, tasks):
 
 
 def test_a_task_that_falls_back_keeps_its_declared_regions(tmp_path):
-    tasks = task("wait", unordered=True), task("tile_sum", 40, unordered=True)
+    tasks = task("give_up", unordered=True), task("tile_sum", 40, unordered=True)
     assert [(f.kind, f.basis) for f in checked(tmp_path, *tasks)[0].findings] == [
         ("waw", "declared")
     ]
 
 
 def test_and_answers_for_what_it_was_seen_to_do(tmp_path):
-    (finding,) = checked(tmp_path, task("wait", uses="rrw"))[0].findings
+    (finding,) = checked(tmp_path, task("give_up", uses="rrw"))[0].findings
     assert (finding.kind, finding.second.region) == ("undeclared_write", "y[1]")
 
 

@@ -57,15 +57,15 @@ def test_what_the_orchestration_prints_stays_out_of_the_json(tmr, tmp_path, capf
 @pytest.mark.usefixtures("each_compiler")
 def test_the_corpus(corpus, tmr):
     expected = json.loads((corpus / "cpp/expected.json").read_text())
-    cases = {name: case for name, case in expected.items() if case["needs"] != "waits"}
-    assert len(cases) == 12
-    for name, case in cases.items():
+    assert len(expected) == 14
+    for name, case in expected.items():
         fixed = tmr("check", corpus / f"cpp/{name}/fixed.toml", "--json").json
         assert (fixed["ok"], fixed["tasks"]) == (True, case["fixed"]["tasks"]), name
         if not (bug := case["buggy"]):
             continue
         answer = tmr("check", corpus / f"cpp/{name}/buggy.toml", "--json").json
-        assert (answer["ok"], answer["error"], answer["tasks"]) == (False, None, bug["tasks"]), name
+        code, tasks = answer["error"] and answer["error"]["code"], bug["tasks"] or answer["tasks"]
+        assert (answer["ok"], code, answer["tasks"]) == (False, bug["error"], tasks), name
         found = [
             {"kind": f["kind"], "site": f["second"]["site"]}
             | {side: f[side]["kernel"] for side in ("first", "second")}

@@ -1,6 +1,7 @@
 """C++ kernels that wait: signals, hand-written spins, barriers and pipes."""
 
 import functools
+import json
 
 import pytest
 
@@ -8,7 +9,7 @@ from tests.cpp import launching
 from tests.cpp.launching import LAUNCHES, NO_SOURCE, arrays, scalars
 from tests.cpp.support import SAMPLES, cases_of, line_of
 from tmr_actors import CppOrchestration, run
-from tmr_orchestrations import check
+from tmr_orchestrations import check, explore
 from tmr_runtime import Config, FatalError, export
 
 WAITS = SAMPLES / "waits.cpp"
@@ -50,6 +51,17 @@ def test_each_kind_of_wait_orders_what_came_before_the_send(sender, waiter):
     for tasks in [task(waiter, 1), task(sender)], [task(sender), task(waiter, 1)]:
         result, _, _ = outcome(*tasks)
         assert (result.findings, "2 tasks observed" in result.verdict) == ([], True)
+
+
+@pytest.mark.parametrize("name", ["mix-lane-handoff", "wait-on-dependent"])
+def test_the_corpus_under_many_seeds(corpus, name):
+    bug = json.loads((corpus / "cpp/expected.json").read_text())[name]["buggy"]
+    fixed = explore(corpus / f"cpp/{name}/fixed.toml", runs=50)
+    assert (fixed.ok, fixed.runs, fixed.findings) == (True, 50, [])
+    buggy = explore(corpus / f"cpp/{name}/buggy.toml", runs=50)
+    assert [f.kind for f in buggy.findings] == [wanted["kind"] for wanted in bug["findings"]]
+    failures = [(failure.error.code, failure.count) for failure in buggy.failures]
+    assert failures == ([(100, 51)] if bug["error"] else [])
 
 
 def test_with_either_compiler(each_compiler):
@@ -100,6 +112,18 @@ def test_a_barrier_orders_each_round_and_each_unit_keeps_its_own_state(barrier):
 def test_and_one_that_is_left_out_is_missed(barrier):
     found = kinds_under_each_schedule(task(barrier, 2, blocks=4, sync_start=True))
     assert found == {("block_conflict", "x")}
+
+
+@pytest.mark.parametrize("barrier", ["barrier", "counter", "slots"])
+def test_barriers_with_nothing_between_them(barrier):
+    meeting = task("back_to_back", cases_of(WAITS)[barrier], blocks=4, sync_start=True)
+    assert kinds_under_each_schedule(meeting) == set()
+
+
+@pytest.mark.parametrize("schedule", SCHEDULES)
+def test_a_lock_works_but_gives_no_order(schedule):
+    result, x, _ = outcome(task("lock", blocks=3, sync_start=True), schedule=schedule)
+    assert (x[0], result.findings[0].kind) == (4, "block_conflict")
 
 
 def test_a_counter_that_is_not_added_to_atomically_is_found():

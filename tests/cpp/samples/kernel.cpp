@@ -42,7 +42,7 @@ enum Case {
     BY_ADDRESS,
     SHORT_FLOATS,
     WAIT,
-    BARRIER,
+    GIVE_UP,
     OTHER_CHIP,
     CRASH,
     WILD,
@@ -191,13 +191,11 @@ extern "C" __aicore__ void kernel_entry(__gm__ int64_t *words) {
         }
         break;
     case WAIT:
-        y[1] = 1;
-        comm::TWAIT(comm::Signal(x), 1, comm::WaitCmp::GE); // wait
+        comm::TWAIT(comm::Signal(y), 1, comm::WaitCmp::GE); // wait
         break;
-    case BARRIER:
-        y[16 * block] = 1;
-        while (!static_cast<volatile int32_t *>(y)[16 * (1 - block)]) { // barrier
-        }
+    case GIVE_UP:
+        y[1] = 1;
+        y[2] = tile.GetValue(0);
         break;
     case OTHER_CHIP:
         y[0] = *reinterpret_cast<int32_t *>(int64_t{1} << 44);

@@ -26,6 +26,8 @@ enum Case {
     COUNTER,
     SLOTS,
     NOT_ATOMIC,
+    BACK_TO_BACK,
+    LOCK,
     PIPE,
     PIPE_BACK,
     UNSPLIT,
@@ -172,6 +174,15 @@ extern "C" __aicore__ void kernel_entry(__gm__ int64_t *words) {
                 meet(how, y, block, blocks, round - (n && round > n));
         }
         return put(y + 32 + own_place, tile.GetValue(0));
+    case BACK_TO_BACK:
+        for (int round = 1; round <= 3; ++round)
+            meet(n, y, block, blocks, round);
+        return;
+    case LOCK:
+        while (__atomic_exchange_n(y, 1, __ATOMIC_ACQUIRE)) {
+        }
+        put(x, x[0] + 1);
+        return __atomic_store_n(y, 0, __ATOMIC_RELEASE);
     case PIPE:
         return pipe(x, y, fresh, n);
     case PIPE_BACK:

@@ -58,14 +58,19 @@ bool is_spinning(uint64_t address, int64_t size, Place place) {
 } // namespace
 
 void poll(uint64_t address, int64_t size, Place place, bool is_update) {
-    if (is_probe)
+    if (is_probe) {
+        if (is_update &&
+            !(waiting().polls_by_update && is_probed(reinterpret_cast<Address>(address))))
+            end_any_probe();
         return count_probed_poll(reinterpret_cast<Address>(address));
+    }
     if (size > 8 || is_on_chip(address))
         return;
     const bool may_be_a_wait = !is_update && notified.count(address);
     bool was_a_wait = false;
     if (is_spinning(address, size, place) ||
         (may_be_a_wait && idle_probes[place] < MOST_IDLE_PROBES)) {
+        waiting().polls_by_update = is_update;
         was_a_wait = pause_unit(on_cell(Pause::POLL, address, size, {Mode::READ, place}));
         int &idle = idle_probes[place];
         idle = was_a_wait || idle < 0 ? -1 : idle + 1;

@@ -36,8 +36,9 @@ struct Spin {
 };
 
 struct Waiting {
-    bool may_poll = false;       // some kernel of the program can wait
-    std::map<int, int64_t> sent; // by channel
+    bool may_poll = false;        // some kernel of the program can wait
+    bool polls_by_update = false; // the poll that it paused at is an atomic, as on a lock
+    std::map<int, int64_t> sent;  // by channel
     std::map<Place, Spin> spins;
     std::map<Place, int> implied;
     std::pair<uint64_t, Place> plain_load = {}; // the latest volatile one, unless it was a wait
