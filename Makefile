@@ -6,7 +6,7 @@ NATIVE := actors/tmr_actors/native
 CPP := $(shell find actors orchestrations tests docs -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 STRICTLY := -std=gnu++17 -fsyntax-only -Wall -Wextra -Werror $(addprefix -I$(NATIVE)/,host include kernel_include)
 
-.PHONY: demo test lint lint-cpp bench soak
+.PHONY: demo test lint lint-python lint-cpp bench soak
 
 demo: $(VENV)/.has-product
 	$(BIN)/tmr run paged_attention
@@ -15,7 +15,9 @@ demo: $(VENV)/.has-product
 test: $(VENV)/.has-test
 	$(BIN)/pytest -q -n auto
 
-lint: lint-cpp $(VENV)/.has-lint $(VENV)/.has-test
+lint: lint-python lint-cpp
+
+lint-python: $(VENV)/.has-lint $(VENV)/.has-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -27,7 +29,7 @@ lint-cpp:
 	    $$compiler $(STRICTLY) $(filter actors/%.cpp orchestrations/%.cpp,$(CPP)) && \
 	    $$compiler $(STRICTLY) -DTMR_HOST_BUILD_GRAPH tests/cpp/samples/graphs.cpp && \
 	    $$compiler $(STRICTLY) tests/cpp/samples/surface.cpp && \
-	    $$compiler $(STRICTLY) -std=gnu++20 tests/benchmarks/model/project.cpp || exit; \
+	    $$compiler $(STRICTLY) -std=gnu++20 tests/cpp/samples/waits.cpp || exit; \
 	done
 
 bench: $(VENV)/.has-test

@@ -61,8 +61,8 @@ async def test_a_forgotten_await(orchestration, line, advice):
     assert raised.value.site.endswith(f":{orchestration.__code__.co_firstlineno + line}")
 
 
-async def async_kernel():
-    pass
+def generator_kernel():
+    yield
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ async def async_kernel():
         (lambda rt, x: rt.get_tensor_data(zeros(), [0]), "NumPy array"),
         (lambda rt, x: rt.submit_aiv_task(nothing, [x]), "takes an Arg"),
         (lambda rt, x: rt.submit_aiv_task("name", Arg()), "is a function"),
-        (lambda rt, x: rt.submit_aiv_task(async_kernel, Arg()), "plain function"),
+        (lambda rt, x: rt.submit_aiv_task(generator_kernel, Arg()), "plain function"),
         (lambda rt, x: rt.submit_task(nothing, Arg()), "takes MixedKernels"),
         (lambda rt, x: rt.submit_task(MixedKernels(), Arg()), "no kernel"),
         (lambda rt, x: rt.submit_dummy_task(Arg().add_dep(TaskId(0, 0))), "not been submitted"),

@@ -22,7 +22,8 @@ def bugs():
     for name in (name for name, module in EXAMPLES.items() if module.startswith("gallery")):
         scenario = find_scenario(name)
         args = args_of(scenario, "buggy")
-        config = Config.profile("device", heap=config_of(scenario, "buggy").heap)
+        own = config_of(scenario, "buggy")
+        config = Config.profile("device", heap=own.heap, clusters=own.clusters)
         yield f"`{name}`", scenario.orchestration, args, expected_for(scenario, args), config
     orchestration, *args = hidden_edge()
     yield "an edge hidden behind 200 tasks", orchestration, args, ([1], [0], [1]), Config()

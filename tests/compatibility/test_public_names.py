@@ -23,8 +23,8 @@ NAMES = {
     "check explore list_examples run size why CppOrchestration",
 }
 PARAMETERS = {
-    tmr_actors.emulate: "orchestration args config schedule check suppress log",
-    tmr_actors.explore: "orchestration args config runs seed verify suppress executor",
+    tmr_actors.emulate: "orchestration args config schedule check suppress log time_limit",
+    tmr_actors.explore: "orchestration args config runs seed verify suppress executor time_limit",
     tmr_runtime.Config: "track_readers manual_scope overlap runtime clusters task_window heap "
     "dep_pool tensormap_pool",
     tmr_runtime.TensorCreateInfo: "shape dtype initial_value manual_dep name",
@@ -45,6 +45,7 @@ MEMBERS = {
     tmr_runtime.Arg: "add_input add_inout add_output add_no_dep add_scalar add_dep add_dep_wait "
     "set_dependencies set_predicate set_block_num set_require_sync_start set_allow_early_resolve "
     "reset",
+    tmr_runtime.Block: "index count lane barrier notify wait push pop",
     tmr_runtime.Tensor: "shape dtype strides offset owner_task_id manual_dep view reshape "
     "transpose permute as_strided with_manual_dep",
     tmr_runtime.Finding: "kind severity summary tensor first second count cause why fix "

@@ -62,17 +62,19 @@ def test_a_source_that_is_edited_while_it_compiles_spoils_no_entry(tmp_path, mon
     assert run(path).tasks == 1
 
 
-def test_two_runs_share_a_new_cache_and_damage_is_mended(tmp_path, monkeypatch):
+def test_a_shared_new_cache_flags_in_cxx_and_a_damaged_entry(tmp_path, monkeypatch):
+    """These are one test because each needs the host built anew, which is slow."""
+    monkeypatch.setenv("CXX", f"{shutil.which('g++') or shutil.which('clang++')} -DCOUNT=2")
     monkeypatch.setenv("TMR_CACHE", str(cache := tmp_path / "a cache"))
-    path = manifest(tmp_path, orchestration(tmp_path, ""))
-    command = [sys.executable, "-m", "tmr_orchestrations", "check", path]
+    path = manifest(tmp_path, orchestration(tmp_path, COUNTED))
+    command = [sys.executable, "-m", "tmr_orchestrations", "run", path]
     both = [subprocess.Popen(command, stdout=subprocess.DEVNULL) for _ in range(2)]
     assert [process.wait() for process in both] == [0, 0]
     entries = list(cache.glob("*/*"))
     assert all(entry.is_file() for entry in entries)
-    for entry in entries:
-        entry.write_bytes(entry.read_bytes()[:1000])
-    assert check(path).ok
+    library = min(entries, key=lambda entry: entry.stat().st_size)
+    library.write_bytes(library.read_bytes()[:1000])
+    assert run(path).tasks == 2
 
 
 def test_no_text_passes_through_a_shell(tmp_path):
@@ -123,11 +125,6 @@ def test_a_machine_that_cannot_build_is_told_what_it_lacks(
         monkeypatch.setenv(name, value)
     ran = tmr("check", manifest(tmp_path, orchestration(tmp_path, "")))
     assert (ran.status, cause in ran.err, ran.err.count("\n")) == (2, True, 1)
-
-
-def test_cxx_may_carry_flags(tmp_path, monkeypatch):
-    monkeypatch.setenv("CXX", f"{shutil.which('g++') or shutil.which('clang++')} -DCOUNT=2")
-    assert run(manifest(tmp_path, orchestration(tmp_path, COUNTED))).tasks == 2
 
 
 def test_the_headers_do_not_take_names_that_orchestrations_define():

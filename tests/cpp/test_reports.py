@@ -67,9 +67,10 @@ def test_the_corpus(corpus, tmr):
         code, tasks = answer["error"] and answer["error"]["code"], bug["tasks"] or answer["tasks"]
         assert (answer["ok"], code, answer["tasks"]) == (False, bug["error"], tasks), name
         found = [
-            {"kind": f["kind"], "site": f["second"]["site"]}
-            | {side: f[side]["kernel"] for side in ("first", "second")}
+            {"kind": f["kind"], "site": f["second"]["site"]} | {"first": first, "second": second}
             for f in answer["findings"]
+            for first in f["first"]["kernel"].split("+")
+            for second in f["second"]["kernel"].split("+")
         ]
         for wanted in bug["findings"]:
             known = {key: value for key, value in wanted.items() if value}

@@ -114,6 +114,8 @@ _shared = zeros()
 _tight = Config(task_window=8, heap=8192, clusters=1)
 
 RUNS = {
+    "signalled": example("circular_wait", "fixed"),
+    "circular": example("circular_wait"),
     "clean": example("paged_attention"),
     "unchecked": example("missing_dep", check=False),
     "racy": example("missing_dep"),

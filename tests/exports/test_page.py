@@ -1,5 +1,6 @@
 """The report, in a real browser."""
 
+import re
 import shutil
 
 import pytest
@@ -100,6 +101,20 @@ def test_a_click_on_a_finding_selects_its_tasks(name, sides, report):
     assert selected(page) == sides
     assert page.locator(".graph .missing").count() == 1
     assert f"missing edge: {sides[0]} → {sides[1]}" in page.inner_text("#inspector")
+
+
+@pytest.mark.parametrize(("name", "outcome"), [("signalled", "took"), ("circular", "never ended")])
+def test_a_wait_on_a_core_is_told_and_painted(name, outcome, report):
+    page = report(name)
+    told = waits_of(page, "r1t0")
+    assert re.search(rf"On aiv0, a wait for ready\[0\] >= 1 at \S+:\d+ {outcome}", told)
+    painted = page.evaluate("""() => {
+        const [titles, paint] = [[], paintSpan];
+        paintSpan = (ctx, span, box) => { titles.push(span.title); paint(ctx, span, box); };
+        timeline.charts[0].redraw();
+        return new Promise((done) => queueMicrotask(() => done(titles.filter(Boolean))));
+    }""")
+    assert painted[0].startswith("wait for ready[0] >= 1")
 
 
 def test_the_timeline_takes_clicks_and_drags(report):

@@ -125,6 +125,7 @@ def test_removing_any_explicit_dependency_is_reported_unless_harmless(monkeypatc
         ("lost_write", "waw"),
         ("missing_dep", "raw"),
         ("scope_escape", "scope_escape"),
+        ("lane_handover", "block_conflict"),
     ],
 )
 def test_each_bug_is_found_and_its_witness_gives_the_wrong_value(tmr, name, kind):
@@ -135,9 +136,17 @@ def test_each_bug_is_found_and_its_witness_gives_the_wrong_value(tmr, name, kind
     assert tmr("run", *target, "--schedule", finding["witness"]).json["verified"] is False
 
 
-def test_the_gallerys_deadlock_is_explained(tmr):
-    error = tmr("check", "ring_deadlock", "--case", "buggy", "--json").json["error"]
-    assert (error["code"], "smaller scopes" in error["message"]) == (2, True)
+@pytest.mark.parametrize(
+    ("name", "code", "fix"),
+    [
+        ("ring_deadlock", 2, "smaller scopes"),
+        ("wide_barrier", 100, "no more blocks than there are cores"),
+        ("circular_wait", 100, "remove the dependency"),
+    ],
+)
+def test_the_gallerys_deadlocks_are_explained(tmr, name, code, fix):
+    error = tmr("check", name, "--case", "buggy", "--json").json["error"]
+    assert (error["code"], fix in error["message"]) == (code, True)
 
 
 @pytest.mark.parametrize("clusters", [24, 36])
