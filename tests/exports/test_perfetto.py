@@ -33,8 +33,15 @@ def test_perfetto_would_keep_every_slice_and_arrow(name, trace, log_of):
     events = trace(name)
     tracks = {e["tid"]: e["args"]["name"] for e in having(events, name="thread_name")}
     for track in tracks:
-        for a, b in itertools.pairwise(having(events, ph="X", tid=track)):
-            assert a["ts"] < a["ts"] + a["dur"] < b["ts"]
+        slices = having(events, ph="X", tid=track)
+        waits = [e for e in slices if e["cat"] == "wait" and tracks[track] != "orchestrator"]
+        for level in waits, [e for e in slices if e not in waits]:
+            for a, b in itertools.pairwise(level):
+                assert a["ts"] < a["ts"] + a["dur"] < b["ts"]
+        for wait in waits:
+            assert any(
+                e["ts"] < wait["ts"] < wait["ts"] + wait["dur"] < e["ts"] + e["dur"] for e in slices
+            )
     drawn = [
         (tracks[e["tid"]], e["name"], e["args"]["task"], e["args"]["block"], ns(e["ts"]))
         for e in having(events, cat="kernel")
