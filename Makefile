@@ -13,7 +13,7 @@ demo: $(VENV)/.has-product
 	$(BIN)/tmr check paged_attention_cpp
 
 test: $(VENV)/.has-test
-	$(BIN)/pytest -q -n auto
+	$(BIN)/pytest -q -n auto --dist worksteal
 
 lint: lint-python lint-cpp
 

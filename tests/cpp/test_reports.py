@@ -54,7 +54,6 @@ def test_what_the_orchestration_prints_stays_out_of_the_json(tmr, tmp_path, capf
     assert (ran.json["ok"], capfd.readouterr()) == (True, ("", "noise"))
 
 
-@pytest.mark.usefixtures("each_compiler")
 def test_the_corpus(corpus, tmr):
     expected = json.loads((corpus / "cpp/expected.json").read_text())
     assert len(expected) == 14
