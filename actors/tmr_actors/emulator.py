@@ -14,6 +14,7 @@ from tmr_actors.instruments.protocol import Instrument, combined
 from tmr_actors.instruments.recorder import Recorder
 from tmr_actors.instruments.stalls import StallTimer
 from tmr_actors.kernels.inline import Inline
+from tmr_actors.kernels.swapping import Swapping
 from tmr_actors.kernels.threads import Threaded
 from tmr_actors.kernels.watchdog import NUMPY_TIME_LIMIT, Watchdog
 from tmr_actors.orchestrator import GraphBuildingActor, OrchestratorActor
@@ -32,8 +33,10 @@ from tmr_runtime.findings.suppression import Suppression
 from tmr_runtime.formats.log.writing import Logger, open_logger
 from tmr_runtime.memory.externals import arrays_among
 from tmr_runtime.memory.signals import Signals
+from tmr_runtime.record.poison import PoisonWatch
 from tmr_runtime.record.recording import Recording
 from tmr_runtime.record.stats import measure
+from tmr_runtime.tensors.dtypes import other_poison_byte
 
 
 @attrs.frozen
@@ -46,6 +49,8 @@ class Settings:
     suppressions: Sequence[Suppression] = ()
     log: Any = None
     reuse_memory: bool = True  # or else every output has bytes of its own
+    other_poison: bool = False  # new outputs start with other bytes than usual
+    swaps_units: bool = False  # each task's units are also tried in reverse
     max_calls: float = math.inf
     instruments: Sequence[Instrument] = ()
     time_limit: float = attrs.field(default=NUMPY_TIME_LIMIT, validator=attrs.validators.gt(0))
@@ -73,7 +78,13 @@ class _Emulation:
         self._held = Held[Inbox](order, plan.holds) if plan != "live" and plan.holds else None
         self._post = post = LivePost(order) if plan == "live" else Post(self._held or order)
         self._recording = Recording(config, program.has_data)
-        instruments = [*settings.instruments, *[Recorder(self._recording)] * settings.check]
+        memory, poison = program.new_memory(config, settings.reuse_memory), None
+        if memory.poison and settings.other_poison:
+            memory.poison = other_poison_byte
+        if memory.poison and settings.check:
+            poison = PoisonWatch(memory.poison, self._recording.poison_reads)
+        self._recording.reuses_heap = memory.reuses_heap
+        instruments = [*settings.instruments, *[Recorder(self._recording, poison)] * settings.check]
         if settings.check and plan != "live" and not post.reorders:
             instruments.append(StallTimer(post.now, self._recording.long_stalls))
         if logger is not None:
@@ -82,12 +93,14 @@ class _Emulation:
         self._watch = watch = combined(instruments)
         self._cancel_scope, self._value = trio.CancelScope(), None
 
-        memory = program.new_memory(config, settings.reuse_memory)
         signals, watchdog = Signals(memory), Watchdog(settings.time_limit)
-        self._inline = inline = Inline(memory, signals, watchdog, settings.check, lands_at_finish)
+        inline = Inline(memory, signals, watchdog, settings.check, lands_at_finish, poison)
+        self._inline = inline
         self._kernels = program.new_runner(inline)
         if self._kernels is inline and plan == "live" and program.has_data:
             self._kernels = Threaded(inline)
+        if settings.swaps_units:
+            self._kernels = Swapping(self._kernels, inline, self._recording.clashes)
         self._scheduler = Scheduler(config.topology, post, memory, signals, watch)
         kind = OrchestratorActor if config.variant.concurrent else GraphBuildingActor
         links = post, self._scheduler.inbox, memory, watch, self._cancel_scope.cancel
@@ -98,6 +111,7 @@ class _Emulation:
             await self._run_actors()
             result = self._result(self._orchestrator.failure)
             if self._settings.check:
+                self._recording.broken_seals = self._inline.seals.broken()
                 result.report = check(self._recording, self._settings.suppressions)
             # Results that were not all computed would be wrong, whatever the program does.
             if not result.error and self._recording.is_computed and self._program.has_reference:

@@ -5,6 +5,7 @@ from concurrent.futures import Executor
 
 import attrs
 
+from tmr_actors.analyses.experiments import swap_units, vary_poison
 from tmr_actors.analyses.exploration import Exploration, Failure, Outcome
 from tmr_actors.analyses.pool.runner import Runner
 from tmr_actors.analyses.shrinking import shrink
@@ -13,6 +14,8 @@ from tmr_actors.analyses.trial import Trial, trial_of
 from tmr_actors.analyses.witnesses import Witnesses, contrast
 from tmr_actors.emulator import Settings, execute
 from tmr_actors.programs.protocol import Program
+from tmr_runtime.checks.checker import check
+from tmr_runtime.findings.coverage import Coverage
 from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.findings.report import Report
 from tmr_runtime.record.token import Token
@@ -35,7 +38,6 @@ async def explore_program(
         raise ValueError(f"runs must be 0 or more, not {runs}")
     first = await execute(program, settings)
     assert first.report
-    trial, first.arrays = trial_of(first), {}  # they may be large
     # A race can turn a loop into one that never ends, so reruns get only so many calls.
     slack = 1_000_000 if first.error else 20_000  # a failed run says little about the length
     usual = Settings(
@@ -45,8 +47,16 @@ async def explore_program(
         time_limit=settings.time_limit,
     )
     usual = attrs.evolve(usual, max_calls=4 * len(first.recording.calls) + slack)
-    explorer = _Explorer(Runner(program, usual, executor), first.report)
     has_results = program.has_data and first.recording.is_computed
+    if has_results and not first.recording.incomplete:
+        is_faulty = await swap_units(program, usual, first)
+        if not is_faulty and not first.report.failing():
+            is_faulty = await vary_poison(program, attrs.evolve(usual, plan=settings.plan), first)
+        if is_faulty:
+            first.report = check(first.recording, settings.suppressions)
+        first.report.not_checked = Coverage(first.recording).gaps()
+    trial, first.arrays = trial_of(first), {}  # they may be large
+    explorer = _Explorer(Runner(program, usual, executor), first.report)
     if first.recording.incomplete:  # every other run would stop at the same place
         runs = 0
     elif has_results and (runs or any(finding.witness for finding in first.findings)):

@@ -1,20 +1,26 @@
 """Keeps what the checker needs of a run."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from tmr_actors.instruments.protocol import Instrument
-from tmr_runtime.calls.call import Call, Task
+from tmr_runtime.calls.call import Accessor, Call, Task
 from tmr_runtime.record.accesses import Access
 from tmr_runtime.record.observations import Observation
+from tmr_runtime.record.poison import PoisonWatch
 from tmr_runtime.record.recording import Made, Recording
 
 
 class Recorder(Instrument):
-    def __init__(self, recording: Recording) -> None:
-        self._recording = recording
+    def __init__(self, recording: Recording, poison: PoisonWatch | None = None) -> None:
+        self._recording, self._poison = recording, poison
 
     def call_accepted(self, call: Call) -> None:
         self._recording.calls.append(call)
+
+    def accessor_done(self, call: Accessor, value: Any) -> None:
+        if self._poison and call.op == "get" and value is not None:
+            self._poison.got(call, value)
 
     def task_ready(self, task: Task, runs: bool) -> None:
         if task.predicate and runs:

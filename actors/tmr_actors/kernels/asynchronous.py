@@ -24,17 +24,18 @@ from tmr_runtime.dispatch import costs
 from tmr_runtime.dispatch.handovers import Await, Handover, Notify, UnitWait
 from tmr_runtime.memory.signals import CannotFollow, Signals
 from tmr_runtime.memory.stores import Memory
-from tmr_runtime.memory.write_buffer import Change, WriteBuffer
+from tmr_runtime.memory.write_buffer import WriteBuffer
 from tmr_runtime.record.accesses import ASSUMED, ATOMIC, READ, SIGNAL, WRITE, Access, seen_writes
 from tmr_runtime.record.observations import Observation, Touch, given_up
 from tmr_runtime.regions.region import Region
 from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.tensors.dtypes import Array
 
 
 class _Changes(NamedTuple):
     memory: Memory
     task: Task
-    parts: list[Change]
+    parts: list[tuple[int, Array, Array]]  # an argument's number, a mask, and the values under it
 
     def land(self) -> None:
         if self.parts:
@@ -100,7 +101,7 @@ class _Unit:
     def __init__(self, task: Task, unit: int, context: AsyncUnits, pipes: Pipes) -> None:
         self._task, self._unit, self._context = task, unit, context
         self._kernel = task.unit(unit)[2]
-        self._buffer = WriteBuffer(task, context.memory.views(task))
+        self._buffer = WriteBuffer(task, context.memory.views(task), copies=True, watches=True)
         self._handing = UnitHanding(task, unit, self._buffer.arrays, pipes, self._cut)
         self._coroutine: Coroutine[Any, None, None] | None = None
         self._parts: collections.deque[_Part] = collections.deque()
@@ -139,6 +140,7 @@ class _Unit:
         with contextlib.suppress(Exception):  # the kernel's own clean-up may try to wait again
             if self._coroutine:
                 self._coroutine.close()
+        self._buffer.revoke()
 
     def _run(self) -> None:
         """Up to its next ``await``, or its end."""
@@ -186,9 +188,10 @@ class _Unit:
             touches += [
                 Touch(*place, READ, None, phase=phase, use=ASSUMED) for place in self._reads()
             ]
-        self._parts.append(
-            _Part(touches, _Changes(self._context.memory, task, buffer.detach()), then)
-        )
+        writable = (number for number in buffer.changed if task.args[number].kind is not INPUT)
+        changes = [(n, (c := buffer.changed[n]).mask, c.after[c.mask]) for n in writable]
+        buffer.go_on()
+        self._parts.append(_Part(touches, _Changes(self._context.memory, task, changes), then))
         self._phase, self._follows_a_send = self._phase + 1, not isinstance(then, UnitWait)
 
     def _reads(self) -> list[tuple[Buffer, Region]]:

@@ -10,10 +10,13 @@ from tmr_actors.kernels.protocol import Done
 from tmr_actors.kernels.watchdog import Overdue, Watchdog
 from tmr_runtime.calls.call import Task, is_async
 from tmr_runtime.dispatch import costs
+from tmr_runtime.memory.inputs import Seals
 from tmr_runtime.memory.signals import Signals
 from tmr_runtime.memory.stores import Memory
 from tmr_runtime.memory.write_buffer import WriteBuffer
 from tmr_runtime.record.accesses import seen_writes
+from tmr_runtime.record.poison import PoisonWatch
+from tmr_runtime.tensors.dtypes import Array
 
 
 @attrs.define
@@ -23,6 +26,9 @@ class Inline:
     watchdog: Watchdog
     observes: bool
     lands_at_finish: bool  # or else a kernel's writes are in memory as soon as it has been called
+    poison: PoisonWatch | None = None
+    is_threaded: bool = False
+    seals: Seals = attrs.Factory(lambda self: Seals(self.memory), takes_self=True)
     waiting: AsyncUnits = attrs.field(init=False)
 
     @waiting.default
@@ -36,28 +42,50 @@ class Inline:
         return self.call(task, unit)
 
     def call(self, task: Task, unit: int) -> Done:
-        block, lane, kernel = task.unit(unit)
+        kernel = task.unit(unit)[2]
         # If one lane is async all are run alike, so that hand-overs can order what each does.
         if kernel.is_async or (len(task.lanes) > 1 and is_async(task)):
+            if self.poison:
+                self.poison.suspect(task)
             return self.waiting.run(task, unit)
-        writes, calls, thread = None, self.watchdog.calls, threading.get_ident()
+        writes = None
+        if kernel.body and (self.observes or self.lands_at_finish):
+            writes = self.buffered(task, unit, self.memory.views(task))
+        elif kernel.body:
+            self._call(task, unit, self.memory.views(task))
         try:
-            if kernel.body:
-                arrays = self.memory.views(task)
-                if self.observes or self.lands_at_finish:
-                    writes = WriteBuffer(task, arrays)
-                    arrays = writes.arrays
-                calls[thread] = arrays
-                kernel.body.call([*arrays, *task.scalars], block, task.block_num, lane)
-                del calls[thread]
             done = Done(costs.duration(task, unit))
-        except (Exception, Overdue) as error:
-            calls.pop(thread, None)
+        except Exception as error:
             raise blame(task, unit, error, self.watchdog.limit) from error
-        if writes and writes.seal():
+        if writes and self.poison:
+            self.poison.follow(unit, writes)
+        if writes and writes.changed:
             done.accesses = seen_writes(task, unit, writes) if self.observes else ()
             if self.lands_at_finish and not kernel.atomic:
                 done.writes = writes
             else:
                 writes.land()
         return done
+
+    def buffered(self, task: Task, unit: int, views: list[Array]) -> WriteBuffer:
+        """Call a unit's kernel, and return its changes, which have not landed."""
+        writes = WriteBuffer(task, views, copies=self.is_threaded, watches=self.observes)
+        if self.observes:
+            self.seals.add(task, views)
+        self._call(task, unit, writes.arrays)
+        writes.seal()
+        if self.is_threaded:
+            writes.revoke()
+        return writes
+
+    def _call(self, task: Task, unit: int, arrays: list[Array]) -> None:
+        block, lane, kernel = task.unit(unit)
+        assert kernel.body
+        calls, thread = self.watchdog.calls, threading.get_ident()
+        try:
+            calls[thread] = arrays
+            kernel.body.call([*arrays, *task.scalars], block, task.block_num, lane)
+            del calls[thread]
+        except (Exception, Overdue) as error:
+            calls.pop(thread, None)
+            raise blame(task, unit, error, self.watchdog.limit) from error

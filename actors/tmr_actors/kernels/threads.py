@@ -32,7 +32,7 @@ class Threaded:
     """Trio's own threads are not used, because they would idle on after the run has ended."""
 
     def __init__(self, inline: Inline) -> None:
-        self._inline = inline
+        self._inline, inline.is_threaded = inline, True
         self._running: set[threading.Thread] = set()
 
     async def run(self, task: Task, unit: int) -> Done:

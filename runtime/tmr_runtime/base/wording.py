@@ -1,12 +1,26 @@
 """Small pieces of the sentences in errors and reports."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 
 def at(site: str | None) -> str:
     """`` at file:line``, or nothing where the site is unknown."""
     return f" at {site}" if site else ""
+
+
+def at_stack(site: str | None) -> str:
+    """The same, with the line that called it if it is inside a helper."""
+    callers = getattr(site, "callers", ())
+    return at(site) + (f" (called at {callers[0]})" if callers else "")
+
+
+def listed(items: Sequence[object], word: str = "and", most: int = 6) -> str:
+    """``a, b and c``. A long list ends in how many more there are."""
+    names = list(map(str, items[:most]))
+    names += [f"{len(items) - most:,} more"] * (len(items) > most)
+    return f" {word} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def many(count: int, noun: str) -> str:

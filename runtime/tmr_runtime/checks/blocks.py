@@ -1,6 +1,7 @@
 """Finds blocks or lanes of one task that conflict: one writes what another reads or writes."""
 
 import collections
+import itertools
 from collections.abc import Iterable, Iterator
 
 import attrs
@@ -10,7 +11,7 @@ from tmr_runtime.calls.call import Accessor, Kind, Task
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.record.accesses import ATOMIC, READ, WRITE, Access
-from tmr_runtime.record.recording import Recording
+from tmr_runtime.record.recording import Clash, Recording
 from tmr_runtime.record.token import Hold, Token, Work
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import overlaps
@@ -22,13 +23,15 @@ class BlockCheck(Check):
         if isinstance(call, Accessor) or call.units < 2 or not self.recording.ran(call):
             return
         if call.id not in self.recording.observations:
-            self._compare(call, self._writes(call))
+            is_found = self._compare(call, itertools.chain(self._writes(call), _reads(call)))
+            if not is_found and (clash := self.recording.clashes.get(call.id)):
+                self.groups.add(_clash_finding(call, clash))
         elif not (self.handovers and self.handovers.is_used_by(call)):
             seen = filter(counts_between_units, accesses)
             self._compare(call, sorted(seen, key=lambda access: access.mode is READ))
 
-    def _compare(self, task: Task, writes_then_reads: Iterable[Access]) -> None:
-        """Report the first conflict on each argument."""
+    def _compare(self, task: Task, writes_then_reads: Iterable[Access]) -> bool:
+        """Report the first conflict on each argument, and say whether there was any."""
         written = collections.defaultdict[object, RegionIndex[list[Access]]](RegionIndex)
         reported = set()
         for access in writes_then_reads:
@@ -51,6 +54,7 @@ class BlockCheck(Check):
                 # Two units stand for all.
                 if len(alike := [other.unit for other in writes if other.mode is access.mode]) < 2:
                     writes += [access] * (access.unit not in alike)
+        return bool(reported)
 
     def _writes(self, task: Task) -> Iterator[Access]:
         """Each unit's writes: by its own footprint if it has one, and else as observed."""
@@ -67,6 +71,15 @@ class BlockCheck(Check):
                 mode = ATOMIC if argument.atomic or number in task.unit(unit)[2].atomic else WRITE
                 for region in seen.get((number, unit), ()) if own is None else own:
                     yield Access(task, number, buffer, region, mode, unit, observed=own is None)
+
+
+def _reads(task: Task) -> Iterator[Access]:
+    """Those that a unit's own footprint gives."""
+    for number, argument in enumerate(task.args):
+        if argument.kind is Kind.INPUT:
+            for unit, regions in enumerate(argument.unit_touches or ()):
+                for region in regions or ():
+                    yield Access(task, number, argument.tensor.buffer, region, READ, unit)
 
 
 def counts_between_units(access: Access) -> bool:
@@ -87,6 +100,26 @@ def block_conflict(task: Task, one: Access, other: Access, recording: Recording)
     return finding
 
 
+def _clash_finding(task: Task, clash: Clash) -> Finding:
+    finding = _finding(task, *sorted(clash[:2], key=_unit))
+    if not clash.is_read:
+        return finding
+    writer, reader = (task.describe_unit(_unit(access)) for access in clash[:2])
+    return attrs.evolve(
+        finding,
+        summary=f"{reader} of {task} reads what {writer} writes: "
+        f"its {clash.second.what} depends on which of the two runs first",
+        first=Side.of(clash.first),
+        second=Side.of(clash.second),
+        fix=_splitting_fix(task, clash.first),
+        witnesses=finding.witnesses[::-1],
+    )
+
+
+def _splitting_fix(task: Task, write: Access) -> str:
+    return f"split {task} in two, or hand {write.buffer.name} over with a pipe or a barrier"
+
+
 def _unit(access: Access) -> int:
     return access.unit or 0
 
@@ -101,7 +134,7 @@ def _finding(task: Task, first: Access, second: Access) -> Finding:
         summary = (
             f"{second.who_exactly} {second.verb}s {second.what} while {one} may {first.verb} it"
         )
-        fix = f"split {task} in two, or hand {second.buffer.name} over with a pipe or a barrier"
+        fix = _splitting_fix(task, second)
     elif second.line:
         fix += f"get_block_idx and get_sub_block_id, or add atomically{at(second.line)}"
     else:

@@ -11,7 +11,7 @@ from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.causes import ordering_fix
 from tmr_runtime.checks.graph import Graph
-from tmr_runtime.checks.ordering import PAGE, Ordering
+from tmr_runtime.checks.ordering import Ordering
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.checks.waits.order import HandoverOrder
 from tmr_runtime.findings.finding import Finding, Side
@@ -60,8 +60,7 @@ class CacheLineCheck(Check):
             return False
         if earlier == later:
             return first.unit != second.unit
-        page, bit = divmod(earlier, PAGE)
-        return bool(self._ordering.unordered(later, page, 1 << bit))
+        return not self._ordering.is_before(earlier, later)
 
     def _finding(self, first: Access, second: Access) -> Finding:
         name, per_line = second.buffer.name, LINE_BYTES // second.buffer.dtype.itemsize

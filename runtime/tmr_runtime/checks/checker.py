@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.blocks import BlockCheck
 from tmr_runtime.checks.cache_lines import CacheLineCheck
 from tmr_runtime.checks.declared_deps import DeclaredDepsCheck
@@ -10,8 +9,10 @@ from tmr_runtime.checks.footprints import FootprintCheck
 from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.hangs import BarrierCheck, StallCheck
 from tmr_runtime.checks.lifetimes import LifetimeCheck
+from tmr_runtime.checks.poison import PoisonCheck
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.checks.races import RaceCheck
+from tmr_runtime.checks.seals import SealCheck
 from tmr_runtime.checks.strays import StrayCheck
 from tmr_runtime.checks.unit_order import UnitOrderCheck
 from tmr_runtime.checks.unwritten import UnwrittenCheck
@@ -24,7 +25,7 @@ from tmr_runtime.record.recording import Recording
 
 CHECKS: tuple[type[Check], ...] = (
     *(StrayCheck, FootprintCheck, BlockCheck, DeclaredDepsCheck),
-    *(RaceCheck, CacheLineCheck, UnwrittenCheck, LifetimeCheck),
+    *(RaceCheck, CacheLineCheck, UnwrittenCheck, LifetimeCheck, PoisonCheck, SealCheck),
 )
 WAIT_CHECKS = UnitOrderCheck, BarrierCheck, StallCheck  # most runs give these nothing to do
 
@@ -34,12 +35,14 @@ def check(recording: Recording, suppressions: Sequence[Suppression] = ()) -> Rep
     graph, groups = Graph(recording), Groups(suppressions)
     handovers = HandoverOrder(graph) if recording.handovers else None
     kinds = CHECKS + WAIT_CHECKS * bool(handovers or recording.long_stalls)
-    visits = [kind(graph, handovers, groups).visit for kind in kinds]
-    for node, call in enumerate(graph.calls):
-        if isinstance(call, (Task, Accessor)):
-            accesses = recording.accesses(call)
-            for visit in visits:
-                visit(node, call, accesses)
+    checks = [kind(graph, handovers, groups) for kind in kinds]
+    visits = [each.visit for each in checks if type(each).visit is not Check.visit]
+    for node, call in graph.steps():
+        accesses = recording.accesses(call)
+        for visit in visits:
+            visit(node, call, accesses)
+    for each in checks:
+        each.finish()
     report = Report(groups, recording)
     if not recording.has_data:
         report.amend(likely_tiles(report.findings, report.silenced))

@@ -15,10 +15,11 @@ class FootprintCheck(Check):
     def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
         if self.recording.seen_writes and isinstance(call, Task):
             for write in self.recording.seen_writes_of(call):
-                self._compare(call, write.unit or 0, write)
+                if not write.is_stray:
+                    self._compare(call, write.unit or 0, write)
 
     def _compare(self, task: Task, unit: int, write: Access) -> None:
-        # A change shows in every argument that overlaps it, so any of them may account for it.
+        # The change may have been made through any argument that overlaps it.
         buffer, claims = write.buffer, list(_claims(task, unit))
         allowed = [region for owner, region in claims if owner is buffer]
         for region in subtract([write.region], allowed):

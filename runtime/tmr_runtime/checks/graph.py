@@ -5,13 +5,15 @@ last accessor that waited, which gives program order. And map entries that pile 
 as they do in a loop when nothing retires, are replaced by a *join*: a node that follows them all.
 """
 
-from collections.abc import Callable, Sequence
+import functools
+from collections.abc import Callable, Iterator, Sequence
 
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Accessor, Call, Task
 from tmr_runtime.edges.dependencies import Dependencies, Edge, Wait
 from tmr_runtime.edges.tensormap import Entry, TensorMap
+from tmr_runtime.record.accesses import Access
 from tmr_runtime.record.recording import Recording
 from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.tensor import Tensor
@@ -52,6 +54,22 @@ class Graph:
         call = self.calls[node]
         assert isinstance(call, Task | Accessor)
         return call
+
+    def steps(self) -> Iterator[tuple[int, Task | Accessor]]:
+        """The tasks and accessors, with their nodes."""
+        return (
+            (n, call) for n, call in enumerate(self.calls) if isinstance(call, (Task, Accessor))
+        )
+
+    @functools.cached_property
+    def output_accesses(self) -> dict[Buffer, list[tuple[int, Access]]]:
+        """Every access to each runtime output, with its node."""
+        found: dict[Buffer, list[tuple[int, Access]]] = {}
+        for node, call in self.steps():
+            for access in self.recording.accesses(call):
+                if access.buffer.owner:
+                    found.setdefault(access.buffer, []).append((node, access))
+        return found
 
     def _infer(self, calls: list[Call], config: Config) -> None:
         set_later = {_root(c.tensor) for c in calls if isinstance(c, Accessor) and c.op == "set"}

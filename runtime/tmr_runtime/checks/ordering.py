@@ -29,6 +29,10 @@ class Ordering:
                     members &= ~(1 << pred - first)
         return members and members & ~self._ancestors(node, page)
 
+    def is_before(self, earlier: int, later: int) -> bool:
+        page, bit = divmod(earlier, PAGE)
+        return not self.unordered(later, page, 1 << bit)
+
     def _ancestors(self, target: int, page: int) -> int:
         if self._size > self._limit:
             self._forget_older_half()

@@ -1,7 +1,5 @@
 """What a check is."""
 
-import abc
-
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.waits.order import HandoverOrder
@@ -9,7 +7,7 @@ from tmr_runtime.findings.groups import Groups
 from tmr_runtime.record.accesses import Access
 
 
-class Check(abc.ABC):
+class Check:
     """Made once for each recording. All checks share one happens-before graph.
 
     ``handovers`` is what waits add to that, if the run had any.
@@ -19,6 +17,8 @@ class Check(abc.ABC):
         self.graph, self.handovers, self.groups = graph, handovers, groups
         self.recording = graph.recording
 
-    @abc.abstractmethod
     def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
         """Add what is wrong with ``call`` to ``groups``. Calls come in the order of issue."""
+
+    def finish(self) -> None:
+        """Add what can be told only once every check has visited every call."""

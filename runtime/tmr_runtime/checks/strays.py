@@ -1,4 +1,4 @@
-"""Finds what C++ kernels touch without declaring it: outside their views, or beside a tensor."""
+"""Finds what kernels touch without declaring it: outside their views, or beside a tensor."""
 
 import functools
 
@@ -15,7 +15,10 @@ from tmr_runtime.regions.region import whole
 
 class StrayCheck(Check):
     def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
-        if isinstance(call, Accessor) or not (units := self.recording.observations.get(call.id)):
+        if isinstance(call, Accessor):
+            return
+        units = self.recording.observations.get(call.id, {})
+        if not units and call.id not in self.recording.seen_writes:
             return
         origin, counted = origin_of(call), set()
         for access in (access for access in accesses if access.is_stray):

@@ -1,7 +1,5 @@
 """Finds reads of a runtime output that nothing earlier has written."""
 
-import functools
-
 from tmr_runtime.calls.call import Accessor, Kind, Task
 from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.lifetimes import creator_side
@@ -68,19 +66,11 @@ class UnwrittenCheck(Check):
             return []
         return [
             write.region
-            for later, write in self._writes.get(read.buffer, ())
-            if later > node and order.span(later, write)[1] & around[0]
+            for later, write in self.graph.output_accesses[read.buffer]
+            if later > node and write.mode is not Mode.READ and isinstance(write.call, Task)
+            if order.span(later, write)[1] & around[0]
             if overlaps(write.region, read.region)
         ]
-
-    @functools.cached_property
-    def _writes(self) -> dict[Buffer, list[tuple[int, Access]]]:
-        writes: dict[Buffer, list[tuple[int, Access]]] = {}
-        for node, call in enumerate(self.graph.calls):
-            for access in self.recording.accesses(call) if isinstance(call, Task) else ():
-                if access.mode is not Mode.READ and access.buffer.owner:
-                    writes.setdefault(access.buffer, []).append((node, access))
-        return writes
 
     def _mark(self, buffer: Buffer, region: Region) -> None:
         if covers(region, span(0, buffer.size)):

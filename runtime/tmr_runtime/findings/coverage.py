@@ -41,7 +41,10 @@ class Coverage:
         elif not recording.has_data:
             gaps += ["what kernels really write (NO_DEP, footprints, blocks), as there is no data"]
         if has_blocks := any(task.units > 1 for task in tasks):
-            gaps.append("a block's reads of what another block of its task writes")
+            unswayed = ", where swapping the two changes nothing" * recording.has_swapped_units
+            gaps.append(f"a block's reads of what another block of its task writes{unswayed}")
+        if recording.may_use_poison():
+            gaps.append("whether the unwritten elements that some calls were given affect results")
         no_dep = any(argument.kind is NO_DEP for task in tasks for argument in task.args)
         if recording.has_data and (has_blocks or no_dep):
             unseen = "through NO_DEP or by a block with no footprint"

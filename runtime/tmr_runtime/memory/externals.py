@@ -25,7 +25,8 @@ def external_tensors(
 ) -> dict[str, tuple[Tensor, Array]]:
     """For each named array, its tensor and the bytes behind that tensor's buffer.
 
-    An array that is passed twice is one buffer, as on the device, which goes by address.
+    An array that is passed twice is one buffer, as on the device, which goes by address. It is
+    writable if it is so under any of its names.
     """
     distinct: dict[object, str] = {}
     first_name = {
@@ -33,7 +34,8 @@ def external_tensors(
         for name, a in arrays.items()
     }
     names = list(distinct.values())
-    made = {name: _external(name, arrays[name], run, site) for name in names}
+    writable = {first_name[name]: a for name, a in arrays.items() if a.flags.writeable}
+    made = {name: _external(name, writable.get(name, arrays[name]), run, site) for name in names}
     for group in sharing_groups([arrays[name] for name in names]):
         starts = {names[member]: byte_bounds(arrays[names[member]])[0] for member in group}
         for name, start in starts.items() if len(group) > 1 else ():

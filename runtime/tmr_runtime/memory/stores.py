@@ -3,6 +3,7 @@
 import abc
 import collections
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from tmr_runtime.calls.call import INPUT, Accessor, Predicate, Task
 from tmr_runtime.memory.unknowns import Unknowns
 from tmr_runtime.regions.region import Dims, Region
 from tmr_runtime.tensors.buffer import Buffer
-from tmr_runtime.tensors.dtypes import Array, poison_byte
+from tmr_runtime.tensors.dtypes import Array, DType, poison_byte
 
 _KEPT_AFTER_RETIREMENT = 512 << 20
 
@@ -22,12 +23,19 @@ _KEPT_AFTER_RETIREMENT = 512 << 20
 class Memory:
     """Memory with no data in it, for a program without kernels. Subclasses have real bytes."""
 
+    reuses_heap = False  # so that a use after reclaim shows
+
     def __init__(self) -> None:
+        self.poison: Callable[[DType], int] | None = None  # the byte that fills a new output
         self.unknowns = Unknowns()
         self.gaps: list[str] = []  # uses of it that cannot be seen, for the verdict to say
 
     def attach(self, buffer: Buffer, data: Array) -> None:
         """Give an external buffer its bytes."""
+
+    def bytes_of(self, buffer: Buffer) -> memoryview | None:
+        """Those that were attached, if kernels work on them."""
+        return None
 
     def locate(self, buffer: Buffer, address: int, tasks_before: int) -> None:
         """C++ knows this new buffer by ``address``. An external one has had its bytes, if any."""
@@ -100,10 +108,14 @@ class ElementMemory(Memory, abc.ABC):
 class _RealMemory(ElementMemory):
     def __init__(self) -> None:
         super().__init__()
+        self.poison: Callable[[DType], int] = poison_byte
         self._externals: dict[Buffer, memoryview] = {}
 
     def attach(self, buffer: Buffer, data: Array) -> None:
         self._externals[buffer] = data.data
+
+    def bytes_of(self, buffer: Buffer) -> memoryview | None:
+        return self._externals.get(buffer)
 
     def place(self, task: Task, address: int) -> None:
         lay_out(task, address)
@@ -113,7 +125,7 @@ class _RealMemory(ElementMemory):
             if initial is None:
                 data, start = self._locate(buffer, task.id.ring)
                 size = buffer.size * buffer.dtype.itemsize
-                np.ndarray(size, np.uint8, data, start).fill(poison_byte(buffer.dtype))
+                np.ndarray(size, np.uint8, data, start).fill(self.poison(buffer.dtype))
             else:
                 self._view(buffer, tensor.region, False).fill(initial)
 
@@ -149,6 +161,8 @@ class _RealMemory(ElementMemory):
 
 class HeapMemory(_RealMemory):
     """Each ring's heap is reused, so a use after reclaim sees another task's data."""
+
+    reuses_heap = True
 
     def __init__(self, config: Config) -> None:
         super().__init__()

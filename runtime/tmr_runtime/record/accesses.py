@@ -125,7 +125,12 @@ def seen_writes(task: Task, unit: int, writes: WriteBuffer) -> list[Access]:
     found = []
     for number in writes.changed:
         argument = task.args[number]
-        if task.units > 1 or argument.kind is NO_DEP or argument.touches is not None:
-            buffer, regions = argument.tensor.buffer, writes.regions(number)
-            found += [Access(task, number, buffer, r, WRITE, unit, observed=True) for r in regions]
+        is_stray = argument.kind is INPUT
+        if task.units > 1 or is_stray or argument.kind is NO_DEP or argument.touches is not None:
+            found += [
+                Access(
+                    task, number, argument.tensor.buffer, r, WRITE, unit, True, is_stray=is_stray
+                )
+                for r in writes.regions(number)
+            ]
     return found

@@ -13,7 +13,9 @@ from tmr_runtime.edges.dependencies import Edge
 from tmr_runtime.record.accesses import READ, WRITE, Access, declared_accesses
 from tmr_runtime.record.cells import SignalCells
 from tmr_runtime.record.observations import Observation, Parts, is_whole, joined, observed_accesses
+from tmr_runtime.record.poison import PoisonReads
 from tmr_runtime.regions.elements import subtract
+from tmr_runtime.tensors.buffer import Buffer
 
 
 class Made(NamedTuple):
@@ -33,6 +35,14 @@ class Stall(NamedTuple):
     slowest: Task  # of those that ran meanwhile
 
 
+class Clash(NamedTuple):
+    """Two units of a NumPy task that were found to conflict, by running them in both orders."""
+
+    first: Access
+    second: Access
+    is_read: bool  # the second writes another value after the first, so it reads what that wrote
+
+
 @attrs.define
 class Recording:
     """Given the same calls and outcomes, its answers do not depend on the order of the run."""
@@ -46,6 +56,12 @@ class Recording:
     handovers: list[Made] = attrs.Factory(list)  # in the run's order
     cells: SignalCells = attrs.Factory(SignalCells)
     long_stalls: list[Stall] = attrs.Factory(list)
+    poison_reads: PoisonReads = attrs.Factory(dict)
+    is_poison_harmless: bool = False  # a run with other poison has given the same results
+    broken_seals: set[Buffer] = attrs.Factory(set)  # large inputs that ended up changed
+    clashes: dict[TaskId, Clash] = attrs.Factory(dict)
+    has_swapped_units: bool = False  # every NumPy task was tried in both orders
+    reuses_heap: bool = False
     is_computed: bool = True  # where there is data, every result really was
     finished: bool = False
     incomplete: bool = False  # it did not fail, but could not be followed to its end
@@ -67,6 +83,12 @@ class Recording:
 
     def is_observed(self, task: Task) -> bool:
         return task.id in self.observations and is_whole(task, self.observations[task.id])
+
+    def may_use_poison(self) -> bool:
+        """Whether a call that met poison had an effect, and nothing tells if that depends on it."""
+        reads = [read for reads in self.poison_reads.values() for read in reads]
+        is_known = self.is_poison_harmless or any(read.shows for read in reads)
+        return not is_known and any(read.effect for read in reads)
 
     def seen_writes_of(self, task: Task) -> list[Access]:
         """Unit by unit."""
@@ -99,7 +121,9 @@ class Recording:
             # NO_DEP declares no write, so it writes what it changed and no other argument writes.
             writes = [access for access in found if access.mode is not READ]
             for seen in self.seen_writes_of(call):
-                if seen.kind is NO_DEP and not call.args[seen.argument or 0].atomic:
+                if seen.is_stray:
+                    found.append(seen)
+                elif seen.kind is NO_DEP and not call.args[seen.argument or 0].atomic:
                     others = [write.region for write in writes if write.buffer is seen.buffer]
                     found += [seen._replace(region=r) for r in subtract([seen.region], others)]
         return found

@@ -13,6 +13,7 @@ DType = np.dtype[Any]
 Array = NDArray[Any]
 Scalar = bool | int | float | complex
 
+_BITS = {1: np.uint8, 2: np.uint16, 4: np.uint32, 8: np.uint64}
 _SMALL_FLOATS = ("bfloat16", "float8_", "float4_")  # how their names begin
 _DEVICE_NAMES = {
     "fp8e4m3fn": "float8_e4m3fn",
@@ -76,6 +77,16 @@ def poison_byte(dtype: DType) -> int:
     if dtype.kind in "biu":
         return 1 if dtype.kind == "b" else 0xA5
     return 0x80 if dtype.name.endswith("fnuz") else 0xFF
+
+
+def other_poison_byte(dtype: DType) -> int:
+    """For a second run, whose results differ only if they depend on unwritten memory."""
+    return 0 if dtype.kind == "b" else 0x3C
+
+
+def bits_of(array: Array) -> Array:
+    """The same elements, as values that are equal only if their bits are."""
+    return array.view(_BITS.get(array.itemsize) or f"V{array.itemsize}")
 
 
 def without_padding(array: Array) -> Array:

@@ -1,0 +1,57 @@
+"""Reruns that tell what a NumPy kernel reads, which cannot be seen in the checked run itself.
+
+Each adds what it learns to that run's recording, and says whether that is a fault.
+"""
+
+import attrs
+
+from tmr_actors.analyses.trial import trial_of
+from tmr_actors.emulator import Settings, execute
+from tmr_actors.kernels.swapping import can_swap
+from tmr_actors.programs.protocol import Program
+from tmr_runtime.calls.call import Accessor, Task
+from tmr_runtime.findings.result import Result
+
+
+async def swap_units(program: Program, usual: Settings, first: Result) -> bool:
+    """Try the blocks and lanes of each task in order, and then in reverse."""
+    recording = first.recording
+    tasks = {call.id: call for call in recording.calls if isinstance(call, Task) and can_swap(call)}
+    if not tasks:
+        return False
+    tried = await execute(program, attrs.evolve(usual, swaps_units=True))
+    for task_id, clash in tried.recording.clashes.items():
+        # A race may have sent this run down another path.
+        if task_id in tasks and _identity(tasks[task_id]) == _identity(clash.first.call):
+            recording.clashes[task_id] = clash
+    recording.has_swapped_units = not tried.error
+    return bool(recording.clashes)
+
+
+async def vary_poison(program: Program, usual: Settings, first: Result) -> bool:
+    """Start new outputs with other bytes: only a program that reads them gives other results."""
+    recording = first.recording
+    if first.error or not recording.may_use_poison() or usual.plan == "live":
+        return False
+    outcome, varied = trial_of(first).outcome, attrs.evolve(usual, other_poison=True)
+    if trial_of(await execute(program, varied)).outcome == outcome:
+        recording.is_poison_harmless = True
+        return False
+    if trial_of(await execute(program, usual)).outcome != outcome:
+        return False  # it differs from run to run anyway
+    others = (await execute(program, attrs.evolve(varied, check=True))).recording.poison_reads
+    effects = {(_identity(c), read.argument): read.effect for c in others for read in others[c]}
+    swayed = [
+        read
+        for call, reads in recording.poison_reads.items()
+        for read in reads
+        if read.effect and read.effect != effects.get((_identity(call), read.argument))
+    ]
+    for read in swayed[-1:]:  # the nearest to the results; the checker follows it back
+        read.shows = True
+    return bool(swayed)
+
+
+def _identity(call: Task | Accessor) -> tuple[object, ...]:
+    """The same for a call in two runs of one path."""
+    return call.order, call.kernel, call.site
