@@ -51,7 +51,10 @@ class Log(Instrument):
         head, report = (self._now(), ORCHESTRATOR), result.report
         for finding in report.findings if report else ():
             task = str(finding.second.task_id) if finding.second.task_id else msgspec.UNSET
-            self._emit(events.Finding(*head, task=task, **finding_fields(finding)))
+            fields = finding_fields(finding)
+            for side in "first", "second":  # an older reader refuses callers and scalars
+                fields[side] = {name: value for name, value in fields[side].items() if value != []}
+            self._emit(events.Finding(*head, task=task, **fields))
         end = events.RunEnd(*head, result.stats)
         if result.error is not None:
             failure = error_fields(result.error)

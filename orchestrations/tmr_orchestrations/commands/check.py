@@ -17,11 +17,13 @@ from tmr_orchestrations.commands.run import RunResult, run_fields
 from tmr_orchestrations.targets import deps_files
 from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options, UsageError
+from tmr_runtime.base.lines import one_line
 from tmr_runtime.base.wording import many
 from tmr_runtime.calls.call import Task
 from tmr_runtime.checks import checker
 from tmr_runtime.findings.finding import Finding
 from tmr_runtime.findings.report import Report
+from tmr_runtime.findings.starter import starting_entries
 from tmr_runtime.formats import suppressions
 from tmr_runtime.formats.deps.reading import read_deps
 from tmr_runtime.formats.text import PathLike
@@ -90,9 +92,11 @@ def check(
         runs = load(target, chosen, check=True)
         result = _with_all_findings([_check(*each, chosen.strict) for each in runs])
     if starter:
-        count = suppressions.write_suppressions(starter, chosen.suppressions, result.findings)
-        wrote = f"wrote {many(count, 'suppression')} to {starter}"
-        note = f"{wrote}: delete those that are real bugs"
+        found = [chip.findings + chip.silenced for chip in result.chips or [result]]
+        entries = starting_entries(chosen.suppressions, found)
+        suppressions.write_suppressions(starter, entries)
+        wrote = f"wrote {many(len(entries), 'suppression')} to {starter}"
+        note = one_line(f"{wrote}: delete those that are real bugs")
         return attrs.evolve(result, summary=f"{result.summary}\n\n{note}")
     return result
 
@@ -167,7 +171,7 @@ def _check_import(path: PathLike, options: Options) -> dict[str, Any]:
         raise UsageError("a deps.json is checked without a run, so there is nothing for --log")
     recording, blind = read_deps(path)
     tasks, report = len(recording.calls), checker.check(recording, options.suppressions)
-    scope = f"{path}: {many(tasks, 'task')}; {many(blind, 'read')} with no known writer"
+    scope = one_line(f"{path}: {many(tasks, 'task')}; {many(blind, 'read')} with no known writer")
     if not any(isinstance(call, Task) and call.args for call in recording.calls):
         scope += "\nwarning: no task has `args`, so there were no accesses to check"
     fields = {"profile": report.profile, "tasks": tasks, "reads_without_writer": blind}

@@ -58,4 +58,4 @@ class StallCheck(Check):
 
 
 def _side(task: Task, action: str, what: str) -> Side:
-    return Side(task.id, task.name, task.kernel, action, what, task.site)
+    return Side.of_call(task, action, what)

@@ -97,9 +97,7 @@ class LifetimeCheck(Check):
 
 
 def creator_side(creator: Task, access: Access) -> Side:
-    return Side(
-        creator.id, creator.name, creator.kernel, "create", access.buffer.name, creator.site
-    )
+    return Side.of_call(creator, "create", access.buffer.name)
 
 
 def _escape(creator: Task, access: Access) -> Finding:

@@ -29,5 +29,6 @@ def error_fields(error: BaseException) -> Fields:
 
 def _side_fields(side: Side) -> Fields:
     fields = attrs.asdict(side, recurse=False)
+    fields |= {"callers": list(side.callers), "scalars": list(side.scalars)}
     task_id = fields.pop("task_id")
     return {"task": fields.pop("name"), "task_id": task_id and str(task_id), **fields}

@@ -5,13 +5,18 @@ from typing import Literal, NamedTuple
 import attrs
 
 from tmr_runtime.base.ids import TaskId
+from tmr_runtime.base.lines import join_lines, one_line
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.findings.rules import RULES, Severity
 from tmr_runtime.findings.suppression import Suppression
 from tmr_runtime.record.accesses import Access
+from tmr_runtime.record.rows import Number
+from tmr_runtime.tensors.dtypes import to_json
 
 Basis = Literal["observed", "declared"]
 Origin = tuple[str, str | None]  # a kernel's name and its submit line
+
+_MOST_CALLERS, _MOST_SCALARS = 3, 8  # in the text; the fields hold all
 
 
 def origin_of(call: "Task | Accessor | Side") -> Origin:
@@ -42,17 +47,37 @@ class Side:
     site: str | None
     argument: int | None = None
     line: str | None = None  # within a C++ kernel
+    callers: tuple[str, ...] = ()  # the lines that led to its site, the nearest first
+    scalars: tuple[Number, ...] = ()
 
     @classmethod
     def of(cls, access: Access, action: str = "", region: str = "") -> "Side":
-        call = access.call
-        who = call.id if isinstance(call, Task) else None, call.name, call.kernel
-        what = action or access.verb, region or access.what
-        return cls(*who, *what, call.site, access.argument, access.line)
+        side = cls.of_call(access.call, action or access.verb, region or access.what)
+        return attrs.evolve(side, argument=access.argument, line=access.line)
+
+    @classmethod
+    def of_call(cls, call: Task | Accessor, action: str, region: str) -> "Side":
+        task_id, scalars = (call.id, call.scalars) if isinstance(call, Task) else (None, ())
+        return cls(
+            *(task_id, call.name, call.kernel, action, region, call.site),
+            callers=call.site.callers if call.site else (),
+            scalars=tuple(map(to_json, scalars)),
+        )
 
     @property
     def where(self) -> str:
         return ", in ".join(filter(None, [self.site, self.line]))
+
+    @property
+    def context(self) -> str:
+        """What tells this call from the others that its line makes."""
+        scalars = [f"{s:g}" if isinstance(s, float) else str(s) for s in self.scalars]
+        parts = ("called from", self.callers, _MOST_CALLERS), ("scalars", scalars, _MOST_SCALARS)
+        return "; ".join(
+            f"{label} {', '.join(items[:most])}{', ...' * (len(items) > most)}"
+            for label, items, most in parts
+            if items
+        )
 
 
 @attrs.frozen(kw_only=True)
@@ -78,6 +103,7 @@ class Finding:
     witnesses: tuple[str, ...] = attrs.field(default=(), repr=False)  # the best one first
     confirmed: bool | None = None
     seen: str | None = None
+    outgrown: str | None = None  # why a suppression that matches it does not silence it
     basis_note: str | None = attrs.field(default=None, repr=False)  # where it needs saying
     group: GroupKey | None = attrs.field(default=None, eq=False, repr=False)
 
@@ -86,21 +112,29 @@ class Finding:
         return self.witnesses[0] if self.witnesses else None
 
     def __str__(self) -> str:
-        sides = [s for s in dict.fromkeys([self.first, self.second]) if s.name]
-        who = [s.kernel if s.name == s.kernel else f"{s.kernel} {s.name}" for s in sides]
-        wide = max(map(len, who), default=0), max((len(s.region) for s in sides), default=0)
-        rows = [
-            (side.action, f"{name:{wide[0]}}   {side.region:{wide[1]}}   {side.where}")
-            for side, name in zip(sides, who, strict=True)
-        ]
-        rows += [("why", self.why), ("fix", self.fix)]
+        rows = [*self._side_rows(), ("why", self.why), ("fix", self.fix)]
         if self.basis_note:
             rows.append(("basis", self.basis_note))
         if self.count > 1:
             rows.append(("count", f"{self.count:,} like this; the fix applies to each"))
+        if self.outgrown:
+            rows.append(("note", self.outgrown))
         if self.likely_tiles:
             rows += [("note", "these may be disjoint tiles picked by scalars, or atomic updates")]
         if self.seen or self.witness:
             rows.append(("seen", self.seen) if self.seen else ("try", f"--schedule {self.witness}"))
         lines = (f"  {label:6} {text}".rstrip() for label, text in rows)
-        return "\n".join([f"{self.severity}[{self.kind}]: {self.summary}", *lines])
+        return join_lines([f"{self.severity}[{self.kind}]: {self.summary}", *lines])
+
+    def _side_rows(self) -> list[tuple[str, str]]:
+        sides = [s for s in dict.fromkeys([self.first, self.second]) if s.name]
+        who = [one_line(s.kernel if s.name == s.kernel else f"{s.kernel} {s.name}") for s in sides]
+        regions = [one_line(side.region) for side in sides]
+        wide = max(map(len, who), default=0), max(map(len, regions), default=0)
+        rows = []
+        for side, name, region in zip(sides, who, regions, strict=True):
+            rows.append((side.action, f"{name:{wide[0]}}   {region:{wide[1]}}   {side.where}"))
+            # Where both sides are one call, its context is given once.
+            if side.context and (side is sides[-1] or side.name != sides[-1].name):
+                rows.append(("", f"  {side.context}"))
+        return rows

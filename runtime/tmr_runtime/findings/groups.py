@@ -1,5 +1,6 @@
 """Gathers findings into groups, by kind and by both sides' kernel and line, and silences some."""
 
+import collections
 from collections.abc import Callable, Sequence
 
 import attrs
@@ -49,11 +50,25 @@ class Groups:
         self._examples[key], self._counts[key] = finding, finding.count
 
     def findings(self, *, silenced: bool) -> list[Finding]:
-        return [
-            attrs.evolve(example, count=self._counts[key], group=key)
-            for key, example in self._examples.items()
-            if (key.silenced_by is not None) == silenced
-        ]
+        outgrown, found = self.outgrown_suppressions(), []
+        for key, example in self._examples.items():
+            note = outgrown.get(key.silenced_by) if key.silenced_by else None
+            if bool(key.silenced_by and not note) == silenced:
+                count = self._counts[key]
+                found.append(attrs.evolve(example, count=count, group=key, outgrown=note))
+        return found
+
+    def outgrown_suppressions(self) -> dict[Suppression, str]:
+        """Those that match more than their count, and so silence nothing, each with a note."""
+        totals = collections.Counter[Suppression]()
+        for key, count in self._counts.items():
+            if key.silenced_by:
+                totals[key.silenced_by] += count
+        return {
+            entry: f"the suppression for {entry} allows {entry.count:,}, and now matches {total:,}"
+            for entry, total in totals.items()
+            if entry.count is not None and total > entry.count
+        }
 
     def unused_suppressions(self) -> list[Suppression]:
         used = {entry for entries in self._silencers.values() for entry in entries}

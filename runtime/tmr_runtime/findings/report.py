@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable, Sequence
 
+from tmr_runtime.base.lines import join_lines, one_line
 from tmr_runtime.base.wording import many
 from tmr_runtime.findings.coverage import Coverage
 from tmr_runtime.findings.finding import Finding
@@ -79,12 +80,15 @@ class Report:
 
     def summary(self) -> list[str]:
         """The verdict, with all that qualifies it."""
-        gaps = ("\n  " if self._recording.observations else "; ").join(self.not_checked)
-        again = [self.verdict] * (len(self.not_checked) > _SCREENFUL)
-        return [self.verdict, f"not checked: {gaps}", *self._idle_entries(), *again]
+        gaps = self.not_checked if self._recording.observations else ["; ".join(self.not_checked)]
+        verdict, outgrown = one_line(self.verdict), self._groups.outgrown_suppressions().values()
+        entries = [*map(one_line, outgrown), *self._idle_entries()]
+        again = [verdict] * (len(self.not_checked) + len(entries) > _SCREENFUL)
+        return [verdict, f"not checked: {join_lines(gaps, '  ')}", *entries, *again]
 
     def _idle_entries(self) -> list[str]:
-        return [f"the suppression for {s} matches nothing" for s in self.unused_suppressions]
+        idle = self.unused_suppressions
+        return [one_line(f"the suppression for {entry} matches nothing") for entry in idle]
 
     def assert_clean(self, strict: bool, failures: Sequence[str] = ()) -> None:
         __tracebackhide__ = True

@@ -11,6 +11,7 @@ class Suppression(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_on
     first: str = "*"
     second: str = "*"
     argument: Annotated[int, msgspec.Meta(ge=0)] | None = None
+    count: Annotated[int, msgspec.Meta(ge=0)] | None = None  # the most that it silences, in all
     reason: str
 
     def matches(self, kind: str, first: str, second: str, argument: int | None) -> bool:

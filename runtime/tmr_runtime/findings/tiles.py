@@ -28,7 +28,8 @@ def likely_tiles(findings: list[Finding], silenced: list[Finding]) -> list[Findi
         return side.action == "write" and not side.line and pairs[_family(side)] >= _ENOUGH_PAIRS
 
     guesses = (f for f in findings if f.kind in RACES and f.basis == "declared")
-    tiled = [f for f in guesses if is_tiled(f.first) or is_tiled(f.second)]
+    # What a reviewed group has gained since is no more likely to be tiles than anything else.
+    tiled = [f for f in guesses if not f.outgrown and (is_tiled(f.first) or is_tiled(f.second))]
     return [attrs.evolve(finding, likely_tiles=True) for finding in tiled]
 
 

@@ -1,6 +1,5 @@
 """Suppression files: TOML that silences groups of findings by kernel name."""
 
-import glob
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
@@ -9,7 +8,6 @@ import msgspec
 import tomli_w
 
 from tmr_runtime.base.errors import FormatError
-from tmr_runtime.findings.finding import Finding
 from tmr_runtime.findings.rules import RULES
 from tmr_runtime.findings.suppression import Suppression
 from tmr_runtime.formats.atomic import write_atomically
@@ -30,7 +28,32 @@ class _File(msgspec.Struct, forbid_unknown_fields=True):
 
 def read_suppressions(path: PathLike) -> tuple[Suppression, ...]:
     """Raises ``FormatError``, with the line and the cause, for a broken file."""
-    text = read_text(path, MAX_SIZE)
+    return _parse(read_text(path, MAX_SIZE), path)
+
+
+def write_suppressions(path: PathLike, entries: Iterable[Suppression]) -> None:
+    """Raises ``FormatError``, and writes nothing, if the file could not be read again."""
+    text = "\n".join([f"version = {VERSION}\n", *map(_table, entries)])
+    if len(data := text.encode()) > MAX_SIZE:
+        limit = f"a suppression file holds at most {MAX_SIZE >> 20} MiB"
+        cause = f"{limit}: first silence some groups with globs, and give that file to --suppress"
+        raise FormatError.at(path, None, f"not written, since {cause}")
+    try:
+        _parse(text, path)
+    except FormatError as error:
+        raise FormatError(f"{error}, so the file was not written") from None
+    with write_atomically(path) as file:
+        file.write(data)
+
+
+def _table(entry: Suppression) -> str:
+    """One at a time, as the library would put a list of short ones on a line each."""
+    fields = {k: v for k, v in msgspec.structs.asdict(entry).items() if v is not None}
+    reason = tomli_w.dumps({"reason": fields.pop("reason")}, multiline_strings=True)
+    return f"[[suppress]]\n{tomli_w.dumps(fields)}{reason}"
+
+
+def _parse(text: str, path: PathLike) -> tuple[Suppression, ...]:
     lines = text.split("\n")
     place = None
     try:
@@ -56,26 +79,6 @@ def read_suppressions(path: PathLike) -> tuple[Suppression, ...]:
             place = next(_lines_starting(lines, rf"[\[ \"']*{field[1]}\b", place), place)
         raise FormatError.at(path, place, error) from None
     return tuple(entries)
-
-
-def write_suppressions(
-    path: PathLike, kept: Iterable[Suppression], findings: Iterable[Finding]
-) -> int:
-    """Write the ``kept`` entries, then one for each group of findings. Returns how many in all."""
-    entries = dict.fromkeys(kept)
-    for finding in findings:
-        why = "probably tiles picked by scalars" if finding.likely_tiles else finding.cause
-        first, second = glob.escape(finding.first.kernel), glob.escape(finding.second.kernel)
-        reason = f"not yet reviewed: {why}"
-        entries[Suppression(kind=finding.kind, first=first, second=second, reason=reason)] = None
-    tables = [
-        {k: v for k, v in msgspec.structs.asdict(e).items() if v is not None} for e in entries
-    ]
-    # One table at a time, as the library would put a list of short ones on a line each.
-    parts = [f"version = {VERSION}\n", *(f"[[suppress]]\n{tomli_w.dumps(t)}" for t in tables)]
-    with write_atomically(path) as file:
-        file.write("\n".join(parts).encode())
-    return len(entries)
 
 
 def _entry(fields: object) -> Suppression:

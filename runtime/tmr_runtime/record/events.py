@@ -60,6 +60,8 @@ class Side(msgspec.Struct, forbid_unknown_fields=True):
     site: str | None
     argument: int | None = None
     line: str | None = None
+    callers: tuple[str, ...] = ()
+    scalars: tuple[rows.Number, ...] = ()
 
 
 class Finding(Event, tag="finding"):
@@ -79,6 +81,7 @@ class Finding(Event, tag="finding"):
     basis: str | None = None
     confirmed: bool | None = None
     seen: str | None = None
+    outgrown: str | None = None
 
     def __post_init__(self) -> None:
         self.kind = self.kind.lower()

@@ -150,6 +150,7 @@ class BaseRow(_Strict):
 
 class _Row(_Strict, tag_field="op", kw_only=True):
     site: str | None = None
+    callers: tuple[str, ...] = ()  # the lines that led to its site, the nearest first
 
 
 class Header(_Row, tag="program"):

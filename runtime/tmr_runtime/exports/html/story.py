@@ -116,7 +116,8 @@ class Story:
                 self._link(str(wait.task), number, wait.role)
 
     def _add(self, call: Task | Accessor, task: str | None, lines: list[str], t: int) -> None:
-        texts = self._text(call.kernel), self._text(str(call.site or ""))
+        stack = ", called from ".join([call.site, *call.site.callers]) if call.site else ""
+        texts = self._text(call.kernel), self._text(str(stack))
         self._nodes.append(Node(call.name, task, *texts, list(map(self._text, lines)), t))
 
     def _link(self, task: str, succ: int, why: str) -> None:

@@ -199,7 +199,12 @@ class Binder:
 
 
 def _site(row: rows.CallRow) -> Site | None:
-    return None if row.site is None else Site(row.site)
+    if row.site is None:
+        return None
+    site = Site(row.site)
+    if row.callers:
+        site.callers = tuple(map(Site, row.callers))
+    return site
 
 
 def _region(buffer: Buffer, view: rows.View | rows.GetRow) -> Region:

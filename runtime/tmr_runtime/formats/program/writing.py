@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from tmr_runtime.base.ids import TaskId
+from tmr_runtime.base.sites import Site
 from tmr_runtime.calls.call import OUTPUT, Accessor, Argument, External, Regions, Scope, Task
 from tmr_runtime.record import rows
 from tmr_runtime.regions.region import whole
@@ -21,7 +22,7 @@ def external_row(call: External) -> rows.TensorRow:
 
 
 def scope_row(scope: Scope, name_task: Namer) -> rows.ScopeBeginRow:
-    row = rows.ScopeBeginRow("manual" if scope.manual else "auto", site=scope.site)
+    row = rows.ScopeBeginRow("manual" if scope.manual else "auto", **_place(scope.site))
     if scope.graph and scope.depth == scope.graph.outside.depth + 1:
         row.graph = tuple(_argument(argument, name_task) for argument in scope.graph.boundary)
     return row
@@ -29,13 +30,14 @@ def scope_row(scope: Scope, name_task: Namer) -> rows.ScopeBeginRow:
 
 def task_row(task: Task, name_task: Namer) -> rows.SubmitRow:
     name, args = task.name, tuple([_argument(argument, name_task) for argument in task.args])
+    place = _place(task.site)
     if task.op in ("alloc", "graph"):
-        return (rows.AllocRow if task.op == "alloc" else rows.GraphRow)(name, args, site=task.site)
+        return (rows.AllocRow if task.op == "alloc" else rows.GraphRow)(name, args, **place)
     deps = tuple(map(name_task, task.deps)), tuple(map(name_task, task.wait_deps))
     if task.op == "dummy":
-        return rows.DummyRow(name, args, *deps, site=task.site)
+        return rows.DummyRow(name, args, *deps, **place)
     kernels = rows.Kernels(**{lane: kernel.name for lane, kernel in task.lanes})
-    row = rows.TaskRow(name, args, *deps, kernels=kernels, site=task.site)
+    row = rows.TaskRow(name, args, *deps, kernels=kernels, **place)
     row.scalars, row.block_num = tuple(map(to_json, task.scalars)), task.block_num
     row.sync_start, row.early_resolve = task.sync_start, task.early_resolve
     if test := task.predicate:
@@ -46,12 +48,17 @@ def task_row(task: Task, name_task: Namer) -> rows.SubmitRow:
 
 def accessor_row(call: Accessor, name_task: Namer) -> Any:
     kind = rows.GetRow if call.op == "get" else rows.SetRow
-    row = kind(call.name, call.tensor.buffer.key, call.index, site=call.site, **_view(call.tensor))
+    fields = _place(call.site) | _view(call.tensor)
+    row = kind(call.name, call.tensor.buffer.key, call.index, **fields)
     row.deps = tuple(map(name_task, call.deps))
     row.owner, row.raw = _owner(call.tensor, name_task), call.raw
     if isinstance(row, rows.SetRow):
         row.value = to_json(call.value)
     return row
+
+
+def _place(site: Site | None) -> dict[str, Any]:
+    return {"site": site, "callers": site.callers} if site and site.callers else {"site": site}
 
 
 def _argument(argument: Argument, name_task: Namer) -> rows.ArgumentRow:

@@ -16,10 +16,11 @@ const heading = (finding) => html("span", { class: `kind ${finding.severity}` },
   `${finding.severity}[${finding.kind}]`);
 
 function describeFinding(finding) {
-  const side = ({ action, task, task_id, region, site }) => {
+  const side = ({ action, task, task_id, region, site, callers, scalars }) => {
     const node = finding.nodes.find((n) => n.id === task_id && n.name === task);
     return task && row(action, node ? nodeButton(node) : task, " ", html("code", {}, region),
-      site && html("div", { class: "hint" }, site));
+      site && html("div", { class: "hint" }, [site, ...callers].join(", called from ")),
+      scalars.length > 0 && html("div", { class: "hint" }, `scalars ${scalars.join(", ")}`));
   };
   const isOneSided = JSON.stringify(finding.first) === JSON.stringify(finding.second);
   return [
@@ -34,6 +35,7 @@ function describeFinding(finding) {
       row("why", finding.why),
       row("fix", finding.fix),
       finding.count > 1 && row("count", `${number(finding.count)} like this`),
+      finding.outgrown && row("note", finding.outgrown),
       finding.witness && row("try", html("code", {}, `--schedule ${finding.witness}`))),
   ];
 }
