@@ -76,7 +76,10 @@ def _basis_note(first: Access, second: Access, recording: Recording) -> str | No
 def _cause(first: Access, second: Access, recording: Recording) -> tuple[str, str]:
     config, earlier, later = recording.config, first.call, second.call
     if recording.imported_edges is not None:
-        return "not_recorded", "the file records no chain of edges from the first to the second"
+        why = "the file records no chain of edges from the first to the second"
+        if (one := first.buffer.name) != (other := second.buffer.name):
+            why = f"{one} and {other} share bytes, and {why}"
+        return "not_recorded", why
     if isinstance(later, Accessor) and not config.variant.concurrent:
         return "graph_built_first", "under host_build_graph, every accessor runs before any task"
     if isinstance(later, Accessor) and later.raw:

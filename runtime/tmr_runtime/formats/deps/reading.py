@@ -1,6 +1,7 @@
 """Imports a ``deps.json`` as a recording whose edges are trusted as they stand."""
 
 import graphlib
+from collections.abc import Iterator
 from pathlib import Path
 
 from tmr_runtime.base.config import Config
@@ -24,6 +25,7 @@ from tmr_runtime.tensors.tensor import Tensor, region_within
 
 _KINDS = {kind.value: kind for kind in Kind} | {"unknown": Kind.NO_DEP}
 _SOURCES: dict[str, Source] = {"creator": "creator", "tensormap": "tensormap"}
+_MOST_NAMED = 4
 _MANUAL = Scope((0, 1), ring=0, first_local=0, manual=True, site=None)
 # The file gives a new output no id and no shape, so it stands as a view of nothing.
 _UNRECORDED = Tensor(Buffer("a new output", (0,), as_dtype("uint8"), 0), span(0, 0))
@@ -49,7 +51,7 @@ class _Importer:
         self._names = names
         self._edges = _edges_by_successor(file)
         self._allocations = Allocations(file, self._edges)
-        self._written: dict[str, RegionIndex[None]] = {}
+        self._written: dict[object, RegionIndex[None]] = {}
         self._reads_without_writer = 0
 
     def run(self) -> tuple[Recording, int]:
@@ -69,7 +71,19 @@ class _Importer:
         recording = Recording(Config.profile("device"), has_data=False, finished=True)
         recording.calls += tasks.values()
         recording.imported_edges = edges
+        recording.other_gaps += self._gaps(list(tasks.values()))
         return recording, self._reads_without_writer
+
+    def _gaps(self, tasks: list[Task]) -> Iterator[str]:
+        """What this file in particular cannot tell."""
+        if dummies := [task.name for task in tasks if task.op == "dummy" and task.args]:
+            doubt = "a dummy with arguments may be a recorded graph, whose tasks the file lacks"
+            yield f"the accesses of {_some(dummies)}, as {doubt}"
+        if tensors := self._allocations.undecided():
+            doubt = "their addresses overlap, but a heap may have reused them"
+            yield f"races between {_some(tensors)}, as {doubt}"
+        if any(argument.kind is Kind.NO_DEP for task in tasks for argument in task.args):
+            yield "writes through NO_DEP, which counts as a read"
 
     def _task(self, row: TaskRow, order: int) -> Task:
         lanes = tuple(
@@ -80,7 +94,7 @@ class _Importer:
         args = tuple(self._argument(row, index) for index in range(len(row.args)))
         if lanes:
             self._count_reads(row, args)
-        scope = _MANUAL if row.scope.lower() == "manual" else ROOT
+        scope = _MANUAL if row.is_manual else ROOT
         task_id = TaskId.from_raw(row.task_id)
         return Task("task" if lanes else "dummy", task_id, order, scope, None, lanes, args)
 
@@ -99,15 +113,21 @@ class _Importer:
 
     def _count_reads(self, task: TaskRow, args: tuple[Argument, ...]) -> None:
         for row, argument in zip(task.args, args, strict=True):
-            region = argument.tensor.region
-            if region.is_empty:
+            if argument.tensor.region.is_empty:
                 continue
-            written = self._written.setdefault(argument.tensor.buffer.key, RegionIndex())
+            memory, region = argument.tensor.buffer.place(argument.tensor.region)
+            written = self._written.setdefault(memory, RegionIndex())
             if argument.kind not in (Kind.INPUT, Kind.NO_DEP):
                 written.add(region, None)
             elif not self._allocations.has_creator(row.tensor_id or 0):
                 known = any(overlaps(region, other) for other, _ in written.near(region))
                 self._reads_without_writer += not known
+
+
+def _some(names: list[str]) -> str:
+    shown, rest = names[:_MOST_NAMED], len(names) - _MOST_NAMED
+    *others, last = [*shown, f"{rest:,} more"] if rest > 0 else shown
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _edge(row: EdgeRow, succ: Task) -> Edge:

@@ -23,10 +23,14 @@ class TaskRow(msgspec.Struct, gc=False):
     scope: str = "auto"
     block_num: Annotated[int, msgspec.Meta(le=MAX_BLOCKS)] = 1
 
+    @property
+    def is_manual(self) -> bool:
+        return self.scope.lower() == "manual"
+
 
 class TensorRow(msgspec.Struct, gc=False):
     tensor_id: int
-    buffer_addr: int = 0
+    buffer_addr: int | None = None
     dtype: str = "FLOAT32"
     buffer_numel: int = 0
 
