@@ -200,7 +200,7 @@ def in_a_shell(words):
         ("--help >/dev/full", 2, "tmr: cannot write the output: No space left on device\n"),
         ("--version >/dev/full", 2, "tmr: cannot write the output: No space left on device\n"),
         ("check nope 2>/dev/full", 2, ""),
-        ("list >&-", 0, ""),
+        ("check vector_example <&- >&- 2>&-", 0, ""),
     ],
 )
 def test_a_standard_stream_that_fails(words, status, said):

@@ -92,19 +92,23 @@ def test_workers_share_the_cores_unless_the_user_chose(tmr, mine, monkeypatch, c
     assert os.environ.get("OMP_NUM_THREADS") == chosen
 
 
-@pytest.mark.parametrize("ending", ["ctrl-c", "killed"])
+@pytest.mark.parametrize("ending", ["ctrl-c", "killed", "terminated"])
 def test_no_worker_outlives_the_command(mine, ending):
+    ctrl_c = signal.SIG_IGN if ending == "terminated" else signal.SIG_DFL  # as in a background job
     with subprocess.Popen(
         [sys.executable, "-m", "tmr_orchestrations", "explore", f"{mine}:stuck", "--jobs", "2"],
         stderr=subprocess.PIPE,
         env=os.environ | {"TMPDIR": str(mine.parent)},
         start_new_session=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(signal.SIGINT, ctrl_c),
     ) as process:
         try:
             assert process.stderr.readline() == b"stuck\n"
             if ending == "killed":
                 process.kill()
+            elif ending == "terminated":
+                process.send_signal(signal.SIGINT)
+                process.terminate()
             else:
                 os.killpg(process.pid, signal.SIGINT)  # as a terminal does
             said = process.communicate(timeout=60)[1]  # once all that hold the pipe have ended
@@ -112,5 +116,25 @@ def test_no_worker_outlives_the_command(mine, ending):
             os.killpg(process.pid, signal.SIGKILL)
             raise
     assert not list(mine.parent.glob("tmr-*"))
-    if ending == "ctrl-c":
-        assert (process.returncode, said) == (130, b"tmr: interrupted\n")
+    if status := {"ctrl-c": 130, "terminated": 143}.get(ending):
+        assert (process.returncode, said) == (status, b"tmr: interrupted\n")
+
+
+def test_a_hangup_leaves_nothing_of_an_export(tmr, tmp_path):
+    log, pipe, out = tmp_path / "log", tmp_path / "pipe", tmp_path / "out"
+    tmr("run", "paged_attention", "--case", "ragged", "--log", log)
+    os.mkfifo(pipe)
+    out.mkdir()
+    words = "-m", "tmr_orchestrations", "export", pipe, "--format", "deps", "-o", out / "deps.json"
+    with (
+        subprocess.Popen(
+            [sys.executable, *words],
+            preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
+        ) as process,
+        pipe.open("wb", buffering=0) as unfinished,
+    ):
+        unfinished.write(log.read_bytes()[:-9])  # more than a pipe holds, so the export has begun
+        assert list(out.iterdir())
+        process.send_signal(signal.SIGHUP)
+        assert process.wait(60) == 129
+    assert not list(out.iterdir())

@@ -2,6 +2,7 @@
 
 import attrs
 
+from tmr_runtime.base.lines import as_paragraph
 from tmr_runtime.base.wording import many
 from tmr_runtime.findings.fields import error_fields
 from tmr_runtime.findings.finding import Finding
@@ -31,7 +32,9 @@ class Failure:
         fields = error_fields(self.error)
         text = str(self.error) if fields["code"] else fields["message"]
         runs = many(self.count, "run")
-        return f"failure in {runs}: {text.strip()}\n  replay --schedule {self.schedule}"
+        return (
+            f"failure in {runs}: {as_paragraph(text.strip())}\n  replay --schedule {self.schedule}"
+        )
 
 
 @attrs.frozen

@@ -2,6 +2,7 @@
 
 from tmr_actors.kernels.watchdog import Overdue
 from tmr_runtime.base.errors import KernelError
+from tmr_runtime.base.lines import one_line
 from tmr_runtime.base.sites import raised_at
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Task
@@ -11,7 +12,7 @@ ONLY_THE_BLOCK = "a kernel can await only block.wait, block.barrier, block.push 
 
 def blame(task: Task, unit: int, error: BaseException, time_limit: float) -> KernelError:
     block, lane, _ = task.unit(unit)
-    who = f"{task}, submitted{at(task.site)},"
+    who = one_line(f"{task}, submitted{at(task.site)},")
     part = f" in block {block} on {lane}" if task.units > 1 else ""
     if isinstance(error, Overdue):
         return KernelError(

@@ -1,14 +1,12 @@
 """The ``tmr`` command: options and printing, over the public names of the three packages."""
 
-import os
-import sys
-from pathlib import Path
-
 from tmr_orchestrations.cli.app import app
 from tmr_orchestrations.cli.exits import ending_cleanly
+from tmr_orchestrations.cli.process import STOPPER, reopen_closed_streams
 
 
 def main() -> None:
-    sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115 - it was closed, by >&-
+    reopen_closed_streams()
     with ending_cleanly():
+        STOPPER.install()
         app(prog_name="tmr")

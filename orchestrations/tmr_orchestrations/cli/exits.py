@@ -6,7 +6,9 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn, TextIO
 
-_INTERRUPTED, _BROKEN_PIPE = 130, 141  # as a shell reports those signals
+from tmr_orchestrations.cli.process import STOPPER
+
+_SIGNALLED, _BROKEN_PIPE = 128, 141  # as a shell reports signals
 
 
 def finish(json: bool, command: Callable[[Any], Any]) -> NoReturn:
@@ -17,7 +19,7 @@ def finish(json: bool, command: Callable[[Any], Any]) -> NoReturn:
 
 @contextlib.contextmanager
 def ending_cleanly() -> Iterator[None]:
-    """Ctrl-C, and a failure of standard output itself, get a line and a status."""
+    """A signal to stop, and a failure of standard output itself, get a line and a status."""
     try:
         try:
             yield
@@ -28,7 +30,7 @@ def ending_cleanly() -> Iterator[None]:
             raise
     except KeyboardInterrupt:
         _complain("interrupted")
-        sys.exit(_INTERRUPTED)
+        sys.exit(_SIGNALLED + STOPPER.heard)
     except OSError as error:
         _abandon(sys.stdout)
         if isinstance(error, BrokenPipeError):

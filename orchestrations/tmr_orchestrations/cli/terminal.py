@@ -17,7 +17,7 @@ from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
-_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _STYLES = {
     r"(?m)^(error\b[^:]*|failure in [^:]*|wrong result)": "bold red",
     r"(?m)^warning\b[^:]*": "bold yellow",
@@ -61,7 +61,7 @@ def table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:
         numeric = any(isinstance(row[column], int) for row in rows)
         grid.add_column(header, justify="right" if numeric else "left", overflow="fold")
     for row in rows:
-        grid.add_row(*(Text(f"{c:,}" if isinstance(c, int) else as_text(str(c))) for c in row))
+        grid.add_row(*(Text(_cell(value)) for value in row))
     return grid
 
 
@@ -94,6 +94,10 @@ def progress(what: str, total: int | None = None) -> Iterator[dict[str, Any]]:
     finally:
         if bar.live.is_started:
             bar.stop()
+
+
+def _cell(value: object) -> str:
+    return f"{value:,}" if isinstance(value, int) else as_text(str(value)).replace("\n", "\\n")
 
 
 def _styled(paragraph: str) -> Text:

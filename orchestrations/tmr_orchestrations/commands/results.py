@@ -6,6 +6,7 @@ import attrs
 
 from tmr_actors.programs.protocol import Program
 from tmr_runtime.base.errors import KernelError, RunError
+from tmr_runtime.base.lines import as_paragraph, one_line
 from tmr_runtime.base.sites import raised_at
 from tmr_runtime.base.wording import many
 from tmr_runtime.findings.fields import error_fields, finding_fields
@@ -46,7 +47,8 @@ def ending(program: Program, result: Result) -> str:
     """How one run ended, with the cause and the replay if it failed."""
     lines = [f"this program did not allow the hold: {hold}" for hold in result.unkept_holds]
     if failure := result.error or result.mismatch:
-        lines.append(f"{'error' if result.error else 'wrong result'}: {explain(failure)}")
+        kind = "error" if result.error else "wrong result"
+        lines.append(as_paragraph(f"{kind}: {explain(failure)}"))
         if result.schedule != "live" and not result.recording.incomplete:
             lines.append(f"  replay --schedule {result.schedule}")
     return "\n".join([*lines, status(program, result)])
@@ -67,7 +69,7 @@ def status(program: Program, result: Result) -> str:
     line = f"{verdict}: {program.title}, {size}, profile {profile}"
     if recording.assumptions and not result.report:  # whose verdict would say so
         line += f", assuming {' and '.join(recording.assumptions)}"
-    return line
+    return one_line(line)
 
 
 def explain(error: Exception) -> str:

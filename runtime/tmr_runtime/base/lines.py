@@ -15,3 +15,8 @@ def one_line(text: str) -> str:
 def join_lines(lines: Iterable[str], indent: str = "") -> str:
     """Each item makes exactly one line. All but the first are indented."""
     return f"\n{indent}".join(map(one_line, lines))
+
+
+def as_paragraph(text: str) -> str:
+    """Text that may rightly have several lines, such as an exception's. Later ones are indented."""
+    return join_lines((line.removeprefix("  ") for line in text.split("\n")), "  ")

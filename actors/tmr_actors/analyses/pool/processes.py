@@ -3,6 +3,7 @@
 They are spawned, because a fork can hang in the thread pools that a scenario's libraries have used.
 """
 
+import _thread
 import contextlib
 import multiprocessing
 import os
@@ -33,7 +34,8 @@ def processes(jobs: int, program: Program) -> Iterator[Executor | None]:
         return
     context, others = multiprocessing.get_context("spawn"), multiprocessing.active_children()
     # As an argument, a large parcel would keep each process from starting until the last had it.
-    parcels = context.SimpleQueue()
+    with _deferring_ctrl_c():  # this starts the process that tracks the queues' semaphores
+        parcels = context.SimpleQueue()
     pool = PreloadedPool(jobs, context, _start_process, (parcels,))
     try:
         _send(parcels, program, jobs)
@@ -76,18 +78,18 @@ def _sharing_cores(jobs: int) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _deferring_ctrl_c() -> Iterator[None]:
-    """Processes that start inside never get Ctrl-C: we stop them. We get it after the block."""
+    """Processes that start inside never get Ctrl-C or a hangup. We get them after the block."""
     heard = []
     with contextlib.ExitStack() as undo:
         if threading.current_thread() is threading.main_thread():  # no other may set a handler
             handler = signal.signal(signal.SIGINT, lambda *_: heard.append(True))
             undo.callback(signal.signal, signal.SIGINT, handler)
         if sys.platform != "win32":
-            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-            undo.callback(signal.pthread_sigmask, signal.SIG_UNBLOCK, [signal.SIGINT])
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGHUP])
+            undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
         yield
     if heard:
-        signal.raise_signal(signal.SIGINT)
+        _thread.interrupt_main()  # the signal itself may still be blocked
 
 
 def _start_process(parcels: Any) -> None:

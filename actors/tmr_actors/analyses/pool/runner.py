@@ -73,8 +73,11 @@ class Runner:
                     in_flight.popleft()
                     in_flight += itertools.islice(submissions, 1)
             finally:
-                for _, future in in_flight:
-                    future.cancel()
+                # Our own pool cancels them as it ends. Python 3.11 prints a traceback if a process
+                # dies while the pool still holds a future that someone else has cancelled.
+                if not isinstance(executor, PreloadedPool):
+                    for _, future in in_flight:
+                        future.cancel()
 
     async def _collect(self, batch: Batch, future: Future[list[Trial]]) -> list[Trial]:
         try:
