@@ -26,8 +26,10 @@ LANE_SETS = [
 ]
 
 
-def random_rows(seed, *, kinds, manual=False, accessors=False, blocks=False, hybrid=False):
-    """A program that the rules accept. Outputs are used only while their scope is open."""
+def random_rows(
+    seed, *, kinds, manual=False, accessors=False, blocks=False, hybrid=False, careless=False
+):
+    """A program that the rules accept. Only a ``careless`` one misuses its outputs."""
     pick = random.Random(seed)
     rows = [{"op": "tensor", "name": n, "shape": SHAPE, "dtype": "int32"} for n in EXTERNALS]
     scopes = [{"manual": False, "tensors": list(EXTERNALS), "tasks": []}]
@@ -64,6 +66,8 @@ def random_rows(seed, *, kinds, manual=False, accessors=False, blocks=False, hyb
             row["args"].append(output)
             if pick.random() < 0.3:
                 row = {"op": "alloc", "name": name, "args": [output | {"initial_value": 7}]}
+            if careless:
+                row = _spoilt(row, pick, scope["tensors"])
             scope["tensors"].append(f"{name}.0")
         tasks.append(name)
         scope["tasks"].append(name)
@@ -76,7 +80,9 @@ def random_rows(seed, *, kinds, manual=False, accessors=False, blocks=False, hyb
             scopes.append({"manual": is_manual, "tensors": [], "tasks": []})
             rows.append({"op": "scope_begin", "mode": "manual" if is_manual else "auto"})
         elif roll < 0.38 and len(scopes) > 1:
-            scopes.pop()
+            closed = scopes.pop()
+            if careless:
+                scopes[-1]["tensors"] += [name for name in closed["tensors"] if pick.random() < 0.3]
             rows.append({"op": "scope_end"})
         elif roll < 0.48 and accessors:
             tensor, fields = view()
@@ -85,6 +91,17 @@ def random_rows(seed, *, kinds, manual=False, accessors=False, blocks=False, hyb
         else:
             rows.append(submit(f"t{number}"))
     return rows + [{"op": "scope_end"}] * (len(scopes) - 1)
+
+
+def _spoilt(row, pick, tensors):
+    """Give a row that has a new output a second one, and leave out any initial value."""
+    args = [{key: a[key] for key in a if key != "initial_value"} for a in row["args"]]
+    if pick.random() < 0.4:
+        tensors.append(f"{row['name']}.1")
+        args.append(arg("output", tensors[-1], shape=SHAPE, dtype="int32"))
+    if "predicate" in row:
+        row["predicate"] |= {"tensor": pick.choice(tensors[:-1] or "Z"), "passed": False}
+    return row | {"args": args}
 
 
 def arrays():

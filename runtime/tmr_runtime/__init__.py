@@ -21,6 +21,7 @@ from tmr_runtime.edges.dependencies import Edge
 from tmr_runtime.exports.export import Exported, export
 from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.findings.report import FindingWarning
+from tmr_runtime.findings.roots import RootCause
 from tmr_runtime.record.stats import RingStats, Stats, TensorMapStats
 from tmr_runtime.rings.sizing import Sizes
 from tmr_runtime.tensors.tensor import Tensor, TensorCreateInfo
@@ -29,7 +30,8 @@ from tmr_runtime.tensors.tensor import Tensor, TensorCreateInfo
 __all__ = ["Arg", "Config", "ScopeMode", "TaskId", "Tensor", "TensorCreateInfo"]
 __all__ += ["Block", "MixedKernels", "kernel"]
 # What a run gives back or raises.
-__all__ += ["Edge", "Finding", "RingStats", "Side", "Sizes", "Stats", "TensorMapStats"]
+__all__ += ["Edge", "Finding", "RingStats", "RootCause", "Side", "Sizes", "Stats"]
+__all__ += ["TensorMapStats"]
 __all__ += ["ErrorCode", "FatalError", "FindingWarning", "FormatError", "KernelError"]
 __all__ += ["BuildError", "CrashError", "IncompleteError"]
 # To convert a log.

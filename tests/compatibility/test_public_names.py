@@ -15,7 +15,7 @@ NAMES = {
     tmr_runtime: "Arg Block Config ErrorCode FatalError Finding FindingWarning FormatError "
     "KernelError MixedKernels ScopeMode TaskId Tensor TensorCreateInfo export kernel "
     "Edge Exported RingStats Side Sizes Stats TensorMapStats "
-    "BuildError CrashError IncompleteError",
+    "BuildError CrashError IncompleteError RootCause",
     tmr_actors: "Exploration HostOrchestrator Orchestrator Result emulate explore run run_explore "
     "Failure Outcome Submitted CppOrchestration",
     tmr_orchestrations: "Scenario "
@@ -62,6 +62,7 @@ SHARED_FLAGS = (
 )
 RUN = "ok profile tasks verified mismatch error findings schedule unkept_holds stats"
 CHECK = f"{RUN} silenced unused_suppressions verdict not_checked failures assumptions tasks_checked"
+CHECK += " root_causes"
 COMMANDS = {
     "run": ("", RUN),
     "check": ("all write-suppressions", CHECK),

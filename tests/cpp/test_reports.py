@@ -10,8 +10,8 @@ from tmr_orchestrations import check
 SOURCE = SAMPLES / "reports.cpp"
 
 
-def finding_of(folder, case):
-    (finding,) = check(sample(folder, "reports.cpp", case), assume={"y": 0}).findings
+def finding_of(folder, case, **options):
+    (finding,) = check(sample(folder, "reports.cpp", case), assume={"y": 0}, **options).findings
     return finding
 
 
@@ -26,14 +26,17 @@ def test_a_race_between_tasks(tmp_path):
 def test_a_race_with_an_accessor(tmp_path):
     site = line_of(SOURCE, "accessor")
     fix = f"pass produced.task_id() (r1t0) in the accessor's deps and dep_count at {site}"
-    assert finding_of(tmp_path, "accessor").fix == fix
+    assert finding_of(tmp_path, "accessor", profile="default").fix == fix
+    on_the_device = finding_of(tmp_path, "accessor").fix
+    assert f"at {site}, call rt_submit_dummy_task with produced.task_id() (r1t0)" in on_the_device
 
 
 @pytest.mark.usefixtures("each_compiler")
 def test_a_read_of_what_nothing_wrote(tmp_path):
     finding = finding_of(tmp_path, "unwritten")
     assert (finding.tensor, finding.first.site) == ("second", line_of(SOURCE, "alloc"))
-    assert finding.fix.startswith("call set_initial_value on the create-info of second")
+    assert "submit a kernel that clears second" in finding.fix
+    assert finding.fix.endswith("call set_initial_value on the create-info of second")
 
 
 def test_an_output_with_no_variable_is_named_after_its_create_info(tmp_path):

@@ -12,10 +12,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.fixing import applied
 from tests.programs import WILD, random_rows
 from tests.support import accessor, alloc, analyse, arg, flatten, manual, new, scope, task, tensor
 from tmr_runtime.checks import graph, ordering, races
 from tmr_runtime.checks.ordering import Ordering
+from tmr_runtime.checks.roots import edges
 from tmr_runtime.findings.rules import RULES
 
 X = tensor("x")
@@ -59,8 +61,8 @@ def all_races(rows, edges):
 def test_sound_and_complete_on_random_programs(seed, profile, page):
     rows = random_rows(seed, hybrid=profile == "manual-v0", **WILD | {"accessors": False})
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ordering, "PAGE", page)
-        patch.setattr(races, "PAGE", page)
+        for module in (ordering, races, edges):
+            patch.setattr(module, "PAGE", page)
         patch.setattr(graph, "JOIN_AT", 2 if page == 4 else 16)
         checked = analyse(rows, profile=profile)
     expected = all_races(rows, checked.edges)
@@ -114,25 +116,6 @@ CAUSES = {
 }
 
 
-def apply_fix(rows, finding):
-    """Do what the printed fix says."""
-    first, fixed = finding.first.name, []
-    for row in rows:
-        if row.get("name") != finding.second.name:
-            pass
-        elif finding.fix.startswith((f"add_dep({first})", f"pass {first} in deps=")):
-            row = row | {"deps": [*row.get("deps", []), first]}
-        elif finding.fix.startswith(f"call get_tensor_data with deps=[{first}] before"):
-            fixed.append(accessor("get", f"fix{len(rows)}", "spare", deps=[first]))
-        else:
-            assert "with add_inout" in finding.fix
-            args = list(row["args"])
-            args[finding.second.argument] = args[finding.second.argument] | {"kind": "inout"}
-            row = row | {"args": args}
-        fixed.append(row)
-    return fixed
-
-
 @pytest.mark.parametrize("name", CAUSES)
 def test_each_cause_and_its_fix(name):
     profile, rows = CAUSES[name]
@@ -143,19 +126,8 @@ def test_each_cause_and_its_fix(name):
         "A",
         "B",
     )
-    fixed = analyse(apply_fix(rows, finding), profile=profile)
+    fixed = analyse(applied(rows, finding.fix), profile=profile)
     assert (fixed.code, fixed.races) == (None, set())
-
-
-@given(st.integers(), st.sampled_from(["default", "device", "manual-v0"]))
-def test_every_fix_removes_its_race(seed, profile):
-    rows = [tensor("spare"), *random_rows(seed, hybrid=profile == "manual-v0", **WILD)]
-    for finding in [
-        f for f in analyse(rows, profile=profile).findings if f.kind in ("raw", "war", "waw")
-    ][:4]:
-        fixed = analyse(apply_fix(rows, finding), profile=profile)
-        assert fixed.code is None
-        assert (finding.first.name, finding.second.name) not in fixed.races
 
 
 def test_kinds_are_named_by_submit_order():

@@ -6,10 +6,11 @@ import attrs
 from rich.table import Table
 
 from tmr_orchestrations import CheckResult, ExploreResult, SizeResult
-from tmr_orchestrations.cli.terminal import table
+from tmr_orchestrations.cli.terminal import one_line, table
 from tmr_runtime import Sizes, Stats
 
 _MOST_LISTED = 8
+_ROWS, _FIXES = 5, 2  # in the summary of a longer report
 _PER_RING = ("task_window", "heap", "dep_pool")
 
 
@@ -41,18 +42,21 @@ def statistics(stats: Stats) -> list[Table]:
 
 
 def findings(result: CheckResult, show_all: bool) -> list[str | Table]:
-    """Each finding in full, or when there are many, a summary that fits one screen."""
-    found = result.findings
-    if show_all or len(found) <= _MOST_LISTED:
-        return [*map(str, found), _tiles_note(result), result.summary]
+    """Each root cause in full, or when there are many, a summary that fits one screen."""
+    found, causes = result.findings, result.root_causes
+    if show_all or len(causes) <= _MOST_LISTED:
+        return [*map(str, found if show_all else causes), _tiles_note(result), result.summary]
     totals = collections.Counter[str]()
     for finding in found:
         totals[finding.kind] += finding.count
-    rows = [(f.kind, f.first.kernel, f.second.kernel, f.tensor, f.count) for f in found]
+    leads = [cause.findings[0] for cause in causes[:_ROWS]]
+    rows = [(f.kind, f.first.kernel, f.second.kernel, f.tensor, f.count) for f in leads]
+    fixes = [f"fix {n}: {one_line(cause.fix)}" for n, cause in enumerate(causes[:_FIXES], 1)]
     return [
-        table(["likeliest first", "first", "second", "tensor", "count"], rows[:_MOST_LISTED]),
-        f"and {len(found) - _MOST_LISTED:,} more groups; --all explains each in full\n"
+        table(["likeliest first", "first", "second", "tensor", "count"], rows),
+        f"and {len(found) - _ROWS:,} more groups; --all explains each in full\n"
         f"in all: {', '.join(f'{count:,} {kind}' for kind, count in totals.items())}",
+        "\n".join(fixes),
         _tiles_note(result) or "--write-suppressions FILE starts a file that silences groups",
         result.summary,
     ]

@@ -54,6 +54,10 @@ def as_text(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def one_line(text: str) -> str:
+    return as_text(text).replace("\n", "\\n")
+
+
 def table(headers: Sequence[str], rows: Sequence[Sequence[object]]) -> Table:
     """Numbers get separators and go to the right."""
     grid = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, show_header=any(headers))
@@ -97,7 +101,7 @@ def progress(what: str, total: int | None = None) -> Iterator[dict[str, Any]]:
 
 
 def _cell(value: object) -> str:
-    return f"{value:,}" if isinstance(value, int) else as_text(str(value)).replace("\n", "\\n")
+    return f"{value:,}" if isinstance(value, int) else one_line(str(value))
 
 
 def _styled(paragraph: str) -> Text:

@@ -23,6 +23,7 @@ from tmr_runtime.calls.call import Task
 from tmr_runtime.checks import checker
 from tmr_runtime.findings.finding import Finding
 from tmr_runtime.findings.report import Report
+from tmr_runtime.findings.roots import RootCause, root_causes
 from tmr_runtime.findings.starter import starting_entries
 from tmr_runtime.formats import suppressions
 from tmr_runtime.formats.deps.reading import read_deps
@@ -34,6 +35,7 @@ class CheckResult(RunResult):
     """What ``check`` returns. It prints as every finding in full, and then the verdict."""
 
     findings: list[Finding]
+    root_causes: list[RootCause] = attrs.field(init=False)  # the same findings, by their fix
     silenced: list[Finding]
     unused_suppressions: list[str]
     verdict: str
@@ -41,6 +43,10 @@ class CheckResult(RunResult):
     tasks_checked: dict[str, int]  # how many as ``observed``, and how many as ``declared``
     failures: list[Failure] = attrs.Factory(list)
     reads_without_writer: int | None = None  # only for a deps.json
+
+    @root_causes.default
+    def _root_causes(self) -> list[RootCause]:
+        return root_causes(self.findings)
 
     def __str__(self) -> str:
         return "\n\n".join([*map(str, self.findings), self.summary])

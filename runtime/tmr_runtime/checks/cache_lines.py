@@ -9,7 +9,7 @@ import functools
 
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Task
-from tmr_runtime.checks.causes import ordering_fix
+from tmr_runtime.checks.fixes.ordering import ordering_fix
 from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.ordering import Ordering
 from tmr_runtime.checks.protocol import Check
@@ -67,7 +67,7 @@ class CacheLineCheck(Check):
         fix = f"give each its own line of {name}, of {per_line} elements"
         fix += f", or store with a tile instruction{at(second.line)}"
         if first.call is not second.call and isinstance(first.call, Task):
-            fix += f", or {ordering_fix(first.call, second.call, self.recording.config)}"
+            fix += f", or {ordering_fix([first.call], second.call, self.recording.config)}"
         both = f"{first.who_exactly} and {second.who_exactly}"
         return Finding(
             kind="cache_line_conflict",

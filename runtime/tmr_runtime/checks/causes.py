@@ -2,13 +2,12 @@
 
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.sites import CppSite
-from tmr_runtime.base.wording import at
+from tmr_runtime.base.wording import at_stack
 from tmr_runtime.calls.call import Accessor, Kind, Task
-from tmr_runtime.calls.scopes import may_depend
-from tmr_runtime.checks.strays import declaring_fix
+from tmr_runtime.checks.fixes.ordering import ordering_fix
+from tmr_runtime.checks.strays import declaring_fix, declaring_root
 from tmr_runtime.edges.dependencies import hybrid_skips_lookup
-from tmr_runtime.findings import spelling
-from tmr_runtime.findings.finding import Finding, Side
+from tmr_runtime.findings.finding import Finding, Role, Root, Side
 from tmr_runtime.findings.rules import RULES, Severity
 from tmr_runtime.record.accesses import Access, Mode
 from tmr_runtime.record.recording import Recording
@@ -44,24 +43,12 @@ def race_finding(kind: str, first: Access, second: Access, recording: Recording)
         second=Side.of(second),
         cause=cause,
         why=why,
-        fix=_fix(cause, first, second, recording),
+        fix=(fix := _fix(cause, first, second, recording, kind == "needs_reader_tracking")),
         basis="observed" if first.is_exact and second.is_exact else "declared",
         basis_note=_basis_note(first, second, recording),
+        root=_root(cause, first if first.is_stray else second, fix),
         witnesses=() if cause in _NO_WITNESS else witnesses(earlier, first.mode, second),
     )
-
-
-def ordering_fix(earlier: Task, later: Task | Accessor, config: Config) -> str:
-    """How to make ``later`` wait for ``earlier``, in a way that these rules accept."""
-    if isinstance(later, Accessor):
-        if not config.variant.concurrent:
-            return f"move the {later.kernel}{at(later.site)} into a kernel, or out of the run"
-        return spelling.declare_dep(earlier, later)
-    if may_depend(later, earlier.id, config):
-        return spelling.add_dep(earlier, later)
-    if not config.variant.concurrent:
-        return f"put both in one manual scope, and add_dep({earlier.name}) to {later}"
-    return spelling.wait_first(earlier, later)
 
 
 def _basis_note(first: Access, second: Access, recording: Recording) -> str | None:
@@ -140,26 +127,33 @@ def _missed_lookup(first: Access, second: Access, config: Config) -> tuple[str, 
     return "write_only", why
 
 
-def _fix(cause: str, first: Access, second: Access, recording: Recording) -> str:
+def _root(cause: str, stray: Access, fix: str) -> Root | None:
+    """A race that only an undeclared access causes is a consequence of that finding."""
+    if cause == "undeclared" and fix == declaring_fix(stray):
+        return declaring_root(stray)._replace(role=Role.CONSEQUENCE)
+    return None
+
+
+def _fix(cause: str, first: Access, second: Access, recording: Recording, for_device: bool) -> str:
     earlier, later, name = first.call, second.call, second.buffer.name
     assert isinstance(earlier, Task)
+    edge = ordering_fix([earlier], later, recording.config, for_device)
     if cause == "write_only":
-        return f"pass {name} to {later}{at(later.site)} with add_inout, not add_output"
+        return f"pass {name} to {later}{at_stack(later.site)} with add_inout, not add_output"
     if cause == "undeclared":
         fix = declaring_fix(first if first.is_stray else second)
         is_found = _missed_lookup(first, second, recording.config)[0] != "manual_scope"
         is_found &= first.mode is not Mode.READ or recording.config.track_readers
-        return fix if is_found else f"{fix}, and {ordering_fix(earlier, later, recording.config)}"
+        return fix if is_found else f"{fix}, and {edge}"
     if cause == "raw_pointer":
-        assert isinstance(later, Accessor)
-        fix = f"use {later.op}_tensor_data in place of the pointer{at(later.site)}"
+        fix = f"use {later.op}_tensor_data in place of the pointer{at_stack(later.site)}"
         # That last cause stands for "nothing kept the first side out of the TensorMap".
         is_found = _missed_lookup(first, second, recording.config)[0] == "write_only"
-        return fix if is_found else f"{fix}, and {spelling.declare_dep(earlier, later)}"
+        return fix if is_found else f"{fix}, and {edge}"
     if earlier.scope.graph is not later.scope.graph and isinstance(later, Task):
         both = " and ".join(str(call.scope.graph or call) for call in (earlier, later))
         return f"pass {name} with add_inout to both {both}, outside any manual scope"
-    return ordering_fix(earlier, later, recording.config)
+    return edge
 
 
 def witnesses(earlier: Task, mode: Mode, second: Access) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from tmr_runtime.checks.lifetimes import LifetimeCheck
 from tmr_runtime.checks.poison import PoisonCheck
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.checks.races import RaceCheck
+from tmr_runtime.checks.roots.blaming import blame_roots
 from tmr_runtime.checks.seals import SealCheck
 from tmr_runtime.checks.strays import StrayCheck
 from tmr_runtime.checks.unit_order import UnitOrderCheck
@@ -43,7 +44,12 @@ def check(recording: Recording, suppressions: Sequence[Suppression] = ()) -> Rep
             visit(node, call, accesses)
     for each in checks:
         each.finish()
-    report = Report(groups, recording)
     if not recording.has_data:
-        report.amend(likely_tiles(report.findings, report.silenced))
-    return report
+        for finding in likely_tiles(
+            groups.findings(silenced=False), groups.findings(silenced=True)
+        ):
+            groups.put(finding)
+    races = next(each for each in checks if isinstance(each, RaceCheck))
+    lifetimes = next(each for each in checks if isinstance(each, LifetimeCheck))
+    blame_roots(graph, groups, races.pairs, lifetimes.unpinned)
+    return Report(groups, recording)

@@ -1,6 +1,7 @@
 """Warns, under the ``device`` profile, of accessors that declare dependencies."""
 
 from tmr_runtime.calls.call import Accessor, Task
+from tmr_runtime.checks.fixes.ordering import dummy_fix
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.findings import spelling
 from tmr_runtime.findings.finding import Finding, Side
@@ -11,10 +12,20 @@ class DeclaredDepsCheck(Check):
     def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
         config = self.recording.config
         if call.deps and isinstance(call, Accessor) and config.profile_name == "device":
-            self.groups.add(_finding(accesses[0]))
+            self.groups.add(_finding(accesses[0], dummy_fix(self._awaited(node, call), call)))
+
+    def _awaited(self, node: int, call: Accessor) -> list[Task]:
+        """Its dependencies, and the consumers of those that a set waits for too."""
+        graph = self.graph
+        declared = dict.fromkeys(graph.node[dep] for dep in call.deps)
+        consumers = [
+            pred for pred in graph.preds[node] if declared.keys() & graph.pins.get(pred, ())
+        ]
+        tasks = map(graph.call, declared | dict.fromkeys(consumers * (call.op == "set")))
+        return [task for task in tasks if isinstance(task, Task)]
 
 
-def _finding(access: Access) -> Finding:
+def _finding(access: Access, dummy: str) -> Finding:
     deps = spelling.deps_parameter(access.call)
     return Finding(
         kind="needs_declared_deps",
@@ -24,6 +35,5 @@ def _finding(access: Access) -> Finding:
         second=Side.of(access),
         cause="declared_deps",
         why="on the device an accessor waits only for what the TensorMap shows it",
-        fix="in an auto scope, submit a dummy task with these dependencies and "
-        f"{access.buffer.name} as INOUT, then drop {deps}",
+        fix=f"{dummy}; then drop the accessor's {deps}",
     )

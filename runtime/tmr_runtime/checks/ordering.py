@@ -31,7 +31,12 @@ class Ordering:
 
     def is_before(self, earlier: int, later: int) -> bool:
         page, bit = divmod(earlier, PAGE)
-        return not self.unordered(later, page, 1 << bit)
+        return earlier < later and not self.unordered(later, page, 1 << bit)
+
+    def forget(self, node: int) -> None:
+        """Call this after adding to its predecessors. No later node may have been asked about."""
+        for known in self._known.values():
+            known.pop(node, None)
 
     def _ancestors(self, target: int, page: int) -> int:
         if self._size > self._limit:

@@ -1,18 +1,20 @@
 """Finds poison that outlived the task which was to overwrite it, and then showed in a result."""
 
 import functools
+from collections.abc import Callable
 
 from tmr_runtime.base.wording import at_stack
 from tmr_runtime.calls.call import Accessor, Task
+from tmr_runtime.checks.fixes.clearing import clearing_fix
 from tmr_runtime.checks.lifetimes import creator_side
 from tmr_runtime.checks.ordering import Ordering
 from tmr_runtime.checks.protocol import Check
-from tmr_runtime.checks.remedies import clearing_fix
-from tmr_runtime.findings.finding import Finding, Origin, Side, origin_of
+from tmr_runtime.findings.finding import Finding, Origin, Root, Side, line_of, origin_of
 from tmr_runtime.findings.rules import LIFETIMES
 from tmr_runtime.record.accesses import READ, Access
 from tmr_runtime.record.poison import PoisonRead
 from tmr_runtime.regions.overlap import overlaps
+from tmr_runtime.tensors.buffer import Buffer
 
 
 class PoisonCheck(Check):
@@ -29,6 +31,10 @@ class PoisonCheck(Check):
         return {call: node for node, call in self.graph.steps()}
 
     @functools.cached_property
+    def _clearing_fix(self) -> Callable[[Buffer], str]:
+        return functools.cache(functools.partial(clearing_fix, self.graph))
+
+    @functools.cached_property
     def _ordering(self) -> Ordering:
         return Ordering(self.graph.preds)
 
@@ -43,16 +49,17 @@ class PoisonCheck(Check):
         while not self._has_other_cause(node, read):
             earlier = [(n, write) for n, write in self._rivals(read) if n < node]
             if not earlier:
-                return self.groups.add(self._finding(None, read))
+                self.groups.add(self._finding(None, read))
+                return
             writer_node, write = earlier[-1]
             met = self.recording.poison_reads.get(write.call, ())
             sources = [_access(write.call, each) for each in met]
             # A kernel that fills only part of an INOUT meets the rest, but does not pass that on.
             sources = [source for source in sources if source.buffer is not read.buffer]
             if not sources:
-                return self.groups.add(self._finding(write, read))
+                self.groups.add(self._finding(write, read))
+                return
             node, read = writer_node, sources[0]
-        return None
 
     def _rivals(self, read: Access) -> list[tuple[int, Access]]:
         accesses = self.graph.output_accesses.get(read.buffer, ())
@@ -72,14 +79,13 @@ class PoisonCheck(Check):
         creator, name = self.graph.task(read.buffer.owner), read.buffer.name
         summary = f"{read.who} reads {read.what}, which nothing has written"
         why = f"{name} starts as poison, and that has reached the results"
-        fix = clearing_fix(self.graph, read.buffer)
+        fix = self._clearing_fix(read.buffer)
         if write:
             summary = f"{read.who} reads {read.what}, which {write.who} leaves unwritten"
             why = f"{write.call.name} declares a write of {write.what}, but poison outlives it"
-            fix = (
-                f"have {write.who}{at_stack(write.call.site)} write all of it, on every block and "
-                f"lane that its kernel expects; or, if it adds to {name} or leaves gaps, {fix}"
-            )
+            whole = f"have {write.who}{at_stack(write.call.site)} write all of it"
+            whole += ", and launch it on every block and lane that its kernel expects"
+            fix = whole if self.recording.ran(creator) else f"{whole}; or, if it only adds, {fix}"
         return Finding(
             kind="uninitialized_read",
             summary=summary,
@@ -89,6 +95,7 @@ class PoisonCheck(Check):
             cause="left_unwritten" if write else "never_written",
             why=why,
             fix=fix,
+            root=Root(("poison", line_of(write.call if write else creator)), fix),
         )
 
 

@@ -11,6 +11,7 @@ from tmr_runtime.checks.causes import race_finding, race_severity
 from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.ordering import PAGE, Ordering
 from tmr_runtime.checks.protocol import Check
+from tmr_runtime.checks.roots.edges import RacingPairs
 from tmr_runtime.checks.waits.explaining import explained
 from tmr_runtime.checks.waits.order import HandoverOrder, Span, are_ordered
 from tmr_runtime.findings.finding import Finding, GroupKey, Origin, origin_of
@@ -40,6 +41,7 @@ class RaceCheck(Check):
         differs = graph.untracked_preds != graph.preds and self.recording.imported_edges is None
         self._untracked = Ordering(graph.untracked_preds) if differs else None
         self._histories: dict[object, History] = {}
+        self.pairs = RacingPairs()
         self._has_signals = bool(self.recording.cells)
         self._counted: dict[tuple[GroupKey, int], int] = {}  # the first sides of the present node
 
@@ -128,6 +130,8 @@ class RaceCheck(Check):
         key = self.groups.key(kind, origin, origin_of(second.call), second.argument, severity)
         counted = self._counted.get((key, page), 0)
         self._counted[key, page] = counted | members
+        if members & ~counted:
+            self.pairs.add(key, node, page, members & ~counted)
         nearest = page * PAGE + members.bit_length() - 1
         example = functools.partial(self._example, kind, (nearest, node), mode, place, second)
         self.groups.add_many(

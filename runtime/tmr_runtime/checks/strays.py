@@ -2,10 +2,10 @@
 
 import functools
 
-from tmr_runtime.base.wording import at, many
+from tmr_runtime.base.wording import at, at_stack, many
 from tmr_runtime.calls.call import INPUT, Accessor, Task
 from tmr_runtime.checks.protocol import Check
-from tmr_runtime.findings.finding import Finding, Side, origin_of
+from tmr_runtime.findings.finding import Finding, Root, Side, line_of, origin_of
 from tmr_runtime.findings.rules import RULES
 from tmr_runtime.record.accesses import READ, Access
 from tmr_runtime.record.observations import Overrun
@@ -35,11 +35,19 @@ def declaring_fix(stray: Access) -> str:
     """How to declare an access that the task's arguments do not allow."""
     task, tag = stray.call, "add_input" if stray.mode is READ else "add_inout"
     if _is_inside_input(stray):
-        return f"pass {stray.buffer.name} to {task}{at(task.site)} with add_inout, not add_input"
+        return (
+            f"pass {stray.buffer.name} to {task}{at_stack(task.site)} with add_inout, not add_input"
+        )
     if stray.argument is None:
-        return f"pass a view that holds {stray.what} to {task}{at(task.site)}, with {tag}"
+        return f"pass a view that holds {stray.what} to {task}{at_stack(task.site)}, with {tag}"
     retag = f", and pass it with {tag}" if stray.kind is INPUT and stray.mode is not READ else ""
-    return f"widen the view {stray.tensor}{at(task.site)} to hold {stray.what}{retag}"
+    return f"widen the view {stray.tensor}{at_stack(task.site)} to hold {stray.what}{retag}"
+
+
+def declaring_root(stray: Access) -> Root:
+    fix = declaring_fix(stray)
+    # A wider view depends on the example's region, while a tag is the same for all of the line.
+    return Root((line_of(stray.call), stray.argument) if _is_inside_input(stray) else fix, fix)
 
 
 def _is_inside_input(stray: Access) -> bool:
@@ -64,6 +72,7 @@ def _undeclared(stray: Access) -> Finding:
         cause=cause,
         why=f"edges come only from arguments, so nothing orders this {stray.verb} by itself",
         fix=declaring_fix(stray) + (", unless the values are never used" * (stray.mode is READ)),
+        root=declaring_root(stray),
     )
 
 

@@ -1,12 +1,15 @@
 """Finds reads of a runtime output that nothing earlier has written."""
 
+import functools
+
 from tmr_runtime.calls.call import Accessor, Kind, Task
+from tmr_runtime.checks.fixes.clearing import clearing_fix
+from tmr_runtime.checks.fixes.moving import output_number
 from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.lifetimes import creator_side
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.checks.waits.order import HandoverOrder
-from tmr_runtime.findings import spelling
-from tmr_runtime.findings.finding import Finding, Side
+from tmr_runtime.findings.finding import Finding, GroupKey, Root, Side, line_of
 from tmr_runtime.findings.groups import Groups
 from tmr_runtime.record.accesses import Access, Mode
 from tmr_runtime.regions.elements import lies_within
@@ -21,6 +24,7 @@ class UnwrittenCheck(Check):
         super().__init__(graph, handovers, groups)
         # The outputs that are not yet known to be written in full, and what of each is.
         self._written: dict[Buffer, RegionIndex[None]] = {}
+        self._examples: dict[GroupKey, Buffer] = {}
 
     def _create(self, task: Task) -> None:
         for argument in task.args:
@@ -94,7 +98,17 @@ class UnwrittenCheck(Check):
             any_written = any_written or bool(written)
         if lacking and lacking.buffer.owner:
             creator = self.graph.task(lacking.buffer.owner)
-            self.groups.add(self._finding(creator, lacking, any_written))
+            key = self.groups.add(self._finding(creator, lacking, any_written))
+            self._examples.setdefault(key, lacking.buffer)
+
+    def finish(self) -> None:
+        fix_for = functools.cache(functools.partial(clearing_fix, self.graph))
+        for key, output in self._examples.items():
+            assert output.owner
+            creator, fix = self.graph.task(output.owner), fix_for(output)
+            line = line_of(creator) if creator.site else creator.id
+            root = Root(("unwritten", line, output_number(creator, output)), fix)
+            self.groups.amend(key, fix=fix, root=root)
 
     def _finding(self, creator: Task, read: Access, in_part: bool) -> Finding:
         name = read.buffer.name
@@ -112,7 +126,7 @@ class UnwrittenCheck(Check):
             second=Side.of(read, "read"),
             cause="predicate" if skipped else "never_written",
             why=f"{why}, and no earlier call writes {'the rest' if in_part else 'it'}",
-            fix=f"{spelling.initial_value(name, creator)}, or write it before {read.call}",
+            fix="",  # given at the finish
         )
 
 

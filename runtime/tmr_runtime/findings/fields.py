@@ -13,7 +13,7 @@ Fields = dict[str, Any]
 
 def finding_fields(finding: Finding) -> Fields:
     fields = attrs.asdict(finding, recurse=False)
-    del fields["witnesses"], fields["basis_note"], fields["group"]
+    del fields["witnesses"], fields["basis_note"], fields["group"], fields["root"]
     sides = {"first": _side_fields(finding.first), "second": _side_fields(finding.second)}
     return fields | sides | {"witness": finding.witness}
 

@@ -1,5 +1,7 @@
 """Findings: what is wrong, between which two sides, why, and how to fix it."""
 
+import enum
+from collections.abc import Hashable
 from typing import Literal, NamedTuple
 
 import attrs
@@ -23,6 +25,27 @@ def origin_of(call: "Task | Accessor | Side") -> Origin:
     """All accessors share two kernel names, so one that has no site is a group of its own."""
     is_accessor = call.task_id is None if isinstance(call, Side) else isinstance(call, Accessor)
     return call.kernel, call.site or (call.name if is_accessor else None)
+
+
+def line_of(call: Task | Accessor) -> tuple[Origin, tuple[str, ...]]:
+    """Calls that one edit would change together: those of one line, reached by the same callers."""
+    return origin_of(call), call.site.callers if call.site else ()
+
+
+class Role(enum.IntEnum):
+    """What a finding is to its root cause."""
+
+    CAUSE = enum.auto()
+    CONSEQUENCE = enum.auto()
+    SHARED = enum.auto()  # it goes only once other causes are fixed too
+
+
+class Root(NamedTuple):
+    """The change that removes a finding. Findings with the same ``key`` have one root cause."""
+
+    key: Hashable
+    fix: str
+    role: Role = Role.CAUSE
 
 
 class GroupKey(NamedTuple):
@@ -106,6 +129,7 @@ class Finding:
     outgrown: str | None = None  # why a suppression that matches it does not silence it
     basis_note: str | None = attrs.field(default=None, repr=False)  # where it needs saying
     group: GroupKey | None = attrs.field(default=None, eq=False, repr=False)
+    root: Root | None = attrs.field(default=None, eq=False, repr=False)
 
     @property
     def witness(self) -> str | None:

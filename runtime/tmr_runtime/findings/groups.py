@@ -2,6 +2,7 @@
 
 import collections
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import attrs
 
@@ -37,12 +38,17 @@ class Groups:
             self._examples[key] = example()
         self._counts[key] = self._counts.get(key, 0) + count
 
-    def add(self, finding: Finding) -> None:
+    def add(self, finding: Finding) -> GroupKey:
         """Count a finding's second side once, however many of its arguments are at fault."""
         key = self._key_of(finding)
         if self._last_second.get(key) != finding.second.name:
             self._last_second[key] = finding.second.name
             self.add_many(key, 1, lambda: finding)
+        return key
+
+    def amend(self, key: GroupKey, **changes: Any) -> None:
+        """Add to a group's example what is too costly to work out for each of its findings."""
+        self._examples[key] = attrs.evolve(self._examples[key], **changes)
 
     def put(self, finding: Finding) -> None:
         """Let ``finding`` stand for its whole group, which may be a new one."""

@@ -1,39 +1,75 @@
 """The changes that fixes ask for, spelt in the API of the line that is to change."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.sites import CppSite
-from tmr_runtime.base.wording import at
+from tmr_runtime.base.wording import at, at_stack, listed
 from tmr_runtime.calls.call import Accessor, Task
 
+_MOST_IDS = 24
 
-def add_dep(earlier: Task, later: Task) -> str:
+
+class NewTask(NamedTuple):
+    """A task that the same fix adds."""
+
+    name: str
+    id: TaskId  # of the task that it directly follows, in the same scope
+
+
+Tasks = Sequence[Task | NewTask]
+
+
+def add_dep(earlier: Tasks, later: Task) -> str:
+    ids, where = _ids(earlier, later), f"{later}{at_stack(later.site)}"
     if isinstance(later.site, CppSite):
-        return f"give {_id_of(earlier)} to set_dependencies or add_dep for {later}{at(later.site)}"
-    return f"add_dep({earlier.name}) to the arguments of {later}{at(later.site)}"
+        return f"give {ids} to set_dependencies or add_dep for {where}"
+    return f"add_dep({ids}) to the arguments of {where}"
 
 
-def declare_dep(earlier: Task, later: Accessor) -> str:
+def declare_dep(earlier: Tasks, later: Accessor) -> str:
+    ids, where = _ids(earlier, later), at_stack(later.site)
     if isinstance(later.site, CppSite):
-        return f"pass {_id_of(earlier)} in the accessor's deps and dep_count{at(later.site)}"
-    return f"pass {earlier.name} in deps={at(later.site) or f' of {later.name}'}"
+        return f"pass {ids} in the accessor's deps and dep_count{where}"
+    return f"pass {ids} in deps={where or f' of {later.name}'}"
 
 
-def wait_first(earlier: Task, later: Task) -> str:
-    in_cpp = isinstance(later.site, CppSite)
-    deps = f"{_id_of(earlier)} in its deps" if in_cpp else f"deps=[{earlier.name}]"
-    return f"call get_tensor_data with {deps} before {later}{at(later.site)}"
+def wait_first(earlier: Tasks, later: Task) -> str:
+    ids = _ids(earlier, later)
+    deps = f"{ids} in its deps" if isinstance(later.site, CppSite) else f"deps=[{ids}]"
+    where = f"{later}{at_stack(later.site)}"
+    return f"call get_tensor_data with {deps} before {where}, on a tensor that no task writes"
+
+
+def dummy_before(earlier: Tasks, later: Accessor) -> str:
+    """The start of a sentence, which must go on to say what else the dummy takes."""
+    ids, where = _ids(earlier, later), f"before {later}{at_stack(later.site)}"
+    if isinstance(later.site, CppSite):
+        return f"{where}, call rt_submit_dummy_task with {ids} in its dependencies"
+    return f"{where}, submit a dummy task with add_dep({ids})"
 
 
 def initial_value(tensor: str, creator: Task) -> str:
     if isinstance(creator.site, CppSite):
-        return f"call set_initial_value on the create-info of {tensor}{at(creator.site)}"
-    return f"give {tensor} an initial_value{at(creator.site)}"
+        return f"call set_initial_value on the create-info of {tensor}"
+    return f"give {tensor} an initial_value"
 
 
 def deps_parameter(call: Task | Accessor) -> str:
     return "deps and dep_count" if isinstance(call.site, CppSite) else "deps="
 
 
-def _id_of(task: Task) -> str:
+def _ids(tasks: Tasks, user: Task | Accessor) -> str:
+    if isinstance(user.site, CppSite):
+        return listed(list(map(_cpp_id, tasks)), most=_MOST_IDS)
+    more = [f"and {len(tasks) - _MOST_IDS:,} more"] * (len(tasks) > _MOST_IDS)
+    return ", ".join([task.name for task in tasks[:_MOST_IDS]] + more)
+
+
+def _cpp_id(task: Task | NewTask) -> str:
+    if isinstance(task, NewTask):
+        return f"the task_id() of {task.name}"
     if isinstance(task.site, CppSite) and task.site.task_id:
         return f"{task.site.task_id} ({task.name})"
     return f"the task_id() of {task}{at(task.site)}"

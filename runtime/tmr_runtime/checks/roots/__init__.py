@@ -1,0 +1,1 @@
+"""Finds the groups that one change would remove together, and that change."""
