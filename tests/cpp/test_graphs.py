@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from tests.cpp.support import SAMPLES, cases_of, sample
-from tests.support import fill, increment, zeros
+from tests.support import fill, increment, read_events, zeros
 from tmr_actors import CppOrchestration, run, run_explore
 from tmr_orchestrations import check, size
 from tmr_runtime import BuildError, Config, export
@@ -48,6 +48,18 @@ def test_a_race_that_its_boundary_hides(tmp_path):
     findings = check(graphs(tmp_path, "false_boundary")).findings
     assert {finding.cause for finding in findings} == {"graph_boundary"}
     assert "with add_inout to both" in findings[0].fix
+
+
+def test_a_replayed_task_is_called_from_the_submit_that_replays_it(tmp_path):
+    check(graphs(tmp_path, "chain"), log=tmp_path / "log")
+    calls = [
+        event["call"]
+        for event in read_events(tmp_path / "log")
+        if "kernel" in event and "call" in event
+    ]
+    recorded, replayed = [c["callers"] for c in calls if c.get("kernels") == {"aiv0": "second"}][:2]
+    lines = [int(callers[-1].rpartition(":")[2]) for callers in (recorded, replayed)]
+    assert (len(replayed), replayed[0], lines[1] - lines[0]) == (2, recorded[0], 1)
 
 
 @pytest.mark.usefixtures("each_compiler")

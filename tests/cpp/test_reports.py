@@ -39,6 +39,21 @@ def test_a_read_of_what_nothing_wrote(tmp_path):
     assert finding.fix.endswith("call set_initial_value on the create-info of second")
 
 
+@pytest.mark.usefixtures("each_compiler")
+def test_a_call_in_a_helper_has_its_callers_and_its_scalars(tmp_path):
+    def sites(*markers):
+        return tuple(line_of(SOURCE, marker) for marker in markers)
+
+    found = check(sample(tmp_path, "reports.cpp", "helpers"), assume={"x": 0}).findings
+    sides = [side for finding in found for side in (finding.first, finding.second)]
+    assert {((side.site, *side.callers), side.scalars) for side in sides} == {
+        (sites("put", "seven", "twice"), (7,)),
+        (sites("put", "eight", "twice"), (-8,)),
+        (sites("peek", "peeking"), ()),
+    }
+    assert finding_of(tmp_path, "unwritten").first.callers == ()  # our own frames are left out
+
+
 def test_an_output_with_no_variable_is_named_after_its_create_info(tmp_path):
     assert finding_of(tmp_path, "unnamed").tensor == "scratch"
 

@@ -42,6 +42,7 @@ class Predicate(_Part, frozen=True):
 
 class Submit(_Part, frozen=True, tag=0):
     line: Line
+    stack: Stack
     op: int
     kernels: tuple[int, int, int]
     arguments: list[Argument]
@@ -58,6 +59,7 @@ class Access(_Part, frozen=True, tag=1):
     """A set, or with no ``bits`` a get, whose answer is the element's bytes."""
 
     line: Line
+    stack: Stack
     view: View
     index: tuple[int, ...]
     deps: list[int]

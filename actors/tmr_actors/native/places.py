@@ -1,13 +1,15 @@
 """Turns the child's lines and stacks into sites, named relative to the orchestration's folder."""
 
+import contextlib
+import copy
 import functools
 import os
 import re
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
 from tmr_actors.native.building import NATIVE
+from tmr_actors.native.locator import Locator
 from tmr_actors.native.messages import Line, Stack
 from tmr_actors.native.source import Source
 from tmr_runtime.base.sites import CppSite
@@ -21,6 +23,8 @@ class Places:
     def __init__(self, source: Path) -> None:
         self._folder = source.parent
         self._source = functools.cache(Source)
+        self._inlined: dict[tuple[Path, int], list[CppSite]] = {}
+        self._stacked: dict[tuple[Path, Line, Stack], CppSite] = {}
         self.of_call = functools.cache(self._of_call)
         self.of_stack = functools.cache(self._of_stack)
         self.output_name = functools.cache(self._output_name)
@@ -41,24 +45,33 @@ class Places:
 
     def of_addresses(self, library: Path, addresses: Sequence[int]) -> list[list[CppSite]]:
         """For each, the user's lines that were inlined there, the innermost first."""
-        asked = "".join(f"{address:#x}\n" for address in addresses).encode()
-        try:
-            command = ["addr2line", "-a", "-i", "-e", str(library)]
-            answer = subprocess.run(command, input=asked, capture_output=True).stdout
-        except OSError:  # it comes with the linker, but a report can do without
-            answer = b""
-        found: list[list[CppSite]] = [[] for _ in addresses]
-        for sites, frames in zip(found, re.split(rb"(?m)^0x\w+$", answer)[1:], strict=False):
-            lines = re.findall(rb"(?m)^(/.*):([1-9][0-9]*)\b", frames)
-            sites += filter(None, (self.of_line((file, int(number))) for file, number in lines))
-        return found
+        with contextlib.closing(Locator(library)) as locator:
+            return [self._users(locator, [address]) for address in addresses]
+
+    def of_call_with_callers(self, line: Line, stack: Stack, locator: Locator) -> CppSite | None:
+        key = locator.library, line, stack
+        if (site := self._stacked.get(key)) is None and (bare := self.of_call(line)):
+            site = self._stacked[key] = copy.copy(bare)
+            # The first is the call itself. With no other frame, nothing need be looked up.
+            site.callers = tuple(self._users(locator, stack)[1:]) if len(stack) > 1 else ()
+        return site
+
+    def _users(self, locator: Locator, addresses: Sequence[int]) -> list[CppSite]:
+        sites: list[CppSite] = []
+        for address in addresses:
+            if (key := (locator.library, address)) not in self._inlined:
+                self._inlined[key] = list(filter(None, map(self.of_line, locator.lines(address))))
+            sites += self._inlined[key]
+        return sites
 
     def _of_stack(self, library: Path, stack: Stack) -> CppSite | None:
         """The innermost frame that is neither ours nor the standard library's."""
         sites = [site for inlined in self.of_addresses(library, stack) for site in inlined]
-        if sites:
-            sites[0].callers = tuple(sites[1:])
-        return next(iter(sites), None)
+        if not sites:
+            return None
+        site = copy.copy(sites[0])  # other stacks pass through the same line
+        site.callers = tuple(sites[1:])
+        return site
 
     def _output_name(self, submit: Line, index: int, create_info: Line | None) -> str | None:
         name = self._source(_path(submit[0])).output_names(submit[1]).get(index)

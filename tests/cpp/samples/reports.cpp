@@ -1,7 +1,12 @@
 // One finding of each kind, with calls spread over lines as formatters leave them.
 #include "pto_orchestration_api.h"
 
-enum Case { TASKS, ACCESSOR, UNWRITTEN, UNNAMED };
+enum Case { TASKS, ACCESSOR, UNWRITTEN, UNNAMED, HELPERS };
+
+static int32_t peek(const ChipTensor &tensor) {
+    const uint32_t at[] = {0};
+    return get_tensor_data<int32_t>(tensor, 1, at); // peek
+}
 
 extern "C" void aicpu_orchestration_entry(const ChipTaskArgs &args) {
     const ChipTensor &x = args.tensor(0).ref();
@@ -34,6 +39,21 @@ extern "C" void aicpu_orchestration_entry(const ChipTaskArgs &args) {
             scratch_info);
         const ChipTensor &second = room.get_ref(1);
         get_tensor_data<int32_t>(second, 1, at);
+        break;
+    }
+    case HELPERS: {
+        const auto put = [&](int32_t value) {
+            CoreTaskArgs task;
+            task.add_output(x);
+            task.add_scalar(value);
+            rt_submit_aiv_task(0, task); // put
+        };
+        const auto twice = [&] {
+            put(7); // seven
+            put(-8); // eight
+        };
+        twice(); // twice
+        peek(x); // peeking
         break;
     }
     case UNNAMED: {

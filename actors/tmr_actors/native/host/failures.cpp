@@ -18,12 +18,22 @@
 namespace tmr {
 namespace {
 
+// dladdr searches a table of symbols, which is too slow to do for every frame of every submit.
+const Dl_info &library_at(uint64_t address) {
+    static std::pair<uint64_t, Dl_info> recent[509];
+    auto &[known, library] = recent[address % std::size(recent)];
+    if (std::exchange(known, address) != address &&
+        !dladdr(reinterpret_cast<void *>(address), &library))
+        library = {};
+    return library;
+}
+
 _Unwind_Reason_Code add_frame(_Unwind_Context *frame, void *growing) {
     Stack &stack = *static_cast<Stack *>(growing);
     int is_exact = 0; // only the frame that a signal interrupted; others are just past their call
     const uint64_t address = _Unwind_GetIPInfo(frame, &is_exact) - !is_exact;
-    Dl_info where;
-    if (dladdr(reinterpret_cast<void *>(address), &where) && !strcmp(where.dli_fname, user_library))
+    const Dl_info &where = library_at(address);
+    if (where.dli_fname && !strcmp(where.dli_fname, user_library))
         stack.offsets[stack.depth++] = address - reinterpret_cast<uint64_t>(where.dli_fbase);
     return stack.depth < std::size(stack.offsets) ? _URC_NO_REASON : _URC_END_OF_STACK;
 }

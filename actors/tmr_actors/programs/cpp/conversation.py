@@ -1,11 +1,13 @@
 """Follows one run of the child: each of its messages becomes a call, an answer or the run's end."""
 
 import collections
+import contextlib
 import time
 from pathlib import Path
 
 from tmr_actors.native import messages
 from tmr_actors.native.child import Child
+from tmr_actors.native.locator import Locator
 from tmr_actors.native.messages import Ending
 from tmr_actors.native.places import Places
 from tmr_actors.orchestrator import OrchestratorActor
@@ -32,6 +34,7 @@ class Conversation:
         places: Places,
     ) -> None:
         self._cpp, self._library, self._actor, self._places = cpp, library, actor, places
+        self._locator = Locator(library)
         self._elements = Elements(actor, tensors)
         self._tasks = Tasks(actor, cpp.kernels, tensors, places)
         self._idle_reads = collections.Counter[object]()  # since the last submit or write
@@ -44,6 +47,10 @@ class Conversation:
             FatalError: as a Python orchestration's calls do.
             CrashError, IncompleteError, BuildError: as their names say.
         """
+        with contextlib.closing(self._locator):
+            await self._follow(child)
+
+    async def _follow(self, child: Child[messages.Message]) -> None:
         calls = 0
         while not isinstance(message := await child.receive(), messages.End):
             if (calls := calls + 1) > self._cpp.max_calls:
@@ -62,12 +69,11 @@ class Conversation:
         self._end(message)
 
     async def _perform(self, message: messages.Message) -> bytes | None:
-        actor = self._actor
+        actor, site = self._actor, self._site(message)
         if isinstance(message, messages.Submit):
             self._idle_reads.clear()
-            await actor.perform(self._tasks.task(message))
+            await actor.perform(self._tasks.task(message, site))
             return None
-        site = self._site(message)
         if isinstance(message, messages.Access):
             self._count_read((message.view, message.index), message.bits is None, site)
             return await self._elements.through_accessor(message, site)
@@ -113,6 +119,8 @@ class Conversation:
             raise self._crash(site, _text(end.cause))
 
     def _site(self, message: messages.Message) -> Site | None:
+        if isinstance(message, (messages.Submit, messages.Access)):
+            return self._places.of_call_with_callers(message.line, message.stack, self._locator)
         if isinstance(message, messages.Pointer | messages.End):
             return self._places.of_stack(self._library, message.stack)
         return self._places.of_call(message.line)

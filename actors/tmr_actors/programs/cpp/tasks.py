@@ -16,6 +16,7 @@ from tmr_actors.programs.cpp.elements import padded
 from tmr_actors.programs.cpp.scalars import annotated_types, as_number, low_bytes
 from tmr_actors.programs.cpp.tensors import Tensors
 from tmr_runtime.base.ids import TaskId
+from tmr_runtime.base.sites import Site
 from tmr_runtime.base.topology import LANES
 from tmr_runtime.calls.builder import Lanes
 from tmr_runtime.calls.call import (
@@ -60,7 +61,7 @@ class Tasks:
             Argument(_KINDS[a.use], self._tensors.tensor(a.view)) for a in message.boundary
         )
 
-    def task(self, message: messages.Submit) -> Task:
+    def task(self, message: messages.Submit, site: Site | None) -> Task:
         scopes, task_id = self._scopes, self._scopes.next_id()
         lanes, types = self._lanes(message.kernels)
         arguments = self._arguments(message, task_id)
@@ -70,7 +71,7 @@ class Tasks:
             task_id,
             scopes.tasks,
             scopes.current,
-            self._places.of_call(message.line),
+            site,
             lanes,
             arguments,
             tuple([as_number(word, code, types.get(place)) for place, (word, code) in numbered]),

@@ -89,8 +89,10 @@ TaskOutputTensors submit(Operation operation, MixedKernels kernels, const Argume
 Message access(const Element &element) {
     require(element.index || !element.rank, "the accessor's indices are a null array");
     require(element.deps || !element.dep_count, "the accessor's deps are a null array");
-    Message message(Tag::ACCESS, 5);
-    message.site(element.site).tensor(element.tensor).numbers(element.index, element.rank);
+    const Stack stack = user_stack();
+    Message message(Tag::ACCESS, 6);
+    message.site(element.site).numbers(stack.offsets, stack.depth);
+    message.tensor(element.tensor).numbers(element.index, element.rank);
     message.array(element.dep_count);
     for (uint32_t place = 0; place < element.dep_count; ++place)
         message.number(element.deps[place].raw);
@@ -141,8 +143,9 @@ void send_submission(Submission &task) {
     }
     ++submitted[ring];
 
-    Message message(Tag::SUBMIT, 11);
-    message.site(task.site).number(static_cast<uint64_t>(task.operation));
+    Message message(Tag::SUBMIT, 12);
+    message.site(task.site).numbers(task.stack.offsets, task.stack.depth);
+    message.number(static_cast<uint64_t>(task.operation));
     message.array(3).signed_number(task.kernels.aic_kernel_id);
     message.signed_number(task.kernels.aiv0_kernel_id).signed_number(task.kernels.aiv1_kernel_id);
     put_arguments(message, task.arguments);

@@ -21,6 +21,7 @@ constexpr size_t MOST_INNER_TASKS = 1024;
 struct Definition {
     std::vector<Argument> boundary;
     const ScalarSlot *scalars; // where the boundary's scalars were; compared, and never read
+    size_t outer_frames;       // how deep the stack was outside the body
     std::vector<Step> steps;
     size_t tasks = 0;
 };
@@ -56,6 +57,7 @@ public:
         for (Argument &argument : task.arguments)
             renew(argument.tensor);
         renew(task.operand);
+        renew(task.stack);
         for (ScalarSlot &scalar : task.scalars)
             renew(scalar);
         for (Dependency &dependency : task.dependencies)
@@ -73,6 +75,14 @@ private:
     void renew(PTO2TaskId &task) const {
         if (const auto inner = ids_.find(task.raw); inner != ids_.end())
             task = inner->second;
+    }
+
+    // The body's own frames stay, and beneath them go those of this submit of the graph.
+    void renew(Stack &stack) const {
+        stack.depth -= std::min(stack.depth, recorded_.outer_frames);
+        const size_t added = std::min(graph_.stack.depth, std::size(stack.offsets) - stack.depth);
+        std::copy_n(graph_.stack.offsets, added, stack.offsets + stack.depth);
+        stack.depth += added;
     }
 
     void renew(ScalarSlot &scalar) const {
@@ -183,6 +193,7 @@ bool begin_graph(const uint64_t given_key[], size_t words, const GraphTaskArgs &
     if (is_new) {
         definition.boundary = graph.arguments;
         definition.scalars = boundary.scalar_slots.items;
+        definition.outer_frames = graph.stack.depth;
         recording = &definition;
     } else {
         Replay replay(definition, graph);

@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "failures.h"
 #include "tmr/submits.h"
 
 namespace tmr {
@@ -21,6 +22,7 @@ struct Submission {
     Operation operation;
     MixedKernels kernels;
     Site site;
+    Stack stack = user_stack();
     std::vector<Argument> arguments;
     std::vector<ScalarSlot> scalars;
     std::vector<Dependency> dependencies;
