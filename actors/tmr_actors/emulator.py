@@ -9,6 +9,7 @@ from typing import Any
 import attrs
 import trio
 
+from tmr_actors.instruments.device_types import DeviceTypes
 from tmr_actors.instruments.log import Log
 from tmr_actors.instruments.protocol import Instrument, combined
 from tmr_actors.instruments.recorder import Recorder
@@ -24,7 +25,7 @@ from tmr_actors.scheduler import Scheduler
 from tmr_actors.schedules import Plan, base_order
 from tmr_actors.schedules.held import Held
 from tmr_actors.worker import Worker
-from tmr_runtime.base.config import Config
+from tmr_runtime.base.config import Config, size_warnings
 from tmr_runtime.base.errors import BuildError, IncompleteError, RunError
 from tmr_runtime.base.sites import raised_at
 from tmr_runtime.checks.checker import check
@@ -87,6 +88,9 @@ class _Emulation:
         instruments = [*settings.instruments, *[Recorder(self._recording, poison)] * settings.check]
         if settings.check and plan != "live" and not post.reorders:
             instruments.append(StallTimer(post.now, self._recording.long_stalls))
+        self._types = DeviceTypes()
+        if config.profile_name == "device":
+            instruments.append(self._types)
         if logger is not None:
             instruments.append(log := Log(logger, post.now, config))
             log.start(program.name, str(plan), settings.check)
@@ -101,7 +105,7 @@ class _Emulation:
             self._kernels = Threaded(inline)
         if settings.swaps_units:
             self._kernels = Swapping(self._kernels, inline, self._recording.clashes)
-        self._scheduler = Scheduler(config.topology, post, memory, signals, watch)
+        self._scheduler = Scheduler(config, post, memory, signals, watch)
         kind = OrchestratorActor if config.variant.concurrent else GraphBuildingActor
         links = post, self._scheduler.inbox, memory, watch, self._cancel_scope.cancel
         self._orchestrator = kind(config, *links, settings.max_calls)
@@ -189,7 +193,8 @@ class _Emulation:
         stats = measure(actor.ledger, scheduler.lifecycle, scheduler.cores, self._post.now())
         unkept = [str(hold) for hold in self._held.unkept()] if self._held else []
         schedule, arrays = str(self._settings.plan), arrays_among(self._arguments)
-        return Result(self._value, stats, schedule, unkept, arrays, recording, error)
+        warnings = [*self._types.warnings.values(), *size_warnings(recording.config)]
+        return Result(self._value, stats, schedule, unkept, warnings, arrays, recording, error)
 
 
 def _first_cause(error: BaseException) -> BaseException:

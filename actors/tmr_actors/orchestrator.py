@@ -21,11 +21,12 @@ from tmr_runtime.calls.call import Accessor, Call, External, ScopeBegin, ScopeEn
 from tmr_runtime.calls.scopes import Scopes
 from tmr_runtime.calls.validation import validate_accessor, validate_host_accessor, validate_task
 from tmr_runtime.dispatch import costs
+from tmr_runtime.dispatch.graph_limits import GraphLimits
 from tmr_runtime.dispatch.standstill import standstill
 from tmr_runtime.memory.stores import Memory
 from tmr_runtime.rings.deadlocks import deadlock, scope_deadlock
 from tmr_runtime.rings.ledger import Ledger
-from tmr_runtime.rings.ring import Shortage, heap_bytes_of
+from tmr_runtime.rings.ring import Shortage, Slot, heap_bytes_of
 
 _RESUME = Resume()
 
@@ -127,7 +128,7 @@ class OrchestratorActor:
             self.memory.place(task, slot.address)
         if ledger.pool_shortage(slot):
             await self._stall(task, lambda: ledger.pool_shortage(slot))
-        ledger.commit(slot)
+        self._commit(slot)
         self._accept(task)
         self._spinning = False
         self.watch.task_submitted(slot)
@@ -138,10 +139,13 @@ class OrchestratorActor:
         if task.op == "alloc":
             await self._completion_of(task.id, task)
 
+    def _commit(self, slot: Slot) -> None:
+        self.ledger.commit(slot)
+
     async def _stall(self, task: Task, shortage: Callable[[], Shortage | None]) -> None:
         rings, config = self.ledger.rings, self.config
         ring = rings[task.id.ring]
-        if self.scopes.owned >= ring.window - 1:
+        if self.scopes.owned >= ring.usable_slots:
             raise scope_deadlock(task, rings, config)
 
         def lacks(resource: str) -> bool:
@@ -236,6 +240,11 @@ class GraphBuildingActor(OrchestratorActor):
     def __attrs_post_init__(self) -> None:
         super().__attrs_post_init__()
         self._graph: list[Message] = []
+        self._limits = GraphLimits(self.config)
+
+    def _commit(self, slot: Slot) -> None:
+        self._limits.admit(slot.task, slot.wiring.edges)
+        super()._commit(slot)
 
     def _tell_scheduler(self, message: Message, delay: int) -> None:
         self._graph.append(message)

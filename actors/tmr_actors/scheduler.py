@@ -18,7 +18,7 @@ from tmr_actors.messages import (
     Waiting,
 )
 from tmr_actors.post import Inbox, Post
-from tmr_runtime.base.topology import Topology
+from tmr_runtime.base.config import Config
 from tmr_runtime.calls.call import ScopeEnd
 from tmr_runtime.dispatch import costs
 from tmr_runtime.dispatch.cores import Cores
@@ -37,12 +37,12 @@ class Scheduler:
     """
 
     def __init__(
-        self, topology: Topology, post: Post, memory: Memory, signals: Signals, watch: Instrument
+        self, config: Config, post: Post, memory: Memory, signals: Signals, watch: Instrument
     ) -> None:
         self.inbox = post.on_idle = post.open()
         self.lifecycle = Lifecycle()
-        self._topology, self._post, self._memory, self._watch = topology, post, memory, watch
-        self.cores = Cores(topology)
+        self._topology, self._post, self._memory, self._watch = config.topology, post, memory, watch
+        self.cores = Cores(config.topology, config.variant.max_ready)
         self._running: dict[int, Start] = {}  # by core
         self._signals, self._blocked = signals, BlockedUnits(signals)
         # The work of the present step.

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from tmr_actors.programs.function import FunctionProgram
-from tmr_actors.programs.protocol import Arguments
+from tmr_actors.programs.protocol import Arguments, Tolerance
 from tmr_orchestrations.scenario import Scenario
 from tmr_runtime.memory.externals import Snapshot
 from tmr_runtime.tensors.dtypes import Array
@@ -26,6 +26,8 @@ def add_verifiers(
     program: FunctionProgram, scenario: Scenario, expected: Sequence[Any] | None
 ) -> None:
     """The comparison with ``expected``, then the scenario's own ``verify``, where it has them."""
+    if expected is not None or scenario.verify:
+        program.tolerance = Tolerance(scenario.rtol, scenario.atol)
     if expected is not None:
         program.add_verifier(functools.partial(compare, scenario, expected))
     if scenario.verify:

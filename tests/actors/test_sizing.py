@@ -56,14 +56,14 @@ def test_heaps_are_the_least_that_work(blocks, seed):
     assert all(play(rows, heap=heap).code == 2 for heap in range(1024, least, 1024))
     assert play(rows, heap=ample).stats.rings[1].stalls == 0
     assert all(play(rows, heap=h).stats.rings[1].stalls for h in range(least, ample, 1024))
-    safe = sizing.any_heap_from[1]
+    safe = sizing.appetite.least.any_heap_from()[1]
     assert all(play(rows, heap=safe + 1024 * more).code is None for more in range(4))
 
 
 def test_pools_allow_for_the_devices_late_reclaim():
     rows = [tensor("x"), *flatten(scope(task(f"t{n}", arg("inout", "x"))) for n in range(200))]
     least = sizes_in(sizing_of(rows))
-    assert (least["task_window"][1], least["dep_pool"][1], least["tensormap_pool"]) == (4, 64, 64)
+    assert (least["task_window"][1], least["dep_pool"][1], least["tensormap_pool"]) == (4, 64, 1)
 
 
 def test_host_build_graph_needs_room_for_everything():

@@ -5,13 +5,14 @@ from concurrent.futures import Executor
 
 import attrs
 
+from tmr_actors.analyses.contrasts import contrast
 from tmr_actors.analyses.experiments import swap_units, vary_poison
 from tmr_actors.analyses.exploration import Exploration, Failure, Outcome
 from tmr_actors.analyses.pool.runner import Runner
 from tmr_actors.analyses.shrinking import shrink
 from tmr_actors.analyses.tally import Tally
 from tmr_actors.analyses.trial import Trial, trial_of
-from tmr_actors.analyses.witnesses import Witnesses, contrast
+from tmr_actors.analyses.witnesses import Witnesses
 from tmr_actors.emulator import Settings, execute
 from tmr_actors.programs.protocol import Program
 from tmr_runtime.checks.checker import check

@@ -3,13 +3,15 @@
 import hashlib
 import traceback
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tmr_runtime.base.errors import CrashError, FatalError, IncompleteError, KernelError
 from tmr_runtime.base.wording import without_addresses
-from tmr_runtime.tensors.dtypes import without_padding
+from tmr_runtime.tensors.dtypes import Array, is_numeric, without_padding
+
+_FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 
 def digest(value: object) -> str:
@@ -17,6 +19,34 @@ def digest(value: object) -> str:
     hashed = hashlib.sha256()
     _absorb(hashed.update, value)
     return hashed.hexdigest()
+
+
+class Returned(NamedTuple):
+    """A returned value with its floats set apart, so that they can be compared with a tolerance."""
+
+    floats: list[Array]
+    rest: str  # a digest
+
+
+def floats_apart(value: object) -> Returned:
+    floats: list[Array] = []
+
+    def without_floats(item: object) -> object:
+        if isinstance(item, dict):
+            return without_floats(list(item.items()))
+        if isinstance(item, list | tuple):
+            return list(map(without_floats, item))
+        if not isinstance(item, float | complex | np.generic | np.ndarray):
+            return item
+        array = np.array(item)
+        if array.dtype.kind in "biu" or not is_numeric(array.dtype):
+            return item
+        if type(item) is float and abs(item) <= _FLOAT32_MAX:  # an accessor widens what it reads
+            array = array.astype(np.float32)
+        floats.append(array)
+        return array.shape, str(array.dtype)
+
+    return Returned(floats, digest(without_floats(value)))
 
 
 def failure_kind(error: BaseException) -> str:

@@ -1,5 +1,6 @@
 """Sizes the rings from one run with no limits, then confirms the answers by running at them."""
 
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import attrs
@@ -7,9 +8,11 @@ import attrs
 from tmr_actors.emulator import Settings, execute
 from tmr_actors.instruments.recorder import Recorder
 from tmr_actors.programs.protocol import Program
-from tmr_runtime.base.config import MAX_SIZE
+from tmr_runtime.base.config import MAX_SIZE, Config, size_warnings
 from tmr_runtime.base.ids import RINGS, TaskId
 from tmr_runtime.checks.checker import check
+from tmr_runtime.checks.graph import Graph
+from tmr_runtime.checks.reuse import Overwrite, Reuse
 from tmr_runtime.edges.tensormap import Entry
 from tmr_runtime.findings.finding import Finding
 from tmr_runtime.findings.result import Result
@@ -17,17 +20,28 @@ from tmr_runtime.findings.rules import LIFETIMES
 from tmr_runtime.record.recording import Recording
 from tmr_runtime.record.token import Token
 from tmr_runtime.rings.ring import Slot
-from tmr_runtime.rings.sizing import Floors, Need, Sizes, highest_floors, needs_of, of_each
+from tmr_runtime.rings.sizing import Demand, Floors, Need, Sizes, highest_floors, of_each
+from tmr_runtime.tensors.buffer import ALIGNMENT
 
 _TIMED = Token("timed", lands_at_finish=False)
 
 
 @attrs.frozen
+class Appetite:
+    """What one program asks of the rings."""
+
+    least: Demand  # to complete
+    timed: Demand  # never to wait, under the timed schedule
+    reuse: Reuse | None  # if it has a lifetime bug, even a silenced one
+
+
+@attrs.frozen
 class Sizing:
-    needs: dict[str, Sizes[Need]]  # "minimum" and "no_stall"
-    any_heap_from: list[int]
+    appetite: Appetite
+    needs: dict[str, Sizes[Need]]  # "minimum", "safe" and "no_stall"
     doubts: list[str]  # what the confirming runs did that they should not have
     lifetimes: list[Finding]  # bugs that large rings hide
+    overwrite: Overwrite | None  # the first that the minimum allows
 
 
 async def size_rings(program: Program, settings: Settings) -> tuple[Result, Sizing | None]:
@@ -39,22 +53,72 @@ async def size_rings(program: Program, settings: Settings) -> tuple[Result, Sizi
     unlimited = attrs.evolve(settings, config=roomy, plan=_TIMED, reuse_memory=False)
     instruments = [*settings.instruments, recorder]
     result = await execute(program, attrs.evolve(unlimited, instruments=instruments))
+    result.warnings = [text for text in result.warnings if text not in size_warnings(roomy)]
     if result.error:
         return result, None
     calls, result.arrays = recording.calls, {}
-    minimum, any_heap_from = needs_of(calls, highest_floors(calls, config), config)
-    needs = {"minimum": minimum, "no_stall": needs_of(calls, recorder.floors, config)[0]}
-    doubts = []
-    for name, need in needs.items():
-        sized = attrs.evolve(config, **attrs.asdict(of_each(need, lambda need: need.size)))
-        trial = await execute(program, Settings(sized, _TIMED))
+    report = check(recording, settings.suppressions)
+    has_bug = any(finding.kind in LIFETIMES for finding in [*report.findings, *report.silenced])
+    reuse = Reuse(Graph(recording)) if has_bug else None
+    demands = (Demand(calls, f, config) for f in (highest_floors(calls, config), recorder.floors))
+    appetite = Appetite(next(demands), next(demands), reuse)
+    needs, doubts = needs_of([appetite]), []
+    for name in "safe", "no_stall":  # where the minimum is not safe, a run at it proves nothing
+        trial = await execute(program, Settings(_sized(config, needs[name]), _TIMED))
         if trial.error:
             doubts.append(f"the run at the {name} sizes failed: {trial.error}")
         elif name == "no_stall" and any(ring.stalls for ring in trial.stats.rings):
             doubts.append("the run at the no_stall sizes stalled")
-    findings = check(recording, settings.suppressions).findings
-    lifetimes = [finding for finding in findings if finding.kind in LIFETIMES]
-    return result, Sizing(needs, any_heap_from, doubts, lifetimes)
+    lifetimes = [finding for finding in report.findings if finding.kind in LIFETIMES]
+    overwrites = reuse.overwrites(reuse.room_of(_sized(config, needs["minimum"]))) if reuse else ()
+    return result, Sizing(appetite, needs, doubts, lifetimes, next(iter(overwrites), None))
+
+
+def needs_of(appetites: Sequence[Appetite]) -> dict[str, Sizes[Need]]:
+    """Sizes that serve all these programs. The largest of their own sizes might not."""
+    least, timed = [each.least for each in appetites], [each.timed for each in appetites]
+    reuses = [each.reuse for each in appetites if each.reuse]
+    minimum = _least_for(least, [])
+    return {
+        "minimum": minimum,
+        "safe": attrs.evolve(minimum, heap=_heaps(least, reuses, minimum.task_window)),
+        "no_stall": _least_for(timed + least, reuses),
+    }
+
+
+def _least_for(demands: list[Demand], reuses: list[Reuse]) -> Sizes[Need]:
+    windows = _greatest_by_ring(demand.windows() for demand in demands)
+    slots = [window.size for window in windows]
+    pools = _greatest_by_ring(demand.dep_pools(slots) for demand in demands)
+    entries = _greatest(demand.tensormap() for demand in demands)
+    return Sizes(windows, _heaps(demands, reuses, windows), pools, entries)
+
+
+def _heaps(demands: list[Demand], reuses: list[Reuse], windows: list[Need]) -> list[Need]:
+    """A heap that has grown to meet one condition may break another, so go on until none grows."""
+    heaps, before = [Need(ALIGNMENT)] * RINGS, None
+    while heaps != before:
+        before = heaps
+        for demand in demands:
+            heaps = [demand.heap_from(ring, heap) for ring, heap in enumerate(heaps)]
+        for reuse in reuses:
+            heaps = reuse.safer_heaps([window.size for window in windows], heaps)
+    return heaps
+
+
+def _greatest(needs: Iterable[Need]) -> Need:
+    return max(needs, key=lambda need: (need.size, need.scope is not None))
+
+
+def _greatest_by_ring(needs: Iterable[list[Need]]) -> list[Need]:
+    return list(map(_greatest, zip(*needs, strict=True)))
+
+
+def _sized(config: Config, needs: Sizes[Need]) -> Config:
+    sizes = attrs.asdict(of_each(needs, lambda need: need.size))
+    if config.variant.rings == 1:
+        sizes |= {name: value[0] for name, value in sizes.items() if isinstance(value, list)}
+    return attrs.evolve(config, **sizes)
 
 
 class _FloorRecorder(Recorder):

@@ -2,7 +2,7 @@
 
 import attrs
 
-from tmr_actors.analyses.fingerprints import digest, failure_kind, shown
+from tmr_actors.analyses.fingerprints import Returned, digest, failure_kind, floats_apart, shown
 from tmr_runtime.findings.finding import Finding
 from tmr_runtime.findings.result import Result
 from tmr_runtime.record.stats import Stats
@@ -22,6 +22,8 @@ class Trial:
     arrays: dict[str, Array]  # empty unless they were asked for
     errors: list[Finding]  # empty unless the run was checked
     is_computed: bool  # or else its arrays say nothing
+    returned: Returned  # as with arrays
+    reuses_heap: bool
 
     @property
     def failure(self) -> Exception | None:
@@ -38,6 +40,6 @@ def trial_of(result: Result, keep_arrays: bool = False) -> Trial:
     ending = result.error, result.mismatch, kind, result.stats, result.unkept_holds
     errors = result.report.failing() if result.report else []
     arrays = result.arrays if keep_arrays else {}
-    return Trial(
-        result.schedule, outcome, shown(result.value), *ending, arrays, errors, is_computed
-    )
+    returned = floats_apart(result.value if keep_arrays else None)
+    kept = arrays, errors, is_computed, returned, result.recording.reuses_heap
+    return Trial(result.schedule, outcome, shown(result.value), *ending, *kept)

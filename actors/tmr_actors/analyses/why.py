@@ -9,11 +9,13 @@ from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.causes import race_finding
 from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.races import conflict
+from tmr_runtime.checks.reuse import Reuse
 from tmr_runtime.checks.waits.explaining import explained
 from tmr_runtime.checks.waits.order import HandoverOrder
 from tmr_runtime.edges.dependencies import Edge, Reason, Wait
 from tmr_runtime.findings.finding import Finding
 from tmr_runtime.record.recording import Recording
+from tmr_runtime.tensors.buffer import Buffer
 
 Step = Task | Accessor
 
@@ -25,6 +27,7 @@ class Explanation:
     chain: list[tuple[str, Step]]  # each later step, with why it follows; empty if unordered
     race: Finding | None  # when they are unordered and that matters
     is_handed_over: bool = False  # they overlap in time, but signals order all that they share
+    shared_bytes: str | None = None  # of two different outputs that they use
 
 
 def explain_order(recording: Recording, a: str, b: str) -> Explanation:
@@ -33,6 +36,12 @@ def explain_order(recording: Recording, a: str, b: str) -> Explanation:
     earlier, later = sorted([_find(graph, a), _find(graph, b)])
     if earlier == later:
         raise LookupError(f"{a} and {b} are the same task: name two")
+    told = _order_of(graph, earlier, later)
+    return attrs.evolve(told, shared_bytes=_shared_bytes(graph, told.first, told.second))
+
+
+def _order_of(graph: Graph, earlier: int, later: int) -> Explanation:
+    recording = graph.recording
     first, second = graph.call(earlier), graph.call(later)
     if first.op in ("get", "set", "alloc"):
         return Explanation(first, second, [(_PROGRAM_ORDER, second)], None)
@@ -50,6 +59,36 @@ def explain_order(recording: Recording, a: str, b: str) -> Explanation:
 
 
 _PROGRAM_ORDER = "program order: the orchestration went on only after it"
+
+
+def _shared_bytes(graph: Graph, first: Step, second: Step) -> str | None:
+    """Two outputs, one of each call, that have the same place in a heap at these ring sizes."""
+    if graph.recording.imported_edges is not None:
+        return None
+    reuse, harmless = Reuse(graph), None
+    room = reuse.room_of(graph.recording.config)
+    for pair in itertools.product(_outputs(graph, first), _outputs(graph, second)):
+        older, newer = sorted(pair, key=lambda output: output.owner or ())
+        if older is newer or not (shared := reuse.shared_bytes(older, newer, room)):
+            continue
+        names = " and ".join(f"{b.name} (made by {reuse.creator(b).name})" for b in (older, newer))
+        place = (
+            f"bytes {shared.start} to {shared.stop} of ring {reuse.creator(older).id.ring}'s heap"
+        )
+        text = f"at these ring sizes, {names} share {place}"
+        for use in reuse.uses:
+            is_theirs = use.access.buffer is older and use.access.call in (first, second)
+            if is_theirs and (harm := reuse.overwrite(use, room)):
+                return f"{text}: that is a bug, as {harm}"
+        harmless = harmless or f"{text}, which harms neither call"
+    return harmless
+
+
+def _outputs(graph: Graph, step: Step) -> list[Buffer]:
+    """The runtime outputs that it makes or touches."""
+    buffers = [access.buffer for access in graph.recording.accesses(step)]
+    buffers += [output.tensor.buffer for output in step.outputs] if isinstance(step, Task) else []
+    return [buffer for buffer in dict.fromkeys(buffers) if buffer.owner]
 
 
 def _find(graph: Graph, name: str) -> int:

@@ -1,88 +1,105 @@
-"""Runs a finding's witness, and says how its outcome differs from that of submit order."""
+"""Runs a finding's witness, and says whether that changed the outcome by more than rounding."""
 
 import attrs
-import numpy as np
 
+from tmr_actors.analyses.contrasts import contrast, differ_by_rounding_only
 from tmr_actors.analyses.pool.runner import Runner
 from tmr_actors.analyses.tally import Tally
 from tmr_actors.analyses.trial import Trial
-from tmr_runtime.findings.fields import error_fields
-from tmr_runtime.findings.finding import Finding
-from tmr_runtime.findings.rules import LIFETIMES
+from tmr_runtime.base.config import Config
+from tmr_runtime.base.wording import at
+from tmr_runtime.findings.finding import Finding, Side
+from tmr_runtime.findings.rules import LIFETIMES, RACES
 from tmr_runtime.record.token import Token
-from tmr_runtime.tensors.dtypes import without_padding
 
 
 class Witnesses:
     def __init__(self, runner: Runner, in_order: Trial, failed: Tally) -> None:
         self._runner = runner
         self._in_order = in_order
-        self._unreclaimed: Trial | None = None
         self._failed = failed
 
     async def try_out(self, finding: Finding) -> Finding:
         """``finding`` with ``confirmed`` and ``seen`` filled in, by the best of its witnesses."""
-        config, option = self._runner.usual.config, ""
-        if finding.kind == "needs_reader_tracking":
-            is_default = config.profile_name == "default"
-            config = attrs.evolve(config, track_readers=False)
-            option = "--profile device " if is_default else "track_readers=False and "
+        if finding.kind in LIFETIMES and not self._in_order.reuses_heap:
+            return finding  # no run of this program can show it
+        config, option = self._setting_for(finding)
         tried = finding
         for token in finding.witnesses:
-            trial = await self._runner.run(config=config, plan=Token.parse(token), keep_arrays=True)
+            plan, replay = Token.parse(token), f"{option}--schedule {token}"
+            trial = await self._runner.run(config=config, plan=plan, keep_arrays=True)
             if trial is None or not trial.is_computed:
                 break
-            if not option:  # a failure under other rules is not the user's
+            if not option:  # a failure under other rules or sizes is not the user's
                 self._failed.add_failure(trial)
-            replay = f"{option}--schedule {token}"
-            if seen := await self._difference(finding, trial, replay):
-                return attrs.evolve(finding, witnesses=(token,), confirmed=True, seen=seen)
-            if tried is finding:
-                seen = _unchanged(finding, trial, replay)
-                tried = attrs.evolve(finding, confirmed=False, seen=seen)
+            usual, when = self._in_order, "in submit order"
+            if finding.kind in LIFETIMES:  # so that only the reuse can make a difference
+                meant = await self._runner.run(True, config=config, plan=plan, reuse_memory=False)
+                usual, when = meant or trial, "if memory is never reused"
+            tolerance = self._runner.program.tolerance
+            if trial.outcome == usual.outcome or differ_by_rounding_only(usual, trial, tolerance):
+                seen = _unchanged(finding, trial, replay, trial.outcome != usual.outcome)
+                tried = tried if tried.seen else attrs.evolve(finding, confirmed=False, seen=seen)
+                continue
+            seen = contrast(usual, when, trial, f"under {replay}", tolerance)
+            shown = attrs.evolve(finding, witnesses=(token,), confirmed=True, seen=seen)
+            if not usual.mismatch or finding.kind not in (*RACES, "needs_reader_tracking"):
+                return shown
+            if not trial.failure:
+                return _in_wrong_order(shown, config)
+            tried = tried if tried.confirmed else shown  # another witness may yet be the right one
         return tried
 
-    async def _difference(self, finding: Finding, trial: Trial, replay: str) -> str | None:
-        if trial.outcome != self._in_order.outcome:
-            return contrast(self._in_order, "in submit order", trial, f"under {replay}")
-        if finding.kind not in LIFETIMES:
-            return None
-        # Submit order may itself reuse the bytes, and so be just as wrong as the witness.
-        meant = self._unreclaimed or await self._runner.run(reuse_memory=False, keep_arrays=True)
-        self._unreclaimed = meant
-        if meant is None or meant.outcome == trial.outcome:
-            return None
-        return contrast(meant, "if memory is never reused", trial, f"under {replay}")
+    def _setting_for(self, finding: Finding) -> tuple[Config, str]:
+        """The configuration that its witness needs, and how a user asks for that."""
+        config = self._runner.usual.config
+        if finding.witness_heap:
+            heap = list(map(int, finding.witness_heap.split(",")))
+            config = attrs.evolve(config, heap=heap if heap[1:] else heap[0])
+            return config, f"{finding.heap_option} "
+        if finding.kind != "needs_reader_tracking":
+            return config, ""
+        is_default = config.profile_name == "default"
+        option = "--profile device " if is_default else "track_readers=False and "
+        return attrs.evolve(config, track_readers=False), option
 
 
-def contrast(usual: Trial, when: str, other: Trial, otherwise: str) -> str:
-    """The first thing that differs between two trials."""
-    if usual.error or other.error:
-        return f"{_ending(usual)} {when}, {_ending(other)} {otherwise}"
-    if usual.value != other.value:
-        return f"it returns {usual.value[:80]} {when}, {other.value[:80]} {otherwise}"
-    for name, array in usual.arrays.items():
-        ours, theirs = without_padding(array), without_padding(other.arrays[name])
-        differs = np.argwhere(ours.view(f"V{ours.itemsize}") != theirs.view(f"V{ours.itemsize}"))
-        if len(differs):
-            index = tuple(differs[0].tolist())
-            element = f"{name}[{', '.join(map(str, index))}]"
-            return f"{element} is {array[index]} {when}, {other.arrays[name][index]} {otherwise}"
-    return f"it returns one value {when}, another {otherwise}"
+def _in_wrong_order(finding: Finding, config: Config) -> Finding:
+    """Only the witness verifies, so the usual edge would make the wrong result permanent."""
+    first, second = _called(finding.first), _called(finding.second)
+    fix = f"swap them, so that {second}{at(finding.second.site)} comes before {first}"
+    fix += at(finding.first.site)
+    # A read finds an earlier write by itself, and an accessor is done before the next call.
+    if finding.cause != "readers_untracked" and finding.second.task_id:
+        if config.manual_scope == "bypass":
+            fix += f", and add_dep the task of {finding.second.kernel} to {finding.first.kernel}"
+        else:
+            fix += ", and then order them that way round"
+    why = f"the result is wrong in submit order, and right only when {second} goes first"
+    return attrs.evolve(
+        finding,
+        why=f"{why}; also, {finding.why}",
+        fix=f"the two are submitted in the wrong order: {fix}",
+        root=None,
+    )
 
 
-def _ending(trial: Trial) -> str:
-    if isinstance(trial.error, TimeoutError):
-        return "it never ends"
-    return f"it fails with {error_fields(trial.error)['name']}" if trial.error else "it finishes"
+def _called(side: Side) -> str:
+    return side.name if side.name == side.kernel else f"{side.kernel} ({side.name})"
 
 
-def _unchanged(finding: Finding, trial: Trial, replay: str) -> str:
+def _unchanged(finding: Finding, trial: Trial, replay: str, has_rounded: bool) -> str:
+    if has_rounded:
+        return f"no change beyond rounding under {replay}"
+    if finding.kind in LIFETIMES:
+        is_reused = finding.reused_by or finding.witness_heap
+        cause = (
+            "with these inputs the reuse does not show" if is_reused else "nothing takes its bytes"
+        )
+        return f"no change under {replay}: {cause}"
     if trial.unkept_holds:
         cause = "the rings or the cores are too small to flip it"
         return f"{cause} ({replay}); larger ones would not be"
-    if finding.kind in LIFETIMES:
-        return f"no change under {replay}: with this heap, the bytes were not reused in time"
     if finding.second.task_id is None:
         return f"no change under {replay}: with these inputs the order does not show"
     return f"no change under {replay}; if the two touch different tiles, declare their footprints"

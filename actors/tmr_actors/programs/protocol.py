@@ -3,7 +3,7 @@
 import abc
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tmr_actors.kernels.inline import Inline
 from tmr_actors.kernels.protocol import KernelRunner
@@ -12,6 +12,13 @@ from tmr_runtime.base.config import Config
 from tmr_runtime.memory.stores import Memory
 
 Arguments = dict[str, Any]  # by parameter
+
+
+class Tolerance(NamedTuple):
+    """By how much a float may differ and still be the same result."""
+
+    rtol: float = 0
+    atol: float = 0
 
 
 class Program(abc.ABC):
@@ -25,6 +32,7 @@ class Program(abc.ABC):
     source: Path | None = None  # a file that each run reads
     has_data = False  # some kernel computes something
     has_reference = False
+    tolerance = Tolerance()
     gaps: Sequence[str] = ()  # what a check of it leaves out, for the verdict to say
     assumptions: Sequence[str] = ()  # on which it rests before it has even run
 

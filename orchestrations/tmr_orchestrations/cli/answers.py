@@ -5,7 +5,7 @@ from pathlib import Path
 
 import tmr_orchestrations as tmr
 import tmr_runtime
-from tmr_orchestrations.cli import layout
+from tmr_orchestrations.cli import layout, sizes
 from tmr_orchestrations.cli.options import Options
 from tmr_orchestrations.cli.terminal import Answer, as_text, progress, table
 
@@ -46,7 +46,7 @@ def why(options: Options, a: str, b: str) -> Answer:
 def size(options: Options) -> Answer:
     with progress("tasks completed") as bar:
         result = tmr.size(**options.keywords(), **bar)
-    return Answer(result.ok, result.to_json(), [*layout.sizes(result), result.summary])
+    return Answer(result.ok, result.to_json(), sizes.page_of(result))
 
 
 def export(log: Path, format: str, output: Path) -> Answer:

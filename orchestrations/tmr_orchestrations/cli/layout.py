@@ -5,13 +5,12 @@ import collections
 import attrs
 from rich.table import Table
 
-from tmr_orchestrations import CheckResult, ExploreResult, SizeResult
+from tmr_orchestrations import CheckResult, ExploreResult
 from tmr_orchestrations.cli.terminal import one_line, table
-from tmr_runtime import Sizes, Stats
+from tmr_runtime import Stats
 
 _MOST_LISTED = 8
 _ROWS, _FIXES = 5, 2  # in the summary of a longer report
-_PER_RING = ("task_window", "heap", "dep_pool")
 
 
 def many(count: int, noun: str) -> str:
@@ -69,29 +68,6 @@ def outcomes(result: ExploreResult) -> str:
     commonest = sorted(result.outcomes, key=lambda outcome: -outcome.count)[:5]
     lines += [f"  {o.count:5,} like --schedule {o.schedule}" for o in commonest if distinct > 1]
     return "\n".join(lines)
-
-
-def sizes(result: SizeResult) -> list[str | Table]:
-    if not (result.minimum and result.no_stall and result.any_heap_from):
-        return []
-    columns = result.minimum, result.no_stall, result.set_by["minimum"]
-    used = [ring for ring, scope in enumerate(columns[2].task_window) if scope]
-    rows: list[tuple[object, ...]]
-    rows = [(r, n, *(getattr(c, n)[r] for c in columns)) for r in used for n in _PER_RING]
-    rows.append(("all", "tensormap_pool", *(column.tensormap_pool for column in columns)))
-    headers = ["ring", "setting", "minimum", "no stall", "the minimum is set by"]
-    return [
-        table(headers, [(*row[:-1], row[-1] or "the least allowed") for row in rows]),
-        f"minimum, which completes under every schedule:\n{_variables(result.minimum)}",
-        f"no stall, at which the timed run never waits:\n{_variables(result.no_stall)}",
-        "Do not round a heap up: because of how the ring wraps, a larger one can deadlock.\n"
-        f"Every heap from {','.join(map(str, result.any_heap_from))} upwards completes.",
-    ]
-
-
-def _variables(sizes: Sizes[int]) -> str:
-    values = {name.upper(): ",".join(map(str, getattr(sizes, name))) for name in _PER_RING}
-    return " ".join(f"PTO2_RING_{name}={value}" for name, value in values.items())
 
 
 def _tiles_note(result: CheckResult) -> str:

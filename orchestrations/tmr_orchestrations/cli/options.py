@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -23,7 +24,7 @@ _ASSUME = "What C++ reads in a tensor that nobody computed. May be repeated."
 
 
 def _ring_option(what: str, variable: str) -> Any:
-    return Option(metavar="N[,N,N,N]", envvar=variable, help=f"{what}, for all rings or for each.")
+    return Option(metavar="N[,N,N,N]", help=f"{what}, for all rings or for each; or {variable}.")
 
 
 # A dataclass, because importing attrs would slow `tmr --help`.
@@ -53,7 +54,8 @@ class Options:
 
     def keywords(self) -> dict[str, Any]:
         """As the function behind a command takes them."""
-        return {name: value for name, value in vars(self).items() if name != "json"}
+        given = {name: value for name, value in vars(self).items() if name != "json"}
+        return given | {"environ": os.environ}
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -51,7 +51,11 @@ def ending(program: Program, result: Result) -> str:
         lines.append(as_paragraph(f"{kind}: {explain(failure)}"))
         if result.schedule != "live" and not result.recording.incomplete:
             lines.append(f"  replay --schedule {result.schedule}")
-    return "\n".join([*lines, status(program, result)])
+    return "\n".join([*lines, *warning_lines(result), status(program, result)])
+
+
+def warning_lines(result: Result) -> list[str]:
+    return [one_line(f"warning: {warning}") for warning in result.warnings]
 
 
 def status(program: Program, result: Result) -> str:

@@ -27,6 +27,7 @@ class RunResult(CommandResult):
     unkept_holds: list[str] = attrs.Factory(list)
     stats: Stats | None = None
     assumptions: list[str] = attrs.Factory(list)
+    warnings: list[str] = attrs.Factory(list)  # what the device would not take
 
 
 def run(
@@ -55,4 +56,5 @@ def run_fields(result: Result) -> dict[str, Any]:
         "unkept_holds": result.unkept_holds,
         "stats": result.stats,
         "assumptions": result.recording.assumptions,
+        "warnings": result.warnings,
     }

@@ -5,26 +5,30 @@ from typing import Any
 import attrs
 
 from tmr_actors.analyses.pool.batch import in_new_trio
-from tmr_actors.analyses.sizing import size_rings
-from tmr_actors.emulator import Settings
+from tmr_actors.analyses.sizing import Appetite, Sizing, needs_of, size_rings
 from tmr_actors.programs.protocol import Program
-from tmr_orchestrations.commands.results import ending, together
+from tmr_orchestrations.commands.results import ending, together, warning_lines
 from tmr_orchestrations.commands.run import RunResult, run_fields
 from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options
+from tmr_runtime.base.config import DEVICE_TENSORMAP, Config
+from tmr_runtime.base.lines import join_lines, one_line
 from tmr_runtime.findings.finding import Finding
-from tmr_runtime.rings.sizing import Sizes, of_each
+from tmr_runtime.findings.result import Result
+from tmr_runtime.rings.sizing import Need, Sizes, of_each
 
 
 @attrs.frozen(kw_only=True)
 class SizeResult(RunResult):
     """What ``size`` returns. It has no sizes if the program fails even with unlimited rings."""
 
+    runtime: str = "tensormap_and_ringbuffer"
     minimum: Sizes[int] | None = None  # at which it completes under every schedule
-    no_stall: Sizes[int] | None = None  # at which the timed run never waits
+    safe: Sizes[int] | None = None  # and at which none overwrites anything still in use
+    no_stall: Sizes[int] | None = None  # as safe, and the timed run never waits
     set_by: dict[str, Sizes[str | None]] = attrs.Factory(dict)  # the scope behind each size
     any_heap_from: list[int] | None = None  # between the least heap and this, some sizes may fail
-    confirmed: bool = False
+    confirmed: bool = False  # that the minimum works
     lifetimes: list[Finding] = attrs.Factory(list)
 
 
@@ -32,47 +36,84 @@ def size(
     target: Target, *, case: str | None = None, profile: str | None = None, **options: Any
 ) -> SizeResult:
     """Work out the ring sizes, as ``tmr size`` does. See ``check`` for the arguments."""
-    chosen = Options(case, profile, **options)
-    runs = load(target, chosen, check=False, verifies=False)
-    chips = [_size(*each, chosen.strict) for each in runs]
+    chosen, chips, appetites = Options(case, profile, **options), [], []
+    for program, settings in load(target, chosen, check=False, verifies=False):
+        run, sizing = in_new_trio(size_rings, program, settings)
+        chips.append(_result(program, settings.config, run, sizing, chosen.strict))
+        appetites += [sizing.appetite] if sizing else []
     result = together(chips)
-    if len(chips) > 1 and all(chip.minimum for chip in chips):
-        safe = list(map(max, *(chip.any_heap_from or [] for chip in chips)))
-        least, ample = (_for_all(chips, name, safe) for name in ("minimum", "no_stall"))
-        return attrs.evolve(result, minimum=least, no_stall=ample, any_heap_from=safe)
+    if len(appetites) == len(chips) > 1:
+        lifetimes = [finding for chip in chips for finding in chip.lifetimes]
+        is_confirmed = all(chip.confirmed for chip in chips)
+        sizes = _size_fields(needs_of(appetites), appetites)
+        is_confirmed &= sizes["minimum"] == sizes["safe"]
+        return attrs.evolve(result, confirmed=is_confirmed, lifetimes=lifetimes, **sizes)
     return result
 
 
-def _for_all(chips: list[SizeResult], name: str, safe_heaps: list[int]) -> Sizes[int]:
-    """Sizes that serve every chip. Where their heaps differ, the largest might not serve them."""
-    each = [getattr(chip, name) for chip in chips]
-    by_ring = zip(safe_heaps, *(sizes.heap for sizes in each), strict=True)
-    return Sizes(
-        list(map(max, *(sizes.task_window for sizes in each))),
-        [max(safe, *heaps) if len(set(heaps)) > 1 else heaps[0] for safe, *heaps in by_ring],
-        list(map(max, *(sizes.dep_pool for sizes in each))),
-        max(sizes.tensormap_pool for sizes in each),
+def _result(
+    program: Program, config: Config, run: Result, sizing: Sizing | None, strict: bool
+) -> SizeResult:
+    fields: dict[str, Any] = {**run_fields(run), "runtime": config.runtime}
+    if sizing is None:
+        stops = "stops before its end" if run.recording.incomplete else "fails"
+        reason = f"the program {stops} even with unlimited rings, so it has no sizes"
+        return SizeResult(ok=False, summary=f"{ending(program, run)}\n\n{reason}", **fields)
+    fields |= _size_fields(sizing.needs, [sizing.appetite])
+    errors = [*_beyond_tensormap(fields["minimum"].tensormap_pool, config), *sizing.doubts]
+    lines = [f"error: {error}" for error in errors]
+    if not errors:
+        title = one_line(program.title)
+        ran = f"{title} completes at the safe sizes, and at those with no stall"
+        lines = [ran if sizing.overwrite else f"confirmed by running {title} at both sizes"]
+    if assumptions := run.recording.assumptions:
+        lines[-1] += f", assuming {' and '.join(assumptions)}"
+    lines += warning_lines(run)
+    return SizeResult(
+        ok=not errors and not (strict and sizing.lifetimes),
+        summary="\n\n".join([*_bug(sizing), "\n".join(lines)]),
+        confirmed=not errors and not sizing.overwrite,
+        lifetimes=sizing.lifetimes,
+        **fields,
     )
 
 
-def _size(program: Program, settings: Settings, strict: bool) -> SizeResult:
-    result, sizing = in_new_trio(size_rings, program, settings)
-    fields = run_fields(result)
-    if sizing is None:
-        stops = "stops before its end" if result.recording.incomplete else "fails"
-        reason = f"the program {stops} even with unlimited rings, so it has no sizes"
-        return SizeResult(ok=False, summary=f"{ending(program, result)}\n\n{reason}", **fields)
-    summary = "\n".join(f"error: {doubt}" for doubt in sizing.doubts)
-    summary = summary or f"confirmed by running {program.title} at both sizes"
-    if assumptions := result.recording.assumptions:
-        summary += f", assuming {' and '.join(assumptions)}"
-    if bugs := sizing.lifetimes:
-        summary += f"\n\nwarning: smaller rings reuse memory sooner, and {bugs[0].summary}.\n"
-        summary += "At these sizes the results may be wrong: mend what `tmr check` reports first."
-    set_by = {}
-    for name, needs in sizing.needs.items():
-        fields[name] = of_each(needs, lambda need: need.size)
-        set_by[name] = of_each(needs, lambda need: str(need.scope) if need.scope else None)
-    fields |= {"any_heap_from": sizing.any_heap_from, "confirmed": not sizing.doubts}
-    ok = not sizing.doubts and not (strict and bugs)
-    return SizeResult(ok=ok, summary=summary, set_by=set_by, lifetimes=bugs, **fields)
+def _size_fields(needs: dict[str, Sizes[Need]], appetites: list[Appetite]) -> dict[str, Any]:
+    ample = zip(*(appetite.least.any_heap_from() for appetite in appetites), strict=True)
+    fields: dict[str, Any] = {"set_by": {}, "any_heap_from": list(map(max, ample))}
+    for name, each in needs.items():
+        fields[name] = of_each(each, lambda need: need.size)
+        fields["set_by"][name] = of_each(each, lambda need: str(need.scope) if need.scope else None)
+    return fields
+
+
+def _bug(sizing: Sizing) -> list[str]:
+    """Paragraphs about the first lifetime bug, if there is one."""
+    bugs = sizing.lifetimes
+    if sizing.overwrite:
+        effect = f"at the minimum {sizing.overwrite}"
+        advice = "So the minimum can give wrong results: mend the bug, or else use the safe sizes."
+    elif bugs:
+        effect = bugs[0].summary
+        advice = "At the sizes below nothing is overwritten, but mend the bug all the same."
+    else:
+        return []
+    lines = [f"warning: smaller rings reuse memory sooner, and {effect}.", advice]
+    if len(bugs) > 1:
+        lines.append(f"This is the first of {len(bugs):,} findings; `tmr check` explains them all.")
+    return [join_lines(lines), *map(str, bugs[:1])]
+
+
+def _beyond_tensormap(entries: int, config: Config) -> list[str]:
+    """Only rules that are not the device's anyway can be given a larger map."""
+    is_device = config.profile_name == "device"
+    if entries <= max(DEVICE_TENSORMAP, 0 if is_device else config.tensormap_pool):
+        return []
+    error = (
+        f"it needs {entries:,} TensorMap entries, and the device's map is fixed at "
+        f"{DEVICE_TENSORMAP:,}, so no ring sizes can help (code 11)\n"
+        "  fix    split the work into smaller scopes, pass fewer views, or use a manual scope"
+    )
+    if config.track_readers:
+        error += "\n  note   readers take entries here, but not under --profile device"
+    return [error]

@@ -12,6 +12,7 @@ from tmr_orchestrations.targets import deps_files
 from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options, UsageError
 from tmr_runtime.base.ids import TaskId
+from tmr_runtime.base.lines import one_line
 from tmr_runtime.base.wording import at
 from tmr_runtime.findings.finding import Finding
 from tmr_runtime.formats.deps.reading import read_deps
@@ -36,6 +37,7 @@ class WhyResult(CommandResult):
     ordered: bool
     chain: list[Link]
     race: Finding | None  # if they are unordered, and that matters
+    shared_bytes: str | None = None  # if two outputs that they use have one place in a heap
 
 
 def why(
@@ -68,16 +70,18 @@ def why(
     except LookupError as unknown:
         raise UsageError("\n".join([str(unknown), *notes])) from None
     names = [told.first.name, *(step.name for _, step in told.chain)]
+    shared = told.shared_bytes and one_line(told.shared_bytes)
     return WhyResult(
         ok=not error,
         profile=recording.config.profile_name,
         error=error,
-        summary="\n\n".join([_text(told, recording), *notes]),
+        summary="\n\n".join([_text(told, recording), *filter(None, [shared]), *notes]),
         first=told.first.name,
         second=told.second.name,
         ordered=bool(told.chain),
         chain=[Link(names[n], names[n + 1], reason) for n, (reason, _) in enumerate(told.chain)],
         race=told.race,
+        shared_bytes=told.shared_bytes,
     )
 
 
@@ -92,5 +96,7 @@ def _text(told: Explanation, recording: Recording) -> str:
         return f"{verdict}, and they race:\n\n{told.race}"
     if told.is_handed_over:
         return f"{verdict}, but signals order each access of one against those of the other"
+    if told.shared_bytes:
+        return f"{verdict}, and they do not race on any one tensor, but they meet in the heap"
     caveat = ", as far as the file records" if recording.imported_edges is not None else ""
     return f"{verdict}: neither writes an element that the other touches{caveat}"

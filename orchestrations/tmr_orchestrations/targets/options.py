@@ -14,7 +14,7 @@ from tmr_actors.instruments.progress import BuildProgress, Progress
 from tmr_actors.instruments.protocol import Instrument
 from tmr_actors.programs.protocol import Program
 from tmr_actors.schedules import plan_for
-from tmr_runtime.base.config import PROFILES, Config
+from tmr_runtime.base.config import PROFILES, RING_SETTINGS, Config
 from tmr_runtime.formats.suppressions import read_suppressions
 from tmr_runtime.formats.text import PathLike
 
@@ -45,6 +45,7 @@ class Options:
         chip: int | None = None,
         declared: bool = False,
         building: Callable[[int, int], object] | None = None,
+        environ: Mapping[str, str] | None = None,
         **fields: Any,
     ) -> None:
         if unknown := fields.keys() - attrs.fields_dict(Config):
@@ -65,10 +66,17 @@ class Options:
         self.for_cpp |= {"declared": True} if declared else {}
         given = {name: _parse(name, value) for name, value in fields.items() if value is not None}
         self._overrides = PROFILES.get(profile or "", {}) | given
+        self._variables = {
+            name: _parse(name, text)
+            for name in RING_SETTINGS
+            if name not in given and (text := (environ or {}).get(f"PTO2_RING_{name.upper()}"))
+        }
 
-    def configure(self, config: Config) -> Config:
+    def configure(self, config: Config, own: Mapping[str, Any] | None = None) -> Config:
+        """``own`` are a scene's ring sizes. They win over the variables, and lose to options."""
         try:
-            return attrs.evolve(config, **self._overrides)
+            config = attrs.evolve(config, **self._variables | self._overrides)
+            return attrs.evolve(with_own_sizes(config, own or {}), **self._overrides)
         except ValueError as error:
             raise UsageError(f"{error} (set by an option, or by a PTO2_RING_* variable)") from None
 
@@ -83,6 +91,17 @@ class Options:
         return attrs.evolve(
             settings, time_limit=self.for_cpp.get("time_limit", settings.time_limit)
         )
+
+
+def with_own_sizes(config: Config, own: Mapping[str, Any]) -> Config:
+    """A size that is absent or 0 stays as it is, and so does a ring whose item is 0."""
+    sizes: dict[str, Any] = {}
+    for name in RING_SETTINGS:
+        size, usual = own.get(name), config.sizes(name)
+        if isinstance(size, list | tuple) and len(size) == len(usual):
+            size = [item or old for item, old in zip(size, usual, strict=True)]
+        sizes[name] = size or getattr(config, name)
+    return attrs.evolve(config, **sizes)
 
 
 def with_options(cpp: CppOrchestration, for_cpp: dict[str, Any]) -> CppOrchestration:
@@ -119,7 +138,7 @@ def _number(text: str) -> float | None:
 
 def _parse(name: str, value: Any) -> Any:
     """A ring size may be text, such as ``64KiB`` or ``8,16,4,4``."""
-    if name not in ("task_window", "heap", "dep_pool") or not isinstance(value, str):
+    if name not in RING_SETTINGS or not isinstance(value, str):
         return value
     sizes = []
     for part in value.split(","):

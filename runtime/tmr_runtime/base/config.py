@@ -8,13 +8,16 @@ import attrs
 
 from tmr_runtime.base.ids import RINGS
 from tmr_runtime.base.topology import Topology
-from tmr_runtime.base.variant import VARIANTS, Runtime, Variant
+from tmr_runtime.base.variant import ON_DEVICE, VARIANTS, Runtime, Variant
 
 ManualScope = Literal["bypass", "hybrid"]
 Overlap = Literal["exact", "device"]
+RingSetting = Literal["task_window", "heap", "dep_pool"]
 
+RING_SETTINGS: tuple[RingSetting, ...] = get_args(RingSetting)
 MAX_CLUSTERS = 1024
 MAX_SIZE = 1 << 56
+DEVICE_TENSORMAP = 65_536  # entries; fixed when its runtime is compiled
 
 PROFILES: dict[str, dict[str, Any]] = {
     "default": {"track_readers": True, "manual_scope": "bypass", "overlap": "exact"},
@@ -90,7 +93,7 @@ class Config:
     dep_pool: int | tuple[int, ...] = attrs.field(
         default=16_384, converter=_plain, validator=_per_ring(_size(4))
     )
-    tensormap_pool: int = attrs.field(default=65_536, validator=_size(1))
+    tensormap_pool: int = attrs.field(default=DEVICE_TENSORMAP, validator=_size(1))
 
     @classmethod
     def profile(cls, name: str, **overrides: Any) -> "Config":
@@ -109,12 +112,32 @@ class Config:
 
     @property
     def variant(self) -> Variant:
+        if self.runtime in ON_DEVICE and self.profile_name == "device":
+            return ON_DEVICE[self.runtime]
         return VARIANTS[self.runtime]
 
     @property
     def topology(self) -> Topology:
         return Topology(self.clusters)
 
+    def sizes(self, setting: RingSetting) -> tuple[int, ...]:
+        """What each ring really gets."""
+        value: int | tuple[int, ...] = getattr(self, setting)
+        if isinstance(value, tuple) and self.variant.sizes_by_ring:
+            return value
+        default = attrs.fields_dict(Config)[setting].default
+        assert isinstance(default, int)
+        return (default if isinstance(value, tuple) else value,) * RINGS
 
-def of_ring(sizes: int | tuple[int, ...], ring: int) -> int:
-    return sizes if isinstance(sizes, int) else sizes[ring]
+
+def size_warnings(config: Config) -> list[str]:
+    """The sizes that the device profile allows, but that the device itself would not take."""
+    warnings = [
+        f"host_build_graph takes one {name}, not four, so it keeps {config.sizes(name)[0]:,}"
+        for name in RING_SETTINGS[:2]  # it has no pools
+        if isinstance(getattr(config, name), tuple) and not config.variant.sizes_by_ring
+    ]
+    if config.profile_name == "device" and config.tensormap_pool > DEVICE_TENSORMAP:
+        given = f"tensormap_pool is {config.tensormap_pool:,}"
+        warnings.append(f"{given}, and the device's is fixed at {DEVICE_TENSORMAP:,}")
+    return warnings

@@ -22,6 +22,7 @@ class ErrorCode(enum.IntEnum):
     SCOPE_TASKS_OVERFLOW = 10
     TENSORMAP_OVERFLOW = 11
     SCHEDULER_TIMEOUT = 100
+    READY_QUEUE_OVERFLOW = 104
 
 
 class RunError(Exception):

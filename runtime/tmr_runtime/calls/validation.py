@@ -59,6 +59,11 @@ def _task_problem(task: Task, scopes: Scopes, config: Config) -> str | None:
         return f"a task takes at most {MAX_SCALARS} scalars, not {len(task.scalars)}"
     if not 1 <= task.block_num <= MAX_BLOCKS:
         return f"block_num must be from 1 to {MAX_BLOCKS}, not {task.block_num}"
+    if task.block_num > 1 and task.units > (most := config.variant.max_units):
+        units = f"{task.block_num} blocks on {len(task.lanes)} lanes"
+        return f"under host_build_graph blocks times lanes is at most {most}, and it has {units}"
+    if task.wait_deps and not config.variant.wait_deps:
+        return "host_build_graph has no add_dep_wait: use add_dep"
     if task.op == "task" and not task.lanes:
         return "it names no kernel for any lane"
     if task.op == "alloc" and {argument.kind for argument in task.args} != {Kind.OUTPUT}:

@@ -12,6 +12,7 @@ from tmr_runtime.checks.lifetimes import LifetimeCheck
 from tmr_runtime.checks.poison import PoisonCheck
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.checks.races import RaceCheck
+from tmr_runtime.checks.reuse_notes import with_reuse
 from tmr_runtime.checks.roots.blaming import blame_roots
 from tmr_runtime.checks.seals import SealCheck
 from tmr_runtime.checks.strays import StrayCheck
@@ -44,6 +45,8 @@ def check(recording: Recording, suppressions: Sequence[Suppression] = ()) -> Rep
             visit(node, call, accesses)
     for each in checks:
         each.finish()
+    for finding in with_reuse(graph, groups.findings(silenced=False)):
+        groups.put(finding)
     if not recording.has_data:
         for finding in likely_tiles(
             groups.findings(silenced=False), groups.findings(silenced=True)

@@ -4,9 +4,11 @@ A set of cores is an int, with a bit for each core's number.
 """
 
 import collections
+import math
 
 import msgspec
 
+from tmr_runtime.base.errors import ErrorCode, FatalError
 from tmr_runtime.base.topology import CORE_KINDS, LANES, Topology, kind_of_lane
 from tmr_runtime.calls.call import Task
 
@@ -23,7 +25,8 @@ class _Ready(msgspec.Struct):
 class Cores:
     """A core is busy from the ``dispatch`` that names it until its ``release``."""
 
-    def __init__(self, topology: Topology) -> None:
+    def __init__(self, topology: Topology, max_ready: float = math.inf) -> None:
+        self._max_ready = max_ready
         self._each_cluster = sum(1 << core for core in topology.cores(0))
         self._of_kind = {kind: self._on_lanes(lanes) for kind, lanes in CORE_KINDS.items()}
         self._busy_time = dict.fromkeys(CORE_KINDS, 0)
@@ -33,6 +36,7 @@ class Cores:
         )
 
     def enqueue(self, task: Task) -> None:
+        """Raises ``FatalError`` if its queue is full."""
         if len(task.lanes) > 1:
             lanes = tuple(LANES.index(lane) for lane, _ in task.lanes)
             queue, ready = self._mix, _Ready(task, lanes, self._on_lanes(lanes))
@@ -40,7 +44,16 @@ class Cores:
             kind = kind_of_lane(task.lanes[0][0])
             queue = self._aic if kind == "aic" else self._aiv
             ready = _Ready(task, (), self._of_kind[kind])
-        (self._sync if task.sync_start else queue).append(ready)
+        queue = self._sync if task.sync_start else queue
+        if len(queue) >= self._max_ready:
+            raise FatalError(
+                ErrorCode.READY_QUEUE_OVERFLOW,
+                f"{task} is ready, and its queue already holds {len(queue)} tasks, which is all "
+                "that host_build_graph allows\n  fix      submit fewer tasks with more blocks "
+                "each (block_num), or add_dep some of them on others",
+                task.site,
+            )
+        queue.append(ready)
 
     def release(self, core: int, busy_for: int) -> None:
         self._idle |= 1 << core

@@ -127,6 +127,9 @@ class Finding:
     confirmed: bool | None = None
     seen: str | None = None
     outgrown: str | None = None  # why a suppression that matches it does not silence it
+    reuse: str | None = None  # of a lifetime bug: whether its bytes are reused at these ring sizes
+    reused_by: str | None = None  # the task that they then go to
+    witness_heap: str | None = None  # as for --heap, if its witness needs another heap
     basis_note: str | None = attrs.field(default=None, repr=False)  # where it needs saying
     group: GroupKey | None = attrs.field(default=None, eq=False, repr=False)
     root: Root | None = attrs.field(default=None, eq=False, repr=False)
@@ -135,8 +138,14 @@ class Finding:
     def witness(self) -> str | None:
         return self.witnesses[0] if self.witnesses else None
 
+    @property
+    def heap_option(self) -> str:
+        return f"--heap {self.witness_heap}" if self.witness_heap else ""
+
     def __str__(self) -> str:
         rows = [*self._side_rows(), ("why", self.why), ("fix", self.fix)]
+        if self.reuse:
+            rows.append(("reuse", self.reuse))
         if self.basis_note:
             rows.append(("basis", self.basis_note))
         if self.count > 1:
@@ -146,7 +155,8 @@ class Finding:
         if self.likely_tiles:
             rows += [("note", "these may be disjoint tiles picked by scalars, or atomic updates")]
         if self.seen or self.witness:
-            rows.append(("seen", self.seen) if self.seen else ("try", f"--schedule {self.witness}"))
+            replay = f"{self.heap_option} --schedule {self.witness}".lstrip()
+            rows.append(("seen", self.seen) if self.seen else ("try", replay))
         lines = (f"  {label:6} {text}".rstrip() for label, text in rows)
         return join_lines([f"{self.severity}[{self.kind}]: {self.summary}", *lines])
 

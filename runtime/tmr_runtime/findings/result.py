@@ -22,6 +22,7 @@ class Result:
         stats: what the run measured.
         schedule: a token that replays it, or ``"live"``.
         unkept_holds: the holds of its token that this program did not allow.
+        warnings: under the device profile, the types and settings that the device would not take.
 
     After ``check=False``, whatever needs the checker raises ``RuntimeError``.
     """
@@ -30,6 +31,7 @@ class Result:
     stats: Stats
     schedule: str
     unkept_holds: list[str]
+    warnings: list[str]
     # The rest is for analyses. ``emulate`` raises an error instead of returning it.
     arrays: dict[str, Array]  # those among the arguments, by parameter
     recording: Recording

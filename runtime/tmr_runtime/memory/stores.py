@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tmr_runtime.base.config import Config, of_ring
+from tmr_runtime.base.config import Config
 from tmr_runtime.base.errors import misuse
 from tmr_runtime.base.wording import many
 from tmr_runtime.calls.call import INPUT, Accessor, Predicate, Task
@@ -166,12 +166,12 @@ class HeapMemory(_RealMemory):
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        self._sizes = config.heap
+        self._sizes = config.sizes("heap")
         self._heaps: dict[int, memoryview] = {}
 
     def _locate(self, output: Buffer, ring: int) -> tuple[memoryview, int]:
         if ring not in self._heaps:
-            self._heaps[ring] = _reserve(of_ring(self._sizes, ring), f"the heap of ring {ring}")
+            self._heaps[ring] = _reserve(self._sizes[ring], f"the heap of ring {ring}")
         return self._heaps[ring], output.address
 
 

@@ -82,6 +82,9 @@ class Finding(Event, tag="finding"):
     confirmed: bool | None = None
     seen: str | None = None
     outgrown: str | None = None
+    reuse: str | None = None
+    reused_by: str | None = None
+    witness_heap: str | None = None
 
     def __post_init__(self) -> None:
         self.kind = self.kind.lower()

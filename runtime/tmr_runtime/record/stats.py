@@ -63,5 +63,5 @@ def measure(ledger: Ledger, lifecycle: Lifecycle, cores: Cores, makespan: int) -
 
 
 def _ring_stats(ring: Ring) -> RingStats:
-    peaks = ring.peak_slots, ring.peak_heap, ring.dep_pool.peak, ring.spill_pool.peak
+    peaks = ring.peak_slots, ring.heap.peak, ring.dep_pool.peak, ring.spill_pool.peak
     return RingStats(ring.tasks, *peaks, ring.stalls, ring.stalled_time)

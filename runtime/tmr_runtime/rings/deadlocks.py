@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from tmr_runtime.base.config import Config
+from tmr_runtime.base.config import DEVICE_TENSORMAP, Config, RingSetting
 from tmr_runtime.base.errors import ErrorCode, FatalError
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Task
@@ -48,12 +48,7 @@ def deadlock(
             lines.append("pinned   by host_build_graph, which reclaims nothing")
         elif holder.scope.encloses(task.scope):
             lines.append(f"pinned   by {holder.scope}, which is still open")
-    fix = _enlarge(shortage, ring.number, config)
-    if oldest and shortage.needed <= shortage.capacity and config.variant.reclaims:
-        lines.append("fix      split the work into smaller scopes, which retire as they close;")
-        lines.append(f"         or {fix}")
-    else:
-        lines.append(f"fix      {fix}")
+    lines.append("fix      " + ";\n           or ".join(_fixes(shortage, ring, rings, config)))
     lines.append("         later submits may need more: `tmr size` gives sizes for the whole run")
     return FatalError(code or _CODES[shortage.resource], "\n  ".join(lines), task.site)
 
@@ -78,15 +73,36 @@ def _has(shortage: Shortage) -> str:
     return f"{shortage.free} free: {used} of {capacity} are in use"
 
 
-def _enlarge(shortage: Shortage, ring: int, config: Config) -> str:
-    setting = shortage.resource.replace("spill", "dep")
+def _fixes(shortage: Shortage, ring: Ring, rings: Sequence[Ring], config: Config) -> list[str]:
+    """Each of these gets past the submit."""
+    fixes = []
+    if shortage.in_use and shortage.needed <= shortage.capacity and config.variant.reclaims:
+        fixes.append("split the work into smaller scopes, which retire as they close")
+    if shortage.resource != "tensormap_pool":
+        return [*fixes, _enlarge_ring(shortage, ring, rings, config)]
     size = shortage.in_use + shortage.needed
-    if setting == "task_window":
-        size = 2 * shortage.capacity
-    elif setting == "heap" and size <= shortage.capacity:
-        size = shortage.capacity + size  # the bytes are there, but the wrap leaves them in pieces
-    present, value = getattr(config, setting), str(size)
-    if isinstance(present, tuple):
-        value = ",".join(str(size if n == ring else old) for n, old in enumerate(present))
-    where = "" if setting == "tensormap_pool" else f" of ring {ring}"
-    return f"raise {setting}{where} to at least {size} (--{setting.replace('_', '-')} {value})"
+    enlarge = f"raise tensormap_pool to at least {size} (--tensormap-pool {size})"
+    if size <= DEVICE_TENSORMAP:
+        return [*fixes, enlarge]
+    limit = f"the device's TensorMap is fixed at {DEVICE_TENSORMAP} entries"
+    if config.profile_name == "device":
+        return [*fixes, f"pass fewer, larger views, or use a manual scope: {limit}"]
+    return [*fixes, f"{enlarge}, though {limit}"]
+
+
+def _enlarge_ring(shortage: Shortage, ring: Ring, rings: Sequence[Ring], config: Config) -> str:
+    setting: RingSetting
+    if shortage.resource == "task_window":
+        setting, size = "task_window", 2 * ring.window
+    elif shortage.resource == "heap":
+        setting, size = "heap", ring.heap.ample(shortage.needed)
+    else:
+        setting, size = "dep_pool", ring.device_pool.held()
+    sizes = [size if n == ring.number else old for n, old in enumerate(config.sizes(setting))]
+    # One value would change the other rings too, and a larger heap can fail where a smaller works.
+    is_one_enough = isinstance(getattr(config, setting), int) and (
+        setting != "heap" or all(other.heap.ample(0) <= size for other in rings)
+    )
+    value = size if is_one_enough or config.variant.rings == 1 else ",".join(map(str, sizes))
+    option = f"--{setting.replace('_', '-')} {value}"
+    return f"raise {setting} of ring {ring.number} to at least {size} ({option})"

@@ -6,7 +6,8 @@ class Heap:
         self.capacity = capacity
         self.top = 0  # the end of the newest block
         self.tail = 0  # the end of the last block that was freed
-        self.used = 0
+        self.used = self.peak = 0
+        self._largest = self._total = 0  # of all the blocks so far
 
     def place(self, size: int) -> int | None:
         """Where a block of ``size`` would go now, or ``None`` if it must wait."""
@@ -25,11 +26,23 @@ class Heap:
             self.tail = 0
         self.top = address + size
         self.used += size
+        self._total += size
+        if self.used > self.peak:
+            self.peak = self.used
+        if size > self._largest:
+            self._largest = size
         return address
 
     def free(self, address: int, size: int) -> None:
         self.tail = address + size
         self.used -= size
+
+    def ample(self, size: int) -> int:
+        """A capacity from which every larger one takes the blocks so far, and then ``size``.
+
+        Either it never wraps, or it has room for what a wrap wastes, which is less than a block.
+        """
+        return min(self._total + size, max(self.peak, self.used + size) + max(self._largest, size))
 
     def largest_block(self) -> int:
         """The largest request that ``place`` would grant now."""

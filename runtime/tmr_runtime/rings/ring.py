@@ -6,10 +6,11 @@ from typing import Literal
 import attrs
 import msgspec
 
-from tmr_runtime.base.config import Config, of_ring
+from tmr_runtime.base.config import Config
 from tmr_runtime.calls.call import Task
 from tmr_runtime.edges.dependencies import Wiring
 from tmr_runtime.rings.heap import Heap
+from tmr_runtime.rings.late_reclaim import LateReclaim
 from tmr_runtime.tensors.buffer import ALIGNMENT
 
 Resource = Literal["task_window", "heap", "dep_pool", "spill_pool", "tensormap_pool"]
@@ -58,17 +59,19 @@ class Ring:
 
     def __init__(self, number: int, config: Config) -> None:
         self.number = number
-        self.window = of_ring(config.task_window, number)
-        self.heap = Heap(of_ring(config.heap, number))
-        self.dep_pool = Pool("dep_pool", of_ring(config.dep_pool, number))
-        self.spill_pool = Pool("spill_pool", of_ring(config.dep_pool, number))
+        self.window = config.sizes("task_window")[number]
+        self.usable_slots = self.window - config.variant.spare_slots
+        self.heap = Heap(config.sizes("heap")[number])
+        self.dep_pool = Pool("dep_pool", config.sizes("dep_pool")[number])
+        self.spill_pool = Pool("spill_pool", self.dep_pool.capacity)
+        self.device_pool = LateReclaim(self.window)  # only for advice
         self.live: collections.deque[Slot] = collections.deque()
         self.slots = 0  # of the window; the tasks inside a recorded graph take none
-        self.tasks = self.peak_slots = self.peak_heap = self.stalls = self.stalled_time = 0
+        self.tasks = self.peak_slots = self.stalls = self.stalled_time = 0
 
     def shortage(self, task: Task, heap_bytes: int) -> Shortage | None:
         """A slot and a block are taken together, so either can stall a submit."""
-        if self.slots >= self.window - 1 and not task.scope.graph:
+        if self.slots >= self.usable_slots and not task.scope.graph:
             return Shortage("task_window", 1, 0, self.slots, self.window)
         heap = self.heap
         if heap_bytes and heap.place(heap_bytes) is None:
@@ -83,8 +86,7 @@ class Ring:
         self.slots += not task.scope.graph
         if self.slots > self.peak_slots:
             self.peak_slots = self.slots
-        if self.heap.used > self.peak_heap:
-            self.peak_heap = self.heap.used
+        self.device_pool.submit(task, len(wiring.edges))
         return slot
 
     def charge(self, slot: Slot) -> None:
@@ -98,6 +100,7 @@ class Ring:
         self.slots -= not slot.task.scope.graph
         if slot.heap_bytes:
             self.heap.free(slot.address, slot.heap_bytes)
+        self.device_pool.retire_oldest()
         self.dep_pool.used -= slot.dep_entries
         self.spill_pool.used -= slot.spill_entries
         return slot

@@ -1,11 +1,11 @@
 """Works out ring sizes from one run's calls.
 
-Both answers come from the same sums. They differ in a submit's *floors*, the number of tasks that
+Every answer comes from the same sums. They differ in a submit's *floors*, the number of tasks that
 each ring has retired by then: all that ever could have, or those that had in the timed run.
 """
 
 import collections
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Generic, TypeVar
 
 import attrs
@@ -15,20 +15,18 @@ from tmr_runtime.base.ids import RINGS
 from tmr_runtime.calls.call import Call, Scope, ScopeEnd, Task
 from tmr_runtime.edges.dependencies import Dependencies, Wiring
 from tmr_runtime.rings.heap import Heap
+from tmr_runtime.rings.late_reclaim import LateReclaim
 from tmr_runtime.rings.ring import heap_bytes_of
 from tmr_runtime.tensors.buffer import ALIGNMENT
 
 T = TypeVar("T")
 Floors = tuple[int, ...]
 
-# The device returns pool entries only every 64 retirements.
-_RECLAIM_LAG = 63
-
 
 @attrs.frozen
 class Need:
     size: int
-    scope: Scope | None = None  # that of the oldest live task when the need was greatest
+    scope: Scope | None = None  # that of the oldest task in use when the need was greatest
 
 
 @attrs.frozen
@@ -46,7 +44,7 @@ def of_each(needs: Sizes[Need], pick: Callable[[Need], T]) -> Sizes[T]:
     return Sizes(rings[0], rings[1], rings[2], pick(needs.tensormap_pool))
 
 
-def highest_floors(calls: Sequence[Call], config: Config) -> list[Floors]:
+def highest_floors(calls: Iterable[Call], config: Config) -> list[Floors]:
     """For each submit, what has retired once it has waited: all but what open scopes pin."""
     submitted = [0] * RINGS
     oldest_pinned: list[Task | None] = [None] * RINGS
@@ -65,84 +63,104 @@ def highest_floors(calls: Sequence[Call], config: Config) -> list[Floors]:
     return floors
 
 
-def needs_of(
-    calls: Sequence[Call], floors: Sequence[Floors], config: Config
-) -> tuple[Sizes[Need], list[int]]:
-    """The least sizes, and for each ring the heap from which every larger one works too."""
-    tasks = [call for call in calls if isinstance(call, Task)]
-    rings = [_RingHistory() for _ in range(RINGS)]
-    for task, floor in zip(tasks, floors, strict=True):
-        rings[task.id.ring].add(task, floor[task.id.ring])
-    windows = [ring.window() for ring in rings]
-    # Running totals by ring, so that any span of tasks is one subtraction.
-    edges, entries = ([[0] for _ in range(RINGS)] for _ in range(2))
-    dep_pools, map_pool = [Need(4)] * RINGS, Need(1)
-    for wiring, floor in zip(_wire_lazily(tasks, windows, config), floors, strict=True):
-        own = wiring.task.ring
-        edges[own].append(edges[own][-1] + len(wiring.edges))
-        entries[own].append(entries[own][-1] + len(wiring.entries))
-        dep_pools[own] = rings[own].most(
-            dep_pools[own], _lagging(edges[own], floor[own]), floor[own]
-        )
-        held = [_lagging(totals, mark) for totals, mark in zip(entries, floor, strict=True)]
-        worst = held.index(max(held))
-        map_pool = rings[worst].most(map_pool, sum(held), floor[worst])
-    ample = [max(ALIGNMENT, ring.live_bytes.size + max(ring.blocks, default=0)) for ring in rings]
-    return Sizes(windows, [ring.heap() for ring in rings], dep_pools, map_pool), ample
+class Demand:
+    """The room that a run's submits need, if by each of them its floors have retired."""
 
+    def __init__(self, calls: Sequence[Call], floors: Sequence[Floors], config: Config) -> None:
+        self._tasks = [call for call in calls if isinstance(call, Task)]
+        self._floors, self._config = floors, config
+        self._rings = [_RingHistory() for _ in range(RINGS)]
+        for task, floor in zip(self._tasks, floors, strict=True):
+            self._rings[task.id.ring].add(task, floor[task.id.ring])
 
-def _wire_lazily(tasks: list[Task], windows: list[Need], config: Config) -> Iterator[Wiring]:
-    """The most edges that any schedule gives: a task retires only when its slot is needed."""
-    dependencies = Dependencies(config)
-    live = [collections.deque[Wiring]() for _ in range(RINGS)]
-    for task in tasks:
-        ring = live[task.id.ring]
-        if config.variant.reclaims and len(ring) == windows[task.id.ring].size - 1:
-            dependencies.retire(ring.popleft())
-        ring.append(dependencies.add(task))
-        yield ring[-1]
+    def windows(self) -> list[Need]:
+        spare = self._config.variant.spare_slots
+        live = [ring.live_tasks for ring in self._rings]
+        return [Need(max(4, 1 << (n.size + spare - 1).bit_length()), n.scope) for n in live]
+
+    def heap_from(self, ring: int, least: Need) -> Need:
+        """The smallest heap that works, of those no smaller than ``least``.
+
+        It scans upwards: a larger heap can fail where a smaller one works, so bisection misleads.
+        """
+        history = self._rings[ring]
+        capacity = max(least.size, history.live_bytes.size)
+        while larger := _next_to_try(history.blocks, capacity):
+            capacity = larger
+        scope = least.scope if capacity == least.size else None
+        return Need(capacity, scope or history.live_bytes.scope)
+
+    def any_heap_from(self) -> list[int]:
+        """For each ring, a heap from which every larger one works too."""
+        largest = [max((size for _, size, _ in ring.blocks), default=0) for ring in self._rings]
+        pairs = zip(self._rings, largest, strict=True)
+        return [max(ALIGNMENT, ring.live_bytes.size + block) for ring, block in pairs]
+
+    def dep_pools(self, windows: Sequence[int]) -> list[Need]:
+        """What the device needs with these windows. A larger window leaves more edges live."""
+        needs, pools = [Need(4)] * RINGS, list(map(LateReclaim, windows))
+        if not self._config.variant.concurrent:
+            return needs
+        wirings = self._wire(Dependencies(self._config), self._lowest_floors(windows))
+        for task, floors, wiring in zip(self._tasks, self._floors, wirings, strict=True):
+            ring, pool = task.id.ring, pools[task.id.ring]
+            while pool.retired < floors[ring]:
+                pool.retire_oldest()
+            pool.submit(task, len(wiring.edges))
+            if wiring.edges:
+                needs[ring] = self._rings[ring].most(needs[ring], pool.held(), floors[ring])
+        return needs
+
+    def tensormap(self) -> Need:
+        """The device sweeps its map in full when that is short, so here there is no lag."""
+        need, dependencies = Need(1), Dependencies(self._config)
+        wirings = self._wire(dependencies, self._floors)
+        for task, floors, _ in zip(self._tasks, self._floors, wirings, strict=True):
+            ring = task.id.ring
+            need = self._rings[ring].most(need, dependencies.tensormap.entries, floors[ring])
+        return need
+
+    def _lowest_floors(self, windows: Sequence[int]) -> Iterator[Floors]:
+        """These give the most edges: a task retires only when its slot is needed."""
+        floors = [0] * RINGS
+        for task in self._tasks:
+            ring, local = task.id
+            floors[ring] = max(0, local + 2 - windows[ring])
+            yield tuple(floors)
+
+    def _wire(self, dependencies: Dependencies, floors: Iterable[Floors]) -> Iterator[Wiring]:
+        live = [collections.deque[Wiring]() for _ in range(RINGS)]
+        for task, marks in zip(self._tasks, floors, strict=True):
+            for ring, floor in zip(live, marks, strict=True):
+                while ring and ring[0].task.local < floor:
+                    dependencies.retire(ring.popleft())
+            live[task.id.ring].append(wiring := dependencies.add(task))
+            yield wiring
 
 
 class _RingHistory:
     def __init__(self) -> None:
-        self.scopes: list[Scope] = []
-        self.floors: list[int] = []
-        self.blocks: list[int] = []
+        self.blocks: list[tuple[int, int, int]] = []  # each one's task, size and floor
         self.live_tasks, self.live_bytes = Need(0), Need(0)
+        self._scopes: list[Scope] = []
         self._bytes_before = [0]
         self._in_graphs = 0  # tasks that take no slot; nothing retires in a run that has any
 
     def add(self, task: Task, floor: int) -> None:
-        self.scopes.append(task.scope)
-        self.floors.append(floor)
-        self.blocks.append(heap_bytes_of(task))
+        self._scopes.append(task.scope)
+        if size := heap_bytes_of(task):
+            self.blocks.append((task.id.local, size, floor))
         totals = self._bytes_before
-        totals.append(totals[-1] + self.blocks[-1])
+        totals.append(totals[-1] + size)
         self._in_graphs += bool(task.scope.graph)
-        slots = len(self.scopes) - floor - self._in_graphs
+        slots = len(self._scopes) - floor - self._in_graphs
         self.live_tasks = self.most(self.live_tasks, slots, floor)
         self.live_bytes = self.most(self.live_bytes, totals[-1] - totals[floor], floor)
 
     def most(self, need: Need, size: int, floor: int) -> Need:
         if size <= need.size:
             return need
-        return Need(size, self.scopes[min(floor, len(self.scopes) - 1)])
-
-    def window(self) -> Need:
-        return Need(max(4, 1 << self.live_tasks.size.bit_length()), self.live_tasks.scope)
-
-    def heap(self) -> Need:
-        """Scan upwards: a larger heap can fail where a smaller one works, so bisection misleads."""
-        rows = enumerate(zip(self.blocks, self.floors, strict=True))
-        blocks = [(local, size, floor) for local, (size, floor) in rows if size]
-        capacity = max(ALIGNMENT, self.live_bytes.size)
-        while larger := _next_to_try(blocks, capacity):
-            capacity = larger
-        return Need(capacity, self.live_bytes.scope)
-
-
-def _lagging(totals: list[int], floor: int) -> int:
-    return totals[-1] - totals[max(0, floor - _RECLAIM_LAG)]
+        return Need(size, self._scopes[min(floor, len(self._scopes) - 1)])
 
 
 def _next_to_try(blocks: list[tuple[int, int, int]], capacity: int) -> int | None:

@@ -10,13 +10,18 @@ from tmr_actors.native.tether import run_tethered
 from tmr_actors.programs.cpp.orchestration import CONFIG, ENTRY, TIME_LIMIT, CppOrchestration
 from tmr_actors.programs.cpp.program import CppProgram
 from tmr_orchestrations.targets.device_python.chip_run import ChipRun
-from tmr_orchestrations.targets.options import Loaded, Options, UsageError, with_options
-from tmr_runtime.base.config import Config
+from tmr_orchestrations.targets.options import (
+    Loaded,
+    Options,
+    UsageError,
+    with_options,
+    with_own_sizes,
+)
+from tmr_runtime.base.config import RING_SETTINGS, Config
 
 _CLUSTERS = {"a2a3": 24, "a5": 36}
 _SIMULATOR_CLUSTERS = 8
 _LIMITS_TO_READ = 12  # importing torch and making inputs may take this many time limits
-_RING_SIZES = "task_window", "heap", "dep_pool"
 
 
 def read_runs(reader: str, target: str, options: Options, *words: str) -> list[ChipRun]:
@@ -37,7 +42,7 @@ def programs_of(runs: list[ChipRun], target: str, options: Options) -> Loaded:
     loaded: Loaded = []
     for run in runs:
         is_a5 = run.platform.startswith("a5")
-        config = options.configure(_config(run, target))
+        config = _config(run, target, options)
         spelling = "CORE" if is_a5 and not config.variant.graphs else "BLOCK"
         cpp = CppOrchestration(
             run.source,
@@ -53,16 +58,15 @@ def programs_of(runs: list[ChipRun], target: str, options: Options) -> Loaded:
     return loaded
 
 
-def _config(run: ChipRun, target: str) -> Config:
+def _config(run: ChipRun, target: str, options: Options) -> Config:
     usual = Config.profile("device")
     fields: dict[str, Any] = {"runtime": run.runtime or usual.runtime}
     if run.platform:
         fields["clusters"] = _CLUSTERS.get(run.platform, _SIMULATOR_CLUSTERS)
-    for name in _RING_SIZES:  # 0 stands for the default
-        given, default = run.ring_sizes.get(f"ring_{name}"), getattr(usual, name)
-        each = [size or default for size in given] if isinstance(given, list | tuple) else None
-        fields[name] = each or given or default
+    own: dict[str, Any] = {name: run.ring_sizes.get(f"ring_{name}") for name in RING_SETTINGS}
     try:
-        return attrs.evolve(usual, **fields)
+        config = attrs.evolve(usual, **fields)
+        with_own_sizes(config, own)  # so that a bad one is blamed on the scene
     except ValueError as error:
         raise UsageError(f"{target}: {error}") from None
+    return options.configure(config, own)

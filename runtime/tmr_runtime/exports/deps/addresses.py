@@ -2,8 +2,7 @@
 
 import struct
 
-from tmr_runtime.base.config import Config, of_ring
-from tmr_runtime.base.ids import RINGS
+from tmr_runtime.base.config import Config
 from tmr_runtime.tensors.buffer import ALIGNMENT, Buffer
 
 _FIRST = 1 << 40
@@ -15,7 +14,7 @@ class Addresses:
 
     def __init__(self, config: Config) -> None:
         self._next = _FIRST
-        self._heaps = [self._reserve(of_ring(config.heap, ring)) for ring in range(RINGS)]
+        self._heaps = list(map(self._reserve, config.sizes("heap")))
         self._externals: dict[str, int] = {}
 
     def of(self, buffer: Buffer) -> int:

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import attrs
 
-from tmr_runtime.base.config import Config, of_ring
-from tmr_runtime.base.ids import RINGS
+from tmr_runtime.base.config import Config
 from tmr_runtime.record import events, rows
 
 
@@ -24,11 +23,12 @@ class Occupancy:
 
     def __init__(self, config: Config, report: Callable[[Gauge], None]) -> None:
         self._slots = [
-            Gauge(f"ring {ring} slots", "slots", of_ring(config.task_window, ring) - 1)
-            for ring in range(RINGS)
+            Gauge(f"ring {ring} slots", "slots", window - config.variant.spare_slots)
+            for ring, window in enumerate(config.sizes("task_window"))
         ]
         self._heaps = [
-            Gauge(f"ring {ring} heap", "bytes", of_ring(config.heap, ring)) for ring in range(RINGS)
+            Gauge(f"ring {ring} heap", "bytes", heap)
+            for ring, heap in enumerate(config.sizes("heap"))
         ]
         self._pool = Gauge("tensormap pool", "entries", config.tensormap_pool)
         self.gauges = [*self._slots, *self._heaps, self._pool]

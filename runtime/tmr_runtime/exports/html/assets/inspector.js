@@ -22,6 +22,7 @@ function describeFinding(finding) {
       site && html("div", { class: "hint" }, [site, ...callers].join(", called from ")),
       scalars.length > 0 && html("div", { class: "hint" }, `scalars ${scalars.join(", ")}`));
   };
+  const heap = finding.witness_heap ? `--heap ${finding.witness_heap} ` : "";
   const isOneSided = JSON.stringify(finding.first) === JSON.stringify(finding.second);
   return [
     html("h2", {}, heading(finding)),
@@ -34,9 +35,10 @@ function describeFinding(finding) {
     html("table", {},
       row("why", finding.why),
       row("fix", finding.fix),
+      finding.reuse && row("reuse", finding.reuse),
       finding.count > 1 && row("count", `${number(finding.count)} like this`),
       finding.outgrown && row("note", finding.outgrown),
-      finding.witness && row("try", html("code", {}, `--schedule ${finding.witness}`))),
+      finding.witness && row("try", html("code", {}, `${heap}--schedule ${finding.witness}`))),
   ];
 }
 
