@@ -80,7 +80,9 @@ class Places:
         return self._source(_path(create_info[0])).create_info_name(create_info[1])
 
     def _site(self, path: Path, line: int) -> CppSite:
-        return CppSite(f"{os.path.relpath(path, self._folder)}:{line}")
+        site = CppSite(f"{os.path.relpath(path, self._folder)}:{line}")
+        site.file = path
+        return site
 
 
 def _path(file: bytes) -> Path:

@@ -1,13 +1,13 @@
 """Sites: places in the user's code.
 
-A Python file is named relative to its import root. No site has an absolute path, so the same
-source logs the same bytes on every machine.
+A Python file is named relative to its import root. No site's text has an absolute path, so the
+same source logs the same bytes on every machine.
 """
 
 import functools
 import sys
 import traceback
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from types import CodeType, FrameType
 
 _OURS = ("tmr_runtime.", "tmr_actors.", "attr.", "attrs.", "contextlib", "trio.")
@@ -21,6 +21,7 @@ class Site(str):
     """
 
     callers: tuple["Site", ...] = ()
+    file: Path | None = None  # where the source is on this machine; never logged
 
     @property
     def path(self) -> str:
@@ -72,15 +73,21 @@ def definition_site(function: object) -> Site | None:
 
 
 def raised_at(error: BaseException) -> str:
-    """`` (at file:line)``: the innermost line of the traceback that is no library's."""
+    """`` (at file:line)``, or nothing if only libraries' lines raised it."""
+    site = raising_site(error)
+    return f" (at {PurePath(site.path).name}:{site.line})" if site else ""
+
+
+def raising_site(error: BaseException) -> Site | None:
+    """The innermost line of the traceback that is no library's."""
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         file, module = PurePath(frame.f_code.co_filename), str(frame.f_globals.get("__name__"))
         module = getattr(frame.f_globals.get("__spec__"), "name", module)  # even if it is __main__
         ours = module.startswith("tmr_") and ".examples." not in module
         library = "site-packages" in file.parts or module.split(".")[0] in sys.stdlib_module_names
         if not (ours or library) and file.suffix == ".py":
-            return f" (at {file.name}:{line})"
-    return ""
+            return _site(frame.f_code, frame.f_globals, line)
+    return None
 
 
 def _is_ours(frame: FrameType) -> bool:
@@ -88,10 +95,13 @@ def _is_ours(frame: FrameType) -> bool:
 
 
 def _site(code: CodeType, module: dict[str, object], line: int) -> Site:
-    return Site(f"{_from_import_root(code.co_filename, module.get('__package__'))}:{line}")
+    name, file = _name_and_file(code.co_filename, module.get("__package__"))
+    site = Site(f"{name}:{line}")
+    site.file = file
+    return site
 
 
 @functools.lru_cache(maxsize=1024)
-def _from_import_root(filename: str, package: str | None) -> str:
+def _name_and_file(filename: str, package: str | None) -> tuple[str, Path]:
     depth = package.count(".") + 2 if package else 1
-    return "/".join(PurePath(filename).parts[-depth:])
+    return "/".join(PurePath(filename).parts[-depth:]), Path(filename)
