@@ -134,6 +134,7 @@ class Checked:
     report: Report
     code: int | None
     stats: object = None
+    error: Exception | None = None
 
     @property
     def findings(self):

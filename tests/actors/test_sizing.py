@@ -1,29 +1,9 @@
-import attrs
-import trio
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.playing import play
+from tests.playing import play, sizes_in, sizing_of, with_one
 from tests.programs import WILD, random_rows
-from tests.support import HEADER, alloc, arg, bind, flatten, new, scope, task, tensor, write_rows
-from tmr_actors.analyses.sizing import size_rings
-from tmr_actors.emulator import Settings
-from tmr_actors.programs.recorded import RecordedProgram
-from tmr_runtime.rings.sizing import of_each
-
-
-def sizing_of(rows, **overrides):
-    calls, config = bind(rows, **overrides)
-    program = RecordedProgram("test", "test", calls)
-    return trio.run(size_rings, program, Settings(config, "live"))[1]
-
-
-def sizes_in(sizing, name="minimum"):
-    return attrs.asdict(of_each(sizing.needs[name], lambda need: need.size))
-
-
-def with_one(sizes, setting, ring, value):
-    return sizes | {setting: [value if n == ring else old for n, old in enumerate(sizes[setting])]}
+from tests.support import HEADER, alloc, arg, flatten, new, scope, task, tensor, write_rows
 
 
 @settings(max_examples=40)

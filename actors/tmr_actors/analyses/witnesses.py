@@ -75,7 +75,7 @@ def _in_wrong_order(finding: Finding, config: Config) -> Finding:
             fix += f", and add_dep the task of {finding.second.kernel} to {finding.first.kernel}"
         else:
             fix += ", and then order them that way round"
-    why = f"the result is wrong in submit order, and right only when {second} goes first"
+    why = f"the result is wrong in submit order, and right when {second} goes first"
     return attrs.evolve(
         finding,
         why=f"{why}; also, {finding.why}",

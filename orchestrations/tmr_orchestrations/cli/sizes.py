@@ -1,6 +1,7 @@
 """Lays out what ``size`` found, with lines to paste."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from rich.table import Table
@@ -33,13 +34,10 @@ def page_of(result: SizeResult) -> list[str | Table]:
     page: list[str | Table] = [
         table(headers, [(*row[:-1], row[-1] or "the least allowed") for row in rows]),
         *(_to_paste(n, promises[n], columns[n], result.runtime) for n in (least, "no stall")),
-        _dependences(result),
+        "\n".join(_cautions(result)),
     ]
-    return (
-        [result.summary, *page]
-        if result.lifetimes or not result.confirmed
-        else [*page, result.summary]
-    )
+    is_sound = result.confirmed and not result.lifetimes
+    return [*page, result.summary] if is_sound else [result.summary, *page]
 
 
 def _to_paste(name: str, promise: str, sizes: Sizes[int], runtime: str) -> str:
@@ -57,20 +55,18 @@ def _to_paste(name: str, promise: str, sizes: Sizes[int], runtime: str) -> str:
     return f'{name}, {promise}:\n{" ".join(variables)}\n"runtime_env": {scene}'
 
 
-def _dependences(result: SizeResult) -> str:
-    """Which values hold only together."""
-    lines = ["A scene's runtime_env overrides the variables."]
+def _cautions(result: SizeResult) -> Iterator[str]:
+    """What a reader must know before pasting a value, or changing one."""
+    if result.profile != "device":
+        yield f"These hold under profile {result.profile}. For the device, pass --profile device."
+    yield "A scene's runtime_env overrides the variables."
     if result.runtime == "host_build_graph":
-        return f"{lines[0]}\nhost_build_graph takes one value for each, and any larger one works."
-    ample = ",".join(map(str, result.any_heap_from or ()))
-    lines += [
-        "Use each set whole: every dep_pool depends on the task_window of all rings. A larger",
-        "window keeps more producers live, so after raising one the same pool can overflow.",
-        "Do not round a heap up: because of how the ring wraps, a larger one can deadlock.",
-        f"Every heap from {ample} upwards completes.",
-    ]
-    if result.lifetimes:
-        lines[-1] = (
-            "Until the bug is mended, another heap or a larger window can also corrupt results."
-        )
-    return "\n".join(lines)
+        yield "host_build_graph takes one value for each, and any larger one works."
+        return
+    yield "Use each set whole: every dep_pool depends on the task_window of all rings. A larger"
+    yield "window keeps more producers live, so after raising one the same pool can overflow."
+    yield "Do not round a heap up: because of how the ring wraps, a larger one can deadlock."
+    if result.lifetimes or result.safe != result.minimum:
+        yield "Until the bug is mended, another heap or a larger window can also corrupt results."
+    else:
+        yield f"Every heap from {','.join(map(str, result.any_heap_from or ()))} upwards completes."

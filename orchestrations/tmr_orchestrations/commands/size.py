@@ -15,6 +15,7 @@ from tmr_runtime.base.config import DEVICE_TENSORMAP, Config
 from tmr_runtime.base.lines import join_lines, one_line
 from tmr_runtime.findings.finding import Finding
 from tmr_runtime.findings.result import Result
+from tmr_runtime.findings.roots import root_causes
 from tmr_runtime.rings.sizing import Need, Sizes, of_each
 
 
@@ -89,18 +90,20 @@ def _size_fields(needs: dict[str, Sizes[Need]], appetites: list[Appetite]) -> di
 
 def _bug(sizing: Sizing) -> list[str]:
     """Paragraphs about the first lifetime bug, if there is one."""
-    bugs = sizing.lifetimes
+    bugs = root_causes(sizing.lifetimes)
     if sizing.overwrite:
         effect = f"at the minimum {sizing.overwrite}"
         advice = "So the minimum can give wrong results: mend the bug, or else use the safe sizes."
     elif bugs:
-        effect = bugs[0].summary
+        effect = bugs[0].findings[0].summary
         advice = "At the sizes below nothing is overwritten, but mend the bug all the same."
     else:
         return []
     lines = [f"warning: smaller rings reuse memory sooner, and {effect}.", advice]
     if len(bugs) > 1:
-        lines.append(f"This is the first of {len(bugs):,} findings; `tmr check` explains them all.")
+        lines.append(
+            f"This is the first of {len(bugs):,} such bugs; `tmr check` explains them all."
+        )
     return [join_lines(lines), *map(str, bugs[:1])]
 
 

@@ -98,7 +98,7 @@ def _escape(use: Use) -> Finding:
         first=creator_side(creator, access),
         second=Side.of(access),
         cause="scope_closed",
-        why=f"{name} lives only as long as {creator.scope}; after that its bytes are reused",
+        why=f"{name} lives only as long as {creator.scope}; then its bytes can be reused",
         fix="",
         witnesses=_witnesses(access.call),
     )

@@ -19,8 +19,8 @@ _CODES: dict[Resource, ErrorCode] = {
 
 def scope_deadlock(task: Task, rings: Sequence[Ring], config: Config) -> FatalError:
     """The task's own scope fills the window, so no wait could help."""
-    window = rings[task.id.ring].window
-    shortage = Shortage("task_window", 1, 0, window - 1, window)
+    ring = rings[task.id.ring]
+    shortage = Shortage("task_window", 1, 0, ring.usable_slots, ring.window)
     return deadlock(task, shortage, rings, config, ErrorCode.SCOPE_DEADLOCK)
 
 
@@ -50,7 +50,15 @@ def deadlock(
             lines.append(f"pinned   by {holder.scope}, which is still open")
     lines.append("fix      " + ";\n           or ".join(_fixes(shortage, ring, rings, config)))
     lines.append("         later submits may need more: `tmr size` gives sizes for the whole run")
+    if config.variant.concurrent and _is_small(config.sizes("dep_pool")):
+        lines.append(
+            "note     with more room, more producers stay live, so dep_pool may need more too"
+        )
     return FatalError(code or _CODES[shortage.resource], "\n  ".join(lines), task.site)
+
+
+def _is_small(dep_pools: Sequence[int]) -> bool:
+    return min(dep_pools) < min(Config().sizes("dep_pool"))
 
 
 def _needs(shortage: Shortage) -> str:
@@ -77,7 +85,9 @@ def _fixes(shortage: Shortage, ring: Ring, rings: Sequence[Ring], config: Config
     """Each of these gets past the submit."""
     fixes = []
     if shortage.in_use and shortage.needed <= shortage.capacity and config.variant.reclaims:
-        fixes.append("split the work into smaller scopes, which retire as they close")
+        where = "" if ring.number else " and take their room on ring 1"
+        fixes.append(f"split the work into smaller scopes, which retire as they close{where}")
+        fixes[0] += ",\n           and make each output in a scope that outlasts its uses"
     if shortage.resource != "tensormap_pool":
         return [*fixes, _enlarge_ring(shortage, ring, rings, config)]
     size = shortage.in_use + shortage.needed
