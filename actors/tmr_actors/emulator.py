@@ -1,9 +1,11 @@
 """One run: wires the actors together, plays a program on them, and gathers what came of it."""
 
+import contextlib
 import functools
 import math
 import sys
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -55,6 +57,7 @@ class Settings:
     max_calls: float = math.inf
     instruments: Sequence[Instrument] = ()
     time_limit: float = attrs.field(default=NUMPY_TIME_LIMIT, validator=attrs.validators.gt(0))
+    report_log: Path | None = None  # a log to make a report of, as the user's may not be a file
 
 
 async def execute(program: Program, settings: Settings) -> Result:
@@ -63,18 +66,31 @@ async def execute(program: Program, settings: Settings) -> Result:
     Only a ``BuildError``, Ctrl-C, ``SystemExit`` and cancellation are raised, once the log has been
     ended.
     """
-    with open_logger(settings.log) as logger:
-        return await _Emulation(program, settings, logger).run()
+    async with executed(program, settings) as result:
+        return result
+
+
+@contextlib.asynccontextmanager
+async def executed(program: Program, settings: Settings) -> AsyncIterator[Result]:
+    """As ``execute``, but the log ends after the block, with what that has added to the result."""
+    with open_logger(settings.log) as log, open_logger(settings.report_log) as report_log:
+        emulation = _Emulation(program, settings, [x for x in (log, report_log) if x is not None])
+        watch, result = emulation.watch, await emulation.run()
+        del emulation  # its memory may be large
+        try:
+            yield result
+        finally:
+            watch.run_ended(result)
 
 
 class _Emulation:
     """Owns what belongs to the run as a whole. The chip's own state is inside the actors."""
 
-    def __init__(self, program: Program, settings: Settings, logger: Logger | None) -> None:
+    def __init__(self, program: Program, settings: Settings, loggers: list[Logger]) -> None:
         self._program, self._settings, self._arguments = program, settings, program.arguments()
         config, plan = settings.config, settings.plan
         lands_at_finish = settings.check if plan == "live" else plan.lands_at_finish
-        is_watched = logger is not None or bool(settings.instruments)
+        is_watched = bool(loggers or settings.instruments)
         order = base_order(plan, is_watched or (lands_at_finish and program.has_data))
         self._held = Held[Inbox](order, plan.holds) if plan != "live" and plan.holds else None
         self._post = post = LivePost(order) if plan == "live" else Post(self._held or order)
@@ -91,10 +107,10 @@ class _Emulation:
         self._types = DeviceTypes()
         if config.profile_name == "device":
             instruments.append(self._types)
-        if logger is not None:
+        for logger in loggers:
             instruments.append(log := Log(logger, post.now, config))
             log.start(program.name, str(plan), settings.check)
-        self._watch = watch = combined(instruments)
+        self.watch = watch = combined(instruments)
         self._cancel_scope, self._value = trio.CancelScope(), None
 
         signals, watchdog = Signals(memory), Watchdog(settings.time_limit)
@@ -124,9 +140,8 @@ class _Emulation:
         except BaseException as interruption:
             if not isinstance(interruption, Exception | KeyboardInterrupt | trio.Cancelled):
                 interruption.add_note(raised_at(interruption))  # such as the user's SystemExit
-            self._watch.run_ended(self._result(interruption))
+            self.watch.run_ended(self._result(interruption))
             raise
-        self._watch.run_ended(result)
         if isinstance(error := result.error, RunError):
             error.schedule = result.schedule
             error.findings = result.findings if result.report else []
@@ -166,7 +181,7 @@ class _Emulation:
     def _start_worker(self, core: int) -> Inbox:
         inbox, name = self._post.open(), self._settings.config.topology.names()[core]
         links = inbox, self._scheduler.inbox, self._post, self._kernels
-        self._start(name, Worker(core, *links, self._inline.signals, self._watch).run)
+        self._start(name, Worker(core, *links, self._inline.signals, self.watch).run)
         return inbox
 
     def _start(self, name: str, actor: Callable[..., Awaitable[None]], *args: object) -> None:

@@ -36,7 +36,7 @@ PARAMETERS = {
     tmr_actors.CppOrchestration: "source entry config_entry kernels declared include define assume "
     "max_calls time_limit",
     tmr_orchestrations.run: "target case profile options",
-    tmr_orchestrations.check: "target case profile write_suppressions options",
+    tmr_orchestrations.check: "target case profile write_suppressions report options",
     tmr_orchestrations.explore: "target case profile runs jobs seed progress options",
     tmr_orchestrations.size: "target case profile options",
     tmr_orchestrations.why: "target a b case profile options",
@@ -65,7 +65,7 @@ CHECK = f"{RUN} silenced unused_suppressions verdict not_checked failures assump
 CHECK += " root_causes"
 COMMANDS = {
     "run": ("", RUN),
-    "check": ("all write-suppressions", CHECK),
+    "check": ("all write-suppressions report", CHECK),
     "explore": ("runs jobs seed all", f"{CHECK} runs outcomes"),
     "size": ("", f"{RUN} minimum no_stall set_by any_heap_from confirmed lifetimes"),
     "why": ("", "ok profile error first second ordered chain race"),

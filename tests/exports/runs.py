@@ -1,13 +1,28 @@
 """Runs of every kind that an export must cope with. Each function writes a log to a path."""
 
 import contextlib
+import itertools
 import json
 
 import numpy as np
 
 from tests.playing import play
-from tests.support import alloc, arg, copy, increment, new, nothing, scope, task, tensor, zeros
+from tests.support import (
+    alloc,
+    arg,
+    copy,
+    fill,
+    increment,
+    manual,
+    new,
+    nothing,
+    scope,
+    task,
+    tensor,
+    zeros,
+)
 from tmr_actors import run
+from tmr_orchestrations import Scenario, check
 from tmr_orchestrations.scenario import args_of, cases_of, config_of
 from tmr_orchestrations.targets.scenarios import find_scenario
 from tmr_runtime import (
@@ -20,7 +35,10 @@ from tmr_runtime import (
     TensorCreateInfo,
     kernel,
 )
+from tmr_runtime.base.ids import TaskId
+from tmr_runtime.record.token import Hold, Token, Work
 
+CONTROLS = "a\x00\x1b[31m\n\u202eb"
 HOSTILE = "</script><img src=x onerror=alert(1)><!--[bold]$data"
 
 
@@ -40,6 +58,11 @@ def python(orchestration, *args, **options):
             run(orchestration, *args, log=path, **options)
 
     return write
+
+
+def checked(target, **options):
+    """As the command does it, with verification and witnesses."""
+    return lambda path: check(target, log=path, **options)
 
 
 def program(*rows, **options):
@@ -110,6 +133,36 @@ async def aliased(rt, whole, part):
     await rt.submit_aiv_task(increment, Arg().add_inout(whole))
 
 
+async def add_one(rt, x):
+    await rt.submit_aiv_task(increment, Arg().add_inout(x))
+
+
+def erratic():
+    """A warning makes the check run it again, and it then does something else."""
+    turns = itertools.count()
+
+    async def orchestration(rt, x, y):
+        await rt.submit_aiv_task(copy, Arg().add_input(x).add_output(y))
+        await rt.submit_aiv_task(fill, Arg().add_inout(x).add_scalar(next(turns)))
+
+    return Scenario(orchestration, lambda: (zeros(), zeros()))
+
+
+async def slow(rt, x):
+    """More kernels than there are colours, and 41 s of them."""
+    for number in range(12):
+        step = kernel(name=f"step_{number}", cost=3_412_345_678 + number)(nothing)
+        await rt.submit_aiv_task(step, Arg().add_inout(x))
+
+
+def _holding(local, until):
+    return str(Token("order", (Hold(Work(TaskId(1, local)), "start", Work(TaskId(1, until))),)))
+
+
+def _runs(kernel, name, *args, **fields):
+    return task(name, *args, kernels={"aiv0": kernel}, **fields)
+
+
 _shared = zeros()
 _tight = Config(task_window=8, heap=8192, clusters=1)
 
@@ -140,6 +193,37 @@ RUNS = {
         tensor("X"),
         scope(task("a", arg("inout", "X")), [alloc(f"x{n}", new(f"s{n}")) for n in range(4)]),
         task("b", arg("inout", "X")),
+    ),
+    "witnessed": checked("missing_dep"),
+    "held": checked("missing_dep", schedule=_holding(1, until=5)),
+    "unkept": checked("missing_dep", schedule=_holding(4, until=5)),
+    "wrong": checked(Scenario(add_one, lambda: (zeros(),), reference=nothing)),
+    "erratic": lambda path: checked(erratic())(path),
+    "pooled": checked("paged_attention", dep_pool=4),
+    "warned": python(add_one, zeros(dtype=np.float64), config=Config.profile("device")),
+    "spilled": program(
+        tensor("X"),
+        [task(f"t{n}") for n in range(65)],
+        task("last", deps=[f"t{n}" for n in range(65)]),
+    ),
+    "bridged": program(
+        task("a"), {"op": "dummy", "name": "d", "args": [], "deps": ["a"]}, task("b", deps=["d"])
+    ),
+    "long": python(slow, zeros()),
+    "controls": program(
+        tensor(CONTROLS),
+        manual([task(name, arg("inout", CONTROLS), kernels={"aiv0": CONTROLS}) for name in "ab"]),
+    ),
+    "model": program(  # tiles, a race with a second in its wake, and one that stands alone
+        [tensor(name) for name in ("tiles", "X", "Y", "Z")],
+        manual(
+            [_runs("tile", f"tile{n}", arg("inout", "tiles")) for n in range(14)],
+            _runs("make", "m", arg("inout", "X"), arg("inout", "Y")),
+            _runs("use", "u", arg("input", "X")),
+            _runs("then", "t", arg("input", "Y"), deps=["u"]),
+            _runs("one", "o1", arg("inout", "Z")),
+            _runs("other", "o2", arg("output_existing", "Z")),
+        ),
     ),
     "named": program(
         tensor("X"),

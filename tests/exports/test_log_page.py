@@ -20,6 +20,7 @@ def test_the_tables_have_every_event_and_field(log_of):
     logged["task.observe"] = {"task", "seen"}
     for ending in "run.end", "fatal":
         logged[ending].add("assumptions")
+    logged["fatal"] |= logged["run.end"] - {"mismatch"}
     text = (DOCS / "log.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `(\S+)` \| [^|]+ \| ([^|]+) \|$", text, re.MULTILINE)
     assert {event: set(re.findall(r"`(\w+)`", fields)) for event, fields in rows} == logged

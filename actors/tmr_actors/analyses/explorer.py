@@ -13,12 +13,13 @@ from tmr_actors.analyses.shrinking import shrink
 from tmr_actors.analyses.tally import Tally
 from tmr_actors.analyses.trial import Trial, trial_of
 from tmr_actors.analyses.witnesses import Witnesses
-from tmr_actors.emulator import Settings, execute
+from tmr_actors.emulator import Settings, executed
 from tmr_actors.programs.protocol import Program
 from tmr_runtime.checks.checker import check
 from tmr_runtime.findings.coverage import Coverage
 from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.findings.report import Report
+from tmr_runtime.findings.result import Result
 from tmr_runtime.record.token import Token
 
 _MOST_WITNESSED = 200
@@ -37,7 +38,24 @@ async def explore_program(
     """``settings`` are those of the checked run. ``on_run`` is called after each seeded one."""
     if runs < 0:
         raise ValueError(f"runs must be 0 or more, not {runs}")
-    first = await execute(program, settings)
+    seeds = range(int(seed) << 32, (int(seed) << 32) + runs)
+    async with executed(program, settings) as first:
+        done = await _rerun(program, settings, first, seeds, executor, on_run)
+        # For the log: the failures that no error of the first run stands for.
+        has_failed = first.error or first.mismatch or done.report.failing()
+        untold = [failure for failure in done.failures if failure.is_news or not has_failed]
+        first.later_failures = [(failure.schedule, failure.error) for failure in untold]
+    return done
+
+
+async def _rerun(
+    program: Program,
+    settings: Settings,
+    first: Result,
+    seeds: range,
+    executor: Executor | None,
+    on_run: Callable[[], object] | None,
+) -> Exploration:
     assert first.report
     # A race can turn a loop into one that never ends, so reruns get only so many calls.
     slack = 1_000_000 if first.error else 20_000  # a failed run says little about the length
@@ -59,11 +77,11 @@ async def explore_program(
     trial, first.arrays = trial_of(first), {}  # they may be large
     explorer = _Explorer(Runner(program, usual, executor), first.report)
     if first.recording.incomplete:  # every other run would stop at the same place
-        runs = 0
-    elif has_results and (runs or any(finding.witness for finding in first.findings)):
+        seeds = range(0)
+    elif has_results and (seeds or any(finding.witness for finding in first.findings)):
         await explorer.confirm_findings()
     explorer.failed.add_failure(trial, keep_traceback=True)
-    outcomes = await explorer.try_seeds(range(int(seed) << 32, (int(seed) << 32) + runs), on_run)
+    outcomes = await explorer.try_seeds(seeds, on_run)
     failures = await explorer.failures(trial)
     return Exploration(sum(o.count for o in outcomes), outcomes, failures, first, first.report)
 

@@ -13,8 +13,8 @@ from tmr_runtime.calls.call import Accessor, Call, External, ScopeBegin, ScopeEn
 from tmr_runtime.dispatch.handovers import UnitWait
 from tmr_runtime.edges.dependencies import Reason, Wait
 from tmr_runtime.edges.tensormap import Entry
-from tmr_runtime.findings.fields import error_fields, finding_fields
 from tmr_runtime.findings.result import Result
+from tmr_runtime.formats.log.ending import ending
 from tmr_runtime.formats.log.writing import Logger, emitter
 from tmr_runtime.formats.program.observations import observation_row
 from tmr_runtime.formats.program.writing import accessor_row, external_row, scope_row, task_row
@@ -48,21 +48,8 @@ class Log(Instrument):
             ) from error
 
     def run_ended(self, result: Result) -> None:
-        head, report = (self._now(), ORCHESTRATOR), result.report
-        for finding in report.findings if report else ():
-            task = str(finding.second.task_id) if finding.second.task_id else msgspec.UNSET
-            fields = finding_fields(finding)
-            for side in "first", "second":  # an older reader refuses callers and scalars
-                fields[side] = {name: value for name, value in fields[side].items() if value != []}
-            self._emit(events.Finding(*head, task=task, **fields))
-        end = events.RunEnd(*head, result.stats)
-        if result.error is not None:
-            failure = error_fields(result.error)
-            end = events.Fatal(*head, result.stats, call=self._failed_call, **failure)
-        if report:
-            end.verdict, end.not_checked = report.verdict, report.not_checked
-        end.assumptions = result.recording.assumptions or msgspec.UNSET
-        self._emit(end)
+        for event in ending(result, ORCHESTRATOR, self._failed_call):
+            self._emit(event)
 
     def call_accepted(self, call: Call) -> None:
         if isinstance(call, External):
@@ -82,7 +69,9 @@ class Log(Instrument):
         head = self._now(), ORCHESTRATOR, str(task.id)
         if task.label:
             self._labels[task.id] = task.label
-        self._emit(events.Submit(*head, task.kernel, task_row(task, self._name), task.site))
+        entries = slot.dep_entries or msgspec.UNSET, slot.spill_entries or msgspec.UNSET
+        row = task_row(task, self._name)
+        self._emit(events.Submit(*head, task.kernel, row, task.site, *entries))
         if slot.heap_bytes:
             self._emit(events.HeapAlloc(*head, slot.address, slot.heap_bytes, task.id.ring))
         for edge in wiring.edges:

@@ -23,7 +23,7 @@ class Instrument:
     """
 
     def run_ended(self, result: Result) -> None:
-        """The run has finished, failed or been interrupted, and any check is done."""
+        """The run has finished, failed or been interrupted, and any check and reruns are done."""
 
     def kernels_built(self, done: int, total: int) -> None:
         """So many of a C++ program's kernels have been compiled, or found in the cache."""

@@ -24,9 +24,9 @@ def run(options: Options) -> Answer:
     return Answer(result.ok, result.to_json(), [*tables, result.summary])
 
 
-def check(options: Options, show_all: bool, starter: Path | None) -> Answer:
+def check(options: Options, show_all: bool, starter: Path | None, report: Path | None) -> Answer:
     with progress("tasks completed") as bar:
-        result = tmr.check(**options.keywords(), write_suppressions=starter, **bar)
+        result = tmr.check(**options.keywords(), write_suppressions=starter, report=report, **bar)
     return Answer(result.ok, result.to_json(), layout.findings(result, show_all))
 
 

@@ -21,6 +21,7 @@ app = typer.Typer(
 
 ShowAll = Annotated[bool, Option("--all", help="Print every finding in full, however many.")]
 Starter = Annotated[Path | None, Option(help="Write a new file that silences what was found.")]
+Page = Annotated[Path | None, Option(help="Write the run and its findings as one HTML page.")]
 Format = Literal["perfetto", "deps", "swimlane", "html", "program"]
 
 
@@ -56,9 +57,16 @@ def run(options: Options) -> None:
 
 @app.command()
 @with_options
-def check(options: Options, show_all: ShowAll = False, write_suppressions: Starter = None) -> None:
+def check(
+    options: Options,
+    show_all: ShowAll = False,
+    write_suppressions: Starter = None,
+    report: Page = None,
+) -> None:
     """Find every race in one run, then replay a witness for each."""
-    finish(options.json, lambda answers: answers.check(options, show_all, write_suppressions))
+    finish(
+        options.json, lambda answers: answers.check(options, show_all, write_suppressions, report)
+    )
 
 
 @app.command()

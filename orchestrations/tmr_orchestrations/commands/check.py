@@ -1,5 +1,7 @@
 """``check`` and ``explore``: a checked run, its witnesses, and perhaps seeded schedules."""
 
+import functools
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -12,6 +14,7 @@ from tmr_actors.analyses.pool.batch import NotPortableError, in_new_trio
 from tmr_actors.analyses.pool.processes import processes
 from tmr_actors.emulator import Settings
 from tmr_actors.programs.protocol import Program
+from tmr_orchestrations.commands.report import check_and_report
 from tmr_orchestrations.commands.results import ending, status, together
 from tmr_orchestrations.commands.run import RunResult, run_fields
 from tmr_orchestrations.targets import deps_files
@@ -66,6 +69,7 @@ def check(
     case: str | None = None,
     profile: str | None = None,
     write_suppressions: PathLike | None = None,
+    report: PathLike | None = None,
     **options: Any,
 ) -> CheckResult:
     """Find every race in one run and replay a witness for each, as ``tmr check`` does.
@@ -77,6 +81,7 @@ def check(
         case: the scenario's case, by default its first.
         profile: the dependency rules, by default the target's own.
         write_suppressions: a new file, in which to silence what was found.
+        report: where to write the run and its findings as one HTML page.
         options: ``schedule``, ``suppress`` and ``log``, as for ``emulate``; ``strict``, for
             warnings to count against ``ok``; ``progress``, to be called as each task completes; and
             any field of ``Config``. A ring size may be text, such as ``"64KiB"``. For C++, also
@@ -92,11 +97,14 @@ def check(
     chosen, starter = Options(case, profile, **options), write_suppressions
     if starter and Path(starter).exists():
         raise UsageError(f"{starter} exists, and may hold your notes: name a new file")
+    if report and any(_is_same_path(report, other) for other in (chosen.log, starter)):
+        raise UsageError(f"--report {report} needs a file of its own")
     if deps_files.claims(target):
+        if report:
+            raise UsageError("a deps.json is checked without a run, so it has no --report")
         result = CheckResult(**_check_import(target, chosen))
     else:
-        runs = load(target, chosen, check=True)
-        result = _with_all_findings([_check(*each, chosen.strict) for each in runs])
+        result = _check_runs(target, chosen, report)
     if starter:
         found = [chip.findings + chip.silenced for chip in result.chips or [result]]
         entries = starting_entries(chosen.suppressions, found)
@@ -132,6 +140,19 @@ def explore(
         fields = _fields(program, done, chosen.strict)
         results.append(ExploreResult(runs=done.runs, outcomes=done.outcomes, **fields))
     return _with_all_findings(results)
+
+
+def _check_runs(target: Target, options: Options, report: PathLike | None) -> CheckResult:
+    runs = load(target, options, check=True, report=report)
+    check_one = functools.partial(_check, strict=options.strict)
+    if not report:
+        return _with_all_findings([check_one(*each) for each in runs])
+    result = _with_all_findings(check_and_report(runs, check_one, Path(report)))
+    return attrs.evolve(result, summary=f"{result.summary}\n\n{one_line(f'wrote {report}')}")
+
+
+def _is_same_path(path: PathLike, other: object) -> bool:
+    return isinstance(other, str | os.PathLike) and Path(path).resolve() == Path(other).resolve()
 
 
 def _check(program: Program, settings: Settings, strict: bool) -> CheckResult:

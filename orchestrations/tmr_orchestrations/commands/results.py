@@ -5,11 +5,9 @@ from typing import Any, TypeVar
 import attrs
 
 from tmr_actors.programs.protocol import Program
-from tmr_runtime.base.errors import KernelError, RunError
 from tmr_runtime.base.lines import as_paragraph, one_line
-from tmr_runtime.base.sites import raised_at
 from tmr_runtime.base.wording import many
-from tmr_runtime.findings.fields import error_fields, finding_fields
+from tmr_runtime.findings.fields import error_fields, explain, finding_fields
 from tmr_runtime.findings.finding import Finding
 from tmr_runtime.findings.result import Result
 
@@ -74,17 +72,6 @@ def status(program: Program, result: Result) -> str:
     if recording.assumptions and not result.report:  # whose verdict would say so
         line += f", assuming {' and '.join(recording.assumptions)}"
     return one_line(line)
-
-
-def explain(error: Exception) -> str:
-    if isinstance(error, KernelError):
-        return f"{error}{raised_at(error.__cause__ or error)}"
-    if isinstance(error, RunError):
-        return str(error)
-    text = str(error).strip()
-    if not (isinstance(error, AssertionError) and text):
-        text = error_fields(error)["message"]
-    return text + raised_at(error)
 
 
 def _plain(value: Any) -> Any:

@@ -7,9 +7,10 @@ import attrs
 from tmr_actors.analyses.pool.batch import in_new_trio
 from tmr_actors.emulator import Settings, execute
 from tmr_actors.programs.protocol import Program
-from tmr_orchestrations.commands.results import CommandResult, ending, explain, together
+from tmr_orchestrations.commands.results import CommandResult, ending, together
 from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options
+from tmr_runtime.findings.fields import explain
 from tmr_runtime.findings.finding import Finding
 from tmr_runtime.findings.result import Result
 from tmr_runtime.record.stats import Stats

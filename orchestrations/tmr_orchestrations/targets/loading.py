@@ -23,11 +23,18 @@ _CPP_INPUTS = *SUFFIXES, ".h", ".hpp", ".inc", ".py", ".toml", ".npy", ".pt"
 
 
 def load(
-    target: Target, options: Options, *, check: bool, reruns: bool = True, verifies: bool = True
+    target: Target,
+    options: Options,
+    *,
+    check: bool,
+    reruns: bool = True,
+    verifies: bool = True,
+    report: PathLike | None = None,
 ) -> list[tuple[Program, Settings]]:
     """There are several only for a target with several chips.
 
-    A program that will have no ``reruns`` need not copy its arguments.
+    A program that will have no ``reruns`` need not copy its arguments. A ``report`` that is to be
+    written must not be one of its inputs.
 
     Raises ``UsageError`` or ``FormatError``, before anything has run or been written.
     """
@@ -46,17 +53,19 @@ def load(
         if not 0 <= options.chip < len(loaded):
             raise UsageError(f"--chip takes 0 to {len(loaded) - 1} here, not {options.chip}")
         loaded = [loaded[options.chip]]
-    _protect_inputs(target, options, loaded[0][0])
+    for option, output in ("--log", options.log), ("--report", report):
+        _protect_inputs(option, output, target, options, loaded[0][0])
     first, *rest = [(program, options.settings(config, check)) for program, config in loaded]
     return [first, *((program, attrs.evolve(settings, log=None)) for program, settings in rest)]
 
 
-def _protect_inputs(target: str | Scenario, options: Options, program: Program) -> None:
-    file = scenarios.split(target)[0] if isinstance(target, str) else None
-    log = Path(options.log) if isinstance(options.log, str | os.PathLike) else None
-    like_an_input = (
-        log if log and program.source and log.suffix in _CPP_INPUTS and log.exists() else None
-    )
+def _protect_inputs(
+    option: str, output: object, target: str | Scenario, options: Options, program: Program
+) -> None:
+    if not isinstance(output, str | os.PathLike):
+        return
+    path, file = Path(output), scenarios.split(target)[0] if isinstance(target, str) else None
+    like_an_input = path if program.source and path.suffix in _CPP_INPUTS else None
     for source in file, options.suppress, program.source, like_an_input:
-        if log and source and same_file(log, source):
-            raise UsageError(f"--log {options.log} would overwrite an input")
+        if source and same_file(path, source):
+            raise UsageError(f"{option} {output} would overwrite an input")

@@ -44,6 +44,7 @@ class RaceCheck(Check):
         self.pairs = RacingPairs()
         self._has_signals = bool(self.recording.cells)
         self._counted: dict[tuple[GroupKey, int], int] = {}  # the first sides of the present node
+        self._listed: dict[tuple[GroupKey, int], int] = {}  # those of any node, once listed
 
     def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
         self._counted.clear()
@@ -132,11 +133,23 @@ class RaceCheck(Check):
         self._counted[key, page] = counted | members
         if members & ~counted:
             self.pairs.add(key, node, page, members & ~counted)
+            self._list(key, second.call, page, members & ~counted)
         nearest = page * PAGE + members.bit_length() - 1
         example = functools.partial(self._example, kind, (nearest, node), mode, place, second)
         self.groups.add_many(
             key, (members & ~counted).bit_count(), example, is_exact and second.is_exact
         )
+
+    def _list(self, key: GroupKey, second: Task | Accessor, page: int, firsts: int) -> None:
+        """Offer the group only the pairs that it may keep, as there can be millions."""
+        pairs, listed = self.groups.pairs[key], self._listed.get((key, page), 0)
+        self._listed[key, page] = listed | firsts
+        if not pairs.keeps_all:
+            firsts = firsts & ~listed or 1 << firsts.bit_length() - 1
+        while firsts:
+            lowest = firsts & -firsts
+            pairs.add(self.graph.call(page * PAGE + lowest.bit_length() - 1).name, second.name)
+            firsts ^= lowest
 
     def _example(
         self,

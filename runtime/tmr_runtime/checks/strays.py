@@ -25,6 +25,7 @@ class StrayCheck(Check):
             kind = f"undeclared_{access.verb}"
             key = self.groups.key(kind, origin, origin, access.argument, RULES[kind].severity)
             self.groups.add_many(key, key not in counted, functools.partial(_undeclared, access))
+            self.groups.pairs[key].add(call.name, call.name)
             counted.add(key)
         for unit in sorted(units):
             for overrun in units[unit].overruns:

@@ -10,10 +10,11 @@ from typing import IO, Any
 import attrs
 
 from tmr_runtime.base.errors import FormatError
+from tmr_runtime.exports.html.context import Context
 from tmr_runtime.formats.atomic import same_file, write_atomically
 from tmr_runtime.formats.text import PathLike
 
-# Each of these modules has a write(log, output).
+# Each of these modules has a write(log, output). The page's takes a Context too.
 _EXPORTERS = {
     "perfetto": "perfetto.writing",
     "deps": "deps.writing",
@@ -42,10 +43,22 @@ def export(log_path: PathLike, format: str, out_path: PathLike) -> Exported:
         OSError: the output cannot be written.
         ValueError: there is no such format.
     """
-    from tmr_runtime.formats.log.reading import read_log
-
     if format not in _EXPORTERS:
         raise ValueError(f"there is no format {format!r}: choose from {', '.join(_EXPORTERS)}")
+    if format == "html":
+        return write_page(log_path, out_path, Context())
+    return _convert(log_path, format, out_path)
+
+
+def write_page(log_path: PathLike, out_path: PathLike, context: Context) -> Exported:
+    """Sources that ``context`` does not know are looked for near the page and the log."""
+    folders = Path(out_path).parent, Path(log_path).parent, Path()
+    return _convert(log_path, "html", out_path, attrs.evolve(context, folders=folders))
+
+
+def _convert(log_path: PathLike, format: str, out_path: PathLike, *more: object) -> Exported:
+    from tmr_runtime.formats.log.reading import read_log
+
     exporter = importlib.import_module(f"tmr_runtime.exports.{_EXPORTERS[format]}")
     output = Path(out_path)
     names = exporter.FILES if format == "swimlane" else ()
@@ -53,7 +66,7 @@ def export(log_path: PathLike, format: str, out_path: PathLike) -> Exported:
         if same_file(log_path, path):
             raise FormatError.at(path, None, "the export would overwrite its own input")
     with read_log(log_path) as log, _folder(output, names) if names else _file(output) as opened:
-        exporter.write(log, opened)
+        exporter.write(log, opened, *more)
     return Exported(sum(log.submitted), log.note)
 
 

@@ -4,7 +4,8 @@ from typing import Any
 
 import attrs
 
-from tmr_runtime.base.errors import FatalError, RunError
+from tmr_runtime.base.errors import FatalError, KernelError, RunError
+from tmr_runtime.base.sites import raised_at
 from tmr_runtime.base.wording import without_addresses
 from tmr_runtime.findings.finding import Finding, Side
 
@@ -25,6 +26,18 @@ def error_fields(error: BaseException) -> Fields:
     name = type(error).__name__
     message = str(error) if isinstance(error, RunError) else f"{name}: {error}"
     return {"code": None, "name": name, "message": without_addresses(message).removesuffix(": ")}
+
+
+def explain(error: Exception) -> str:
+    """An error or a wrong result in words, with the user's line that raised it."""
+    if isinstance(error, KernelError):
+        return f"{error}{raised_at(error.__cause__ or error)}"
+    if isinstance(error, RunError):
+        return str(error)
+    text = str(error).strip()
+    if not (isinstance(error, AssertionError) and text):
+        text = error_fields(error)["message"]
+    return text + raised_at(error)
 
 
 def _side_fields(side: Side) -> Fields:

@@ -7,6 +7,7 @@ from typing import Any
 import attrs
 
 from tmr_runtime.findings.finding import Finding, GroupKey, Origin, origin_of
+from tmr_runtime.findings.pairs import Pairs
 from tmr_runtime.findings.rules import Severity
 from tmr_runtime.findings.suppression import Suppression
 
@@ -20,6 +21,7 @@ class Groups:
         self._examples: dict[GroupKey, Finding] = {}
         self._counts: dict[GroupKey, int] = {}
         self._last_second: dict[GroupKey, str] = {}
+        self.pairs = collections.defaultdict[GroupKey, Pairs](Pairs)
 
     def key(
         self, kind: str, first: Origin, second: Origin, argument: int | None, severity: Severity
@@ -44,6 +46,7 @@ class Groups:
         if self._last_second.get(key) != finding.second.name:
             self._last_second[key] = finding.second.name
             self.add_many(key, 1, lambda: finding)
+            self.pairs[key].add(finding.first.name, finding.second.name)
         return key
 
     def amend(self, key: GroupKey, **changes: Any) -> None:

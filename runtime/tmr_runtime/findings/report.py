@@ -39,6 +39,10 @@ class Report:
         self.silenced = self._groups.findings(silenced=True)
         self.unused_suppressions = self._groups.unused_suppressions()
 
+    def pairs_in(self, finding: Finding) -> list[tuple[str, str]]:
+        """Enough of the pairs that its ``count`` counts to name every call in them."""
+        return list(self._groups.pairs[finding.group].listed) if finding.group else []
+
     def failing(self, strict: bool = False) -> list[Finding]:
         return [finding for finding in self.findings if strict or finding.severity == "error"]
 

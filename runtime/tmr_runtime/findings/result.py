@@ -39,6 +39,7 @@ class Result:
     was_compared: bool = False  # with a reference, or by a verifier
     mismatch: Exception | None = None  # what its verification raised
     report: Report | None = None
+    later_failures: list[tuple[str, Exception]] = attrs.Factory(list)  # of reruns, by schedule
 
     @property
     def findings(self) -> list[Finding]:

@@ -3,7 +3,7 @@
 A field that no export needs has a default, so that a log which lacks it can still be read.
 """
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import UNSET, UnsetType
@@ -37,11 +37,23 @@ class RunStart(Event, tag="run.start"):
     profile: str | None = None
 
 
+class Failure(msgspec.Struct, forbid_unknown_fields=True):
+    """How the program failed when it was run again, under another schedule."""
+
+    schedule: str
+    message: str
+
+
 class RunEnd(Event, tag="run.end"):
     stats: Stats
     verdict: str | UnsetType | None = UNSET
     not_checked: list[str] | UnsetType = UNSET
     assumptions: list[str] | UnsetType = UNSET
+    verified: bool | UnsetType | None = UNSET  # only an older log lacks it
+    mismatch: str | UnsetType = UNSET
+    failures: list[Failure] | UnsetType = UNSET
+    warnings: list[str] | UnsetType = UNSET
+    unkept_holds: list[str] | UnsetType = UNSET
 
 
 class Fatal(RunEnd, tag="fatal", kw_only=True):
@@ -62,6 +74,14 @@ class Side(msgspec.Struct, forbid_unknown_fields=True):
     line: str | None = None
     callers: tuple[str, ...] = ()
     scalars: tuple[rows.Number, ...] = ()
+
+
+class Root(msgspec.Struct, forbid_unknown_fields=True):
+    """A finding's place in its root cause."""
+
+    number: Amount
+    role: Literal["first", "removed", "shared"]
+    fix: str | UnsetType = UNSET  # on the first, if others go with it
 
 
 class Finding(Event, tag="finding"):
@@ -85,6 +105,9 @@ class Finding(Event, tag="finding"):
     reuse: str | None = None
     reused_by: str | None = None
     witness_heap: str | None = None
+    basis_note: str | None = None
+    root: Root | None = None
+    pairs: list[tuple[str, str]] = []
 
     def __post_init__(self) -> None:
         self.kind = self.kind.lower()
@@ -173,6 +196,8 @@ class Submit(TaskEvent, tag="task.submit"):
     kernel: str
     call: rows.SubmitRow
     site: str | None = None
+    dep_entries: Amount | UnsetType = UNSET
+    spill_entries: Amount | UnsetType = UNSET
 
 
 class HeapAlloc(TaskEvent, tag="heap.alloc"):

@@ -5,6 +5,7 @@ as numbers into one table. ``assets/run.js`` unpacks them.
 """
 
 import collections
+import itertools
 from typing import Any
 
 import msgspec
@@ -12,6 +13,9 @@ from msgspec import UNSET
 
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Task
+from tmr_runtime.dispatch import costs
+from tmr_runtime.exports.html.schedule import holds_of, reorders
+from tmr_runtime.exports.html.stuck import stuck_call
 from tmr_runtime.exports.timeline.captions import Captions
 from tmr_runtime.exports.timeline.occupancy import Gauge, Occupancy
 from tmr_runtime.exports.timeline.spans import Pause, Spans, UnitSpan
@@ -19,18 +23,22 @@ from tmr_runtime.formats.log.reading import Log
 from tmr_runtime.formats.log.replay import Replay
 from tmr_runtime.record import events
 
+_MOST_HOLDERS = 4
+
 
 class Node(msgspec.Struct, array_like=True, gc=False):
     name: str
     id: str | None  # None for an accessor
     kernel: int
     site: int
+    callers: int
     arguments: list[int]
     submitted: int
     ready: int | None = None
     completed: int | None = None
     retired: int | None = None
     skipped: bool = False
+    stuck: bool = False  # the call never got through
 
 
 class NodeEdge(msgspec.Struct, array_like=True, gc=False):
@@ -47,15 +55,19 @@ class Story:
         self._texts: dict[str, int] = {}
         self._nodes: list[Node] = []
         self._tasks: dict[str, int] = {}  # by id
-        self._accessors: dict[str, int] = {}  # by name
+        self._named: dict[str, int] = {}  # tasks and accessors
+        self._accessors: list[int] = []
         self._links: dict[tuple[int, int], NodeEdge] = {}
         self._runs: list[tuple[int, ...]] = []
-        self._unit_pauses: list[tuple[int, int, int, int | None]] = []  # by the place of their run
-        self._pauses: list[tuple[int, int, int, int, bool]] = []
+        self._unit_pauses: list[tuple[int | None, ...]] = []  # by the place of their run
+        self._pauses: list[tuple[int, int, int, int, bool, dict[str, Any] | None]] = []
+        self._lack: dict[str, Any] | None = None  # of the stall that is under way
+        self._findings: list[dict[str, Any]] = []
+        self._wait_lines: dict[str | None, None] = {}
         self._levels = collections.defaultdict[Gauge, list[int]](list)
 
     def read(self) -> dict[str, Any]:
-        log, findings = self._log, []
+        log = self._log
         spans, occupancy = Spans(log.config), Occupancy(log.config, self._level)
         for event in log:
             self._captions.follow(event)
@@ -67,24 +79,29 @@ class Story:
             elif isinstance(event, events.TaskEvent):
                 self._step(event)
             elif isinstance(event, events.Finding):
-                nodes = [self._side(event.first), self._side(event.second)]
-                findings.append(msgspec.to_builtins(event) | {"nodes": nodes})
+                self._findings.append(self._finding(event))
+            elif isinstance(event, events.Stall):
+                self._lack = self._lack_of(event, occupancy)
         occupancy.finish()
-        for span in spans.unfinished(log.now):
+        unfinished = spans.unfinished(log.now)
+        for span in unfinished:
             self._span(span)
+        self._add_stuck(next((span for span in unfinished if isinstance(span, Pause)), None))
         gauges = [
             {"name": g.name, "unit": g.unit, "capacity": g.capacity, "points": self._levels[g]}
             for g in occupancy.gauges
             if g in self._levels
         ]
         return {
-            "name": log.start.name,
             "profile": log.config.profile_name,
-            "runtime": log.config.runtime,
+            "buildsGraphFirst": not log.config.variant.concurrent,
             "schedule": log.start.schedule,
+            "reorders": reorders(log),
+            "holds": holds_of(log, self._tasks, self._accessors),
+            "costs": {"submit": costs.SUBMIT, "dispatch": costs.DISPATCH_TO_START},
             "end": log.now,
             "stats": log.end and log.end.stats,
-            "findings": findings,
+            "findings": self._findings,
             "cores": spans.cores,
             "texts": list(self._texts),
             "nodes": self._nodes,
@@ -94,6 +111,12 @@ class Story:
             "unitPauses": self._unit_pauses,
             "gauges": gauges,
         }
+
+    def sites(self) -> list[str | None]:
+        """Those whose source the page would show, the most wanted first. Ask after ``read``."""
+        sides = [finding[side] for finding in self._findings for side in ("first", "second")]
+        texts, found = list(self._texts), [side[key] for side in sides for key in ("site", "line")]
+        return [*found, *self._wait_lines, *(texts[node.site] for node in self._nodes)]
 
     def _call(self, event: events.CallEvent) -> None:
         call, number = self._replay.call(event), len(self._nodes)
@@ -110,15 +133,22 @@ class Story:
                     )
                 self._link(str(edge.pred), number, self._captions.reasons(reasons))
         elif isinstance(call, Accessor) and isinstance(event, events.Access):
-            self._accessors[call.name] = number
+            self._accessors.append(number)
             self._add(call, None, [self._captions.element(event.call)], event.t)
             for wait in self._replay.waits(call):
                 self._link(str(wait.task), number, wait.role)
 
     def _add(self, call: Task | Accessor, task: str | None, lines: list[str], t: int) -> None:
-        stack = ", called from ".join([call.site, *call.site.callers]) if call.site else ""
-        texts = self._text(call.kernel), self._text(str(stack))
+        callers = ", from ".join(call.site.callers) if call.site else ""
+        texts = self._text(call.kernel), self._text(str(call.site or "")), self._text(str(callers))
+        self._named[call.name] = len(self._nodes)
         self._nodes.append(Node(call.name, task, *texts, list(map(self._text, lines)), t))
+
+    def _add_stuck(self, pause: Pause | None) -> None:
+        if call := stuck_call(self._log, pause, self._captions):
+            texts = self._text(call.kernel), self._text(call.site or ""), self._text("")
+            lines = list(map(self._text, call.arguments))
+            self._nodes.append(Node(call.name, call.task, *texts, lines, call.t, stuck=True))
 
     def _link(self, task: str, succ: int, why: str) -> None:
         pred = self._task(task)
@@ -142,21 +172,45 @@ class Story:
     def _span(self, span: UnitSpan | Pause) -> None:
         if isinstance(span, Pause):
             node = len(self._nodes)  # the call that waited is the next one to be logged
-            self._pauses.append(
-                (node, self._text(span.title), span.cause.t, span.end, span.finished)
-            )
+            lack = self._lack if isinstance(span.cause, events.Stall) else None
+            times = span.cause.t, span.end
+            self._pauses.append((node, self._text(span.title), *times, span.finished, lack))
         else:
             for pause in span.pauses:
                 title = self._text(pause.title + at(pause.cause.line))
-                self._unit_pauses.append((len(self._runs), title, pause.cause.t, pause.end))
+                self._wait_lines[pause.cause.line] = None
+                about = title, self._text(pause.cause.line or "")
+                self._unit_pauses.append((len(self._runs), *about, pause.cause.t, pause.end))
             head = self._task(span.dispatch.task), span.core, self._text(span.kernel)
-            self._runs.append((*head, span.dispatch.t, span.start, span.end, span.finished))
+            unit = span.dispatch.block, self._text(span.dispatch.lane)
+            self._runs.append((*head, *unit, span.dispatch.t, span.start, span.end, span.finished))
 
     def _level(self, gauge: Gauge) -> None:
         self._levels[gauge] += gauge.t, gauge.value
 
+    def _lack_of(self, stall: events.Stall, occupancy: Occupancy) -> dict[str, Any] | None:
+        """What a submit lacked, and who had it at that moment."""
+        if not (gauge := occupancy.gauge_of(stall)):
+            return None
+        self._levels.setdefault(gauge, [])  # it gets a chart, even if nothing ever fitted
+        holders = itertools.islice(gauge.holders.items(), _MOST_HOLDERS)
+        oldest = occupancy.oldest_before(stall)
+        return {
+            "gauge": gauge.name,
+            "needed": stall.needed,
+            "free": stall.free,
+            "holders": [(self._task(task), held) for task, held in holders],
+            "count": len(gauge.holders),
+            "oldest": oldest and self._task(oldest),
+        }
+
+    def _finding(self, finding: events.Finding) -> dict[str, Any]:
+        nodes = [self._side(finding.first), self._side(finding.second)]
+        pairs = [list(map(self._named.get, pair)) for pair in finding.pairs]
+        return dict(msgspec.to_builtins(finding), nodes=nodes, pairs=pairs)
+
     def _side(self, side: events.Side) -> int | None:
-        return self._tasks.get(side.task_id) if side.task_id else self._accessors.get(side.task)
+        return self._tasks.get(side.task_id) if side.task_id else self._named.get(side.task)
 
     def _task(self, printed: str) -> int:
         if printed not in self._tasks:

@@ -1,37 +1,72 @@
-"""The top of the page. It looks clean only if the whole run was checked, and nothing was found."""
+"""The top of the page. It looks clean only if the log shows that nothing at all went wrong."""
 
 from collections.abc import Sequence
 from typing import Any
 
+from msgspec import UNSET
+
 from tmr_runtime.formats.log.reading import Log
 from tmr_runtime.record import events
 
+_RESULTS = {True: "verified", False: "wrong", None: "not compared", UNSET: "not in this log"}
+_OLDER = (
+    "results are not in this log, which an older release wrote: the run may have failed "
+    "verification, or under another schedule"
+)
 
-def verdict_of(log: Log, findings: Sequence[dict[str, Any]]) -> dict[str, Any]:
+
+def verdict_of(log: Log, severities: Sequence[str], notes: Sequence[str]) -> dict[str, Any]:
     end = log.end
-    failure = end if isinstance(end, events.Fatal) else None
-    checked = end and end.verdict
-    if failure:
-        headline = f"the run failed: {failure.name}"
-        headline += f" (code {failure.code})" if failure.code else ""
-    elif end is None:
-        headline = "no verdict: the run's end is missing"
-    else:
-        headline = checked or "not checked for races"
-    if failure or any(finding["severity"] == "error" for finding in findings):
+    found = end and end.verdict
+    failures = _failures(end) if end else []
+    trouble = _trouble(end, has_errors="error" in severities)
+    if failures or "error" in severities:
         tone = "error"
+    elif severities:
+        tone = "warning"
     else:
-        tone = "warning" if findings else "clean" if checked else "unknown"
-    caveats = [log.note, failure and checked]
-    if end and checked:
+        tone = "clean" if end and found and end.verified is not UNSET else "unknown"
+    return {
+        "tone": tone,
+        "headline": trouble or found or "not checked for races",
+        "failures": failures,
+        "results": end and _RESULTS[end.verified],
+        "caveats": list(filter(None, [trouble and found, *notes, *_caveats(log)])),
+    }
+
+
+def _trouble(end: events.RunEnd | None, has_errors: bool) -> str | None:
+    """What matters more than the checker's verdict, if anything does."""
+    if end is None:
+        return "no verdict: the run's end is missing"
+    if isinstance(end, events.Fatal):
+        return f"the run failed: {end.name}{f' (code {end.code})' if end.code else ''}"
+    if end.verified is False:
+        return "the run failed verification"
+    return "it fails when run again" if end.failures and not has_errors else None
+
+
+def _failures(end: events.RunEnd) -> list[str]:
+    failures = [end.message] if isinstance(end, events.Fatal) else []
+    if end.verified is False:
+        failures.append(f"wrong result: {end.mismatch or 'the log does not say how'}")
+    for failure in end.failures or ():
+        failures.append(f"another run: {failure.message}\n  replay   --schedule {failure.schedule}")
+    return failures
+
+
+def _caveats(log: Log) -> list[str]:
+    end = log.end
+    caveats = [log.note] if log.note else []
+    if end:
+        caveats += [f"warning: {warning}" for warning in end.warnings or ()]
+        caveats += [f"this program did not allow the hold: {h}" for h in end.unkept_holds or ()]
+        if end.verified is UNSET and not isinstance(end, events.Fatal):
+            caveats.append(_OLDER)
+    if end and end.verdict:
         caveats.append(f"not checked: {'; '.join(end.not_checked or ())}")
     elif not log.start.check:
         caveats.append("the checker was off, so this run may have races: tmr check finds them")
-    elif failure:
+    elif end:
         caveats.append("the checker did not get to run")
-    return {
-        "tone": tone,
-        "headline": headline,
-        "failure": failure and failure.message,
-        "caveats": list(filter(None, caveats)),
-    }
+    return caveats

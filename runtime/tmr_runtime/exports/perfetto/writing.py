@@ -131,17 +131,24 @@ class _Drawing:
         ]
 
     def _count(self, gauge: Gauge) -> None:
-        self._trace.count(gauge.name, gauge.t, {"used": gauge.value})
+        if not gauge.name.endswith(("dep pool", "spill pool")):
+            self._trace.count(gauge.name, gauge.t, {"used": gauge.value})
 
     def _finding(self, finding: events.Finding) -> None:
         side = finding.second
-        t = self._anchors[side.task_id].t if side.task_id else self._accessed.get(side.task, 0)
-        self._mark("finding", f"{finding.severity}[{finding.kind}]", t, _fields(finding))
+        # What only another schedule showed may be about a task that this run never submitted.
+        task = side.task_id if side.task_id and self._log.has_task(side.task_id) else None
+        t = self._anchors[task].t if task else self._accessed.get(side.task, 0)
+        fields = {name: value for name, value in _fields(finding).items() if name != "pairs"}
+        self._mark("finding", f"{finding.severity}[{finding.kind}]", t, fields)
 
     def _close(self) -> None:
         log, end = self._log, self._log.end
         about = {"profile": log.config.profile_name, "schedule": log.start.schedule}
         about["verdict"] = (end and end.verdict) or "not checked for races"
+        if end and end.mismatch:
+            about["mismatch"] = end.mismatch
+            self._mark("end", "the run failed verification", log.now, {"message": end.mismatch})
         if log.note:
             about["note"] = log.note
             args = {"message": end.message} if isinstance(end, events.Fatal) else {}

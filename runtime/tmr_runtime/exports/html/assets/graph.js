@@ -55,11 +55,11 @@ function curve(from, to, places) {
     + `V${bottom - bend} Q${x},${bottom - bend / 2} ${side(to)},${bottom}`;
 }
 
-const arrowhead = (id, colour) =>
+const arrowhead = (id) =>
   svg("marker", {
     id, viewBox: "0 0 8 8", refX: 7, refY: 4, orient: "auto",
     markerWidth: 8, markerHeight: 8, markerUnits: "userSpaceOnUse",
-  }, svg("path", { d: "M0,0 L8,4 L0,8 Z", fill: colour }));
+  }, svg("path", { d: "M0,0 L8,4 L0,8 Z" }));
 
 /** `missing`, if given, names what is absent between the two chosen nodes. */
 function graphAround(chosen, missing) {
@@ -78,7 +78,12 @@ function graphAround(chosen, missing) {
     return svg("g", {
       class: chosen.includes(node) ? "node selected" : "node",
       "data-task": node.name,
+      role: "button",
+      tabindex: 0,
       onclick: () => chooseNode(node),
+      onkeydown: (event) => {
+        if (event.key === "Enter" || event.key === " ") chooseNode(node);
+      },
     },
     svg("title", {}, label(node)),
     svg("rect", { x: x - width / 2, y, width, height, rx: 5 }),
@@ -87,8 +92,8 @@ function graphAround(chosen, missing) {
   });
   return [
     svg("svg", { class: "graph", viewBox: `0 0 ${GRAPH.width} ${height}` },
-      arrowhead("edge-head", "#8591a1"), arrowhead("missing-head", "#c1232b"), edges, boxes),
-    missing && html("p", { class: "key" },
+      arrowhead("edge-head"), arrowhead("missing-head"), edges, boxes),
+    missing && html("p", { class: "missing-key" },
       `- - ▸ ${missing}: ${chosen[0].name} → ${chosen[1].name}`),
     hidden > 0 && html("p", { class: "hint" }, `${many(hidden, "more neighbour")} not drawn`),
   ];

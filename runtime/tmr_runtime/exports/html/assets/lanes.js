@@ -1,28 +1,25 @@
-// Paints the lanes into a uPlot chart. Spans that share a pixel are painted once, which keeps a
+// Paints the tracks into a uPlot chart. Spans that share a pixel are painted once, which keeps a
 // large run quick.
 
-const PALETTE = ["#7fb0e6", "#86cb9a", "#bda4e3", "#6fcbd1", "#e3a3c7", "#c3c873", "#c9a98c",
-  "#9aa7e8", "#a8d8c0", "#d8c3ee"];
-const COLOURS = { call: "#8591a1", stall: "#f0a23c", wait: "#f3d673", stuck: "#ec7b7b" };
-
-const kernelColours = new Map();
-for (const { runs } of nodes) {
-  for (const { kernel } of runs) {
-    if (!kernelColours.has(kernel)) {
-      kernelColours.set(kernel, PALETTE[kernelColours.size % PALETTE.length]);
-    }
-  }
-}
-
-function colourOf(span) {
-  if (span.finished === false) return COLOURS.stuck;
-  if (span.title) return span.node?.id ? COLOURS.stall : COLOURS.wait;
-  return span.lane ? kernelColours.get(span.kernel) : COLOURS.call;
-}
+const GUTTER = 76;
 
 function captionOf(span) {
-  const text = span.title ?? (span.lane ? `${span.kernel} ${span.node.name}` : label(span.node));
-  return span.finished === false ? `${text} (never ended)` : text;
+  if (span.title) return span.title;
+  if (span.kind === "kernel") return `${span.kernel} ${span.node.name}`;
+  return label(span.node);
+}
+
+/** What pointing at a span tells. */
+function tipOf(span) {
+  const unit = span.kind === "kernel" ? span : span.unit;
+  const length = span.end > span.start && time(span.end - span.start);
+  return [
+    span.title ? `${label((unit ?? span).node)}: ${span.title}` : captionOf(span),
+    unit && `block ${unit.block}, lane ${unit.lane}, on core ${unit.track.name}`,
+    span.kind === "coreless" && span.node.skipped && "skipped",
+    span.finished === false ? "never ended" : length,
+    span.lack && `room held by ${holderNames(span.lack)}`,
+  ].filter(Boolean);
 }
 
 /** The place of the first span that ends at or after `t`. */
@@ -36,62 +33,71 @@ function firstSpanFrom(spans, t) {
   return low;
 }
 
+const trackAt = (chart) =>
+  tracks[Math.floor(chart.cursor.top / chart.over.clientHeight * tracks.length)];
+
 /** The span under the cursor, or within a few pixels of it. */
 function spanAt(chart) {
-  const { left, top } = chart.cursor;
-  const lane = lanes[Math.floor(top / chart.over.clientHeight * lanes.length)];
-  if (!lane || left < 0) return undefined;
+  const [{ left }, track] = [chart.cursor, trackAt(chart)];
+  if (!track || left < 0) return undefined;
   const t = chart.posToVal(left, "x");
-  const place = firstSpanFrom(lane.spans, t);
+  const place = firstSpanFrom(track.spans, t);
   const gap = (span) => Math.max(span.start - t, t - span.end);
-  const near = best(lane.spans.slice(Math.max(place - 1, 0), place + 1), (span) => -gap(span));
-  return gap(near) <= chart.posToVal(left + 4, "x") - t ? near : undefined;
+  const near = best(track.spans.slice(Math.max(place - 1, 0), place + 1), (span) => -gap(span));
+  if (gap(near) > chart.posToVal(left + 4, "x") - t) return undefined;
+  return near.pauses?.find((pause) => gap(pause) <= 0) ?? near;
 }
 
 function paintLanes(chart, selected) {
   const { ctx, bbox } = chart;
   const { min, max } = chart.scales.x;
-  const [scale, pitch] = [uPlot.pxRatio, bbox.height / lanes.length];
-  const x = (t) => Math.max(-10, Math.min(chart.valToPos(t, "x", true), chart.width * scale + 10));
-  const boxOf = (span, row) => [x(span.start), bbox.top + row * pitch + scale,
+  const [scale, pitch] = [uPlot.pxRatio, bbox.height / tracks.length];
+  const exactX = (t) => chart.valToPos(t, "x", true);
+  const x = (t) => Math.max(-10, Math.min(exactX(t), chart.width * scale + 10));
+  const y = (track, share) => bbox.top + (track.place + share) * pitch;
+  const boxOf = (span, track) => [x(span.start), y(track, 0) + scale,
     Math.max(x(span.end) - x(span.start), 2 * scale), pitch - 2 * scale];
-  const paintRun = (span, row) => {
-    paintSpan(ctx, span, boxOf(span, row));
+  const paintRun = (span, track) => {
+    paintSpan(ctx, span, boxOf(span, track));
     for (const pause of span.pauses ?? []) {
-      if (x(pause.end) - x(pause.start) >= scale) paintSpan(ctx, pause, boxOf(pause, row));
+      if (x(pause.end) - x(pause.start) >= scale) paintSpan(ctx, pause, boxOf(pause, track));
     }
   };
-  const chosen = [];
   ctx.save();
   ctx.font = `${11 * scale}px system-ui, sans-serif`;
   ctx.textBaseline = "middle";
   ctx.textAlign = "right";
-  ctx.fillStyle = "#5d6878";
-  lanes.forEach((lane, row) =>
-    ctx.fillText(lane.name, bbox.left - 10 * scale, bbox.top + (row + 0.5) * pitch));
+  ctx.fillStyle = themed("faint");
+  for (const track of tracks) ctx.fillText(track.name, bbox.left - 10 * scale, y(track, 0.5));
   ctx.textAlign = "left";
   ctx.beginPath();
-  ctx.rect(bbox.left - scale, bbox.top, bbox.width + 4 * scale, bbox.height);
+  ctx.rect(bbox.left - scale, bbox.top, bbox.width + 4 * scale, bbox.height + scale);
   ctx.clip();
-  lanes.forEach(({ spans }, row) => {
-    let painted = -Infinity;
-    for (let i = firstSpanFrom(spans, min); i < spans.length && spans[i].start <= max; i++) {
-      const span = spans[i];
-      if (selected.includes(span.node)) chosen.push([span, row]);
-      if (x(span.end) < painted && span.finished !== false) continue;
-      const box = boxOf(span, row);
-      ctx.globalAlpha = selected.length ? 0.45 : 1;
-      paintRun(span, row);
-      painted = box[0] + box[2];
+
+  const paintEach = (wanted, paint) => {
+    for (const track of tracks) {
+      const { spans } = track;
+      let painted = -Infinity;
+      for (let i = firstSpanFrom(spans, min); i < spans.length && spans[i].start <= max; i++) {
+        const span = spans[i];
+        if (!wanted(span) || (x(span.end) < painted && span.finished !== false)) continue;
+        paint(span, track);
+        painted = Math.max(x(span.end), x(span.start) + 2 * scale);
+      }
     }
-  });
-  ctx.globalAlpha = 1;
-  ctx.strokeStyle = "#1d2430";
-  ctx.lineWidth = 2 * scale;
-  for (const [span, row] of chosen) {
-    paintRun(span, row);
-    ctx.strokeRect(...boxOf(span, row));
+  };
+  ctx.globalAlpha = selected.size ? 0.45 : 1;
+  paintEach(() => true, paintRun);
+  if (byId("show-path").checked) {
+    paintCriticalPath(ctx, (t, track) => [exactX(t), y(track, 1) - scale], { min, max });
   }
+  ctx.globalAlpha = 1;
+  ctx.strokeStyle = themed("ink");
+  ctx.lineWidth = (selected.size > 2 ? 1 : 2) * scale;
+  paintEach((span) => selected.has(span.node), (span, track) => {
+    paintRun(span, track);
+    ctx.strokeRect(...boxOf(span, track));
+  });
   ctx.restore();
 }
 
@@ -99,11 +105,12 @@ function paintSpan(ctx, span, [left, top, width, height]) {
   const scale = uPlot.pxRatio;
   ctx.fillStyle = colourOf(span);
   ctx.fillRect(left, top, width, height);
-  const letters = Math.floor((width / scale - 6) / 6.5);
+  const from = Math.max(left, GUTTER * scale);
+  const letters = Math.floor(((left + width - from) / scale - 6) / 6.5);
   if (letters >= 2) {
-    const caption = captionOf(span);
+    const whole = captionOf(span) + (span.finished === false ? " (never ended)" : "");
+    const caption = visible(whole.length > letters ? span.kernel ?? whole : whole);
     ctx.fillStyle = "#1d2430";
-    ctx.fillText(clip(caption.length > letters ? span.kernel ?? caption : caption, letters),
-      Math.max(left, GUTTER * scale) + 4 * scale, top + height / 2 + scale / 2);
+    ctx.fillText(clip(caption, letters), from + 4 * scale, top + height / 2 + scale / 2);
   }
 }

@@ -1,12 +1,14 @@
-// The run, unpacked from the tuples that story.py writes, and what follows from it.
+// The run, unpacked from the tuples that story.py writes.
 
 const run = JSON.parse(byId("data").textContent);
 
 const nodes = run.nodes.map(
-  ([name, id, kernel, site, args, submitted, ready, completed, retired, skipped], order) => ({
-    order, name, id, args, submitted, ready, completed, retired, skipped,
-    kernel: run.texts[kernel], site: run.texts[site],
-    inputs: [], outputs: [], runs: [], pauses: [],
+  ([name, id, kernel, site, callers, args, submitted, ready, completed, retired, skipped, stuck],
+    order) => ({
+    order, name, id, submitted, ready, completed, retired, skipped, stuck,
+    kernel: run.texts[kernel], site: run.texts[site], callers: run.texts[callers],
+    args: args.map((text) => run.texts[text]),
+    inputs: [], outputs: [], runs: [], pauses: [], holds: [], findings: [],
   }));
 
 for (const [pred, succ, why, live] of run.links) {
@@ -15,67 +17,80 @@ for (const [pred, succ, why, live] of run.links) {
   link.succ.inputs.push(link);
 }
 
-/** A lane's spans are in order of time, and do not overlap. */
-const coreLanes = run.cores.map((name) => ({ name, spans: [] }));
-const unitRuns = run.runs.map(([node, core, kernel, dispatched, start, end, finished]) => {
-  const lane = coreLanes[core];
-  const span = {
-    node: nodes[node], kernel: run.texts[kernel], lane, dispatched, start, end, finished,
-    previous: lane.spans.at(-1), pauses: [],
-  };
-  lane.spans.push(span);
-  span.node.runs.push(span);
-  return span;
-});
+/** A track is a row of the timeline. Its spans are in order of time, and do not overlap. */
+const coreTracks = run.cores.map((name) => ({ name, spans: [] }));
 
-for (const [place, title, start, end] of run.unitPauses) {
-  const span = unitRuns[place];
-  span.pauses.push({ title: run.texts[title], start, end: end ?? span.end, finished: end !== null });
+const unitRuns = run.runs.map(
+  ([node, core, kernel, block, lane, dispatched, start, end, finished]) => {
+    const track = coreTracks[core];
+    const span = {
+      kind: "kernel", node: nodes[node], kernel: run.texts[kernel], block, lane: run.texts[lane],
+      track, dispatched, start, end, finished, previous: track.spans.at(-1), pauses: [],
+    };
+    track.spans.push(span);
+    span.node.runs.push(span);
+    return span;
+  });
+
+for (const [place, title, line, start, end] of run.unitPauses) {
+  const unit = unitRuns[place];
+  unit.pauses.push({
+    kind: "handover", unit, title: run.texts[title], line: run.texts[line],
+    start, end: end ?? unit.end, finished: end !== null,
+  });
 }
 
-const pauses = run.pauses.map(([node, title, start, end, finished]) => {
-  const pause = { node: nodes[node], title: run.texts[title], start, end, finished };
-  pause.node?.pauses.push(pause); // a call that never got through has no node
+const pauses = run.pauses.map(([order, title, start, end, finished, lack]) => {
+  const node = nodes[order];
+  const kind = node.id ? "stall" : "accessor";
+  const pause = { kind, node, title: run.texts[title], start, end, finished, lack };
+  node.pauses.push(pause);
   return pause;
 });
 
-const lanes = [
-  { name: "calls", spans: nodes.map((n) => ({ node: n, start: n.submitted, end: n.submitted })) },
-  { name: "waits", spans: pauses },
-  ...coreLanes,
-].filter((lane) => lane.spans.length);
+for (const hold of run.holds) nodes[hold.node].holds.push(hold);
 
-const findings = run.findings.map((finding) => ({
-  ...finding,
-  nodes: [...new Set(finding.nodes.map((order) => nodes[order]).filter(Boolean))],
-}));
+const callTrack = {
+  name: "calls",
+  spans: nodes.map((node) => ({ kind: "call", node, start: node.submitted, end: node.submitted })),
+};
 
-/** The item with the greatest score, and the first of those. */
-const best = (items, score) =>
-  items.reduce((a, b) => (score(b) > score(a) ? b : a), items[0]);
+/** Allocs, dummies and skipped tasks reach no core, so they show where they complete. */
+const corelessTrack = { name: "no core", spans: [] };
+for (const node of nodes.filter((node) => node.completed !== null && !node.runs.length)) {
+  const [start, end] = [node.completed, node.completed];
+  node.coreless = { kind: "coreless", node, track: corelessTrack, start, end };
+  corelessTrack.spans.push(node.coreless);
+}
+corelessTrack.spans.sort((a, b) => a.start - b.start);
+
+const tracks = [callTrack, { name: "waits", spans: pauses }, corelessTrack, ...coreTracks]
+  .filter((track) => track.spans.length);
+tracks.forEach((track, place) => (track.place = place));
+
+/** The nodes of a pair, once each. A side may have none, or both sides one. */
+const nodesOf = (pair) => [...new Set(pair.map((order) => nodes[order]).filter(Boolean))];
+
+const findings = run.findings.map((fields, place) => {
+  const finding = { ...fields, place, nodes: nodesOf(fields.nodes) };
+  finding.pairs = fields.pairs.map(nodesOf).filter((pair) => pair.length);
+  finding.members = [...new Set([finding.nodes, finding.pairs].flat(2))];
+  for (const node of finding.members) node.findings.push(finding);
+  return finding;
+});
+
+for (const group of gathered(findings, (f) => [f.root?.number ?? `alone ${f.place}`]).values()) {
+  const lead = group.find((finding) => finding.root?.role === "first") ?? group[0];
+  for (const finding of group) finding.lead = lead;
+  lead.followers = group.filter((finding) => finding !== lead);
+}
 
 const label = (node) => (node.name === node.kernel ? node.name : `${node.kernel} ${node.name}`);
-const firstRun = (node) => best(node.runs, (span) => -span.start);
+const kernelsOf = (node) => [node.kernel, ...node.runs.map((span) => span.kernel)];
 const kernelTime = (node) => node.runs.reduce((most, s) => Math.max(most, s.end - s.start), 0);
 
-/** From when to when a node shows in the timeline. */
-function extent(node) {
-  if (!node.runs.length) return [node.submitted, node.submitted];
-  return [firstRun(node).start, best(node.runs, (span) => span.end).end];
-}
-
-/** The chain of live edges with the most kernel time, as in the run's statistics. */
-function criticalPath() {
-  const completed = nodes.filter((node) => node.completed !== null);
-  const chains = new Map();
-  const length = (node) => chains.get(node)?.length ?? 0;
-  for (const node of completed) {
-    const before = best(node.inputs.filter((link) => link.live), (link) => length(link.pred));
-    chains.set(node, { before, length: length(before?.pred) + kernelTime(node) });
-  }
-  const steps = [];
-  for (let node = best(completed, length); length(node); node = steps.at(-1).link?.pred) {
-    steps.push({ node, link: chains.get(node).before });
-  }
-  return { length: length(steps[0]?.node), steps: steps.reverse() };
-}
+/** The spans in which a node starts and ends. One that never ran has only its call. */
+const spansOf = (node) => (node.runs.length ? node.runs
+  : [node.coreless ?? { ...callTrack.spans[node.order], track: callTrack }]);
+const firstSpan = (node) => best(spansOf(node), (span) => -span.start);
+const lastSpan = (node) => best(spansOf(node), (span) => span.end);
