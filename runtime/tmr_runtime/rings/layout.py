@@ -11,7 +11,7 @@ from collections.abc import Iterable
 
 from tmr_runtime.calls.call import Task
 from tmr_runtime.rings.ring import heap_bytes_of
-from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.tensors.buffer import ALIGNMENT, Buffer
 
 
 class Blocks:
@@ -34,18 +34,17 @@ class Layout:
         self.blocks, self.capacity = blocks, capacity
         self._before, self._count = blocks.bytes_before, len(blocks.tasks)
         self._starts = [0]  # the first block of each lap
+        self._next_on: dict[tuple[int, int], int | None] = {}
 
     def address(self, block: int) -> int:
         return self._before[block] - self._before[self._start(self._lap_of(block))]
 
     def next_on(self, block: int, offset: int) -> int | None:
         """The first later block to be given the byte at ``offset`` in this one."""
-        address, lap = self.address(block) + offset, self._lap_of(block) + 1
-        while self._start(lap) < self._count:
-            if (found := self._first_past(lap, address)) is not None:
-                return found
-            lap += 1
-        return None
+        key = block, offset - offset % ALIGNMENT  # no block starts or ends in between
+        if key not in self._next_on:  # the search can pass every lap, and many uses repeat it
+            self._next_on[key] = self._search_laps(*key)
+        return self._next_on[key]
 
     def first_to_await(self, block: int) -> int | None:
         """The first later block that cannot be taken until this one has been freed.
@@ -66,6 +65,14 @@ class Layout:
         """The least larger heap in which this block, or one before it, goes elsewhere."""
         starts = self._starts[: self._lap_of(block) + 1]
         return min(self._before[b + 1] - self._before[a] for a, b in itertools.pairwise(starts))
+
+    def _search_laps(self, block: int, offset: int) -> int | None:
+        address, lap = self.address(block) + offset, self._lap_of(block) + 1
+        while self._start(lap) < self._count:
+            if (found := self._first_past(lap, address)) is not None:
+                return found
+            lap += 1
+        return None
 
     def _first_past(self, lap: int, address: int) -> int | None:
         """The first block of ``lap`` to end after ``address``."""
