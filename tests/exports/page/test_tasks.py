@@ -71,7 +71,7 @@ def test_the_stuck_submit_can_be_found(report):
         ("mixed", {"side": "nothing+side r0t0", "R0T1": "nothing r0t1", "aic1": "r0t0"}),
         ("racy", {"OUBL": "double r1t4", "parts[2:4]": "double r1t2", "error[raw]": "Findings 1"}),
         ("racy", {"missing_dep.py:18": "copy r1t5", "copy R1": "copy r1t5", "zzz": "Nothing in"}),
-        ("pooled", {"dep_pool": "Tasks and accessors 2"}),
+        ("pooled", {"dep_pool": "accessors 2", "of sij": "SF r2t1", "1 heap": "Charts 1"}),
     ],
 )
 def test_whatever_the_page_shows_can_be_found(name, queries, report):

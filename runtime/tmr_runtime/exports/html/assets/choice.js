@@ -7,8 +7,11 @@ const chooseNode = (node) => go(node.id ? { task: node.id } : { accessor: node.n
 const chooseFinding = (finding, more = {}) => go({ finding: finding.place + 1, ...more });
 const nodeButton = (node, text = label(node)) => linkButton(() => chooseNode(node), text);
 
+/** A word that ends in a digit, and is no part of a path, a token or a tensor's name. */
+const NUMBERED_NAME = /(?<![\w./:-])([a-z]\w*\d)(?![\w[/-]|\.\w)/i;
+
 /** One of our messages, in which the names of tasks can be clicked. */
-const linked = (text) => text.split(/(?<![\w./:-])([a-z]\w*\d)(?![\w[/-]|\.\w)/i).map((part, place) =>
+const linked = (text) => text.split(NUMBERED_NAME).map((part, place) =>
   (place % 2 && nodesByName.has(part) ? nodeButton(nodesByName.get(part), part) : part));
 
 /** The nodes to outline and the panel's contents, or nothing if the address names nothing. */

@@ -1,6 +1,7 @@
 // The list of findings: root causes first, with filters.
 
-const TILES = "not known to be a bug: these may be disjoint tiles picked by scalars, or atomic updates";
+const TILES =
+  "not known to be a bug: these may be disjoint tiles picked by scalars, or atomic updates";
 
 const FILTERS = {
   kind: (finding) => [finding.kind],
@@ -14,8 +15,9 @@ const rootsFirst = [...findings.filter(isRoot), ...findings.filter((finding) => 
 
 const kindOf = (finding) => html("span", { class: `kind ${finding.severity}` },
   `${finding.severity}[${finding.kind}]`);
+const doubt = (finding) => finding.likely_tiles && hint(" (may be tiles)");
 const findingButton = (finding) =>
-  linkButton(() => chooseFinding(finding), kindOf(finding), ` ${finding.summary}`);
+  linkButton(() => chooseFinding(finding), kindOf(finding), ` ${finding.summary}`, doubt(finding));
 
 function showFindings() {
   byId("findings-section").hidden = !findings.length;

@@ -19,8 +19,8 @@ function addGauges(timeline) {
   const folded = gauges.filter((gauge) => !matters(gauge));
   byId("quiet").hidden = !folded.length;
   if (folded.length) {
-    replace("quiet-summary", `Rings and pools that stay nearly empty: ${many(folded.length, "chart")}`,
-      `, the fullest at ${percent(fullness(best(folded, fullness)))}`);
+    replace("quiet-summary", "Rings and pools that stay nearly empty: ",
+      `${many(folded.length, "chart")}, the fullest at ${percent(fullness(best(folded, fullness)))}`);
   }
   return [
     ...shown.map((gauge) => addGauge(timeline, gauge, "gauges")),
@@ -34,9 +34,11 @@ function addGauge(timeline, gauge, parent) {
   const top = () => Math.max(isMagnified() ? peak : capacity, 1);
   const stalled = stalls.reduce((sum, pause) => sum + pause.end - pause.start, 0);
   const figure = html("figure", {}, html("figcaption", {}, `${name} `,
-    hint(`peak ${amount(peak, unit)} of ${amount(capacity, unit)}, ${percent(fullness(gauge))} full`),
+    hint(`peak ${amount(peak, unit)} of ${amount(capacity, unit)}, `,
+      `${percent(fullness(gauge))} full`),
     stalls.length > 0 && html("b", {}, ` ${many(stalls.length, "stall")}, ${time(stalled)}`)));
   byId(parent).append(figure);
+  gauge.figure = figure;
   const scale = {
     size: GUTTER, stroke: () => themed("faint"), grid: { stroke: () => themed("line"), width: 1 },
     ticks: { show: false }, splits: () => [0, top()],
@@ -57,6 +59,11 @@ function addGauge(timeline, gauge, parent) {
         ...(stall?.start <= t ? tipOf(stall) : [])];
     },
   });
+}
+
+function scrollToGauge({ figure }) {
+  if (byId("quiet").contains(figure)) byId("quiet").open = true;
+  figure.scrollIntoView({ block: "center" });
 }
 
 /** A bar along the top, wherever a submit was waiting for this room. */

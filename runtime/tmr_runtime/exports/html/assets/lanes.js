@@ -2,6 +2,7 @@
 // large run quick.
 
 const GUTTER = 76;
+const ON_COLOUR = "#1d2430"; // for captions, in both themes
 
 function captionOf(span) {
   if (span.title) return span.title;
@@ -57,10 +58,10 @@ function paintLanes(chart, selected) {
   const y = (track, share) => bbox.top + (track.place + share) * pitch;
   const boxOf = (span, track) => [x(span.start), y(track, 0) + scale,
     Math.max(x(span.end) - x(span.start), 2 * scale), pitch - 2 * scale];
-  const paintRun = (span, track) => {
-    paintSpan(ctx, span, boxOf(span, track));
+  const paintRun = (span, track, ink) => {
+    paintSpan(ctx, span, boxOf(span, track), ink);
     for (const pause of span.pauses ?? []) {
-      if (x(pause.end) - x(pause.start) >= scale) paintSpan(ctx, pause, boxOf(pause, track));
+      if (x(pause.end) - x(pause.start) >= scale) paintSpan(ctx, pause, boxOf(pause, track), ink);
     }
   };
   ctx.save();
@@ -87,7 +88,8 @@ function paintLanes(chart, selected) {
     }
   };
   ctx.globalAlpha = selected.size ? 0.45 : 1;
-  paintEach(() => true, paintRun);
+  const ink = selected.size ? themed("ink") : ON_COLOUR; // a faded span is near the paper's colour
+  paintEach(() => true, (span, track) => paintRun(span, track, ink));
   if (byId("show-path").checked) {
     paintCriticalPath(ctx, (t, track) => [exactX(t), y(track, 1) - scale], { min, max });
   }
@@ -95,13 +97,13 @@ function paintLanes(chart, selected) {
   ctx.strokeStyle = themed("ink");
   ctx.lineWidth = (selected.size > 2 ? 1 : 2) * scale;
   paintEach((span) => selected.has(span.node), (span, track) => {
-    paintRun(span, track);
+    paintRun(span, track, ON_COLOUR);
     ctx.strokeRect(...boxOf(span, track));
   });
   ctx.restore();
 }
 
-function paintSpan(ctx, span, [left, top, width, height]) {
+function paintSpan(ctx, span, [left, top, width, height], ink) {
   const scale = uPlot.pxRatio;
   ctx.fillStyle = colourOf(span);
   ctx.fillRect(left, top, width, height);
@@ -110,7 +112,7 @@ function paintSpan(ctx, span, [left, top, width, height]) {
   if (letters >= 2) {
     const whole = captionOf(span) + (span.finished === false ? " (never ended)" : "");
     const caption = visible(whole.length > letters ? span.kernel ?? whole : whole);
-    ctx.fillStyle = "#1d2430";
+    ctx.fillStyle = ink;
     ctx.fillText(clip(caption, letters), from + 4 * scale, top + height / 2 + scale / 2);
   }
 }

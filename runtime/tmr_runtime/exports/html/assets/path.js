@@ -42,14 +42,17 @@ function showCriticalPath() {
 /** A line under each step, and on to the next. `pointOf` places a time and a track. */
 function paintCriticalPath(ctx, pointOf, { min, max }) {
   const { steps } = criticalPath;
-  const inRange = steps.filter(({ from, to }, place) =>
-    (steps[place + 1]?.from.start ?? to.end) >= min && (steps[place - 1]?.to.end ?? from.start) <= max);
+  const inRange = steps.filter((step, place) => // with the neighbours that lines lead to
+    (steps[place + 1] ?? step).to.end >= min && (steps[place - 1] ?? step).from.start <= max);
   byId("path-advice").hidden = inRange.length <= MOST_STEPS_DRAWN;
   if (inRange.length > MOST_STEPS_DRAWN) return;
   ctx.beginPath();
   for (const { from, to } of inRange) {
-    ctx.lineTo(...pointOf(from.start, from.track));
-    ctx.lineTo(...pointOf(to.end, to.track));
+    // The block that ends last is the one that counts. One of a later wave follows the first.
+    for (const span of from !== to && from.end <= to.start ? [from, to] : [to]) {
+      ctx.lineTo(...pointOf(span.start, span.track));
+      ctx.lineTo(...pointOf(span.end, span.track));
+    }
   }
   ctx.strokeStyle = themed("path");
   ctx.lineWidth = 1.5 * uPlot.pxRatio;

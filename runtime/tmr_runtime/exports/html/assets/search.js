@@ -6,7 +6,7 @@ const sourceOf = (site) => excerpts.get(site)?.lines ?? [];
 
 const textOfNode = (node) => (node.text ??= searchable([
   label(node), node.id, node.site, node.callers, ...sourceOf(node.site), ...node.args,
-  node.skipped && "skipped",
+  node.skipped && "skipped", ...node.inputs.map((link) => link.why),
   ...node.runs.flatMap((span) => [span.kernel, span.track.name]),
   ...[...node.pauses, ...node.runs.flatMap((span) => span.pauses)].flatMap((pause) =>
     [pause.title, pause.lack?.gauge, !pause.finished && "never ended"]),
@@ -25,6 +25,7 @@ function matchesOf(query) {
   const matches = (text) => words.every((word) => text.includes(word));
   return {
     kernels: kernels.filter((name) => matches(searchable([name]))),
+    gauges: gauges.filter(({ name }) => matches(name)),
     findings: rootsFirst.filter((finding) => matches(textOfFinding(finding))),
     nodes: nodes.filter((node) => matches(textOfNode(node))),
   };
@@ -49,6 +50,7 @@ function searchView(query) {
   const found = matchesOf(query);
   const sections = [
     section("Kernels", found.kernels, kernelLink),
+    section("Charts", found.gauges, (gauge) => linkButton(() => scrollToGauge(gauge), gauge.name)),
     section("Findings", found.findings, findingButton),
     section("Tasks and accessors", found.nodes, nodeLine),
   ];

@@ -26,7 +26,7 @@ function findingAt(finding, node) {
   const place = finding.pairs.findIndex((pair) => pair.includes(node));
   const partner = finding.pairs[place].find((other) => other !== node);
   return linkButton(() => chooseFinding(finding, { pair: place + 1 }), kindOf(finding),
-    partner && ` with ${label(partner)}`, `, one of ${number(finding.count)} like it`);
+    partner && ` with ${label(partner)}`, `, one of ${number(finding.count)}`, doubt(finding));
 }
 
 /** Each step is also timed from the one before, since rounding hides that in a long run. */

@@ -126,7 +126,8 @@ function showTooltip(lines, event) {
   tooltip.hidden = !lines;
   if (!lines) return;
   replace("tooltip", lines.map((line) => html("div", {}, line)));
-  const place = (cursor, size, room) => (cursor + 14 + size > room ? cursor - 8 - size : cursor + 14);
+  const place = (cursor, size, room) =>
+    (cursor + 14 + size > room ? cursor - 8 - size : cursor + 14);
   tooltip.style.left = `${Math.max(place(event.clientX, tooltip.offsetWidth, innerWidth), 0)}px`;
   tooltip.style.top = `${place(event.clientY, tooltip.offsetHeight, innerHeight)}px`;
 }

@@ -3,14 +3,15 @@
 function showVerdict() {
   const { tone, headline, failures, caveats } = run.verdict;
   const stats = run.stats;
-  const stalls = Object.entries(stats?.stalled_by_cause ?? {});
+  const stalls = Object.entries(stats?.stalled_by_cause ?? {})
+    .map(([cause, ns]) => `${time(ns)} on ${cause}`);
   const facts = [
     ["tasks", number(nodes.filter((node) => node.id && !node.stuck).length)],
     run.verdict.results && ["results", run.verdict.results],
     [run.schedule === "live" ? "wall time" : "virtual time", time(run.end)],
     stats && ["core use", Object.entries(stats.core_use)
       .map(([kind, share]) => `${percent(share)} ${kind.toUpperCase()}`).join(", ")],
-    stats && ["stalled", stalls.map(([cause, ns]) => `${time(ns)} on ${cause}`).join(", ") || "never"],
+    stats && ["stalled", stalls.join(", ") || "never"],
     ["profile", run.profile],
     ["schedule", run.schedule],
   ];
@@ -24,7 +25,7 @@ function showVerdict() {
       facts.filter(Boolean).map(([name, value]) => html("span", {}, hint(name), ` ${value}`))));
 }
 
-/** Its rows, such as "  fix      remove…", are aligned for a terminal. Here they wrap as a table. */
+/** Its labelled rows are aligned with spaces, for a terminal. Here they wrap, as a table. */
 function describeFailure(message) {
   const [opening, ...rest] = message.split("\n");
   const rows = rest.map((line) => {

@@ -23,12 +23,14 @@ function heldUp({ title, start, end, finished }) {
 
 function holderNames({ holders, count }) {
   const names = holders.slice(0, 2).map(([order]) => label(nodes[order]));
-  return [...names, count > 2 && `${number(count - 2)} more`].filter(Boolean).join(", ") || "no task";
+  const rest = count > 2 ? ` and ${number(count - 2)} more` : "";
+  return count ? names.join(", ") + rest : "no task";
 }
 
 function whoHeldIt({ gauge, needed, free, holders, count, oldest }) {
   const { unit } = gauges.find(({ name }) => name === gauge);
-  const lack = `It needed ${amount(needed, unit)} of the ${gauge}, with ${amount(free, unit)} free. `;
+  const lack = `It needed ${amount(needed, unit)} of the ${gauge}, `
+    + `with ${amount(free, unit)} free. `;
   if (!count) return `${lack}No task held any.`;
   const share = ([order, held]) =>
     [nodeButton(nodes[order]), unit !== "slots" && ` (${amount(held, unit)})`];
@@ -97,6 +99,7 @@ function waitsOnCores(node) {
     const pause = best(alike, length);
     const outcome = pause.finished ? `took ${time(length(pause))}` : "never ended";
     const others = alike.length > 1 ? `, the longest of ${number(alike.length)}` : "";
-    return [`On ${pause.unit.track.name}, a ${pause.title} ${outcome}${others}.`, excerpt(pause.line)];
+    const told = `On ${pause.unit.track.name}, a ${pause.title} ${outcome}${others}.`;
+    return [told, excerpt(pause.line)];
   });
 }
