@@ -9,18 +9,24 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tmr_actors import CppOrchestration
     from tmr_orchestrations.commands.check import CheckResult, ExploreResult, check, explore
+    from tmr_orchestrations.commands.ci.checked import Checked
+    from tmr_orchestrations.commands.defaults import project_defaults
     from tmr_orchestrations.commands.run import RunResult, run
     from tmr_orchestrations.commands.size import SizeResult, size
+    from tmr_orchestrations.commands.suite import SuiteResult, check_all
     from tmr_orchestrations.commands.why import Link, WhyResult, why
     from tmr_orchestrations.scenario import Scenario
     from tmr_orchestrations.targets.options import UsageError
     from tmr_orchestrations.targets.scenarios import list_examples
+    from tmr_orchestrations.targets.searching import find_targets
 
 __all__ = ["Scenario", "UsageError", "check", "explore", "list_examples", "run", "size", "why"]
 __all__ += ["CheckResult", "ExploreResult", "Link", "RunResult", "SizeResult", "WhyResult"]
+__all__ += ["Checked", "SuiteResult", "check_all", "find_targets", "project_defaults"]
 __all__ += ["CppOrchestration"]  # as in tmr_actors, for scenarios
 
 _HOMES = "scenario targets.scenarios commands.run commands.check commands.size commands.why"
+_HOMES += " commands.defaults commands.suite"
 
 
 def __getattr__(name: str) -> object:

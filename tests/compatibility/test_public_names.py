@@ -20,7 +20,8 @@ NAMES = {
     "Failure Outcome Submitted CppOrchestration",
     tmr_orchestrations: "Scenario "
     "CheckResult ExploreResult Link RunResult SizeResult UsageError WhyResult "
-    "check explore list_examples run size why CppOrchestration",
+    "check explore list_examples run size why CppOrchestration "
+    "Checked SuiteResult check_all find_targets project_defaults",
 }
 PARAMETERS = {
     tmr_actors.emulate: "orchestration args config schedule check suppress log time_limit",
@@ -36,7 +37,11 @@ PARAMETERS = {
     tmr_actors.CppOrchestration: "source entry config_entry kernels declared include define assume "
     "max_calls time_limit",
     tmr_orchestrations.run: "target case profile options",
-    tmr_orchestrations.check: "target case profile write_suppressions report options",
+    tmr_orchestrations.check: "target case profile write_suppressions report sarif junit options",
+    tmr_orchestrations.check_all: "targets case profile all_cases exclude jobs sarif junit "
+    "write_suppressions progress options",
+    tmr_orchestrations.find_targets: "target exclude",
+    tmr_orchestrations.project_defaults: "folder",
     tmr_orchestrations.explore: "target case profile runs jobs seed progress options",
     tmr_orchestrations.size: "target case profile options",
     tmr_orchestrations.why: "target a b case profile options",
@@ -49,7 +54,7 @@ MEMBERS = {
     tmr_runtime.Tensor: "shape dtype strides offset owner_task_id manual_dep view reshape "
     "transpose permute as_strided with_manual_dep",
     tmr_runtime.Finding: "kind severity summary tensor first second count cause why fix "
-    "likely_tiles witness confirmed seen basis",
+    "likely_tiles witness confirmed seen with_source basis",
     tmr_actors.Orchestrator: "scope submit_aic_task submit_aiv_task submit_task submit_dummy_task "
     "alloc_tensors get_tensor_data set_tensor_data available_cluster_count available_aiv_count "
     "report_fatal log",
@@ -65,7 +70,7 @@ CHECK = f"{RUN} silenced unused_suppressions verdict not_checked failures assump
 CHECK += " root_causes"
 COMMANDS = {
     "run": ("", RUN),
-    "check": ("all write-suppressions report", CHECK),
+    "check": ("all all-cases exclude jobs sarif junit write-suppressions report", CHECK),
     "explore": ("runs jobs seed all", f"{CHECK} runs outcomes"),
     "size": ("", f"{RUN} minimum no_stall set_by any_heap_from confirmed lifetimes"),
     "why": ("", "ok profile error first second ordered chain race"),

@@ -74,6 +74,17 @@ def test_arrows_give_their_reason(trace):
     assert "tensormap waw on oi" in reasons
 
 
+def test_the_slice_at_an_arrows_head_has_its_fields(trace, log_of):
+    kept = [
+        (e["args"]["task"], edge["pred"], edge["succ"], edge["retains"])
+        for e in having(trace("clean"), ph="X")
+        for edge in e["args"].get("edges", ())
+    ]
+    edges = own_events(log_of("clean"), "task.edge")
+    assert edges
+    assert sorted(kept) == sorted((e["succ"], e["pred"], e["succ"], e["retains"]) for e in edges)
+
+
 def test_counters_reach_the_runs_peaks_and_return_to_zero(trace, log_of):
     levels = collections.defaultdict(list)
     for event in having(trace("stalled"), ph="C"):

@@ -2,10 +2,11 @@
 
 import attrs
 
-from tmr_runtime.base.lines import as_paragraph
+from tmr_runtime.base.lines import as_paragraph, shortened
+from tmr_runtime.base.tables import html_table
 from tmr_runtime.base.wording import many
 from tmr_runtime.findings.fields import error_fields
-from tmr_runtime.findings.finding import Finding
+from tmr_runtime.findings.finding import Finding, Findings
 from tmr_runtime.findings.report import Report
 from tmr_runtime.findings.result import Result
 
@@ -37,7 +38,7 @@ class Failure:
         )
 
 
-@attrs.frozen
+@attrs.frozen(repr=False)
 class Exploration:
     """A checked run, and what running the program again under other schedules has added.
 
@@ -67,6 +68,21 @@ class Exploration:
     def verdict(self) -> str:
         """What was found, under which profile, and what was not checked."""
         return "\n".join(self.report.summary())
+
+    def __repr__(self) -> str:
+        counts = (
+            (self.runs, "run"),
+            (len(self.outcomes), "outcome"),
+            (len(self.failures), "failure"),
+        )
+        totals = ", ".join(many(*count) for count in counts)
+        return f"<Exploration {totals}, {shortened(self.report.verdict)}>"
+
+    def _repr_html_(self) -> str:
+        closing = "\n".join([*map(str, self.failures), self.verdict])
+        if self.findings:
+            return Findings(self.findings).as_html(closing)
+        return html_table([], [("runs", self.runs), ("outcomes", len(self.outcomes))], closing)
 
     def assert_clean(self, strict: bool = False) -> None:
         """Raise ``AssertionError`` unless ``ok``, and warn of each warning.

@@ -2,10 +2,11 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import tmr_orchestrations as tmr
 import tmr_runtime
-from tmr_orchestrations.cli import layout, sizes
+from tmr_orchestrations.cli import checking, layout, sizes
 from tmr_orchestrations.cli.options import Options
 from tmr_orchestrations.cli.terminal import Answer, as_text, progress, table
 
@@ -24,10 +25,8 @@ def run(options: Options) -> Answer:
     return Answer(result.ok, result.to_json(), [*tables, result.summary])
 
 
-def check(options: Options, show_all: bool, starter: Path | None, report: Path | None) -> Answer:
-    with progress("tasks completed") as bar:
-        result = tmr.check(**options.keywords(), write_suppressions=starter, report=report, **bar)
-    return Answer(result.ok, result.to_json(), layout.findings(result, show_all))
+def check(options: Options, show_all: bool, own: dict[str, Any]) -> Answer:
+    return checking.answer(options, show_all, own)
 
 
 def explore(options: Options, runs: int, jobs: int, seed: int, show_all: bool) -> Answer:

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from tmr_orchestrations.cli.exits import finish
-from tmr_orchestrations.cli.options import Json, Options, with_options
+from tmr_orchestrations.cli.options import TARGETS, Json, Options, with_options
 
 app = typer.Typer(
     help="Emulates Ascend's tensormap_and_ringbuffer runtime, to find races and ring deadlocks.\n\n"
@@ -22,6 +22,10 @@ app = typer.Typer(
 ShowAll = Annotated[bool, Option("--all", help="Print every finding in full, however many.")]
 Starter = Annotated[Path | None, Option(help="Write a new file that silences what was found.")]
 Page = Annotated[Path | None, Option(help="Write the run and its findings as one HTML page.")]
+Excluded = Annotated[
+    list[str] | None,
+    Option(metavar="PATTERN", help="What to leave out of folders. May be repeated."),
+]
 Format = Literal["perfetto", "deps", "swimlane", "html", "program"]
 
 
@@ -59,14 +63,24 @@ def run(options: Options) -> None:
 @with_options
 def check(
     options: Options,
+    targets: Annotated[list[str] | None, Argument(help=f"{TARGETS} Or a folder of them.")] = None,
+    all_cases: Annotated[bool | None, Option(help="Check every case of each target.")] = None,
+    exclude: Excluded = None,
+    jobs: Annotated[int | None, Option(min=1, max=1024, help="How many checks at once.")] = None,
     show_all: ShowAll = False,
     write_suppressions: Starter = None,
     report: Page = None,
+    sarif: Annotated[Path | None, Option(help="Write the findings as SARIF 2.1.0.")] = None,
+    junit: Annotated[Path | None, Option(help="Write JUnit XML, a test for each check.")] = None,
 ) -> None:
-    """Find every race in one run, then replay a witness for each."""
-    finish(
-        options.json, lambda answers: answers.check(options, show_all, write_suppressions, report)
-    )
+    """Find every race in one run, then replay a witness for each.
+
+    Defaults come from [tool.tmr] in pyproject.toml.
+    """
+    which = {"targets": targets or None, "all_cases": all_cases, "exclude": exclude or None}
+    files = {"write_suppressions": write_suppressions, "report": report}
+    own = which | files | {"jobs": jobs, "sarif": sarif, "junit": junit}
+    finish(options.json, lambda answers: answers.check(options, show_all, own))
 
 
 @app.command()

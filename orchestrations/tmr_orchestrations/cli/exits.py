@@ -81,4 +81,4 @@ def _run(json: bool, command: Callable[[Any], Any]) -> int:
         place = "".join(getattr(error, "__notes__", ()))
         return refuse(error, f"the run was ended by {error!r}{place}", 1)
     show(answer, json)
-    return 0 if answer.ok else 1
+    return 0 if answer.ok else 2 if answer.is_refused else 1

@@ -44,7 +44,8 @@ def findings(result: CheckResult, show_all: bool) -> list[str | Table]:
     """Each root cause in full, or when there are many, a summary that fits one screen."""
     found, causes = result.findings, result.root_causes
     if show_all or len(causes) <= _MOST_LISTED:
-        return [*map(str, found if show_all else causes), _tiles_note(result), result.summary]
+        shown = [each.with_source() for each in (found if show_all else causes)]
+        return [*shown, _tiles_note(result), result.summary]
     totals = collections.Counter[str]()
     for finding in found:
         totals[finding.kind] += finding.count

@@ -16,7 +16,7 @@ Runtime = Literal["tensormap_and_ringbuffer", "host_build_graph"]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
 
 
-_TARGETS = (
+TARGETS = (
     "A manifest, a scene test (test_x.py[:Class]), a PyPTO folder, an example's name, "
     "a scenario (file.py[:name]), a program file, or a deps.json."
 )
@@ -30,7 +30,7 @@ def _ring_option(what: str, variable: str) -> Any:
 # A dataclass, because importing attrs would slow `tmr --help`.
 @dataclasses.dataclass(frozen=True)
 class Options:
-    target: Annotated[str, Argument(help=_TARGETS)]
+    target: Annotated[str, Argument(help=TARGETS)]
     case: Annotated[str | None, Option(help="The scenario's or the scene's case.")] = None
     profile: Annotated[Profile | None, Option(help="The dependency rules.")] = None
     runtime: Annotated[Runtime | None, Option(help="The runtime to emulate.")] = None
@@ -41,34 +41,49 @@ class Options:
     tensormap_pool: Annotated[int | None, Option(help="TensorMap entries.")] = None
     schedule: Annotated[str | None, Option(help="A seed, a token or 'live'; else timed.")] = None
     assume: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help=_ASSUME)] = None
-    declared: Annotated[bool, Option("--declared", help="Do not run C++ kernels.")] = False
+    declared: Annotated[bool | None, Option(help="Do not run C++ kernels.")] = None
     max_calls: Annotated[int | None, Option(help="How many calls C++ may make; 500,000.")] = None
     time_limit: Annotated[float | None, Option(help="Seconds for a kernel; C++ 10, NumPy 30.")] = (
         None
     )
     chip: Annotated[int | None, Option(help="Which run, of a scene with several chips.")] = None
     suppress: Annotated[Path | None, Option(help="A TOML file of findings to silence.")] = None
-    strict: Annotated[bool, Option("--strict", help="Let warnings fail the run.")] = False
+    strict: Annotated[bool | None, Option(help="Let warnings fail the run.")] = None
     log: Annotated[Path | None, Option(help="Write the first run's events as JSON Lines.")] = None
     json: Json = False
 
     def keywords(self) -> dict[str, Any]:
         """As the function behind a command takes them."""
         given = {name: value for name, value in vars(self).items() if name != "json"}
-        return given | {"environ": os.environ}
+        return with_defaults(given) | {"environ": os.environ}
+
+
+def with_defaults(flags: dict[str, Any]) -> dict[str, Any]:
+    """Those that are ``None`` come from ``[tool.tmr]``, unless a variable sets them, or else go."""
+    from tmr_orchestrations import project_defaults
+
+    defaults = {
+        name: value
+        for name, value in project_defaults().items()
+        if name in flags and not os.environ.get(f"PTO2_RING_{name.upper()}")
+    }
+    return defaults | {name: value for name, value in flags.items() if value is not None}
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give Typer the fields of ``Options`` in place of the command's first parameter."""
+    """Give Typer the fields of ``Options`` in place of the command's first parameter.
+
+    A command that has ``targets`` of its own gets no ``target``.
+    """
     shared = inspect.signature(Options).parameters
     target, *flags = shared.values()
     _, *own = inspect.signature(command).parameters.values()
 
     @functools.wraps(command)
     def spread(**values: Any) -> None:
-        command(Options(**{name: values.pop(name) for name in shared}), **values)
+        command(Options(**{name: values.pop(name, None) for name in shared}), **values)
 
-    parameters = [target, *own, *flags]
+    parameters = [*own, *flags] if own and own[0].name == "targets" else [target, *own, *flags]
     spread.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return spread

@@ -22,6 +22,10 @@ _STYLES = {
     r"(?m)^(error\b[^:]*|failure in [^:]*|wrong result)": "bold red",
     r"(?m)^warning\b[^:]*": "bold yellow",
     r"(?m)^  (why|fix|seen|try|replay) ": "cyan",
+    r"(?m)^ +(\d* \||-->)": "bold blue",
+    r"(?m)(?<=  \|) +-+ .*": "blue",
+    r"(?m)(?<=  \|) +\^+ .*": "bold red",
+    r"(?m)^== .*": "bold",
     r"(?m)^verified\b": "bold green",
 }
 _QUIET_SECONDS = 0.5  # a run shorter than this gets no progress bar
@@ -32,6 +36,7 @@ class Answer:
     ok: bool
     fields: dict[str, Any]  # for --json
     paragraphs: Sequence[str | Table]  # for people
+    is_refused: bool = False  # in part: some target could not be used
 
 
 def show(answer: Answer, as_json: bool) -> None:
@@ -92,7 +97,7 @@ def progress(what: str, total: int | None = None) -> Iterator[dict[str, Any]]:
 
     try:
         yield {
-            "progress": lambda: show(what, next(counted), total),
+            "progress": lambda done=0, of=total: show(what, done or next(counted), of),
             "building": functools.partial(show, "kernels compiled"),
         }
     finally:

@@ -1,7 +1,6 @@
 """``check`` and ``explore``: a checked run, its witnesses, and perhaps seeded schedules."""
 
 import functools
-import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,9 +13,12 @@ from tmr_actors.analyses.pool.batch import NotPortableError, in_new_trio
 from tmr_actors.analyses.pool.processes import processes
 from tmr_actors.emulator import Settings
 from tmr_actors.programs.protocol import Program
+from tmr_orchestrations.commands.ci.checked import attempt
+from tmr_orchestrations.commands.ci.files import CiFiles
 from tmr_orchestrations.commands.report import check_and_report
 from tmr_orchestrations.commands.results import ending, status, together
 from tmr_orchestrations.commands.run import RunResult, run_fields
+from tmr_orchestrations.commands.starters import refuse_existing, write_starter
 from tmr_orchestrations.targets import deps_files
 from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options, UsageError
@@ -24,20 +26,19 @@ from tmr_runtime.base.lines import one_line
 from tmr_runtime.base.wording import many
 from tmr_runtime.calls.call import Task
 from tmr_runtime.checks import checker
-from tmr_runtime.findings.finding import Finding
+from tmr_runtime.findings.finding import Finding, Findings
 from tmr_runtime.findings.report import Report
 from tmr_runtime.findings.roots import RootCause, root_causes
-from tmr_runtime.findings.starter import starting_entries
-from tmr_runtime.formats import suppressions
+from tmr_runtime.formats.atomic import same_path
 from tmr_runtime.formats.deps.reading import read_deps
 from tmr_runtime.formats.text import PathLike
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, repr=False)
 class CheckResult(RunResult):
     """What ``check`` returns. It prints as every finding in full, and then the verdict."""
 
-    findings: list[Finding]
+    findings: list[Finding] = attrs.field(converter=Findings)
     root_causes: list[RootCause] = attrs.field(init=False)  # the same findings, by their fix
     silenced: list[Finding]
     unused_suppressions: list[str]
@@ -54,8 +55,18 @@ class CheckResult(RunResult):
     def __str__(self) -> str:
         return "\n\n".join([*map(str, self.findings), self.summary])
 
+    def _gist(self) -> list[str]:
+        return [*super()._gist(), self.verdict]
 
-@attrs.frozen(kw_only=True)
+    def _repr_html_(self) -> str:
+        return (
+            Findings(self.findings).as_html(self.summary)
+            if self.findings
+            else super()._repr_html_()
+        )
+
+
+@attrs.frozen(kw_only=True, repr=False)
 class ExploreResult(CheckResult):
     """What ``explore`` returns. ``runs`` and ``outcomes`` count the seeded schedules only."""
 
@@ -70,6 +81,8 @@ def check(
     profile: str | None = None,
     write_suppressions: PathLike | None = None,
     report: PathLike | None = None,
+    sarif: PathLike | None = None,
+    junit: PathLike | None = None,
     **options: Any,
 ) -> CheckResult:
     """Find every race in one run and replay a witness for each, as ``tmr check`` does.
@@ -82,6 +95,7 @@ def check(
         profile: the dependency rules, by default the target's own.
         write_suppressions: a new file, in which to silence what was found.
         report: where to write the run and its findings as one HTML page.
+        sarif, junit: where to write those files, even if the target cannot be used.
         options: ``schedule``, ``suppress`` and ``log``, as for ``emulate``; ``strict``, for
             warnings to count against ``ok``; ``progress``, to be called as each task completes; and
             any field of ``Config``. A ring size may be text, such as ``"64KiB"``. For C++, also
@@ -94,25 +108,20 @@ def check(
         FormatError: a file or a token is broken; as a ``BuildError``, C++ does not build.
         OSError: a file cannot be written.
     """
-    chosen, starter = Options(case, profile, **options), write_suppressions
-    if starter and Path(starter).exists():
-        raise UsageError(f"{starter} exists, and may hold your notes: name a new file")
-    if report and any(_is_same_path(report, other) for other in (chosen.log, starter)):
-        raise UsageError(f"--report {report} needs a file of its own")
-    if deps_files.claims(target):
-        if report:
-            raise UsageError("a deps.json is checked without a run, so it has no --report")
-        result = CheckResult(**_check_import(target, chosen))
-    else:
-        result = _check_runs(target, chosen, report)
-    if starter:
-        found = [chip.findings + chip.silenced for chip in result.chips or [result]]
-        entries = starting_entries(chosen.suppressions, found)
-        suppressions.write_suppressions(starter, entries)
-        wrote = f"wrote {many(len(entries), 'suppression')} to {starter}"
-        note = one_line(f"{wrote}: delete those that are real bugs")
-        return attrs.evolve(result, summary=f"{result.summary}\n\n{note}")
-    return result
+    others = target, write_suppressions, report, options.get("suppress"), options.get("log")
+    files = CiFiles(others, sarif=sarif, junit=junit)
+
+    def check_target() -> CheckResult:
+        return _check_target(target, Options(case, profile, **options), write_suppressions, report)
+
+    if not (sarif or junit):
+        return check_target()
+    checked = attempt(target, case, check_target)
+    files.write([checked])
+    if checked.error:
+        raise checked.error
+    assert checked.result
+    return checked.result
 
 
 def explore(
@@ -142,6 +151,24 @@ def explore(
     return _with_all_findings(results)
 
 
+def _check_target(
+    target: Target, options: Options, starter: PathLike | None, report: PathLike | None
+) -> CheckResult:
+    refuse_existing(starter)
+    if report and any(same_path(report, other) for other in (options.log, starter)):
+        raise UsageError(f"--report {report} needs a file of its own")
+    if deps_files.claims(target):
+        if report:
+            raise UsageError("a deps.json is checked without a run, so it has no --report")
+        result = CheckResult(**_check_import(target, options))
+    else:
+        result = _check_runs(target, options, report)
+    if starter:
+        note = write_starter(starter, options, [result])
+        return attrs.evolve(result, summary=f"{result.summary}\n\n{note}")
+    return result
+
+
 def _check_runs(target: Target, options: Options, report: PathLike | None) -> CheckResult:
     runs = load(target, options, check=True, report=report)
     check_one = functools.partial(_check, strict=options.strict)
@@ -149,10 +176,6 @@ def _check_runs(target: Target, options: Options, report: PathLike | None) -> Ch
         return _with_all_findings([check_one(*each) for each in runs])
     result = _with_all_findings(check_and_report(runs, check_one, Path(report)))
     return attrs.evolve(result, summary=f"{result.summary}\n\n{one_line(f'wrote {report}')}")
-
-
-def _is_same_path(path: PathLike, other: object) -> bool:
-    return isinstance(other, str | os.PathLike) and Path(path).resolve() == Path(other).resolve()
 
 
 def _check(program: Program, settings: Settings, strict: bool) -> CheckResult:

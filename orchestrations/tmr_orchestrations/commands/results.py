@@ -5,14 +5,15 @@ from typing import Any, TypeVar
 import attrs
 
 from tmr_actors.programs.protocol import Program
-from tmr_runtime.base.lines import as_paragraph, one_line
+from tmr_runtime.base.lines import as_paragraph, one_line, shortened
+from tmr_runtime.base.tables import html_table
 from tmr_runtime.base.wording import many
 from tmr_runtime.findings.fields import error_fields, explain, finding_fields
 from tmr_runtime.findings.finding import Finding
 from tmr_runtime.findings.result import Result
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, repr=False)
 class CommandResult:
     ok: bool  # whether the command would exit with status 0
     profile: str
@@ -26,6 +27,19 @@ class CommandResult:
 
     def __str__(self) -> str:
         return self.summary
+
+    def __repr__(self) -> str:
+        words = ["ok" if self.ok else "not ok", *self._gist()]
+        return f"<{type(self).__name__} {shortened(', '.join(words), 120)}>"
+
+    def _repr_html_(self) -> str:
+        fields = self.to_json().items()
+        rows = [(name, value) for name, value in fields if isinstance(value, int | str)]
+        return html_table([], rows, self.summary)
+
+    def _gist(self) -> list[str]:
+        """The few words of its repr."""
+        return [error_fields(self.error)["name"]] if self.error else []
 
 
 R = TypeVar("R", bound=CommandResult)
@@ -75,7 +89,7 @@ def status(program: Program, result: Result) -> str:
 
 
 def _plain(value: Any) -> Any:
-    """A field that is left out of a repr is left out of the JSON too."""
+    """A field with ``repr=False`` is left out."""
     if isinstance(value, Finding | Exception):
         return finding_fields(value) if isinstance(value, Finding) else error_fields(value)
     if attrs.has(type(value)):

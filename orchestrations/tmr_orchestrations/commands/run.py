@@ -10,13 +10,14 @@ from tmr_actors.programs.protocol import Program
 from tmr_orchestrations.commands.results import CommandResult, ending, together
 from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options
+from tmr_runtime.base.wording import many
 from tmr_runtime.findings.fields import explain
 from tmr_runtime.findings.finding import Finding
 from tmr_runtime.findings.result import Result
 from tmr_runtime.record.stats import Stats
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, repr=False)
 class RunResult(CommandResult):
     """What ``run`` returns. The other commands that run a target add to it."""
 
@@ -29,6 +30,9 @@ class RunResult(CommandResult):
     stats: Stats | None = None
     assumptions: list[str] = attrs.Factory(list)
     warnings: list[str] = attrs.Factory(list)  # what the device would not take
+
+    def _gist(self) -> list[str]:
+        return [many(self.tasks, "task"), *super()._gist(), *["wrong result"] * bool(self.mismatch)]
 
 
 def run(

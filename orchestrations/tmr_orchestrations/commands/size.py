@@ -11,15 +11,16 @@ from tmr_orchestrations.commands.results import ending, together, warning_lines
 from tmr_orchestrations.commands.run import RunResult, run_fields
 from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options
-from tmr_runtime.base.config import DEVICE_TENSORMAP, Config
+from tmr_runtime.base.config import DEVICE_TENSORMAP, RING_SETTINGS, Config
 from tmr_runtime.base.lines import join_lines, one_line
+from tmr_runtime.base.tables import html_table
 from tmr_runtime.findings.finding import Finding
 from tmr_runtime.findings.result import Result
 from tmr_runtime.findings.roots import root_causes
 from tmr_runtime.rings.sizing import Need, Sizes, of_each
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, repr=False)
 class SizeResult(RunResult):
     """What ``size`` returns. It has no sizes if the program fails even with unlimited rings."""
 
@@ -31,6 +32,21 @@ class SizeResult(RunResult):
     any_heap_from: list[int] | None = None  # between the least heap and this, some sizes may fail
     confirmed: bool = False  # that the minimum works
     lifetimes: list[Finding] = attrs.Factory(list)
+
+    def _gist(self) -> list[str]:
+        return [*super()._gist(), *["a lifetime bug"] * bool(self.lifetimes)]
+
+    def _repr_html_(self) -> str:
+        if not (self.minimum and self.safe and self.no_stall):
+            return super()._repr_html_()
+        columns = self.minimum, self.safe, self.no_stall
+        rows: list[tuple[object, ...]] = [
+            (ring, name, *(getattr(sizes, name)[ring] for sizes in columns))
+            for ring in range(len(self.minimum.heap))
+            for name in RING_SETTINGS
+        ]
+        rows.append(("all", "tensormap_pool", *(sizes.tensormap_pool for sizes in columns)))
+        return html_table(["ring", "setting", "minimum", "safe", "no stall"], rows, self.summary)
 
 
 def size(

@@ -28,7 +28,7 @@ class Link:
     reason: str
 
 
-@attrs.frozen(kw_only=True)
+@attrs.frozen(kw_only=True, repr=False)
 class WhyResult(CommandResult):
     """What ``why`` returns. ``first`` names the one of the two that was issued earlier."""
 
@@ -38,6 +38,10 @@ class WhyResult(CommandResult):
     chain: list[Link]
     race: Finding | None  # if they are unordered, and that matters
     shared_bytes: str | None = None  # if two outputs that they use have one place in a heap
+
+    def _gist(self) -> list[str]:
+        relation = "before" if self.ordered else "races with" if self.race else "not ordered with"
+        return [f"{self.first} {relation} {self.second}", *super()._gist()]
 
 
 def why(

@@ -19,7 +19,7 @@ Target = PathLike | Scenario
 
 _CPP_KINDS = manifests, pypto, scenes, sources
 # What a C++ target may read, by way of an include, an import or a manifest.
-_CPP_INPUTS = *SUFFIXES, ".h", ".hpp", ".inc", ".py", ".toml", ".npy", ".pt"
+CPP_INPUTS = *SUFFIXES, ".h", ".hpp", ".inc", ".py", ".toml", ".npy", ".pt"
 
 
 def load(
@@ -65,7 +65,7 @@ def _protect_inputs(
     if not isinstance(output, str | os.PathLike):
         return
     path, file = Path(output), scenarios.split(target)[0] if isinstance(target, str) else None
-    like_an_input = path if program.source and path.suffix in _CPP_INPUTS else None
+    like_an_input = path if program.source and path.suffix in CPP_INPUTS else None
     for source in file, options.suppress, program.source, like_an_input:
         if source and same_file(path, source):
             raise UsageError(f"{option} {output} would overwrite an input")

@@ -81,9 +81,9 @@ class Options:
             raise UsageError(f"{error} (set by an option, or by a PTO2_RING_* variable)") from None
 
     def refuse_cpp_options(self, target: object) -> None:
-        if given := self.for_cpp.keys() - {"declared", "time_limit"}:
-            option = min(given).replace("_", "-")
-            raise UsageError(f"--{option} is for C++ orchestrations, and {target} has none")
+        """The limits are let through, since one may be set for a whole project."""
+        if "assume" in self.for_cpp:
+            raise UsageError(f"--assume is for C++ orchestrations, and {target} has none")
 
     def settings(self, config: Config, check: bool) -> Settings:
         plan, watchers = plan_for(self._schedule, check), self._instruments

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 from tmr_orchestrations.examples import EXAMPLES
-from tmr_orchestrations.targets.device_python.asking import programs_of, read_runs
+from tmr_orchestrations.targets.device_python.asking import ask, programs_of
 from tmr_orchestrations.targets.options import Loaded, Options, UsageError
 
 _CONFIGS = "kernel_config.py", "next_levels/*/kernel_config.py"
@@ -19,7 +19,7 @@ def load(target: str, options: Options) -> Loaded:
         raise UsageError(f"{target} is a PyPTO folder, which has no cases")
     assumed = json.dumps(options.for_cpp.get("assume", {}), default=float)
     return programs_of(
-        read_runs("pypto", target, options, str(_folder(target)), assumed), target, options
+        ask("pypto.read", target, options, str(_folder(target)), assumed), target, options
     )
 
 

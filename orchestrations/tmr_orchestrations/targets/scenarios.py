@@ -69,11 +69,14 @@ def _program(
     return program
 
 
-def find_scenario(target: str | Scenario) -> Scenario:
+def contents(target: str) -> dict[str, list[str]]:
+    """The cases of each scenario in the target's file, by its variable."""
+    return {name: list(scenario.cases or ()) for name, scenario in _scenarios_in(target).items()}
+
+
+def _scenarios_in(target: str) -> dict[str, Scenario]:
     """A file is read afresh each time, so that a notebook always checks its latest edit."""
-    if isinstance(target, Scenario):
-        return target
-    path, name = split(target)
+    path = split(target)[0]
     if target in EXAMPLES:
         module = importlib.import_module(f"tmr_orchestrations.examples.{EXAMPLES[target]}")
     elif path.is_file():
@@ -81,7 +84,13 @@ def find_scenario(target: str | Scenario) -> Scenario:
             module = _import_file(path.resolve())
     else:
         raise UsageError(f"{path}: there is no such file")
-    found = {key: value for key, value in vars(module).items() if isinstance(value, Scenario)}
+    return {key: value for key, value in vars(module).items() if isinstance(value, Scenario)}
+
+
+def find_scenario(target: str | Scenario) -> Scenario:
+    if isinstance(target, Scenario):
+        return target
+    (path, name), found = split(target), _scenarios_in(target)
     if name in found or (not name and len(found) == 1):
         return found[name or next(iter(found))]
     if not found:

@@ -2,7 +2,7 @@
 
 import re
 
-from tmr_orchestrations.targets.device_python.asking import programs_of, read_runs
+from tmr_orchestrations.targets.device_python.asking import ask, programs_of
 from tmr_orchestrations.targets.options import Loaded, Options
 from tmr_orchestrations.targets.scenarios import split
 
@@ -18,5 +18,10 @@ def claims(target: str) -> bool:
 
 def load(target: str, options: Options) -> Loaded:
     path, name = split(target)
-    runs = read_runs("scene", target, options, str(path), name, options.case or "")
+    runs = ask("scene.read", target, options, str(path), name, options.case or "")
     return programs_of(runs, target, options)
+
+
+def contents(target: str, options: Options) -> dict[str, list[str]]:
+    """The cases of each scene in the target's file, by its class."""
+    return dict(ask("scene.contents", target, options, str(split(target)[0])))

@@ -30,6 +30,12 @@ class RunError(Exception):
 
     schedule: str | None = None
     findings: Sequence[Any] = ()  # each a Finding, which this layer cannot import
+    site: Site | None = None
+
+    def at(self, site: Site | None) -> Self:
+        """This error, with the line that a code host should show it on."""
+        self.site = site
+        return self
 
     def __reduce__(self) -> tuple[object, ...]:
         # Pickling would drop the cause, which explore() sends home from other processes.

@@ -20,3 +20,8 @@ def join_lines(lines: Iterable[str], indent: str = "") -> str:
 def as_paragraph(text: str) -> str:
     """Text that may rightly have several lines, such as an exception's. Later ones are indented."""
     return join_lines((line.removeprefix("  ") for line in text.split("\n")), "  ")
+
+
+def shortened(text: str, most: int = 140) -> str:
+    """One line, for a repr."""
+    return one_line(text if len(text) <= most else f"{text[: most - 3]}...")

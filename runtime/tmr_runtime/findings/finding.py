@@ -7,9 +7,12 @@ from typing import Literal, NamedTuple
 import attrs
 
 from tmr_runtime.base.ids import TaskId
-from tmr_runtime.base.lines import join_lines, one_line
+from tmr_runtime.base.lines import join_lines, one_line, shortened
+from tmr_runtime.base.tables import html_table
+from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.findings.rules import RULES, Severity
+from tmr_runtime.findings.snippets import Mark, snippet
 from tmr_runtime.findings.suppression import Suppression
 from tmr_runtime.record.accesses import Access
 from tmr_runtime.record.rows import Number
@@ -102,8 +105,17 @@ class Side:
             if items
         )
 
+    def marks(self, is_primary: bool) -> list[Mark]:
+        """The lines that show what it does: within its kernel, at its call, and at its caller."""
+        deed = f"{self.name}: {self.action} {self.region}".strip()
+        return [
+            *(Mark(caller, f"{self.name} comes from this call") for caller in self.callers[:1]),
+            Mark(self.site, f"{self.name} is submitted here" if self.line else deed, is_primary),
+            Mark(self.line, deed, is_primary),
+        ]
 
-@attrs.frozen(kw_only=True)
+
+@attrs.frozen(kw_only=True, repr=False)
 class Finding:
     """One group of findings: ``count`` of them, with one as the example.
 
@@ -139,11 +151,42 @@ class Finding:
         return self.witnesses[0] if self.witnesses else None
 
     @property
+    def title(self) -> str:
+        return f"{self.severity}[{self.kind}]"
+
+    @property
     def heap_option(self) -> str:
         return f"--heap {self.witness_heap}" if self.witness_heap else ""
 
+    def with_source(self) -> str:
+        """Its text, with the source lines of its sides if their files are still there."""
+        marks = self.first.marks(is_primary=False) if self.first != self.second else []
+        return self._text(snippet([*marks, *self.second.marks(is_primary=True)]))
+
     def __str__(self) -> str:
-        rows = [*self._side_rows(), ("why", self.why), ("fix", self.fix)]
+        return self._text([])
+
+    def __repr__(self) -> str:
+        names = " and ".join(dict.fromkeys(s.kernel for s in (self.first, self.second) if s.name))
+        words = [self.title, names, self.tensor and f"on {self.tensor}", at(self.second.site)[1:]]
+        return f"<Finding {shortened(' '.join(filter(None, words)))}>"
+
+    def _repr_html_(self) -> str:
+        rows = [
+            (s.action, f"{s.kernel} {s.name}: {s.region}{at(s.where)}\n{s.context}".strip())
+            for s in self._sides()
+        ]
+        return html_table([self.title, self.summary], rows + self._explanation_rows())
+
+    def _text(self, source: list[str]) -> str:
+        sides, rest = (
+            [f"  {label:6} {text}".rstrip() for label, text in rows]
+            for rows in (self._side_rows(), self._explanation_rows())
+        )
+        return join_lines([f"{self.title}: {self.summary}", *sides, *source, *rest])
+
+    def _explanation_rows(self) -> list[tuple[str, str]]:
+        rows = [("why", self.why), ("fix", self.fix)]
         if self.reuse:
             rows.append(("reuse", self.reuse))
         if self.basis_note:
@@ -157,11 +200,13 @@ class Finding:
         if self.seen or self.witness:
             replay = f"{self.heap_option} --schedule {self.witness}".lstrip()
             rows.append(("seen", self.seen) if self.seen else ("try", replay))
-        lines = (f"  {label:6} {text}".rstrip() for label, text in rows)
-        return join_lines([f"{self.severity}[{self.kind}]: {self.summary}", *lines])
+        return rows
+
+    def _sides(self) -> list[Side]:
+        return [side for side in dict.fromkeys([self.first, self.second]) if side.name]
 
     def _side_rows(self) -> list[tuple[str, str]]:
-        sides = [s for s in dict.fromkeys([self.first, self.second]) if s.name]
+        sides = self._sides()
         who = [one_line(s.kernel if s.name == s.kernel else f"{s.kernel} {s.name}") for s in sides]
         regions = [one_line(side.region) for side in sides]
         wide = max(map(len, who), default=0), max(map(len, regions), default=0)
@@ -172,3 +217,14 @@ class Finding:
             if side.context and (side is sides[-1] or side.name != sides[-1].name):
                 rows.append(("", f"  {side.context}"))
         return rows
+
+
+class Findings(list[Finding]):
+    """A list that a notebook shows as a table."""
+
+    def as_html(self, caption: str = "") -> str:
+        rows = [(f.title, f.summary, f.first.where, f.second.where, f.count, f.fix) for f in self]
+        return html_table(["kind", "what", "first", "second", "count", "fix"], rows, caption)
+
+    def _repr_html_(self) -> str:
+        return self.as_html("" if self else "no findings")

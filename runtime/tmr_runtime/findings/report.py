@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from tmr_runtime.base.lines import join_lines, one_line
 from tmr_runtime.base.wording import many
 from tmr_runtime.findings.coverage import Coverage
-from tmr_runtime.findings.finding import Finding
+from tmr_runtime.findings.finding import Finding, Findings
 from tmr_runtime.findings.groups import Groups
 from tmr_runtime.findings.rules import RACES
 from tmr_runtime.record.recording import Recording
@@ -35,7 +35,7 @@ class Report:
         """Replace the groups that these findings belong to, or add them as new ones."""
         for finding in findings:
             self._groups.put(finding)
-        self.findings = sorted(self._groups.findings(silenced=False), key=_rank)
+        self.findings = Findings(sorted(self._groups.findings(silenced=False), key=_rank))
         self.silenced = self._groups.findings(silenced=True)
         self.unused_suppressions = self._groups.unused_suppressions()
 
@@ -91,8 +91,7 @@ class Report:
         return [verdict, f"not checked: {join_lines(gaps, '  ')}", *entries, *again]
 
     def _idle_entries(self) -> list[str]:
-        idle = self.unused_suppressions
-        return [one_line(f"the suppression for {entry} matches nothing") for entry in idle]
+        return list(map(matches_nothing, self.unused_suppressions))
 
     def assert_clean(self, strict: bool, failures: Sequence[str] = ()) -> None:
         __tracebackhide__ = True
@@ -102,6 +101,10 @@ class Report:
             raise AssertionError("\n\n".join(shown))
         for caution in [*map(str, self.findings), *self._idle_entries()]:
             warnings.warn(caution, FindingWarning, stacklevel=3)
+
+
+def matches_nothing(suppression: object) -> str:
+    return one_line(f"the suppression for {suppression} matches nothing")
 
 
 def _rank(finding: Finding) -> tuple[int, ...]:

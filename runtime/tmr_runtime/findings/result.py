@@ -5,8 +5,10 @@ from typing import Any
 
 import attrs
 
+from tmr_runtime.base.lines import shortened
+from tmr_runtime.base.tables import html_table
 from tmr_runtime.edges.dependencies import Edge, edges_of
-from tmr_runtime.findings.finding import Finding
+from tmr_runtime.findings.finding import Finding, Findings
 from tmr_runtime.findings.report import Report
 from tmr_runtime.record.recording import Recording
 from tmr_runtime.record.stats import Stats
@@ -72,7 +74,14 @@ class Result:
 
     def __repr__(self) -> str:
         verdict = self.report.verdict if self.report else "not checked"
-        return f"<Result value={self.value!r}, {self.stats.tasks} tasks, {verdict}>"
+        value = shortened(" ".join(repr(self.value).split()), 40)
+        return f"<Result value={value}, {self.stats.tasks} tasks, {shortened(verdict)}>"
+
+    def _repr_html_(self) -> str:
+        if self.report and self.findings:
+            return Findings(self.findings).as_html(self.verdict)
+        rows = [("value", shortened(repr(self.value))), ("tasks", self.stats.tasks)]
+        return html_table([], rows, self.verdict if self.report else "not checked")
 
     def _report(self, wanted: str) -> Report:
         if self.report is None:

@@ -1,17 +1,17 @@
 """Root causes: findings gathered by the one change that removes them."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import attrs
 
-from tmr_runtime.base.lines import one_line
+from tmr_runtime.base.lines import one_line, shortened
 from tmr_runtime.base.wording import many
-from tmr_runtime.findings.finding import Finding, Role
+from tmr_runtime.findings.finding import Finding, Findings, Role
 
 _MOST_LISTED = 12
 
 
-@attrs.frozen
+@attrs.frozen(repr=False)
 class RootCause:
     """One bug, which the first of its ``findings`` shows most directly.
 
@@ -22,11 +22,25 @@ class RootCause:
     findings: list[Finding]
     shared: list[Finding]
 
+    def with_source(self) -> str:
+        """Its text, with the source lines of its first finding."""
+        return self._text(Finding.with_source)
+
     def __str__(self) -> str:
+        return self._text(str)
+
+    def __repr__(self) -> str:
+        groups = many(len(self.findings + self.shared), "group")
+        return f"<RootCause of {groups}: {shortened(self.fix, 100)}>"
+
+    def _repr_html_(self) -> str:
+        return Findings(self.findings + self.shared).as_html(f"fix: {self.fix}")
+
+    def _text(self, describe: Callable[[Finding], str]) -> str:
         first, *others = self.findings
         lines = _listing("that fix removes", others)
         lines += _listing("with the other fixes, it removes", self.shared)
-        return "\n".join([str(attrs.evolve(first, fix=self.fix)), *map(one_line, lines)])
+        return "\n".join([describe(attrs.evolve(first, fix=self.fix)), *map(one_line, lines)])
 
 
 def root_causes(ranked: Sequence[Finding]) -> list[RootCause]:
@@ -54,5 +68,5 @@ def _listing(claim: str, findings: list[Finding]) -> list[str]:
     lines = [f"  also   {claim} {many(len(findings), 'more group')}:"] * bool(findings)
     for finding in findings[:_MOST_LISTED]:
         count = f" ({finding.count:,} like this)" * (finding.count > 1)
-        lines.append(f"           {finding.severity}[{finding.kind}]: {finding.summary}{count}")
+        lines.append(f"           {finding.title}: {finding.summary}{count}")
     return lines + ["           ..."] * (len(findings) > _MOST_LISTED)

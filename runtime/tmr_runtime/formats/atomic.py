@@ -34,3 +34,10 @@ def write_atomically(path: PathLike) -> Iterator[IO[bytes]]:
 
 def same_file(a: PathLike, b: PathLike) -> bool:
     return Path(a).exists() and Path(b).exists() and Path(a).samefile(b)
+
+
+def same_path(path: PathLike, other: object) -> bool:
+    """Neither need exist yet, and ``other`` need not be a path."""
+    if not isinstance(other, str | os.PathLike):
+        return False
+    return os.path.realpath(path) == os.path.realpath(other) or same_file(path, other)

@@ -59,9 +59,7 @@ def read_manifest(path: PathLike) -> tuple[Manifest, dict[str, TensorSpec]]:
     """The manifest, and its tensors by name. Raises ``FormatError``, with the key and the cause."""
     text, folder = read_text(path, MAX_SIZE), Path(path).parent
     with blaming(path, None):
-        if _DEEP_KEY.search(text):
-            raise ValueError("a key has more than 64 parts")
-        fields = tomllib.loads(text)
+        fields = parse_toml(text)
         if type(version := fields.get("version")) is int and version != VERSION:
             advice = ": upgrade tmr-emulator" if version > VERSION else ""
             raise ValueError(
@@ -92,6 +90,12 @@ def read_manifest(path: PathLike) -> tuple[Manifest, dict[str, TensorSpec]]:
                 raise ValueError(f"there is already a tensor named {entry.name!r}")
             tensors[entry.name] = _from_file(entry, folder) if entry.file else _from_values(entry)
     return manifest, tensors
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    if _DEEP_KEY.search(text):
+        raise ValueError("a key has more than 64 parts")
+    return tomllib.loads(text)
 
 
 @contextlib.contextmanager

@@ -12,6 +12,7 @@ import attrs
 
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import RINGS
+from tmr_runtime.base.tables import html_table
 from tmr_runtime.calls.call import Call, Scope, ScopeEnd, Task
 from tmr_runtime.edges.dependencies import Dependencies, Wiring
 from tmr_runtime.rings.heap import Heap
@@ -37,6 +38,11 @@ class Sizes(Generic[T]):
     heap: list[T]
     dep_pool: list[T]
     tensormap_pool: T
+
+    def _repr_html_(self) -> str:
+        rings = zip(range(RINGS), self.task_window, self.heap, self.dep_pool, strict=False)
+        rows = [*((*ring, None) for ring in rings), ("all", None, None, None, self.tensormap_pool)]
+        return html_table(["ring", *attrs.fields_dict(Sizes)], rows)
 
 
 def of_each(needs: Sizes[Need], pick: Callable[[Need], T]) -> Sizes[T]:

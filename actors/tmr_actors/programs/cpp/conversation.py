@@ -128,13 +128,13 @@ class Conversation:
     def _crash(self, site: Site | None, cause: object) -> CrashError:
         callers = "".join(f"\n  from   {caller}" for caller in (site.callers[:8] if site else ()))
         place = site or self._cpp.source.name
-        return CrashError(f"{place}: the orchestration crashed: {cause}{callers}")
+        return CrashError(f"{place}: the orchestration crashed: {cause}{callers}").at(site)
 
     def _endless(self, site: Site | None, what: str, option: str) -> IncompleteError:
         return IncompleteError(
             f"{site or self._cpp.source.name}: the orchestration seems never to end: it {what}\n"
             f"  fix    if it is only long, raise --{option}"
-        )
+        ).at(site)
 
 
 def _text(data: bytes) -> str:

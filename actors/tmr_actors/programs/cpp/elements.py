@@ -64,7 +64,7 @@ class Elements:
 
     async def _read(self, call: Accessor) -> bytes:
         if (elements := await self._actor.perform(call)) is None:
-            raise IncompleteError(self._explain(call))
+            raise IncompleteError(self._explain(call)).at(call.site)
         return bytes(elements.tobytes())
 
     async def _write(self, call: Accessor, elements: Array, is_whole: bool) -> None:

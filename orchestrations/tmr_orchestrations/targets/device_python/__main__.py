@@ -1,8 +1,8 @@
-"""The reading process. It writes one pickle: the runs, or the text of why there are none."""
+"""The reading process. It writes one pickle: what was read, or the text of why it could not be."""
 
-import importlib
 import os
 import pickle
+import pkgutil
 import signal
 import sys
 from types import FrameType
@@ -23,13 +23,13 @@ def main(reader: str, seconds: str, *words: str) -> None:
     with os.fdopen(os.dup(1), "wb") as answer:
         os.dup2(2, 1)  # what the user's code prints must not end up in the answer
         try:
-            runs = importlib.import_module(f"{__package__}.{reader}").read(*words)
+            value = pkgutil.resolve_name(f"{__package__}.{reader}")(*words)
         except Unusable as error:
-            runs = str(error)
+            value = str(error)
         except BaseException as error:  # pytest.skip raises no Exception
-            runs = f"it cannot be loaded: {type(error).__name__}: {error}{raised_at(error)}"
+            value = f"it cannot be loaded: {type(error).__name__}: {error}{raised_at(error)}"
         signal.setitimer(signal.ITIMER_REAL, 0)
-        answer.write(pickle.dumps(runs))
+        answer.write(pickle.dumps(value))
 
 
 if __name__ == "__main__":

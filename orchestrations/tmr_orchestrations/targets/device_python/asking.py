@@ -24,18 +24,17 @@ _SIMULATOR_CLUSTERS = 8
 _LIMITS_TO_READ = 12  # importing torch and making inputs may take this many time limits
 
 
-def read_runs(reader: str, target: str, options: Options, *words: str) -> list[ChipRun]:
-    """What ``read(*words)`` returns, in the module of this folder that is named ``reader``."""
+def ask(reader: str, target: str, options: Options, *words: str) -> Any:
+    """What ``reader(*words)`` returns. It is a function of this folder, such as ``scene.read``."""
     limit = options.for_cpp.get("time_limit", TIME_LIMIT)
     seconds = str(min(_LIMITS_TO_READ * limit, 1e6) if limit > 0 else 0)
     module = __name__.rpartition(".")[0]
     answer = run_tethered([sys.executable, "-P", "-m", module, reader, seconds, *words])
     if not answer.stdout:
         raise UsageError(f"{target} ended Python while it was read (status {answer.returncode})")
-    runs: list[ChipRun] | str = pickle.loads(answer.stdout)
-    if isinstance(runs, str):
-        raise UsageError(f"{target}: {runs}")
-    return runs
+    if isinstance(value := pickle.loads(answer.stdout), str):
+        raise UsageError(f"{target}: {value}")
+    return value
 
 
 def programs_of(runs: list[ChipRun], target: str, options: Options) -> Loaded:

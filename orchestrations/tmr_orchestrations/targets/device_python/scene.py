@@ -56,6 +56,11 @@ def read(file: str, class_name: str, case_name: str) -> list[ChipRun]:
     return [run_of(case_name, scene.CALLABLE, arguments)]
 
 
+def contents(file: str) -> dict[str, list[str]]:
+    scenes = _scenes_in(_import(Path(file).resolve()))
+    return {name: [str(case["name"]) for case in scene.CASES] for name, scene in scenes.items()}
+
+
 def _import(path: Path) -> ModuleType:
     """Under its dotted name from the checkout's root, since some import their siblings."""
     marked = (up for mark in _ROOT_MARKS for up in path.parents if (up / mark).exists())
@@ -73,13 +78,17 @@ def _import(path: Path) -> ModuleType:
     return module
 
 
-def _choose_scene(module: ModuleType, name: str) -> Any:
-    scenes = {
+def _scenes_in(module: ModuleType) -> dict[str, Any]:
+    return {
         key: value
         for key, value in vars(module).items()
         if isinstance(value, type) and hasattr(value, "tmr_level")
         if value.__module__ == module.__name__
     }
+
+
+def _choose_scene(module: ModuleType, name: str) -> Any:
+    scenes = _scenes_in(module)
     if name in scenes or (not name and len(scenes) == 1):
         return scenes[name or next(iter(scenes))]
     if not scenes:

@@ -61,6 +61,8 @@ class Trace:
             nested.append((title, since, free - 1 - since, fields))
         end = max(times[1], free)
         self._free_from[track] = end + 1  # as decimal µs, slices that touch could seem to overlap
+        if arrows:  # Perfetto drops an arrow's own args, and keeps those of the slice at its head
+            args = args | {"edges": [{"reason": arrow.name} | arrow.args for arrow in arrows]}
         self._add("X", name, track, start, cat=category, dur=(end - start) / 1000, args=args)
         for title, since, length, fields in nested:
             self._add("X", title, track, since, cat="wait", dur=length / 1000, args=fields)

@@ -1,0 +1,1 @@
+"""The files that a CI service reads: SARIF and JUnit XML."""
