@@ -67,9 +67,15 @@ class GoOn(Struct, frozen=True):
 
 
 class Sent(Struct, frozen=True):
-    """Worker to scheduler: a unit has notified or sent, which may end the waits on this topic."""
+    """To the scheduler: a notify or a send may end the waits on this topic, and a set any wait."""
 
     topic: object
+
+
+class Polling(Struct, frozen=True):
+    """Orchestrator to scheduler: it keeps getting, so no ``Idle`` will come to end a wait."""
+
+    is_endless: bool = False
 
 
 class CutShort:
@@ -81,6 +87,7 @@ class Progress(Struct, frozen=True):
 
     completed: list[TaskId]
     retired: list[TaskId]
+    has_waiters: bool = False  # said once, when a unit first has to wait
 
 
 class Idle:
@@ -93,5 +100,5 @@ class Standstill(Struct, frozen=True):
     stuck: dict[Key, Stuck]
 
 
-ForScheduler = Submit | ScopeEnd | Ready | Finished | Waiting | Sent | CutShort | Idle
+ForScheduler = Submit | ScopeEnd | Ready | Finished | Waiting | Sent | Polling | CutShort | Idle
 Message = ForScheduler | Start | GoOn | Finish | Resume | Progress | Standstill

@@ -12,7 +12,16 @@ import attrs
 import trio
 
 from tmr_actors.instruments.protocol import Instrument
-from tmr_actors.messages import CutShort, Message, Progress, Resume, Standstill, Submit
+from tmr_actors.messages import (
+    CutShort,
+    Message,
+    Polling,
+    Progress,
+    Resume,
+    Sent,
+    Standstill,
+    Submit,
+)
 from tmr_actors.post import Inbox, Post
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.errors import FatalError, misuse
@@ -29,6 +38,7 @@ from tmr_runtime.rings.ledger import Ledger
 from tmr_runtime.rings.ring import Shortage, Slot, heap_bytes_of
 
 _RESUME = Resume()
+_MANY_GETS, MOST_GETS = 100, 100_000  # in a row, while kernels wait
 
 
 @attrs.define(eq=False, slots=False)
@@ -52,6 +62,9 @@ class OrchestratorActor:
         self.inbox = self.post.open()
         self.scopes, self.ledger = Scopes(self.config), Ledger(self.config)
         self._spinning = False  # there has been no submit since the last accessor
+        self._has_waiters = False
+        self._gets = 0  # since the last submit or set
+        self._last_get: Accessor | None = None
 
     def fail(self, error: BaseException) -> BaseException:
         """End the run. As on the device only the first failure counts, and that is returned."""
@@ -130,7 +143,7 @@ class OrchestratorActor:
             await self._stall(task, lambda: ledger.pool_shortage(slot))
         self._commit(slot)
         self._accept(task)
-        self._spinning = False
+        self._spinning, self._gets = False, 0
         self.watch.task_submitted(slot)
         # Both are due at the same time. Stored tokens depend on the pause being sent first.
         post.pause(self.inbox, _RESUME, costs.SUBMIT)
@@ -169,9 +182,21 @@ class OrchestratorActor:
         value = self.memory.access(call)
         self._accept(call)
         self.watch.accessor_done(call, value)
+        if self._has_waiters:
+            self._remember_waiters(call)
         cost, self._spinning = costs.REPEATED_ACCESSOR * self._spinning, True
         await self._give_way(Resume(call.order), cost)
         return value
+
+    def _remember_waiters(self, call: Accessor) -> None:
+        """While the orchestration polls, the run is never idle, so nothing else would wake them."""
+        if call.op == "set":
+            self._gets = 0
+            self._tell_scheduler(Sent(None), 0)
+            return
+        self._gets, self._last_get = self._gets + 1, call
+        if self._gets % _MANY_GETS == 0:
+            self._tell_scheduler(Polling(self._gets >= MOST_GETS), 0)
 
     async def _await_producers(self, call: Accessor) -> None:
         waits = self.ledger.dependencies.waits(call)
@@ -225,7 +250,10 @@ class OrchestratorActor:
         return True
 
     def _hear(self, message: Message) -> None:
+        if isinstance(message, Standstill):  # the answer to a ``Polling``
+            raise standstill(message.stuck, self._last_get, None)
         assert isinstance(message, Progress)
+        self._has_waiters |= message.has_waiters
         self.ledger.complete(message.completed)
         for task_id in message.retired:
             slot, entries = self.ledger.retire(task_id)

@@ -9,6 +9,8 @@ from tmr_actors.messages import (
     Finished,
     GoOn,
     Idle,
+    Message,
+    Polling,
     Progress,
     Ready,
     Sent,
@@ -45,6 +47,7 @@ class Scheduler:
         self.cores = Cores(config.topology, config.variant.max_ready)
         self._running: dict[int, Start] = {}  # by core
         self._signals, self._blocked = signals, BlockedUnits(signals)
+        self._has_waiters = False
         # The work of the present step.
         self._ready: collections.deque[TaskState] = collections.deque()
         self._progress = Progress([], [])
@@ -65,11 +68,12 @@ class Scheduler:
                 self._consumed(self.lifecycle.close(message.scope))
             elif isinstance(message, Waiting):
                 self._blocked.add(message.core, self._running[message.core].task, message.wait)
+                self._announce_waiters(orchestrator)
             elif isinstance(message, Sent):
                 self._blocked.reconsider(message.topic)
             elif isinstance(message, CutShort):
                 self._blocked.is_cut_short = True
-            elif isinstance(message, Idle) and not self._blocked.give_up():
+            elif self._is_stuck(message):
                 self._post.send(orchestrator, self._standstill())
             while self._blocked.woken:
                 start = self._running[core := self._blocked.woken.popleft()]
@@ -83,6 +87,20 @@ class Scheduler:
             if self._progress.completed or self._progress.retired:
                 self._post.send(orchestrator, self._progress)
                 self._progress = Progress([], [])
+
+    def _announce_waiters(self, orchestrator: Inbox) -> None:
+        if not self._has_waiters:
+            self._has_waiters = True
+            self._post.send(orchestrator, Progress([], [], has_waiters=True))
+
+    def _is_stuck(self, message: Message) -> bool:
+        """After ``Idle`` or ``Polling``. First it ends any waits that are no deadlock."""
+        if isinstance(message, Idle):
+            return not self._blocked.give_up()
+        assert isinstance(message, Polling)
+        self._blocked.reconsider()
+        are_all_blocked = 0 < len(self._blocked.waits) == len(self._running)
+        return are_all_blocked and not self._blocked.give_up() and message.is_endless
 
     def _release(self, state: TaskState) -> None:
         """The task's producers have all completed."""

@@ -59,8 +59,9 @@ class Worker:
             self._report(task, unit, seen := done.observation)
             if not seen.goes_on:
                 return done
-            self.post.send(self.inbox, GoOn(task, unit), done.duration)
-            await anext(self.inbox)
+            if not done.is_unbroken:
+                self.post.send(self.inbox, GoOn(task, unit), done.duration)
+                await anext(self.inbox)
             if done.writes:
                 done.writes.land()
             if seen.pending:

@@ -4,11 +4,14 @@ import itertools
 import json
 import os
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tmr_orchestrations import check
 from tmr_runtime.calls.call import COMPARISONS
+from tmr_runtime.checks.ordering import Ordering
+from tmr_runtime.checks.waits.needs import Notifies
 
 EXAMPLES = int(os.environ.get("TMR_EXAMPLES", "100"))
 DATA, CELLS = ["x", "y"], 2
@@ -174,6 +177,21 @@ def test_a_flag_that_is_lowered_and_raised_again_orders_every_round(tmp_path):
     reader = [("==", 0, 1), ("read", "x"), ("set", 0, 0)] * 4
     result = check(as_file([([], [reader]), ([], [writer])], tmp_path / "p"))
     assert (result.error, result.findings) == (None, [])
+
+
+@pytest.mark.parametrize("in_step", [True, False])
+def test_the_work_on_a_stream_grows_with_its_length(tmp_path, monkeypatch, in_step):
+    rounds, calls = 100, []
+    for owner, name in (Notifies, "can_end"), (Ordering, "unordered"):
+        real = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *args, real=real: calls.append(0) or real(*args))
+    writer, reader = [], [(">=", 1, 0)] * 3 * rounds * (not in_step)
+    for turn in range(rounds):
+        writer += [(">=", 1, turn), ("write", "x")] * in_step + [("add", 0, 1)]
+        reader += [(">=", 0, turn + 1), ("read", "x"), ("add", 1, 1)]
+    result = check(as_file([([], [writer]), ([], [reader])], tmp_path / "p"))
+    assert (result.error, result.findings) == (None, [])
+    assert len(calls) < 20 * rounds
 
 
 def test_a_write_that_waits_for_a_later_task_hides_no_race_of_that_task(tmp_path):

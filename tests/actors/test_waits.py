@@ -111,6 +111,83 @@ async def test_a_write_before_the_wait_is_not_ordered_either():
     assert "to after that wait" in findings["waw"].fix
 
 
+async def test_a_sender_that_only_stores_is_told_to_notify():
+    async def store(flag, data, *, block):
+        flag[0] = 1
+
+    (finding,) = (await emulate(pair(store), *arrays())).findings
+    assert (finding.cause, "use block.notify" in finding.fix) == ("not_a_notify", True)
+
+
+@pytest.mark.parametrize("is_early", [False, True])
+async def test_unseen_reads_last_from_the_last_wait_to_the_last_write(is_early):
+    async def reuse(flag, data, *, block):
+        await send(flag, data, block=block)
+        await block.wait(flag, 1)
+        data[...] = 8
+
+    async def release(flag, data, out, *, block):
+        await block.wait(flag, 0)
+        block.notify(flag, 1, int(is_early))
+        out[...] = data
+        block.notify(flag, 1, int(not is_early))
+        block.notify(flag, 2)
+
+    async def orchestration(rt, flag, data, out):
+        async with rt.scope(ScopeMode.MANUAL):
+            await rt.submit_aiv_task(reuse, Arg().add_inout(flag).add_output(data))
+            await rt.submit_aiv_task(release, Arg().add_inout(flag).add_input(data).add_output(out))
+
+    findings = (await emulate(orchestration, *arrays())).findings
+    assert ["cannot be seen" in finding.why for finding in findings] == [True] * is_early
+
+
+@each_schedule
+async def test_an_atomic_update_after_a_notify_is_not_lost(schedule):
+    @kernel(atomic=[1])
+    async def count(flag, total, *, block):
+        before = flag[block.index]
+        block.notify(flag, block.index, 2)
+        total += flag[block.index] - before
+
+    async def orchestration(rt, flag, total, _):
+        await rt.submit_aiv_task(count, Arg(block_num=4).add_inout(flag, total))
+
+    flag, total, _ = data = arrays()
+    result = await emulate(orchestration, *data, schedule=schedule)
+    assert (result.findings, flag.tolist(), total.tolist()) == ([], [2] * 4, [8] * 4)
+
+
+def polling(sets):
+    async def answer(flag, out, *, block):
+        await block.wait(flag, 0)
+        out[0] = 1
+
+    async def orchestration(rt, flag, _, out):
+        async with rt.scope(ScopeMode.MANUAL):
+            await rt.submit_aiv_task(answer, Arg().add_no_dep(flag, out))
+        for turn in itertools.count():
+            if await rt.get_tensor_data(out, [0]):
+                break
+            if turn == 150 and sets:
+                await rt.set_tensor_data(flag, [0], 1)
+
+    return orchestration
+
+
+@pytest.mark.parametrize("schedule", [None, 1, "live"])
+async def test_a_set_wakes_a_waiter_while_the_orchestration_polls(schedule):
+    result = await emulate(polling(sets=True), *arrays(), schedule=schedule)
+    (finding,) = (finding for finding in result.findings if finding.tensor == "flag")
+    assert "let a kernel notify it" in finding.fix
+
+
+async def test_and_polling_for_a_waiter_that_nothing_wakes_is_code_100(monkeypatch):
+    monkeypatch.setattr("tmr_actors.orchestrator.MOST_GETS", 300)
+    with pytest.raises(FatalError, match=r"(?s)code 100.*for flag\[0\] >= 1"):
+        await emulate(polling(sets=False), *arrays())
+
+
 async def test_clearing_a_signal_is_an_ordinary_write():
     def clear(flag):
         flag[0] = 0
@@ -207,12 +284,30 @@ async def test_a_barrier_orders_every_round(schedule, meet):
 async def test_a_barrier_that_lets_blocks_through_early_does_not():
     (finding,) = (await emulate(*rounds(1, 4, one_short))).findings
     assert (finding.kind, "cannot be told" in finding.why) == ("block_conflict", True)
+    assert "wait for the sum of what all senders add" in finding.fix
 
 
 @pytest.mark.parametrize("meet", [hard, soft])
 async def test_blocks_that_meet_without_sync_start_draw_a_warning(meet):
     (finding,) = (await emulate(*rounds(1, 4, meet, sync_start=False))).findings
     assert (finding.kind, finding.severity) == ("needs_sync_start", "warning")
+
+
+async def test_so_do_blocks_that_wait_for_a_quorum():
+    findings = (await emulate(*rounds(1, 4, one_short, sync_start=False))).findings
+    assert "needs_sync_start" in {finding.kind for finding in findings}
+
+
+async def test_and_the_fix_for_more_blocks_than_cores_is_fewer_blocks():
+    async def in_pairs(flags, *, block):
+        block.notify(flags, block.index // 2)
+        await block.wait(flags, block.index // 2, 2)
+
+    async def orchestration(rt, flags):
+        await rt.submit_aiv_task(in_pairs, Arg(block_num=100).add_inout(flags))
+
+    (finding,) = (await emulate(orchestration, np.zeros(50, np.int32))).findings
+    assert finding.fix.startswith("launch at most 48 blocks")
 
 
 @each_schedule
@@ -434,6 +529,10 @@ async def test_and_one_that_hands_over_for_ever(monkeypatch):
         (lambda *_: trio.lowlevel.checkpoint(), "can await only block.wait"),
         (lambda *_: asyncio.sleep(0), "can await only block.wait"),
         (lambda *_: asyncio.sleep(1), "can await only block.wait"),
+        (lambda *_: trio.open_nursery().__aenter__(), "cannot use Trio's nurseries"),
+        (lambda b, flag, data: b.notify(flag, 0), "block.notify takes no `await`"),
+        (lambda b, flag, data: b.notify(flag, 0, 2**40), "int32, so it cannot change by"),
+        (lambda b, flag, data: b.wait(flag, 0, 2**40), "int32, so it cannot hold"),
         (lambda b, flag, data: b.notify(data, 0), "use add_inout"),
         (lambda b, flag, data: b.wait(flag.copy(), 0), "this array is none"),
         (lambda b, flag, data: b.wait(flag.view(np.float32), 0), "array of integers"),

@@ -3,14 +3,17 @@
 import functools
 import json
 
+import numpy as np
 import pytest
 
 from tests.cpp import launching
 from tests.cpp.launching import LAUNCHES, NO_SOURCE, arrays, scalars
 from tests.cpp.support import SAMPLES, cases_of, line_of
 from tmr_actors import CppOrchestration, run
+from tmr_actors.programs.cpp.program import TensorSpec
 from tmr_orchestrations import check, explore
 from tmr_runtime import Config, FatalError, export
+from tmr_runtime.record.token import Token
 
 WAITS = SAMPLES / "waits.cpp"
 SCHEDULES = [None, 0, 3]
@@ -157,6 +160,12 @@ def test_two_blocks_must_not_share_slots():
     assert [finding.kind for finding in found] == ["block_conflict"]
 
 
+@pytest.mark.parametrize(("apart", "kinds"), [(16, []), (0, ["block_conflict"])])
+def test_nor_must_two_pipes(apart, kinds):
+    found = outcome(task("two_pipes", apart, mixed=True))[0].findings
+    assert [finding.kind for finding in found] == kinds
+
+
 @pytest.mark.parametrize(("pops", "marker"), [(1, "push"), (5, "pop")])
 def test_a_pipe_blocks_when_it_is_full_or_empty(pops, marker):
     assert f"waits at {line_of(WAITS, marker)} for " in deadlock(task("pipe", pops, mixed=True))
@@ -179,19 +188,43 @@ def test_a_waiter_falls_back_with_its_sender(tmp_path, waiter, sender):
     assert f"at {line_of(WAITS, waiter)}: it waits for " in "".join(result.not_checked)
 
 
-def test_a_loop_that_gives_up_is_a_wait_while_a_sender_can_come_and_never_a_deadlock():
-    assert outcome(task("spin_a_while"), task("store"))[0].findings == []
-    assert "0 tasks observed, 1 declared" in outcome(task("spin_a_while"))[0].verdict
+def test_a_wait_for_a_value_that_has_gone_by_is_told_to_ask_for_at_least_that():
+    message = deadlock(
+        task("set_five", unordered=False), task("wait_until_equal", 1, unordered=False)
+    )
+    assert "fix      wait for y[0] >= 1 at" in message
 
 
-def test_an_async_kernel_can_signal_a_cpp_one():
+def with_a_window(*tasks):
+    window = TensorSpec((64,), np.dtype(np.int32), None, is_window=True)
+    return run(built(), arrays()[0], window, *scalars(*tasks))
+
+
+def test_notifies_and_waits_on_a_cell_of_a_window_do_not_race():
+    result = with_a_window(task("wait_then_notify"), task("wait_then_notify"))
+    assert (result.findings, "2 tasks observed" in result.verdict) == ([], True)
+    assert "for another chip" in result.verdict
+
+
+def test_but_they_order_nothing_and_a_loop_on_it_is_no_deadlock():
+    (finding,) = with_a_window(task("notify"), task("wait", 1)).findings
+    assert (finding.tensor, "another chip could end the wait" in finding.why) == ("x", True)
+    verdict = with_a_window(
+        task("set_five", unordered=False), task("spin", 6, unordered=False)
+    ).verdict
+    assert "which another chip may send" in verdict
+
+
+@pytest.mark.parametrize("waiter", ["wait", "spin"])
+def test_an_async_kernel_can_signal_a_cpp_one(waiter):
     async def send(x, y, fresh, *_, block):
         x[0] = 70
         block.notify(y, 0)
 
-    sender = task("notify", kernel=1, uses="wwo")
-    result, x, _ = outcome(task("wait", 1), sender, others=(send,))
-    assert (result.findings, x[0]) == ([], 70)
+    tasks = task(waiter, 1), task("notify", kernel=1, uses="wwo")
+    for order, schedule in (tasks, None), (tasks[::-1], str(Token("order"))):
+        result, x, _ = outcome(*order, others=(send,), schedule=schedule)
+        assert (result.findings, x[0]) == ([], 70)
 
 
 @pytest.mark.parametrize(

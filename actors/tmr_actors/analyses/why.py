@@ -53,7 +53,8 @@ def _order_of(graph: Graph, earlier: int, later: int) -> Explanation:
         if kind := conflict(one, other):
             if not (handovers and handovers.orders(nodes, one, other)):
                 race = race_finding(kind, one, other, recording)
-                return Explanation(first, second, [], explained(race, handovers, nodes, one, other))
+                race = explained(race, recording, handovers, nodes, one, other)
+                return Explanation(first, second, [], race)
             is_handed_over = True
     return Explanation(first, second, [], None, is_handed_over)
 

@@ -31,9 +31,8 @@ class Recorder(Instrument):
         recording.parts.setdefault(task.id, {}).setdefault(unit, []).append(seen)
         if seen.opening:
             recording.handovers.append(Made(task, unit, seen.opening))
-            recording.cells.follow(seen.opening)
-        if seen.pending:
-            recording.cells.follow(seen.pending)
+        if seen.opening or seen.pending:
+            recording.cells.follow(seen)
 
     def unit_finished(self, task: Task, unit: int, core: int, seen: Sequence[Access]) -> None:
         if seen:

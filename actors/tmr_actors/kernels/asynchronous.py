@@ -1,18 +1,20 @@
 """Runs ``async def`` kernels. The worker drives each coroutine itself, so none needs a thread.
 
 A kernel runs on its own copies until it awaits. Each hand-over on the way cuts off a *part*, with
-the writes made so far, and the worker is then given these parts one at a time.
+the writes made so far, and the worker is then given these parts one at a time. Atomic updates land
+as soon as they are made, since a copy that had waited its turn would undo those of others.
 """
 
 import collections
 import contextlib
 import inspect
 import threading
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Iterator
 from typing import Any, NamedTuple
 
 import attrs
 import msgspec
+from trio._core._run import GLOBAL_RUN_CONTEXT
 
 from tmr_actors.kernels.blame import ONLY_THE_BLOCK, blame
 from tmr_actors.kernels.handing import Pipes, UnitHanding
@@ -21,11 +23,20 @@ from tmr_actors.kernels.watchdog import Overdue, Watchdog
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import INPUT, OUTPUT, OUTPUT_EXISTING, Task
 from tmr_runtime.dispatch import costs
-from tmr_runtime.dispatch.handovers import Await, Handover, Notify, UnitWait
+from tmr_runtime.dispatch.handovers import Await, Handover, Notify, Send, UnitWait
 from tmr_runtime.memory.signals import CannotFollow, Signals
 from tmr_runtime.memory.stores import Memory
 from tmr_runtime.memory.write_buffer import WriteBuffer
-from tmr_runtime.record.accesses import ASSUMED, ATOMIC, READ, SIGNAL, WRITE, Access, seen_writes
+from tmr_runtime.record.accesses import (
+    ASSUMED,
+    ATOMIC,
+    DATA,
+    READ,
+    SIGNAL,
+    WRITE,
+    Access,
+    seen_writes,
+)
 from tmr_runtime.record.observations import Observation, Touch, given_up
 from tmr_runtime.regions.region import Region
 from tmr_runtime.tensors.buffer import Buffer
@@ -102,11 +113,12 @@ class _Unit:
         self._task, self._unit, self._context = task, unit, context
         self._kernel = task.unit(unit)[2]
         self._buffer = WriteBuffer(task, context.memory.views(task), copies=True, watches=True)
-        self._handing = UnitHanding(task, unit, self._buffer.arrays, pipes, self._cut)
+        self._handing = UnitHanding(task, unit, self._buffer, pipes, self._cut)
         self._coroutine: Coroutine[Any, None, None] | None = None
         self._parts: collections.deque[_Part] = collections.deque()
         self._next: Handover | None = None
-        self._phase, self._follows_a_send = 0, False
+        self._phase = 0
+        self._reading_phase = 0  # the last that follows a wait, or may pass on what was read
         self._cost, self._seen = costs.duration(task, unit), list[Access]()
 
     def advance(self) -> Done:
@@ -126,9 +138,10 @@ class _Unit:
                 pending, cell=signals.look(pending.cell) or pending.cell
             )
         goes_on = self._next is not None
+        writes = any(touch.use is DATA for touch in touches)
         done = Done(costs.HANDOVER, () if goes_on else self._seen)
         done.observation = Observation(touches, opening=opening, goes_on=goes_on, pending=pending)
-        if changes.parts or not goes_on:  # its cost is spent where it first writes
+        if writes or not goes_on:  # its cost is spent where it first writes
             done.duration, self._cost = self._cost, costs.HANDOVER
         if context.lands_at_finish and not self._kernel.atomic:
             done.writes = changes
@@ -150,7 +163,9 @@ class _Unit:
         calls, thread = self._context.watchdog.calls, threading.get_ident()
         calls[thread] = object()
         try:
-            if not isinstance(wait := self._coroutine.send(None), UnitWait):
+            with _trio_hidden():
+                wait = self._coroutine.send(None)
+            if not isinstance(wait, UnitWait):
                 self._coroutine.throw(TypeError(ONLY_THE_BLOCK))
                 raise TypeError(ONLY_THE_BLOCK)
             self._cut(wait)
@@ -178,21 +193,32 @@ class _Unit:
             for region in buffer.regions(number):
                 place = task.args[number].tensor.buffer.in_base(region)
                 touches.append(Touch(*place, mode, None, phase=self._phase))
+        if touches or isinstance(then, Send):
+            self._reading_phase = self._phase
         if isinstance(then, Notify | Await):
             mode = ATOMIC if isinstance(then, Notify) else READ
             cell = then.cell.buffer, then.cell.region
             touches.append(Touch(*cell, mode, then.line, phase=self._phase, use=SIGNAL))
         elif then is None:
-            # A read can matter only if a write or a send comes after it.
-            phase = self._phase - (self._follows_a_send and not touches)
+            phase = self._reading_phase
             touches += [
                 Touch(*place, READ, None, phase=phase, use=ASSUMED) for place in self._reads()
             ]
-        writable = (number for number in buffer.changed if task.args[number].kind is not INPUT)
-        changes = [(n, (c := buffer.changed[n]).mask, c.after[c.mask]) for n in writable]
+        self._changes(are_atomic=True).land()
+        self._parts.append(_Part(touches, self._changes(are_atomic=False), then))
         buffer.go_on()
-        self._parts.append(_Part(touches, _Changes(self._context.memory, task, changes), then))
-        self._phase, self._follows_a_send = self._phase + 1, not isinstance(then, UnitWait)
+        self._phase += 1
+        if isinstance(then, UnitWait):
+            self._reading_phase = self._phase
+
+    def _changes(self, *, are_atomic: bool) -> _Changes:
+        parts = [
+            (number, change.mask, change.after[change.mask])
+            for number, change in self._buffer.changed.items()
+            if self._task.args[number].kind is not INPUT
+            if (number in self._kernel.atomic) == are_atomic
+        ]
+        return _Changes(self._context.memory, self._task, parts)
 
     def _reads(self) -> list[tuple[Buffer, Region]]:
         """All that it may read: by its own footprint, or the task's, or else the whole view."""
@@ -205,3 +231,15 @@ class _Unit:
                 for region in (argument.tensor.region,) if regions is None else regions:
                     places += [argument.tensor.buffer.in_base(region)] * (not region.is_empty)
         return places
+
+
+@contextlib.contextmanager
+def _trio_hidden() -> Iterator[None]:
+    """Or a kernel's nursery would become its worker's. Trio has no public way to refuse that."""
+    context = vars(GLOBAL_RUN_CONTEXT)
+    task = context.pop("task", None)
+    try:
+        yield
+    finally:
+        if task:
+            context["task"] = task

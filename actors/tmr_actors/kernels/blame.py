@@ -8,6 +8,13 @@ from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Task
 
 ONLY_THE_BLOCK = "a kernel can await only block.wait, block.barrier, block.push and block.pop"
+_HINTS = {  # by words in the error
+    "read-only": "INPUT views are read-only: use add_inout",
+    "running event loop": ONLY_THE_BLOCK,
+    "from async context": f"{ONLY_THE_BLOCK}, and cannot use Trio's nurseries or time-outs",
+    "NoneType can't be used in 'await'": "block.notify takes no `await`",
+    "'NoneType' object can't be awaited": "block.notify takes no `await`",
+}
 
 
 def blame(task: Task, unit: int, error: BaseException, time_limit: float) -> KernelError:
@@ -21,6 +28,5 @@ def blame(task: Task, unit: int, error: BaseException, time_limit: float) -> Ker
             "  fix    make it an `async def`, and await block.wait; if it is only long, "
             "raise --time-limit"
         )
-    hint = " (INPUT views are read-only: use add_inout)" if "read-only" in str(error) else ""
-    hint += f" ({ONLY_THE_BLOCK})" if "running event loop" in str(error) else ""
+    hint = "".join(f" ({hint})" for words, hint in _HINTS.items() if words in str(error))
     return KernelError(f"{who} raised {type(error).__name__}{part}: {error}{hint}")

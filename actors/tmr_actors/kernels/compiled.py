@@ -58,9 +58,7 @@ class Compiled:
         inline.land_at_once()
         self._sources, self._builds, self._places = sources, builds, places
         signals = inline.signals
-        self._shared = Shared(
-            memory, signals, Reports(memory, places), Spins(memory.process, signals)
-        )
+        self._shared = Shared(memory, signals, Reports(memory, places), Spins(memory, signals))
         self._paused: dict[tuple[TaskId, int], CompiledUnit] = {}
         self._running: dict[TaskId, _Running] = {}
         self._loaded, self._libraries = functools.cache(self._load), 0
@@ -83,6 +81,7 @@ class Compiled:
                 seen.touches or seen.overruns or seen.fallback or seen.goes_on
             )
             done = Done(duration_of(task, unit, seen, is_first), observation=seen)
+            done.is_unbroken = seen.goes_on and self._paused[task.id, unit].is_mid_update
         if done.observation and done.observation.fallback:
             state.has_fallen_back = True
             self._shared.signals.abandon(task)

@@ -6,14 +6,14 @@ from msgspec import structs
 from tmr_actors.kernels.handing import unit_on
 from tmr_actors.kernels.remote_memory import RemoteMemory
 from tmr_actors.kernels.reports import Reports
-from tmr_actors.kernels.spins import Spins
+from tmr_actors.kernels.spins import Loop, Poll, Spins
 from tmr_actors.native.kernel_building import KernelBuild
 from tmr_actors.native.messages import Pause, PauseKind, Ran, Stored
+from tmr_actors.native.probes import Verdict
 from tmr_runtime.calls.call import COMPARISONS, Task
 from tmr_runtime.dispatch.handovers import (
     ABSENT,
     Await,
-    Cell,
     FromOtherChip,
     Handover,
     Notify,
@@ -21,7 +21,7 @@ from tmr_runtime.dispatch.handovers import (
     Send,
     UnitWait,
 )
-from tmr_runtime.memory.signals import Signals, as_value
+from tmr_runtime.memory.signals import CannotFollow, Signals, as_value
 from tmr_runtime.record.observations import Observation
 
 # In the order of SyncCoreType: the first channels, and the lanes that meet at each.
@@ -49,10 +49,11 @@ class CompiledUnit:
     seat: int
     build: KernelBuild
     shared: Shared
+    is_mid_update: bool = False  # an atomic has seen its cell's value, and has yet to change it
     _pause: Pause | None = None
     _next: Handover | None = None
     _phase: int = 0
-    _seen: dict[Cell, int] = attrs.Factory(dict)
+    _loop: Loop | None = None  # the one in which it is blocked
 
     def follow(self, ran: Ran, opening: Handover | None = None) -> Observation:
         """What it did since it was started, or resumed with the hand-over ``opening``."""
@@ -70,19 +71,43 @@ class CompiledUnit:
     def resume(self) -> Observation:
         """Raises ``CannotFollow`` if it must fall back at its wait."""
         assert self._pause
-        shared, opening = self.shared, None
+        shared, opening, self.is_mid_update = self.shared, None, False
         if self._pause.kind is PauseKind.POLL:
-            cell, line = shared.reports.cell(self._pause), shared.reports.line(self._pause)
-            cell = shared.signals.decidable(self.task, Await(cell, None, 0, line))
-            spin, is_blocked = shared.spins.examine(self.seat, cell, line, self._seen)
-            if is_blocked:
-                return Observation(goes_on=True, pending=spin)
-            return self.follow(shared.memory.process.resume(self.seat, bool(spin)), spin)
+            return self._resume_poll(self._pause)
         if isinstance(self._next, FromOtherChip):
             shared.memory.lose_windows()
         if self._next:
             opening = shared.signals.carry_out(self.task, self.unit, self._next)
-        return self.follow(shared.memory.process.resume(self.seat, False), opening)
+        return self.follow(shared.memory.process.resume(self.seat), opening)
+
+    def _resume_poll(self, pause: Pause) -> Observation:
+        loop = self._loop_at(pause)
+        self._loop = loop if loop.pending else None
+        if not loop.pending:
+            reads = [structs.replace(touch, phase=self._phase) for touch in loop.reads]
+            seen = self._go_on(loop.verdict, loop.passed)
+            self.is_mid_update = bool(pause.comparison)
+            return structs.replace(seen, touches=[*reads, *seen.touches])
+        if loop.verdict is not Verdict.TURN:
+            return Observation(goes_on=True, pending=loop.pending)
+        # It may be stuck only in a later loop, to which this value lets it through.
+        return structs.replace(self._go_on(Verdict.TURN, None), pending=loop.pending)
+
+    def _loop_at(self, pause: Pause) -> Loop:
+        shared, blocked = self.shared, self._loop
+        cell, line = shared.reports.cell(pause), shared.reports.line(pause)
+        cell = shared.signals.decidable(self.task, Await(cell, None, 0, line))
+        if blocked and blocked.pending and shared.signals.has_given_up(blocked.pending):
+            return blocked._replace(verdict=Verdict.RUN_ON, pending=None)
+        is_long = bool(pause.value) and not blocked
+        poll = Poll(self.task, self.seat, cell, line, bool(pause.comparison), is_long)
+        loop = shared.spins.examine(poll)
+        if (wait := loop.pending or loop.passed) and cell.buffer in shared.memory.windows:
+            raise CannotFollow("which another chip may send", wait)
+        return Loop(Verdict.LOOP) if blocked and loop.verdict is Verdict.NO_LOOP else loop
+
+    def _go_on(self, verdict: Verdict, passed: Await | None) -> Observation:
+        return self.follow(self.shared.memory.process.resume(self.seat, verdict), passed)
 
     def _handover(self, pause: Pause) -> Handover | None:
         kind, line = pause.kind, self.shared.reports.line(pause)

@@ -23,6 +23,7 @@ from tmr_runtime.dispatch.handovers import (
     Send,
     UnitWait,
 )
+from tmr_runtime.memory.write_buffer import WriteBuffer
 from tmr_runtime.tensors.dtypes import Array
 
 Pipes = collections.defaultdict[tuple[int, int], collections.deque[object]]  # by their two ends
@@ -53,17 +54,12 @@ class UnitHanding:
         self,
         task: Task,
         unit: int,
-        arrays: list[Array],
+        buffer: WriteBuffer,
         pipes: Pipes,
         cut: Callable[[Handover], None],
     ) -> None:
-        self._task, self._unit, self._arrays, self._pipes, self._cut = (
-            task,
-            unit,
-            arrays,
-            pipes,
-            cut,
-        )
+        self._task, self._unit, self._buffer = task, unit, buffer
+        self._pipes, self._cut = pipes, cut
         self._counts = collections.Counter[str]()
         self._latest: Suspension | None = None
 
@@ -82,13 +78,22 @@ class UnitHanding:
 
     def notify(self, array: Array, index: Index, amount: int) -> None:
         self.check_awaited()
-        cell = self._cell(array, index)
+        cell = self._cell(element := _element(array, index))
         if not array.flags.writeable:
             raise ValueError(f"{cell} is read-only, so it cannot be notified")
-        self._cut(Notify(cell, operator.index(amount), False, user_site()))
+        limits = np.iinfo(array.dtype)
+        if abs(amount := operator.index(amount)) > limits.max - limits.min:
+            raise ValueError(f"{cell} is of type {array.dtype}, so it cannot change by {amount}")
+        self._cut(Notify(cell, amount, False, user_site()))
+        # Its own copy shows the notify at once, and must not take that for a write.
+        element[...] = (int(element) + amount - limits.min) % (1 << limits.bits) + limits.min
+        self._buffer.go_on()
 
     def wait(self, array: Array, index: Index, at_least: int) -> Awaitable[None]:
-        wait = Await(self._cell(array, index), ">=", operator.index(at_least), user_site())
+        cell, at_least = self._cell(_element(array, index)), operator.index(at_least)
+        if not -(1 << 63) <= at_least <= np.iinfo(array.dtype).max:
+            raise ValueError(f"{cell} is of type {array.dtype}, so it cannot hold {at_least}")
+        wait = Await(cell, ">=", at_least, user_site())
         return self._suspend(lambda: wait)
 
     def push(self, lane: Lane, tile: object, slots: int) -> Awaitable[None]:
@@ -134,19 +139,11 @@ class UnitHanding:
             raise ValueError(f"the other end of this lane's pipe is {others}, not {lane!r}")
         return unit_on(self._task, self._unit, lane)
 
-    def _cell(self, array: Array, index: Index) -> Cell:
-        """``array`` may be a copy of an argument, or a view of that."""
-        if not isinstance(array, np.ndarray) or array.dtype.kind not in "iu":
-            what = f"an array of {array.dtype}" if isinstance(array, np.ndarray) else kind_of(array)
-            raise TypeError(f"a signal is in an array of integers, not in {what}")
-        indices = [operator.index(i) for i in np.atleast_1d(np.asarray(index, object))]
-        where: Any = *indices, ...
-        element = array[where]
-        if element.ndim:
-            raise IndexError(f"a signal is one element, so this array takes {array.ndim} indices")
-        for argument, whole in zip(self._task.args, self._arrays, strict=True):
-            if whole.dtype == array.dtype and np.shares_memory(element, whole):
-                buffer, width = argument.tensor.buffer, array.itemsize
+    def _cell(self, element: Array) -> Cell:
+        """``element`` is a view into the kernel's copy of an argument."""
+        for argument, whole in zip(self._task.args, self._buffer.arrays, strict=True):
+            if whole.dtype == element.dtype and np.shares_memory(element, whole):
+                buffer, width = argument.tensor.buffer, element.itemsize
                 place = argument.tensor.region.element(_index_in(whole, element))
                 return Cell(buffer.base or buffer, buffer.base_offset + place * width, width)
         raise ValueError("a signal is in one of the kernel's arguments, and this array is none")
@@ -156,6 +153,18 @@ def unit_on(task: Task, unit: int, lane: str) -> int:
     """The unit of the same block on another lane."""
     lanes = [name for name, _ in task.lanes]
     return unit - unit % len(lanes) + lanes.index(lane) if lane in lanes else ABSENT
+
+
+def _element(array: Array, index: Index) -> Array:
+    if not isinstance(array, np.ndarray) or array.dtype.kind not in "iu":
+        what = f"an array of {array.dtype}" if isinstance(array, np.ndarray) else kind_of(array)
+        raise TypeError(f"a signal is in an array of integers, not in {what}")
+    indices = [operator.index(i) for i in np.atleast_1d(np.asarray(index, object))]
+    where: Any = *indices, ...
+    element: Array = array[where]
+    if element.ndim:
+        raise IndexError(f"a signal is one element, so this array takes {array.ndim} indices")
+    return element
 
 
 def _channels(sender: Lane, receiver: Lane) -> tuple[str, str]:

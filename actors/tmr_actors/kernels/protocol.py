@@ -22,6 +22,7 @@ class Done(Struct):
     accesses: Sequence[Access] = ()  # the writes that a NumPy kernel was seen to make
     writes: Landing | None = None  # changes that must land when that time is up
     observation: Observation | None = None  # of a C++ kernel, or an async one
+    is_unbroken: bool = False  # nothing else may run before its next part
 
 
 class KernelRunner(Protocol):

@@ -47,6 +47,12 @@ class RemoteMemory(ElementMemory):
     def address_of(self, buffer: Buffer) -> int:
         return self._addresses[buffer.base or buffer] + buffer.base_offset
 
+    def place_of(self, address: int) -> tuple[Buffer, int] | None:
+        """The buffer that has this byte, if any has, and the byte's offset in it."""
+        buffer = self.buffers[start := self._starts[bisect.bisect(self._starts, address) - 1]]
+        is_inside = 0 <= address - start < buffer.size * buffer.dtype.itemsize
+        return (buffer, address - start) if is_inside else None
+
     def describe(self, address: int) -> str:
         """The element that has this address."""
         buffer = self.buffers[start := self._starts[bisect.bisect(self._starts, address) - 1]]

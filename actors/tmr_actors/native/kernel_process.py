@@ -15,6 +15,7 @@ import msgspec
 
 from tmr_actors.native import messages
 from tmr_actors.native.child import CORRUPT, Child
+from tmr_actors.native.probes import Probed, Trial, Verdict
 from tmr_runtime.regions.region import Dims
 
 T = TypeVar("T", messages.Data, messages.Ran)
@@ -34,6 +35,7 @@ class _Request(enum.IntEnum):
     RUN = 6
     RESUME = 7
     PROBE = 8
+    MARK = 9
 
 
 class Box(NamedTuple):
@@ -96,14 +98,19 @@ class KernelProcess:
         self._put(_Request.RUN, seat, library, *place, may_poll, data=task)
         return self._answer(messages.Ran)
 
-    def resume(self, seat: int, was_a_wait: bool) -> messages.Ran:
-        self._put(_Request.RESUME, seat, was_a_wait)
+    def resume(self, seat: int, verdict: Verdict = Verdict.NO_LOOP) -> messages.Ran:
+        self._put(_Request.RESUME, seat, verdict)
         return self._answer(messages.Ran)
 
-    def probe(self, seat: int, values: Sequence[int], patience: int) -> tuple[int, int]:
-        """How many of these keep a polling unit in its loop, and whether that polls other cells."""
-        self._put(_Request.PROBE, seat, patience, len(values), *(v % (1 << 64) for v in values))
-        return struct.unpack("=2Q", self._answer(messages.Data).data)
+    def probe(self, seat: int, trials: Sequence[Trial], patience: int) -> Probed:
+        """What a unit that has paused at a poll would do, in at most so many turns of each."""
+        words = (word for trial in trials for word in trial.words())
+        self._put(_Request.PROBE, seat, patience, len(trials), *words)
+        return Probed.of(self._answer(messages.Data).data, len(trials))
+
+    def take_as_signal(self, address: int) -> None:
+        """From now on, a volatile load of it may be a wait that passes at once."""
+        self._put(_Request.MARK, address)
 
     def close(self) -> None:
         if self._child:

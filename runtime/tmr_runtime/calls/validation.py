@@ -21,14 +21,20 @@ def validate_task(task: Task, scopes: Scopes, config: Config) -> None:
     if problem:
         raise FatalError(ErrorCode.INVALID_ARGS, f"{task}: {problem}", task.site)
     if task.sync_start and task.lanes:
-        vector = len(task.lanes) == 1 and task.lanes[0][0] != "aic"
-        kind, what = ("aiv", "AIV cores") if vector else ("aic", "clusters")
-        if task.block_num > (room := config.topology.count(kind)):
+        room, what = room_for_blocks(task, config)
+        if task.block_num > room:
             raise FatalError(
                 ErrorCode.REQUIRE_SYNC_START_INVALID,
                 f"{task} must start {task.block_num} blocks together, and there are {room} {what}",
                 task.site,
             )
+
+
+def room_for_blocks(task: Task, config: Config) -> tuple[int, str]:
+    """How many of its blocks can run at once, and on what."""
+    is_vector = len(task.lanes) == 1 and task.lanes[0][0] != "aic"
+    kind, what = ("aiv", "AIV cores") if is_vector else ("aic", "clusters")
+    return config.topology.count(kind), what
 
 
 def validate_accessor(call: Accessor, scopes: Scopes) -> None:

@@ -15,6 +15,7 @@ from tmr_runtime.checks.races import RaceCheck
 from tmr_runtime.checks.reuse_notes import with_reuse
 from tmr_runtime.checks.roots.blaming import blame_roots
 from tmr_runtime.checks.seals import SealCheck
+from tmr_runtime.checks.signal_races import SignalRaceCheck
 from tmr_runtime.checks.strays import StrayCheck
 from tmr_runtime.checks.unit_order import UnitOrderCheck
 from tmr_runtime.checks.unwritten import UnwrittenCheck
@@ -37,6 +38,8 @@ def check(recording: Recording, suppressions: Sequence[Suppression] = ()) -> Rep
     graph, groups = Graph(recording), Groups(suppressions)
     handovers = HandoverOrder(graph) if recording.handovers else None
     kinds = CHECKS + WAIT_CHECKS * bool(handovers or recording.long_stalls)
+    if recording.cells:
+        kinds = tuple(SignalRaceCheck if kind is RaceCheck else kind for kind in kinds)
     checks = [kind(graph, handovers, groups) for kind in kinds]
     visits = [each.visit for each in checks if type(each).visit is not Check.visit]
     for node, call in graph.steps():

@@ -6,6 +6,7 @@ from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.sites import CppSite
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Task
+from tmr_runtime.calls.validation import room_for_blocks
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.dispatch.costs import DEVICE_TIME_OUT
 from tmr_runtime.findings.finding import Finding, Side
@@ -22,6 +23,10 @@ class BarrierCheck(Check):
             side = _side(call, "wait", f"{call.block_num} blocks")
             fix = "launch_spec.set_require_sync_start(true)"
             fix = fix if isinstance(call.site, CppSite) else "set_require_sync_start(True)"
+            fix = f"call {fix} on the arguments of {call}{at(call.site)}"
+            room, what = room_for_blocks(call, self.recording.config)
+            if call.block_num > room:
+                fix = f"launch at most {room} blocks, as there are {room} {what}, and {fix}"
             finding = Finding(
                 kind="needs_sync_start",
                 summary=f"the blocks of {call} wait for each other, but need not start together",
@@ -30,7 +35,7 @@ class BarrierCheck(Check):
                 second=side,
                 cause="no_sync_start",
                 why="a block that waits keeps its core, so the rest may never get theirs",
-                fix=f"call {fix} on the arguments of {call}{at(call.site)}",
+                fix=fix,
             )
             self.groups.add(finding)
 

@@ -13,7 +13,7 @@ from tmr_runtime.checks.ordering import PAGE, Ordering
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.checks.roots.edges import RacingPairs
 from tmr_runtime.checks.waits.explaining import explained
-from tmr_runtime.checks.waits.order import HandoverOrder, Span, are_ordered
+from tmr_runtime.checks.waits.order import HandoverOrder, Span
 from tmr_runtime.findings.finding import Finding, GroupKey, Origin, origin_of
 from tmr_runtime.findings.groups import Groups
 from tmr_runtime.record.accesses import SIGNAL, Access, Mode
@@ -27,7 +27,7 @@ Like = tuple[Origin, int, bool, Signalling | None]
 Nodes = dict[Like, int]
 History = dict[Mode, RegionIndex[Nodes]]
 
-_CONFLICTS = {
+CONFLICTS = {
     Mode.READ: {Mode.WRITE: "raw", Mode.ATOMIC: "raw"},
     Mode.WRITE: {Mode.WRITE: "waw", Mode.ATOMIC: "waw", Mode.READ: "war"},
     Mode.ATOMIC: {Mode.WRITE: "waw", Mode.READ: "war"},
@@ -42,37 +42,38 @@ class RaceCheck(Check):
         self._untracked = Ordering(graph.untracked_preds) if differs else None
         self._histories: dict[object, History] = {}
         self.pairs = RacingPairs()
-        self._has_signals = bool(self.recording.cells)
         self._counted: dict[tuple[GroupKey, int], int] = {}  # the first sides of the present node
         self._listed: dict[tuple[GroupKey, int], int] = {}  # those of any node, once listed
 
     def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
         self._counted.clear()
-        among = self._among_signals
         if isinstance(call, Task) and call.block_num > 1:  # blocks often read the same
             accesses = self._distinct(node, accesses)
         for access in accesses:
-            self._compare(node, access, among(node, access) if self._has_signals else None)
+            self._compare(node, access)
         # An accessor comes before all that follows it, so it is never a first side.
         if isinstance(call, Task):
             page, bit = divmod(node, PAGE)
             origin = origin_of(call)
             for access in accesses:
                 if access.buffer.alias or self.graph.last_user[access.buffer] is not call:
-                    place = among(node, access) if self._has_signals else None
+                    place = self._place_of(node, access)
                     self._remember(access, (origin, page, access.is_exact, place), 1 << bit)
                 else:
-                    self._histories.pop(access.buffer, None)
+                    self._forget(access.buffer)
 
     def _distinct(self, node: int, accesses: list[Access]) -> list[Access]:
         firsts: dict[object, Access] = {}
         for a in accesses:
-            place = self._has_signals and self._among_signals(node, a)
+            place = self._place_of(node, a)
             firsts.setdefault((a.argument, a.buffer, a.region, a.mode, a.observed, place), a)
         return list(firsts.values())
 
-    def _among_signals(self, node: int, access: Access) -> Signalling:
-        return access.use is SIGNAL, self.handovers.span(node, access) if self.handovers else (0, 0)
+    def _place_of(self, node: int, access: Access) -> Signalling | None:
+        return None
+
+    def _forget(self, storage: object) -> None:
+        self._histories.pop(storage, None)
 
     def _remember(self, access: Access, key: Like, bit: int) -> None:
         storage, region = access.place()
@@ -83,40 +84,30 @@ class RaceCheck(Check):
         else:
             index.add(region, {key: bit})
 
-    def _compare(self, node: int, access: Access, place: Signalling | None) -> None:
+    def _compare(self, node: int, access: Access) -> None:
         storage, region = access.place()
-        # A later access that is a signal too, or comes before this, may race only with older ones.
-        shields = not place or not (
-            place[0] or (self.handovers and self.handovers.follows_a_later_task(node, place[1]))
-        )
         for mode, index in self._histories.get(storage, {}).items():
-            if mode not in _CONFLICTS[access.mode]:
+            if mode not in CONFLICTS[access.mode]:
                 continue
             for earlier, nodes in index.near(region):
                 if earlier != region and not overlaps(region, earlier):
                     continue
-                racing = self._racing(node, access, place, mode, nodes)
+                racing = self._racing(node, access, mode, nodes)
                 # What is ordered before an accessor can race no more, and what is ordered before a
                 # write that covers it can race only where that write does.
                 is_host = isinstance(access.call, Accessor)
-                if is_host or (shields and access.mode is Mode.WRITE and covers(region, earlier)):
+                if is_host or (access.mode is Mode.WRITE and covers(region, earlier)):
                     if racing:
                         index.values[earlier] = racing
                     else:
                         index.remove(earlier)
 
-    def _racing(
-        self, node: int, access: Access, place: Signalling | None, mode: Mode, nodes: Nodes
-    ) -> Nodes:
+    def _racing(self, node: int, access: Access, mode: Mode, nodes: Nodes) -> Nodes:
         racing = {}
         for key, members in nodes.items():
-            if place and key[3] and _are_apart(key[3], place):
-                if others := self._ordering.unordered(node, key[1], members):
-                    racing[key] = others  # they may yet race with something else
-                continue
             if unordered := self._ordering.unordered(node, key[1], members):
                 racing[key] = unordered
-                self._count(_CONFLICTS[access.mode][mode], node, access, mode, key, unordered)
+                self._count(CONFLICTS[access.mode][mode], node, access, mode, key, unordered)
             if self._untracked and (
                 fragile := self._untracked.unordered(node, key[1], members ^ unordered)
             ):
@@ -160,14 +151,10 @@ class RaceCheck(Check):
         second: Access,
     ) -> Finding:
         earlier = self.recording.accesses(self.graph.call(nodes[0]))
-        alike = (a for a in earlier if not place or self._among_signals(nodes[0], a) == place)
+        alike = (a for a in earlier if self._place_of(nodes[0], a) == place)
         first = next(a for a in alike if a.mode is mode and conflict(a, second))
         finding = race_finding(kind, first, second, self.recording)
-        return explained(finding, self.handovers, nodes, first, second)
-
-
-def _are_apart(one: Signalling, other: Signalling) -> bool:
-    return (one[0] and other[0]) or are_ordered(one[1], other[1])
+        return explained(finding, self.recording, self.handovers, nodes, first, second)
 
 
 def conflict(first: Access, second: Access) -> str | None:
@@ -176,5 +163,5 @@ def conflict(first: Access, second: Access) -> str | None:
     if first.use is second.use is SIGNAL:
         return None
     if storage == other_storage and overlaps(region, other_region):
-        return _CONFLICTS[second.mode].get(first.mode)
+        return CONFLICTS[second.mode].get(first.mode)
     return None

@@ -9,7 +9,7 @@ from tmr_runtime.checks.blocks import block_conflict, counts_between_units
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.checks.races import conflict
 from tmr_runtime.checks.waits.explaining import explained
-from tmr_runtime.record.accesses import READ, SLOT, Access
+from tmr_runtime.record.accesses import READ, Access
 from tmr_runtime.regions.index import RegionIndex
 
 Latest = dict[object, Access]  # of each unit, for each way of touching one region
@@ -37,7 +37,7 @@ class UnitOrderCheck(Check):
                 for index in indexes
                 for _, latest in index.near(region)
                 for other in latest.values()
-                if _may_conflict(call, other, access)
+                if other.unit != access.unit
                 if not order.orders((node, node), other, access) and conflict(other, access)
             )
             if access.argument not in reported and (rival := next(rivals, None)):
@@ -47,15 +47,8 @@ class UnitOrderCheck(Check):
                     finding = attrs.evolve(
                         finding, why=f"{finding.why}, and no hand-over orders these"
                     )
-                self.groups.add(explained(finding, order, (node, node), rival, access))
+                self.groups.add(
+                    explained(finding, self.recording, order, (node, node), rival, access)
+                )
             latest = own.values.get(region) or own.add(region, {})
             latest[access.unit, access.mode, access.use] = access
-
-
-def _may_conflict(task: Task, one: Access, other: Access) -> bool:
-    """A block's pipe looks after its own slots, which another block must leave alone."""
-    assert one.unit is not None
-    assert other.unit is not None
-    if one.use is other.use is SLOT:
-        return one.unit // len(task.lanes) != other.unit // len(task.lanes)
-    return one.unit != other.unit

@@ -7,11 +7,13 @@ barriers are made of channels.
 Hand-overs cut a unit's run into *phases*: the first one opens phase 1, and so on.
 """
 
+import enum
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from tmr_runtime.base.sites import Site
+from tmr_runtime.calls.call import COMPARISONS
 from tmr_runtime.regions.region import Region, span
 from tmr_runtime.tensors.buffer import Buffer
 
@@ -53,18 +55,45 @@ class Notify(Struct, frozen=True, gc=False):
         return self.value if self.is_set else before + self.value
 
 
+class Bound(enum.IntEnum):
+    """Whether a hand-written loop would give up."""
+
+    NONE = 0
+    FAR = 1  # it counts its turns, but was not seen to give up
+    NEAR = 2  # it does, so it orders nothing
+
+
 class Await(Struct, frozen=True, gc=False):
-    """Waits until a cell compares true with ``value``."""
+    """Waits until a cell compares true with ``value``.
+
+    The test of a hand-written loop may be known only by the values that it ``rejects``. Any other
+    might then end it, and the comparison serves only to describe it.
+    """
 
     cell: Cell
-    comparison: str | None  # None for a loop that polls several cells, whose rule is not known
+    comparison: str | None  # None for a loop that reads several cells, whose rule is not known
     value: int  # in such a loop, how many notifies the run had made
     line: Site | None
-    is_bounded: bool = False  # a loop that gives up in the end
+    bound: Bound = Bound.NONE
+    rejects: tuple[tuple[int, int], ...] = ()  # ranges, each from its first value to its last
+    others: tuple[Cell, ...] = ()  # the rest of those several cells
+    is_ticket: bool = False  # no loop, but an atomic whose result lets the unit skip one
+
+    def passes(self, value: int) -> bool:
+        return self.passes_within(value, value)
+
+    def passes_within(self, low: int, high: int) -> bool:
+        """Whether some value from ``low`` to ``high`` might end it."""
+        if self.rejects:
+            return not any(first <= low and high <= last for first, last in self.rejects)
+        test = COMPARISONS[self.comparison or "!="]
+        return any(test(v, self.value) for v in (low, high, min(max(self.value, low), high)))
 
     def __str__(self) -> str:
         if self.comparison is None:
             return f"a change in what it polls, such as {self.cell}"
+        if self.rejects and self.comparison == "!=":
+            return f"a value of {self.cell} that ends its loop"
         return f"{self.cell} {self.comparison} {self.value}"
 
 

@@ -14,7 +14,7 @@ from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.topology import kind_of_lane
 from tmr_runtime.base.wording import at, many
 from tmr_runtime.calls.call import INPUT, Accessor, Task
-from tmr_runtime.dispatch.handovers import ABSENT, Await, Cell, Receive, UnitWait
+from tmr_runtime.dispatch.handovers import ABSENT, Await, Bound, Cell, Receive, UnitWait
 from tmr_runtime.dispatch.lifecycle import TaskState
 from tmr_runtime.regions.overlap import overlaps
 
@@ -72,7 +72,9 @@ class WaitForGraph:
             stuck = self._peer(task, unit.found)
         else:
             why += f", and {wait.cell} is {unit.found}"
-            stuck = self._sender(unit, wait.cell)
+            if wait.bound is Bound.FAR:
+                why += " (its loop counts its turns, but was not seen to give up)"
+            stuck = _overshot(task, wait, unit.found) or self._sender(unit, wait.cell)
         return stuck._replace(why=f"{why}; {stuck.why}", wait=wait)
 
     def _peer(self, task: Task, peer: int) -> Stuck:
@@ -150,6 +152,13 @@ def _not_submitted(call: Task | Accessor, waiter: Stuck) -> tuple[str, str]:
     why = f"{call if is_sender else 'a later task'} could send it, but is not submitted"
     room = f"raise the sizes of ring {call.id.ring} to hold both, and all between them"
     return f"{why}: ring {call.id.ring} is full", f"{fix}, or {room}"
+
+
+def _overshot(task: Task, wait: Await, found: int) -> Stuck | None:
+    if wait.comparison != "==" or not wait.cell.initial <= wait.value < found:
+        return None
+    fix = f"wait for {wait.cell} >= {wait.value}{at(wait.line)}, which a fast sender cannot skip"
+    return Stuck(task, "the cell has gone past that value", fix=fix)
 
 
 def _behind_producer(task: Task, producer: Task) -> Stuck:

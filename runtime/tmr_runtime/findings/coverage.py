@@ -4,7 +4,7 @@ import collections
 
 from tmr_runtime.base.wording import at, many
 from tmr_runtime.calls.call import NO_DEP, Task, is_async
-from tmr_runtime.dispatch.handovers import FromOtherChip
+from tmr_runtime.dispatch.handovers import Await, Bound, FromOtherChip, Handover
 from tmr_runtime.record.accesses import ASSUMED
 from tmr_runtime.record.observations import Fallback
 from tmr_runtime.record.recording import Recording
@@ -36,7 +36,7 @@ class Coverage:
         if recording.imported_edges is not None:
             gaps.append("new outputs, accessors, predicates and lifetimes, which the file lacks")
         elif recording.observations:
-            gaps += [*self._fallbacks(), *self._simulated(), *self._other_chips()]
+            gaps += [*self._fallbacks(), *self._simulated(), *self._undecided_waits()]
             tasks = [task for task in tasks if task.id not in recording.observations]
         elif not recording.has_data:
             gaps += ["what kernels really write (NO_DEP, footprints, blocks), as there is no data"]
@@ -51,7 +51,8 @@ class Coverage:
             gaps.append(f"writes of an unchanged value, {unseen}")
         if self.asynchronous:
             gaps.append(
-                "an async kernel's reads before its last wait, its writes of an unchanged value, "
+                "an async kernel's reads before its last wait or after its last write, "
+                "its writes of an unchanged value, "
                 "and, if it has no footprint, its reads of what other blocks or lanes write"
             )
         return gaps
@@ -63,16 +64,9 @@ class Coverage:
                 return True
         return is_async(task)
 
-    def _other_chips(self) -> list[str]:
-        waits = {
-            (task.unit(unit)[2].name, made.line): None
-            for task, unit, made in self._recording.handovers
-            if isinstance(made, FromOtherChip)
-        }
-        return [
-            f"the wait of {name}{at(line)} for another chip, and what that guards"
-            for name, line in waits
-        ]
+    def _undecided_waits(self) -> list[str]:
+        gaps = (_gap_at(made, task, unit) for task, unit, made in self._recording.handovers)
+        return list(dict.fromkeys(filter(None, gaps)))
 
     def _fallbacks(self) -> list[str]:
         """One for each kernel and line, with the reason that its first task gave."""
@@ -102,3 +96,16 @@ class Coverage:
         return [
             f"the device's branch of {name}, which compiles only with __CPU_SIM" for name in names
         ]
+
+
+def _gap_at(made: Handover, task: Task, unit: int) -> str | None:
+    if not isinstance(made, FromOtherChip | Await):
+        return None
+    who = f"{task.unit(unit)[2].name}{at(made.line)}"
+    if isinstance(made, FromOtherChip):
+        return f"the wait of {who} for another chip, and what that guards"
+    if made.is_ticket:
+        return f"the paths that {who} would take if its atomics came in another order"
+    if made.bound is Bound.FAR:
+        return f"whether the loop of {who}, which counts its turns, gives up in the end"
+    return None

@@ -3,7 +3,7 @@
 import collections
 
 from tmr_runtime.calls.call import Task
-from tmr_runtime.dispatch.handovers import Await, Receive, UnitWait
+from tmr_runtime.dispatch.handovers import Await, Bound, Receive, UnitWait
 from tmr_runtime.memory.signals import ANY_CELL, Signals, Topic
 
 
@@ -31,14 +31,22 @@ class BlockedUnits:
 
     def give_up(self) -> bool:
         """Nothing else can move. Ends any waits that are no deadlock, and says if it did."""
-        self.reconsider()  # the orchestration may have set a cell
+        self.reconsider()  # a plain store may have changed a cell
         for task, wait, _ in () if self.woken else self.waits.values():
             if isinstance(wait, Await) and self.is_cut_short:
                 self._signals.abandon(task, "and the run stopped before that was sent")
-            elif isinstance(wait, Await) and wait.is_bounded:
-                self._signals.abandon(task, "which never comes, so its loop gives up")
         self.reconsider()
+        if not self.woken:
+            self._end_a_bounded_loop()
         return bool(self.woken)
+
+    def _end_a_bounded_loop(self) -> None:
+        """Only one, since it may go on to send what the others wait for."""
+        for core, (task, wait, _) in self.waits.items():
+            if isinstance(wait, Await) and wait.bound is Bound.NEAR:
+                self._signals.give_up(wait)
+                self.add(core, task, wait)
+                break
 
     def state_of(self, core: int) -> tuple[UnitWait | None, int]:
         """What its unit waits for, with the cell's value or the peer that is late."""

@@ -1,12 +1,13 @@
 """The signals and channels of a run. They are memory, so all actors share them."""
 
 import collections
+from collections.abc import Callable
 
 import msgspec
 import numpy as np
 
 from tmr_runtime.base.ids import TaskId
-from tmr_runtime.calls.call import COMPARISONS, Task
+from tmr_runtime.calls.call import Task
 from tmr_runtime.dispatch.handovers import Await, Cell, Handover, Notify, Receive, Send, UnitWait
 from tmr_runtime.memory.stores import ElementMemory, Memory
 
@@ -31,10 +32,11 @@ class Signals:
         self._memory = memory if isinstance(memory, ElementMemory) else None
         self._epochs: dict[object, Cell] = {}  # the present one of each place
         self._values: dict[Cell, list[int]] = {}
-        self._was_set: set[Cell] = set()
         self._sent: dict[TaskId, collections.Counter[tuple[int, str]]] = {}
         self._abandoned: dict[TaskId, str] = {}
         self.notifies = 0
+        self._given_up: dict[int, Await] = {}  # by id, as equal loops give up one at a time
+        self.on_notify: Callable[[Cell], None] = lambda cell: None  # for those that this makes
         self.is_in_use = False  # so that most runs can skip ``forget``
 
     def look(self, cell: Cell) -> Cell | None:
@@ -51,13 +53,13 @@ class Signals:
         """The values that a cell from ``look`` has had in its epoch. The last is its value now."""
         return self._values[cell]
 
-    def is_flag(self, cell: Cell) -> bool:
-        """Whether it has been set, and so is no plain counter."""
-        return cell in self._was_set
+    def past(self, cell: Cell) -> list[int]:
+        """The same for any cell, as of the last look at it."""
+        return self._values[known] if (known := self._epochs.get(cell.place)) else []
 
     def obstacle(self, task: Task, wait: UnitWait) -> Topic | None:
         """What must change before the unit can go on. One that must fall back can go on at once."""
-        if task.id in self._abandoned:
+        if task.id in self._abandoned or id(wait) in self._given_up:
             return None
         if isinstance(wait, Receive):
             peer = self.late_peer(task, wait)
@@ -65,9 +67,9 @@ class Signals:
         if not (cell := self.look(wait.cell)):
             return None
         if wait.comparison is None:
-            return ANY_CELL if wait.value == self.notifies else None
-        passes = COMPARISONS[wait.comparison](self._values[cell][-1], wait.value)
-        return None if passes else cell.place
+            is_as_it_was = all(self.look(each) == each for each in (wait.cell, *wait.others))
+            return ANY_CELL if wait.value == self.notifies and is_as_it_was else None
+        return None if wait.passes(self._values[cell][-1]) else cell.place
 
     def late_peer(self, task: Task, wait: Receive) -> int | None:
         sent = self._sent_in(task)
@@ -106,14 +108,19 @@ class Signals:
         cell = self._holding(notify.cell, before) if self._memory else notify.cell
         self._values[cell].append(notify.result(before))
         self.notifies += 1
-        if notify.is_set:
-            self._was_set.add(cell)
         return msgspec.structs.replace(notify, cell=cell)
 
     def abandon(self, task: Task, reason: str = "and another unit of its task fell back") -> None:
         """From now on, each unit of ``task`` that waits falls back."""
         self.is_in_use = True
         self._abandoned.setdefault(task.id, reason)
+
+    def give_up(self, wait: Await) -> None:
+        """Nothing more will be sent to this bounded loop, so it is to run out."""
+        self._given_up[id(wait)] = wait
+
+    def has_given_up(self, wait: Await) -> bool:
+        return id(wait) in self._given_up
 
     def end_unit(self, task: Task, unit: int) -> None:
         self._sent_in(task)[unit, _ENDED] = 1
@@ -141,6 +148,7 @@ class Signals:
             data = self._memory.read(cell.buffer, cell.region)
             data.view(np.uint8)[_bytes_of(cell)] = list(as_bytes(cell, notify.result(before)))
             self._memory.write(cell.buffer, cell.region, data)
+        self.on_notify(notify.cell)
         return self.stored(notify, before)
 
     def _holding(self, cell: Cell, value: int) -> Cell:

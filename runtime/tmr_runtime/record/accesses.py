@@ -29,9 +29,10 @@ class Use(enum.IntEnum):
     SIGNAL = 1  # a wait or a notify. Two of these never conflict.
     SLOT = 2  # a pipe's own transfer
     ASSUMED = 3  # a read by an async kernel, which cannot be seen
+    UNFOLLOWED = 4  # a volatile one, by a line that has had all its tries at being a hand-over
 
 
-DATA, SIGNAL, SLOT, ASSUMED = Use
+DATA, SIGNAL, SLOT, ASSUMED, UNFOLLOWED = Use
 
 
 class Access(NamedTuple):

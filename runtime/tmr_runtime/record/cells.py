@@ -2,8 +2,9 @@
 
 import collections
 
-from tmr_runtime.dispatch.handovers import Handover, Notify, OnCell
-from tmr_runtime.record.accesses import ASSUMED, DATA, SIGNAL, Access
+from tmr_runtime.dispatch.handovers import Await, Bound, Handover, Notify, OnCell
+from tmr_runtime.record.accesses import ASSUMED, DATA, READ, SIGNAL, UNFOLLOWED, Access
+from tmr_runtime.record.observations import Observation
 from tmr_runtime.regions.elements import lies_within
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import overlaps
@@ -19,10 +20,17 @@ class SignalCells:
     def __bool__(self) -> bool:
         return bool(self._cells)
 
-    def follow(self, handover: Handover | None) -> None:
+    def follow(self, part: Observation) -> None:
+        self._add(part.opening)
+        # A long loop lets others run first, though it may turn out to be no wait.
+        if not (isinstance(part.pending, Await) and part.pending.bound is Bound.NEAR):
+            self._add(part.pending)
+
+    def _add(self, handover: Handover | None) -> None:
         is_implied = isinstance(handover, Notify) and handover.is_implied
         if isinstance(handover, OnCell) and not is_implied:
-            self._cells[handover.cell.buffer].add(handover.cell.region, None)
+            for cell in handover.cell, *(handover.others if isinstance(handover, Await) else ()):
+                self._cells[cell.buffer].add(cell.region, None)
 
     def classify(self, access: Access, may_signal: bool) -> Access:
         """Settle whether an access is to a signal.
@@ -30,6 +38,8 @@ class SignalCells:
         A volatile one is only if it touches nothing but cells. One that was not seen is if it
         holds a cell, provided that its task ``may_signal`` in ways that were not seen either.
         """
+        if access.use is UNFOLLOWED and access.mode is READ:
+            access = access._replace(use=SIGNAL)
         is_unseen = access.use is ASSUMED or (may_signal and not access.is_exact)
         if access.use is not SIGNAL and not is_unseen:
             return access

@@ -50,7 +50,7 @@ class PredicateRow(View):
 
 
 ModeName = Literal["read", "write", "atomic"]
-UseName = Literal["data", "signal", "slot", "assumed"]
+UseName = Literal["data", "signal", "slot", "assumed", "unfollowed"]
 Count = Annotated[int, msgspec.Meta(ge=0)]
 
 
@@ -101,6 +101,10 @@ class AwaitRow(_HandoverRow, tag="wait"):
     cell: CellRow
     comparison: Literal["==", "!=", "<", "<=", ">", ">="] | None
     value: int
+    bound: Literal["none", "far", "near"] = "none"
+    rejects: tuple[tuple[int, int], ...] = ()
+    others: tuple[CellRow, ...] = ()
+    ticket: bool = False
 
 
 class OtherChipRow(_HandoverRow, tag="other_chip"):

@@ -18,7 +18,6 @@ enum Case {
     SPIN,
     SPIN_UNTIL_EQUAL,
     SPIN_ON_EITHER,
-    SPIN_A_WHILE,
     PEEK,
     ROWS_SENT,
     ROWS_TAKEN,
@@ -31,6 +30,9 @@ enum Case {
     PIPE,
     PIPE_BACK,
     UNSPLIT,
+    TWO_PIPES,
+    WAIT_UNTIL_EQUAL,
+    WAIT_THEN_NOTIFY,
 };
 
 #ifdef __DAV_CUBE__
@@ -90,6 +92,19 @@ static void pipe(int32_t *x, int32_t *y, int32_t *fresh, int64_t pops) {
     }
 }
 
+template <int FLAG>
+static void one_transfer(int32_t *slot) {
+    using Pipe = TPipe<FLAG, DIR_C2V, sizeof(int32_t) * 16, 1>;
+    Pipe through(slot, 0, 0);
+    Both both;
+    Values half;
+    TASSIGN(both, 0);
+    if (IS_CUBE)
+        TPUSH<Pipe, Both, TILE_UP_DOWN>(through, both);
+    else
+        TPOP<Pipe, Values, TILE_UP_DOWN>(through, half);
+}
+
 extern "C" __aicore__ void kernel_entry(__gm__ int64_t *words) {
     int32_t *x = elements(words[0]), *y = elements(words[1]), *fresh = elements(words[2]);
     volatile int32_t *flags = y;
@@ -122,6 +137,11 @@ extern "C" __aicore__ void kernel_entry(__gm__ int64_t *words) {
     case WAIT:
         comm::TWAIT(comm::Signal(y), static_cast<int32_t>(n), comm::WaitCmp::GE); // wait
         break;
+    case WAIT_UNTIL_EQUAL:
+        return comm::TWAIT(comm::Signal(y), static_cast<int32_t>(n), comm::WaitCmp::EQ);
+    case WAIT_THEN_NOTIFY:
+        comm::TWAIT(comm::Signal(y), 1, comm::WaitCmp::GE);
+        return comm::TNOTIFY(comm::Signal(y), 1, comm::NotifyOp::AtomicAdd);
     case TEST:
         while (!comm::TTEST(comm::Signal(y), static_cast<int32_t>(n), comm::WaitCmp::GE)) {
         }
@@ -136,10 +156,6 @@ extern "C" __aicore__ void kernel_entry(__gm__ int64_t *words) {
         break;
     case SPIN_ON_EITHER:
         while (!flags[0] && !flags[16]) {
-        }
-        break;
-    case SPIN_A_WHILE:
-        for (int tries = 0; tries < 50000 && !flags[0]; ++tries) {
         }
         break;
     case PEEK:
@@ -185,6 +201,9 @@ extern "C" __aicore__ void kernel_entry(__gm__ int64_t *words) {
         return __atomic_store_n(y, 0, __ATOMIC_RELEASE);
     case PIPE:
         return pipe(x, y, fresh, n);
+    case TWO_PIPES:
+        one_transfer<0>(y);
+        return one_transfer<1>(y + n);
     case PIPE_BACK:
     case UNSPLIT: {
         using Split = TPipe<0, DIR_BOTH, 32, 1>;

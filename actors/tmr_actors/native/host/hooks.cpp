@@ -20,9 +20,9 @@
     SIZED_HOOK(unaligned_volatile_read, bytes, before_poll)                                        \
     SIZED_HOOK(unaligned_volatile_write, bytes, before_volatile_store)
 
-#define ATOMIC_UPDATE(bits, name, builtin)                                                         \
+#define ATOMIC_UPDATE(bits, name, builtin, kind)                                                   \
     uint##bits##_t __tsan_atomic##bits##_##name(volatile uint##bits##_t *at, uint##bits##_t by) {  \
-        tmr::before_update(at, sizeof by, CALLER);                                                 \
+        tmr::before_update(at, sizeof by, CALLER, tmr::Update::kind);                              \
         return builtin(at, by, __ATOMIC_SEQ_CST);                                                  \
     }
 
@@ -48,19 +48,19 @@
         compare_exchange(at, &old, value, CALLER);                                                 \
         return old;                                                                                \
     }                                                                                              \
-    ATOMIC_UPDATE(bits, exchange, __atomic_exchange_n)                                             \
-    ATOMIC_UPDATE(bits, fetch_add, __atomic_fetch_add)                                             \
-    ATOMIC_UPDATE(bits, fetch_sub, __atomic_fetch_sub)                                             \
-    ATOMIC_UPDATE(bits, fetch_and, __atomic_fetch_and)                                             \
-    ATOMIC_UPDATE(bits, fetch_or, __atomic_fetch_or)                                               \
-    ATOMIC_UPDATE(bits, fetch_xor, __atomic_fetch_xor)                                             \
-    ATOMIC_UPDATE(bits, fetch_nand, __atomic_fetch_nand)
+    ATOMIC_UPDATE(bits, exchange, __atomic_exchange_n, SET)                                        \
+    ATOMIC_UPDATE(bits, fetch_add, __atomic_fetch_add, ADD)                                        \
+    ATOMIC_UPDATE(bits, fetch_sub, __atomic_fetch_sub, ADD)                                        \
+    ATOMIC_UPDATE(bits, fetch_and, __atomic_fetch_and, OTHER)                                      \
+    ATOMIC_UPDATE(bits, fetch_or, __atomic_fetch_or, OTHER)                                        \
+    ATOMIC_UPDATE(bits, fetch_xor, __atomic_fetch_xor, OTHER)                                      \
+    ATOMIC_UPDATE(bits, fetch_nand, __atomic_fetch_nand, OTHER)
 
 namespace {
 
 template <typename T>
 bool compare_exchange(volatile T *at, T *old, T value, tmr::Caller caller) {
-    tmr::before_update(at, sizeof value, caller);
+    tmr::before_update(at, sizeof value, caller, tmr::Update::SET);
     return __atomic_compare_exchange_n(at, old, value, false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
 }
 

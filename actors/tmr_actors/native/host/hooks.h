@@ -27,6 +27,8 @@ void before_store(Address address, size_t size, Caller caller);
 void before_poll(Address address, size_t size, Caller caller);
 void before_volatile_store(Address address, size_t size, Caller caller);
 void before_atomic_store(Address address, size_t size, Caller caller);
-void before_update(Address address, size_t size, Caller caller);
+
+enum class Update { ADD, SET, OTHER };
+void before_update(Address address, size_t size, Caller caller, Update kind);
 
 } // namespace tmr

@@ -19,7 +19,10 @@ from tmr_runtime.findings.finding import Finding, GroupKey, Role, Root, line_of
 from tmr_runtime.findings.groups import Groups
 
 # No edge mends these.
-_OWN_FIX = ("graph_built_first", "graph_boundary", "outside_handover", "raw_pointer", "undeclared")
+_OWN_FIX = (
+    *("graph_built_first", "graph_boundary", "raw_pointer", "undeclared"),
+    *("outside_handover", "not_a_notify", "weak_wait"),
+)
 _MOST_TRIED = 8  # lines that lack a dependency, as the cause of an unpinned use
 _MOST_STEPS = 2_000_000  # in proving that each fix is enough alone; later ones claim less
 

@@ -1,39 +1,49 @@
-"""Says of a race why the hand-overs near it do not order it."""
+"""Says of a race why the hand-overs near it do not order it.
+
+An edge between a waiter and its sender is seldom the fix, and may well make a deadlock.
+"""
+
+from collections.abc import Iterator
+from typing import Any
 
 import attrs
 
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Task
-from tmr_runtime.checks.waits.order import HandoverOrder, Link
+from tmr_runtime.checks.waits.order import HandoverOrder, Link, Span
+from tmr_runtime.dispatch.handovers import Await, Bound, FromOtherChip, Notify
 from tmr_runtime.findings.finding import Finding
-from tmr_runtime.record.accesses import SIGNAL, Access
+from tmr_runtime.record.accesses import ASSUMED, DATA, READ, SIGNAL, UNFOLLOWED, Access
+from tmr_runtime.record.observations import Observation, Touch
+from tmr_runtime.record.recording import Recording
 from tmr_runtime.record.token import Hold, Token, Work
+from tmr_runtime.regions.overlap import overlaps
+
+_MOST_POLLS = 64  # that are searched for a plain store
 
 
 def explained(
     finding: Finding,
+    recording: Recording,
     handovers: HandoverOrder | None,
     nodes: tuple[int, int],
     first: Access,
     second: Access,
 ) -> Finding:
     """``nodes`` are those of the two sides' calls."""
-    if handovers is None:
-        return finding
-    for sent, received in (first, second), (second, first):
-        if links := handovers.links(sent.call, received.call):
-            finding = _beside(finding, links, sent, received)
-    if SIGNAL in (first.use, second.use):
-        plain = second if first.use is SIGNAL else first
-        why = f"the {plain.verb} by {plain.who} is an ordinary one, and that cell is a signal"
-        fix = (
-            f"{finding.fix}; or, if that {plain.verb} is meant as a signal, use a notify or a wait"
-        )
-        finding = attrs.evolve(finding, why=f"{why}; {finding.why}", fix=fix)
-    spans = handovers.span(nodes[0], first), handovers.span(nodes[1], second)
-    if doubt := handovers.doubt(*spans):
-        finding = attrs.evolve(finding, why=f"{finding.why}; {doubt}")
-    return finding
+    plain, directions = finding, ((first, second), (second, first))
+    for sent, received in directions:
+        finding = _without_notify(plain, recording, sent, received) or finding
+    if handovers:
+        for sent, received in directions:
+            finding = _beside(finding, handovers.links(sent.call, received.call), sent, received)
+        spans = handovers.span(nodes[0], first), handovers.span(nodes[1], second)
+        finding = _in_doubt(finding, handovers, spans, keeps_fix=finding is not plain)
+    notes = [note for one, other in directions for note in _limits(recording, one, other)]
+    if (first.use is SIGNAL) != (second.use is SIGNAL) and finding.cause != "not_a_notify":
+        other = second if first.use is SIGNAL else first
+        notes.append(f"that cell is a signal, but the {other.verb} by {other.who} is no hand-over")
+    return attrs.evolve(finding, why="; ".join([finding.why, *dict.fromkeys(notes)]))
 
 
 def _beside(finding: Finding, links: list[Link], sent: Access, received: Access) -> Finding:
@@ -56,3 +66,84 @@ def _beside(finding: Finding, links: list[Link], sent: Access, received: Access)
         fix=f"move the {late.verb} of {late.what}{at(late.line)} to {other}",
         witnesses=(str(Token("order", (hold,))), *finding.witnesses),
     )
+
+
+def _without_notify(
+    finding: Finding, recording: Recording, sent: Access, received: Access
+) -> Finding | None:
+    """For a sender that writes what the other side polls as if that were data."""
+    polls = [t for t in _touches(recording, received) if t.mode is READ and t.use is SIGNAL]
+    stores: list[Any] = list(_touches(recording, sent)) or [sent]
+    for poll in list({(t.buffer, t.region): t for t in polls}.values())[:_MOST_POLLS]:
+        for store in stores:
+            is_plain = store.mode is not READ and store.use is DATA
+            if is_plain and store.buffer is poll.buffer and overlaps(store.region, poll.region):
+                cell = poll.buffer.describe(poll.region)
+                why = f"{received.who} polls {cell}{at(poll.line)}, but {sent.who} writes that"
+                how = "use block.notify" if isinstance(store, Touch) else "let a kernel notify it"
+                how = "make it volatile, or a TNOTIFY" if store.line else how
+                return attrs.evolve(
+                    finding,
+                    cause="not_a_notify",
+                    why=f"{why} with an ordinary store{at(store.line)}, which orders nothing",
+                    fix=f"if that store is meant to end a wait, {how}; otherwise {finding.fix}",
+                )
+    return None
+
+
+def _in_doubt(
+    finding: Finding, handovers: HandoverOrder, spans: tuple[Span, Span], keeps_fix: bool
+) -> Finding:
+    """For a wait before one side that might have ordered the two, in some runs."""
+    doubts = [*handovers.doubts(*spans), *handovers.doubts(*spans[::-1])]
+    if not doubts:
+        return finding
+    wait, notify = max(doubts, key=lambda doubt: doubt[1] is not None)
+    why = (
+        f"it cannot be told which notify ends the wait for {wait}{at(wait.line)}, "
+        "so it follows only those that it surely needs"
+    )
+    if wait.bound is Bound.NEAR:
+        why = f"the loop that polls {wait.cell}{at(wait.line)} can give up, so it orders nothing"
+    if keeps_fix or not notify:
+        return attrs.evolve(finding, why=f"{finding.why}; {why}")
+    return attrs.evolve(finding, cause="weak_wait", why=why, fix=_stronger(wait, notify))
+
+
+def _stronger(wait: Await, notify: Notify) -> str:
+    if wait.bound is Bound.NEAR:
+        return f"let the loop{at(wait.line)} wait without a bound, or trap when it gives up"
+    if wait.comparison is None:
+        return f"wait for {notify.cell} in a loop that reads nothing else"
+    return (
+        f"make the wait{at(wait.line)} need the notify{at(notify.line)}: "
+        "wait for the sum of what all senders add, or give each a cell of its own"
+    )
+
+
+def _limits(recording: Recording, one: Access, other: Access) -> Iterator[str]:
+    """What was not followed on one side, and might have ordered the two."""
+    if one.use is ASSUMED:
+        yield (
+            f"the reads of {one.who} cannot be seen, and are taken to last "
+            "from its last wait to its last write"
+        )
+    for part in _parts(recording, one):
+        if isinstance(wait := part.opening, FromOtherChip):
+            yield f"another chip could end the wait{at(wait.line)}, so that orders nothing"
+    volatile = {t.buffer for t in _touches(recording, other) if t.use in (SIGNAL, UNFOLLOWED)}
+    for touch in _touches(recording, one):
+        if touch.use is UNFOLLOWED and touch.buffer in volatile:
+            limit = "64 loads that are no wait" if touch.mode is READ else "256 stores in a unit"
+            yield f"the line{at(touch.line)} is past its limit of {limit}, so it orders nothing"
+
+
+def _parts(recording: Recording, side: Access) -> list[Observation]:
+    if not isinstance(side.call, Task) or side.unit is None:
+        return []
+    return recording.parts.get(side.call.id, {}).get(side.unit, [])
+
+
+def _touches(recording: Recording, side: Access) -> Iterator[Touch]:
+    """Those of its unit, in which a volatile access is still marked as one."""
+    return (touch for part in _parts(recording, side) for touch in part.touches)

@@ -12,10 +12,13 @@ An *event* is a notify or a wait, and a set of events is the bits of an int, in 
 """
 
 import collections
+import itertools
+import math
 from collections.abc import Iterator, Sequence
 
-from tmr_runtime.calls.call import COMPARISONS
 from tmr_runtime.dispatch.handovers import Await, Cell, Notify
+
+_MOST_SUMS = 256  # beyond that, any value from the least sum to the greatest is taken to be one
 
 
 class Notifies:
@@ -53,12 +56,25 @@ class Notifies:
 
     def _reaches(self, wait: Await, start: int, sure: int, live: int) -> bool:
         low = high = start
+        choices = []
         for amount, adds in self._adds.items():
-            fewest, most = (adds & sure).bit_count(), (adds & live).bit_count()
+            fewest, most = sorted([(adds & sure).bit_count(), (adds & live).bit_count()])
             low += min(amount * fewest, amount * most)
             high += max(amount * fewest, amount * most)
-        passes = COMPARISONS[wait.comparison or "!="]
-        return any(passes(v, wait.value) for v in (low, high, min(max(wait.value, low), high)))
+            choices.append((amount, range(fewest, most + 1)))
+        if not wait.passes_within(low, high):
+            return False
+        has_gaps = wait.rejects or wait.comparison == "=="  # or else one of the ends passes
+        if not has_gaps or math.prod(len(counts) for _, counts in choices) > _MOST_SUMS:
+            return True
+        totals = ([amount * count for count in counts] for amount, counts in choices)
+        return any(wait.passes(start + sum(each)) for each in itertools.product(*totals))
+
+
+def middle(events: int) -> int:
+    """One that is about half-way from the first to the last."""
+    half = ((events & -events).bit_length() + events.bit_length()) // 2
+    return (events & (1 << half) - 1).bit_length() - 1
 
 
 def members(events: int) -> Iterator[int]:

@@ -1,16 +1,16 @@
 """What hand-overs order, beyond the edges: only what came before a send, and after its wait."""
 
 import functools
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from tmr_runtime.base.ids import TaskId
-from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Task
 from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.waits.needs import members
 from tmr_runtime.checks.waits.phases import Phases
-from tmr_runtime.checks.waits.signals import SignalOrder
-from tmr_runtime.dispatch.handovers import Await, Notify
+from tmr_runtime.checks.waits.signals import SignalOrder, is_sure
+from tmr_runtime.dispatch.handovers import Await, Cell, Notify
 from tmr_runtime.record.accesses import Access
 
 Span = tuple[int, int]  # the events that surely come before an access, and those that come after
@@ -69,7 +69,7 @@ class HandoverOrder:
                 clock = clocks.get(self.node_of(nodes[0], other), {})
                 if one.unit is not None and clock.get(one.unit, -1) >= one.phase:
                     return True
-        return are_ordered(self.span(nodes[0], first), self.span(nodes[1], second))
+        return _are_ordered(self.span(nodes[0], first), self.span(nodes[1], second))
 
     def links(self, sender: object, waiter: object) -> list[Link]:
         """Those from one call straight to another, in the run's order."""
@@ -79,27 +79,44 @@ class HandoverOrder:
         """Whether a task that was submitted after ``node`` comes before an access of it."""
         return bool(span[0]) and bool(span[0] & self._events_after[node])
 
-    def doubt(self, *spans: Span) -> str | None:
-        """Words for a wait before one of these that might have ordered them, in some runs."""
-        for before, _ in spans if self.signals else ():
-            assert self.signals
-            for event in members(before & self.signals.doubtful):
-                wait = self.signals.events[event]
-                return (
-                    f"it cannot be told which notify ends the wait for {wait}{at(wait.line)}, "
-                    "so it follows only those that it surely needs"
-                )
-        return None
+    def doubts(self, sent: Span, received: Span) -> Iterator[tuple[Await, Notify | None]]:
+        """The doubtful waits before one access, each with any notify for it after another."""
+        signals = self.signals
+        for event in members(received[0] & signals.doubtful) if signals else ():
+            assert signals
+            wait = signals.events[event]
+            assert isinstance(wait, Await)
+            yield wait, signals.notify_for(event, sent[1])
 
     def waits_for_later_blocks(self, task: Task) -> bool:
         """Whether some block needs one that is dispatched after it."""
         lanes, clocks = len(task.lanes), self._clocks(task.id)
         ends = ((unit, self.phases.of_unit.get((task.id, unit))) for unit in range(task.units))
-        return any(
+        return task.id in self._with_quorums or any(
             max(clocks[phases[-1]], default=0) // lanes > unit // lanes
             for unit, phases in ends
             if phases
         )
+
+    @functools.cached_property
+    def _with_quorums(self) -> set[TaskId]:
+        """The tasks in which a block needs some of the later ones, though none in particular."""
+        if not (signals := self.signals):
+            return set()
+        owners = [self.phases.owner[node] for node in signals.nodes]
+        senders: dict[Cell, set[TaskId]] = {}
+        last_block: dict[Cell, int] = {}
+        for (task, unit, _), made in zip(owners, signals.events, strict=True):
+            if isinstance(made, Notify):
+                senders.setdefault(made.cell, set()).add(task.id)
+                last_block[made.cell] = max(last_block.get(made.cell, 0), unit // len(task.lanes))
+        waits = ((*owners[event], signals.events[event]) for event in members(signals.doubtful))
+        return {
+            task.id
+            for task, unit, _, wait in waits
+            if isinstance(wait, Await) and is_sure(wait) and senders.get(wait.cell) == {task.id}
+            if last_block[wait.cell] > unit // len(task.lanes)
+        }
 
     @functools.cached_property
     def _links(self) -> dict[tuple[int, int], list[Link]]:
@@ -140,5 +157,5 @@ class HandoverOrder:
         return clocks
 
 
-def are_ordered(one: Span, other: Span) -> bool:
+def _are_ordered(one: Span, other: Span) -> bool:
     return bool(one[1] & other[0] or other[1] & one[0])

@@ -5,9 +5,9 @@ import itertools
 
 from tmr_runtime.calls.call import INPUT, Accessor
 from tmr_runtime.checks.graph import Graph
-from tmr_runtime.checks.waits.needs import Notifies, members
+from tmr_runtime.checks.waits.needs import Notifies, middle
 from tmr_runtime.checks.waits.phases import Phases
-from tmr_runtime.dispatch.handovers import Await, Cell, Notify
+from tmr_runtime.dispatch.handovers import Await, Bound, Cell, Notify
 from tmr_runtime.regions.overlap import overlaps
 
 
@@ -31,59 +31,94 @@ class SignalOrder:
             if isinstance(made, Notify):
                 self._notifies[made.cell].add(event, made)
             else:
-                self._supposed[event] = self._notifies[made.cell].all if made.comparison else 0
+                self._supposed[event] = self._notifies[made.cell].all if is_sure(made) else 0
         self._preds = _all_preds(graph, phases)
         self._order = _sorted(self._preds, self.nodes)
         self.needed: dict[int, list[int]] = {}
         self.doubtful = 0
         self._unseen = _unseen_senders(graph, waited)
-        self._spread()
-        while self._drop_needless():
-            self._spread()
+        self._earlier, self._later = [0] * len(self.events), [0] * len(self.events)
+        self._spread(drops=False)
+        while self._spread(drops=True):
+            pass
 
-    def _spread(self) -> None:
+    def notify_for(self, wait: int, among: int) -> Notify | None:
+        """The first of some events that is sent to a wait, unless senders were not all seen."""
+        made = self.events[wait]
+        assert isinstance(made, Await)
+        found = among & self._notifies[made.cell].all
+        if not found or self._has_unseen_sender(wait, made.cell):
+            return None
+        notify = self.events[(found & -found).bit_length() - 1]
+        return notify if isinstance(notify, Notify) else None
+
+    def _spread(self, *, drops: bool) -> bool:
+        """Work out ``before`` and ``after``. Returns whether any wait dropped a notify.
+
+        A wait is judged on the way, so that the next gains by it. ``_later`` is then a round old,
+        and so has too much, which can only put a drop off until the next round.
+        """
         self.before = before = [0] * len(self._preds)
-        self.after = after = [0] * len(self._preds)
+        supposed, self.doubtful = self._supposed.copy(), 0
         for node in self._order:
             events = _union(before, self._preds[node])
             if (event := self._event_at.get(node)) is not None:
+                if drops and event in supposed:
+                    self._judge(event, events)
                 news, self.needed[node] = self._supposed.get(event, 0) & ~events, []
                 while news:  # most of them come before the latest one anyway
                     self.needed[node].append(self.nodes[news.bit_length() - 1])
                     events |= before[self.needed[node][-1]]
                     news &= ~events
+                self._earlier[event] = events
                 events |= 1 << event
-                after[node] = 1 << event
             before[node] = events
+        self._spread_back()
+        self._around_unseen = {
+            cell: [before[node] | self.after[node] for node in nodes]
+            for cell, nodes in self._unseen.items()
+        }
+        return supposed != self._supposed
+
+    def _spread_back(self) -> None:
+        self.after = after = [0] * len(self._preds)
         for node in reversed(self._order):
+            if (event := self._event_at.get(node)) is not None:
+                self._later[event] = after[node] = after[node] | 1 << event
             if events := after[node]:
                 for pred in itertools.chain(self._preds[node], self.needed.get(node, ())):
                     after[pred] = after[pred] | events if after[pred] else events
 
-    def _drop_needless(self) -> bool:
-        """Returns whether it dropped any."""
-        earlier = [self.before[node] & ~(1 << event) for event, node in enumerate(self.nodes)]
-        later = [self.after[node] for node in self.nodes]
-        has_dropped, self.doubtful = False, 0
-        for event, supposed in self._supposed.items():
-            wait, node = self.events[event], self.nodes[event]
-            assert isinstance(wait, Await)
-            notifies, sure = self._notifies[wait.cell], _union(self.before, self._preds[node])
-            live = notifies.all & ~notifies.overwritten(sure, earlier)
-            is_open = wait.comparison is None or self._has_unseen_sender(event, wait.cell)
-            for notify in members(supposed & ~sure):
-                if is_open or notifies.can_end(wait, sure, live & ~later[notify], later):
-                    self._supposed[event] &= ~(1 << notify)
-                    has_dropped = True
-            if is_open or not notifies.can_end(wait, sure, live & earlier[event], later):
-                self.doubtful |= 1 << event
-        return has_dropped
+    def _judge(self, event: int, sure: int) -> None:
+        """Drop the notifies that a wait can do without. ``sure`` comes before it anyway."""
+        wait, earlier, later = self.events[event], self._earlier, self._later
+        assert isinstance(wait, Await)
+        if not is_sure(wait) or self._has_unseen_sender(event, wait.cell):
+            self._supposed[event] &= sure
+            self.doubtful |= 1 << event
+            return
+        notifies = self._notifies[wait.cell]
+        live = notifies.all & ~notifies.overwritten(sure, earlier)
+        undecided, kept = self._supposed[event] & ~sure, sure
+        while undecided:  # each answer settles all on one side of it, so this bisects a stream
+            notify = middle(undecided)
+            if notifies.can_end(wait, sure, live & (sure | ~later[notify]), later):
+                undecided &= ~later[notify]
+            else:
+                kept |= earlier[notify] | 1 << notify
+                undecided &= ~kept
+        self._supposed[event] &= kept
+        if not notifies.can_end(wait, sure, live & kept, later):
+            self.doubtful |= 1 << event
 
     def _has_unseen_sender(self, event: int, cell: Cell) -> bool:
         """Whether a task that fell back, and is not ordered with the wait, may write its cell."""
-        return any(
-            not (self.before[node] | self.after[node]) >> event & 1 for node in self._unseen[cell]
-        )
+        return any(not around >> event & 1 for around in self._around_unseen[cell])
+
+
+def is_sure(wait: Await) -> bool:
+    """Whether only its own test, of its own cell, can end it."""
+    return wait.comparison is not None and wait.bound is not Bound.NEAR
 
 
 def _union(events: list[int], nodes: list[int]) -> int:

@@ -6,6 +6,7 @@ from typing import Any
 from tmr_runtime.base.sites import Site
 from tmr_runtime.dispatch.handovers import (
     Await,
+    Bound,
     Cell,
     FromOtherChip,
     Handover,
@@ -25,13 +26,13 @@ def handover_row(made: Handover | None) -> Any:
         return rows.SendRow(made.channel, line=line)
     if isinstance(made, Receive):
         return rows.ReceiveRow(made.channel, made.peers, made.count, made.optional, line=line)
-    cell: Any = made.cell
-    cell = rows.CellRow(cell.buffer.key, *cell[1:])
+    cell = _cell_row(made.cell)
     if isinstance(made, Notify):
         return rows.NotifyRow(cell, made.value, made.is_set, made.is_implied, line=line)
     if isinstance(made, Await):
-        comparison: Any = made.comparison
-        return rows.AwaitRow(cell, comparison, made.value, line=line)
+        test: Any = made.comparison, made.value, made.bound.name.lower(), made.rejects
+        more: Any = tuple(map(_cell_row, made.others)), made.is_ticket
+        return rows.AwaitRow(cell, *test, *more, line=line)
     return rows.OtherChipRow(cell, line=line)
 
 
@@ -42,12 +43,22 @@ def handover_from(row: rows.HandoverRow, buffer_of: Callable[[str], Buffer]) -> 
         return Send(row.channel, line)
     if isinstance(row, rows.ReceiveRow):
         return Receive(row.channel, row.peers, row.count, line, row.optional)
-    given = row.cell
-    cell = Cell(buffer_of(given.tensor), given.byte_offset, given.width, given.epoch, given.initial)
-    if cell.region.end > cell.buffer.size:
-        raise ValueError(f"a cell at byte {cell.offset} lies outside {given.tensor}")
+    cell = _cell_from(row.cell, buffer_of)
     if isinstance(row, rows.NotifyRow):
         return Notify(cell, row.value, row.sets, line, row.implied)
     if isinstance(row, rows.AwaitRow):
-        return Await(cell, row.comparison, row.value, line)
+        others = tuple(_cell_from(other, buffer_of) for other in row.others)
+        bound = Bound[row.bound.upper()]
+        return Await(cell, row.comparison, row.value, line, bound, row.rejects, others, row.ticket)
     return FromOtherChip(cell, line)
+
+
+def _cell_row(cell: Any) -> rows.CellRow:
+    return rows.CellRow(cell.buffer.key, *cell[1:])
+
+
+def _cell_from(row: rows.CellRow, buffer_of: Callable[[str], Buffer]) -> Cell:
+    cell = Cell(buffer_of(row.tensor), row.byte_offset, row.width, row.epoch, row.initial)
+    if cell.region.end > cell.buffer.size:
+        raise ValueError(f"a cell at byte {cell.offset} lies outside {row.tensor}")
+    return cell

@@ -13,7 +13,7 @@ from tmr_runtime.regions.region import Region
 from tmr_runtime.tensors.buffer import Buffer
 
 _NAMES: tuple[rows.ModeName, ...] = "read", "write", "atomic"  # in the order of Mode
-_USES: tuple[rows.UseName, ...] = "data", "signal", "slot", "assumed"
+_USES: tuple[rows.UseName, ...] = "data", "signal", "slot", "assumed", "unfollowed"
 
 
 def observation_row(unit: int, seen: Observation) -> rows.ObservationRow:

@@ -1,8 +1,10 @@
 // Signals, barriers and pipes. This only pauses the unit and says why: the emulator keeps the
 // counts, makes an explicit notify, and decides when the unit may go on.
+#include <algorithm>
 #include <map>
 #include <set>
 #include <string.h>
+#include <utility>
 
 #include "failures.h"
 #include "probes.h"
@@ -11,14 +13,16 @@
 namespace tmr {
 namespace {
 
-constexpr int LOADS_IN_A_SPIN = 1000;
-constexpr int OTHER_LOADS_IN_A_TURN = 4096;
+// Whatever a probe makes of a loop, it lets others run when it has loaded one value so often.
+constexpr int64_t QUIET_LOADS = 1000, MANY_LOADS = 1 << 20, MOST_LOADS = 1 << 24;
+constexpr int POLLS_TO_SETTLE = 8;
 // Volatile memory is often mere data. So that this stays cheap, a line gets only so many tries.
 constexpr int MOST_IDLE_PROBES = 64, MOST_IMPLIED_NOTIFIES = 256;
+constexpr size_t MOST_SPINS = 4096;
 constexpr int BARRIERS = 3; // the first channels. Then each pipe has two.
 
-std::set<uint64_t> notified, awaited;
-std::map<Place, int> idle_probes; // negative once the line has been seen to wait
+std::set<uint64_t> notified, signals; // a signal has been waited for, or notified in so many words
+std::map<Place, int> idle_probes;     // negative once the line has been seen to wait
 
 uint64_t bits_at(uint64_t address, int64_t size) {
     return peek(reinterpret_cast<Address>(address), size);
@@ -43,50 +47,78 @@ void pause_on_channel(Pause::Kind kind, int channel, int64_t count, bool is_unsp
 
 int channel_of(const Pipe &pipe, bool is_room) { return BARRIERS + 2 * pipe.flag + is_room; }
 
-// Whether one line has loaded one value again and again, while the unit stored nothing.
-bool is_spinning(uint64_t address, int64_t size, Place place) {
-    Spin &spin = waiting().spins[place];
-    if (spin.address != address && spin.address && ++spin.other_loads < OTHER_LOADS_IN_A_TURN)
-        return false;
-    const uint64_t bits = bits_at(address, size);
-    if (spin.address != address || spin.bits != bits || spin.stores != scalar_stores)
-        spin = {address, bits, scalar_stores};
-    spin.other_loads = 0;
-    return ++spin.loads % LOADS_IN_A_SPIN == 0;
+Spin &count_load(uint64_t address, int64_t size, Place place) {
+    auto &spins = waiting().spins;
+    if (spins.size() > MOST_SPINS)
+        spins.clear();
+    Spin &spin = spins[{place, address}];
+    if (const uint64_t bits = bits_at(address, size); spin.bits != bits)
+        spin = {bits};
+    ++spin.loads;
+    const bool is_quiet = std::exchange(spin.stores, scalar_stores) == scalar_stores;
+    spin.quiet_loads = is_quiet ? spin.quiet_loads + 1 : 1;
+    return spin;
+}
+
+void examine(const Pause &poll, Spin &spin) {
+    waiting().polls_by_update = poll.comparison;
+    const Verdict verdict = pause_unit(poll);
+    if (is_probe)
+        return;
+    int &idle = idle_probes[poll.place];
+    if (verdict == Verdict::NO_LOOP) {
+        idle += idle >= 0;
+        ++spin.idle_probes;
+    } else if (verdict == Verdict::RUN_ON) {
+        spin.idle_probes = MOST_IDLE_PROBES;
+        spin.quiet_loads = std::max(spin.quiet_loads, QUIET_LOADS);
+    } else {
+        idle = -1;
+        spin = {};
+        signals.insert(poll.buffer + poll.offset);
+        waiting().plain_load = {};
+        waiting().polls_to_settle = verdict == Verdict::TURN ? POLLS_TO_SETTLE : 0;
+    }
 }
 
 } // namespace
 
-void poll(uint64_t address, int64_t size, Place place, bool is_update) {
-    if (is_probe) {
-        if (is_update &&
-            !(waiting().polls_by_update && is_probed(reinterpret_cast<Address>(address))))
-            end_any_probe();
-        return count_probed_poll(reinterpret_cast<Address>(address));
-    }
+Use poll(uint64_t address, int64_t size, Place place, bool is_update) {
     if (size > 8 || is_on_chip(address))
-        return;
-    const bool may_be_a_wait = !is_update && notified.count(address);
-    bool was_a_wait = false;
-    if (is_spinning(address, size, place) ||
-        (may_be_a_wait && idle_probes[place] < MOST_IDLE_PROBES)) {
-        waiting().polls_by_update = is_update;
-        was_a_wait = pause_unit(on_cell(Pause::POLL, address, size, {Mode::READ, place}));
-        int &idle = idle_probes[place];
-        idle = was_a_wait || idle < 0 ? -1 : idle + 1;
-        if (was_a_wait)
-            awaited.insert(address);
+        return Use::SIGNAL;
+    Waiting &state = waiting();
+    state.plain_load = {is_update ? 0 : address, place};
+    Spin &spin = count_load(address, size, place);
+    const bool is_long =
+        spin.quiet_loads == QUIET_LOADS || spin.loads == MANY_LOADS || spin.loads == MOST_LOADS;
+    const bool is_notified = notified.count(address);
+    const bool may_wait = is_update || is_notified || spin.quiet_loads == 2;
+    const bool has_tries =
+        may_wait && spin.idle_probes < MOST_IDLE_PROBES &&
+        (idle_probes[place] < MOST_IDLE_PROBES || (!is_update && signals.count(address)));
+    if (state.polls_to_settle ? --state.polls_to_settle == 0 : is_long || has_tries) {
+        Pause pause = on_cell(Pause::POLL, address, size, {Mode::READ, place});
+        pause.value = is_long;
+        pause.comparison = is_update;
+        examine(pause, spin);
     }
-    waiting().plain_load = {was_a_wait || is_update ? 0 : address, place};
+    return is_notified && !has_tries ? Use::UNFOLLOWED : Use::SIGNAL;
 }
 
-bool imply_notify(uint64_t address, int64_t size, Manner manner) {
+void take_as_signal(uint64_t address) {
+    notified.insert(address);
+    signals.insert(address);
+}
+
+bool imply_notify(uint64_t address, int64_t size, Manner &manner, Update kind) {
     Waiting &state = waiting();
-    if (!state.may_poll || size > 8 || is_on_chip(address) ||
-        is_probed(reinterpret_cast<Address>(address)) ||
-        (++state.implied[manner.place] > MOST_IMPLIED_NOTIFIES && !awaited.count(address)))
+    if (!state.may_poll || size > 8 || is_on_chip(address))
         return false;
-    end_any_probe();
+    if (++state.implied[manner.place] > MOST_IMPLIED_NOTIFIES && !signals.count(address)) {
+        manner.use = Use::UNFOLLOWED;
+        return false;
+    }
+    manner.use = Use::SIGNAL;
     admit(address, size, manner);
     const Pause pause = on_cell(Pause::STORE, address, size, manner);
     Buffer &buffer = tensor_near(address, manner.place);
@@ -98,17 +130,17 @@ bool imply_notify(uint64_t address, int64_t size, Manner manner) {
     admit(address, size, manner);
     const Contents before(buffer, {address, size});
     Contents(before.bytes).write_to(buffer, {address, size}); // the store will make it known
-    state.stored = {pause, manner.mode == Mode::WRITE, before.is_known(), bits_at(address, size)};
+    state.stored = {pause, kind, before.is_known(), bits_at(address, size)};
     notified.insert(address);
     return true;
 }
 
 void notify(const Global &cell, int64_t value, bool is_set, Site site) {
     const Manner manner = {is_set ? Mode::WRITE : Mode::ATOMIC, place_of(site)};
-    admit(cell.address, cell.width, manner);
+    // As a write, since nothing that the kernel does next depends on the cell's value.
+    admit(cell.address, cell.width, {Mode::WRITE, manner.place});
     Pause pause = on_cell(is_set ? Pause::SET : Pause::ADD, cell.address, cell.width, manner);
     pause.value = value;
-    notified.insert(cell.address);
     pause_unit(pause);
 }
 
@@ -122,7 +154,7 @@ void await_cells(const Global &cells, int comparison, int64_t value, Site site) 
             Pause pause = on_cell(Pause::AWAIT, address, cells.width, {Mode::READ, place});
             pause.value = value;
             pause.comparison = comparison;
-            awaited.insert(address);
+            signals.insert(address);
             pause_unit(pause);
         }
     });

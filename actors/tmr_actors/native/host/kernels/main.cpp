@@ -111,22 +111,23 @@ void run() {
 
 void resume() {
     tmr::take_seat(receive_word());
-    tmr::resume_unit(receive_word());
+    tmr::resume_unit(static_cast<tmr::Verdict>(receive_word()));
 }
 
 // For a unit that has paused at a poll.
 void probe() {
     tmr::take_seat(receive_word());
     const uint64_t patience = receive_word();
-    std::vector<uint64_t> values(receive_word());
-    tmr::receive(values.data(), values.size() * sizeof values[0]);
-    const tmr::Pause poll = tmr::present_pause();
-    void *cell = reinterpret_cast<void *>(poll.buffer + poll.offset);
-    const tmr::Probed found =
-        tmr::probe(cell, poll.size, values, patience, [] { tmr::resume_unit(false); });
-    const std::string_view words(reinterpret_cast<const char *>(&found), sizeof found);
-    tmr::Message(tmr::Tag::DATA, 2).bytes(words).bytes("").send();
+    std::vector<tmr::Trial> trials(receive_word());
+    for (tmr::Trial &trial : trials) {
+        trial.later_bits = receive_word();
+        trial.cells.resize(receive_word());
+        tmr::receive(trial.cells.data(), trial.cells.size() * sizeof trial.cells[0]);
+    }
+    tmr::Message(tmr::Tag::DATA, 2).bytes(tmr::probe(trials, patience)).bytes("").send();
 }
+
+void mark() { tmr::take_as_signal(receive_word()); }
 
 } // namespace
 
@@ -137,7 +138,8 @@ int main(int count, char **words) {
     tmr::catch_failures();
     tmr::arena = {receive_word(), receive_word()};
     // In the order of Request, in kernel_process.py.
-    void (*const answers[])() = {add, fill, forget, write_box, read_box, load, run, resume, probe};
+    void (*const answers[])() = {add,  fill, forget, write_box, read_box,
+                                 load, run,  resume, probe,     mark};
     while (true)
         answers[receive_word()]();
 }

@@ -1,96 +1,235 @@
 #include "probes.h"
 
+#include <algorithm>
+#include <setjmp.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <utility>
 
 #include "failures.h"
+#include "unit.h"
 
 namespace tmr {
 namespace {
 
-constexpr uint64_t POLLS_ELSEWHERE = 5000; // in a row, which mean that it has moved on
-constexpr uint64_t LOADS_TO_NOTICE = 100;  // a loop that takes longer to end was not waiting
+// A turn that takes more than these is no part of a wait.
+constexpr size_t MOST_POLLS = 256, MOST_READS = 16;
+constexpr uint64_t TURNS_TO_SETTLE = 32; // a state that has not repeated by then is taken never to
 
-// It is in memory that the copy shares, since that may end at any moment.
-struct Trying {
-    Probed result;
-    uint64_t loads, other_polls, plain_reads, polls_since;
+// As in native/probes.py.
+enum class Fate : uint64_t { LEFT, CRASHED, ELSEWHERE, STUCK, TURNING };
+
+struct Outcome {
+    Fate fate;
+    uint64_t turns;
 };
 
-Trying *trying = nullptr;
-void *probed_cell;
-size_t probed_size;
-const std::vector<uint64_t> *probed_values;
-uint64_t loads_to_reject;
+struct Read {
+    uint64_t address, size, is_poll;
+};
 
-void show_next_value() {
-    if (trying->result.rejected == probed_values->size())
-        _exit(0);
-    memcpy(probed_cell, &(*probed_values)[trying->result.rejected], probed_size);
+// What a copy has found. It is in shared memory, since the copy may end at any moment.
+struct Found {
+    uint64_t trials_done, turns, reads_in_turn;
+    struct Reads {
+        uint64_t count;
+        Read all[MOST_POLLS];
+    } in_loops, on_leaving;
+    Outcome outcomes[];
+};
+
+// All that decides what a unit does next, besides the tensors.
+struct State {
+    jmp_buf registers;
+    uint64_t ticks;
+    std::string stack, statics;
+};
+
+struct Turn {
+    std::vector<Read> reads;
+    size_t plain_reads = 0;
+    uint64_t digest = 0;
+};
+
+Found *found;
+const Trial *trial;
+uint64_t most_turns;
+Turn turn, last_turn;
+State last_state;
+
+void show(const Shown &cell) {
+    Buffer &buffer = *buffer_at(cell.address);
+    buffer.open_page((cell.address - buffer.address) / PAGE);
+    poke(reinterpret_cast<void *>(cell.address), cell.size, cell.bits);
+}
+
+uint64_t bits_of(const Shown &cell) {
+    return peek(reinterpret_cast<Address>(cell.address), cell.size);
+}
+
+void gather(Found::Reads &into, const Turn &from) {
+    for (const Read &read : from.reads) {
+        const auto is_alike = [&](const Read &known) { return known.address == read.address; };
+        if (into.count < MOST_POLLS && std::none_of(into.all, into.all + into.count, is_alike))
+            into.all[into.count++] = read;
+    }
+}
+
+[[noreturn]] void end_trial(Fate fate) {
+    if (found->turns >= 3)
+        gather(found->in_loops, last_turn);
+    else if (found->turns == 0)
+        gather(found->on_leaving, turn);
+    found->outcomes[found->trials_done++] = {fate, found->turns};
+    present_turns().leave(true);
+    __builtin_unreachable();
+}
+
+bool keep(std::string &kept, std::string_view now) {
+    const bool is_same = kept == now;
+    if (!is_same)
+        kept = now;
+    return is_same;
+}
+
+// Whether the unit is just as it was at the last call, which proves that it loops for ever.
+[[gnu::noinline]] bool has_same_state() {
+    static jmp_buf registers;
+    _setjmp(registers);
+    const Turns &turns = present_turns();
+    bool is_same = !memcmp(registers, last_state.registers, sizeof registers);
+    memcpy(last_state.registers, registers, sizeof registers);
+    is_same &= std::exchange(last_state.ticks, ticks_so_far()) == ticks_so_far();
+    is_same &= keep(last_state.stack, turns.stack_above(__builtin_frame_address(0)));
+    return is_same & keep(last_state.statics, turns.statics());
+}
+
+[[gnu::noinline]] void add_read(const Read &read) {
+    turn.plain_reads += !read.is_poll;
+    if (turn.reads.size() == MOST_POLLS || turn.plain_reads > MOST_READS)
+        end_trial(Fate::LEFT);
+    turn.reads.push_back(read);
+    turn.digest = turn.digest * 0x9e3779b97f4a7c15 + read.address;
+    found->reads_in_turn = turn.reads.size();
+}
+
+[[gnu::noinline]] void poll_elsewhere(const Read &read, bool is_same_state) {
+    const auto is_alike = [&](const Read &other) { return other.address == read.address; };
+    if (is_same_state && !turn.reads.empty() && is_alike(turn.reads.back())) {
+        const bool is_all = std::all_of(turn.reads.begin(), turn.reads.end(), is_alike);
+        end_trial(is_all ? Fate::ELSEWHERE : Fate::LEFT);
+    }
+    add_read(read);
+}
+
+[[gnu::noinline]] void begin_turn(bool is_same_state) {
+    const Shown &cell = trial->cells[0];
+    const bool changes = trial->later_bits != cell.bits;
+    const uint64_t turns = found->turns, first_steady_turn = changes ? 2 : 0;
+    // A read that is not part of every turn shows that it passed, and has come to another wait.
+    if (turns > first_steady_turn && turn.digest != last_turn.digest)
+        end_trial(Fate::LEFT);
+    if (bits_of(cell) != (turns ? trial->later_bits : cell.bits)) // by its own update
+        end_trial(Fate::LEFT);
+    if (changes)
+        show({cell.address, cell.size, trial->later_bits});
+    std::swap(turn, last_turn);
+    turn.reads.clear();
+    turn.plain_reads = turn.digest = found->reads_in_turn = 0;
+    if (++found->turns >= first_steady_turn + 3 && is_same_state)
+        end_trial(Fate::STUCK);
+    if (found->turns == most_turns)
+        end_trial(Fate::TURNING);
+}
+
+[[noreturn]] void make_trials(const std::vector<Trial> &trials) {
+    is_probe = true;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    const itimerval a_second_of_work = {{}, {1, 0}};
+    setitimer(ITIMER_PROF, &a_second_of_work, nullptr);
+    close(STDOUT_FILENO);
+    close(STDERR_FILENO);
+    Turns &turns = present_turns();
+    const Turns::Mark paused = turns.mark();
+    while (found->trials_done < trials.size()) {
+        trial = &trials[found->trials_done];
+        found->turns = found->reads_in_turn = 0;
+        turn = last_turn = {};
+        last_state.stack.clear();
+        std::vector<Shown> before = trial->cells;
+        for (Shown &cell : before) {
+            const uint64_t bits = std::exchange(cell.bits, bits_of(cell));
+            show({cell.address, cell.size, bits});
+        }
+        turns.go_back(paused);
+        turns.enter();
+        std::for_each(before.begin(), before.end(), show);
+    }
+    _exit(0);
+}
+
+template <typename Item>
+void append(std::string &bytes, const Item *items, size_t count) {
+    bytes.append(reinterpret_cast<const char *>(items), count * sizeof *items);
 }
 
 } // namespace
 
-Probed probe(void *cell, size_t size, const std::vector<uint64_t> &values, uint64_t patience,
-             void (*resume)()) {
-    if (!trying) {
-        const int shared = MAP_SHARED | MAP_ANONYMOUS;
-        trying =
-            static_cast<Trying *>(mmap(0, sizeof *trying, PROT_READ | PROT_WRITE, shared, -1, 0));
+std::string probe(const std::vector<Trial> &trials, uint64_t patience) {
+    const size_t size = sizeof(Found) + trials.size() * sizeof(Outcome);
+    void *shared = mmap(0, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    found = static_cast<Found *>(shared);
+    most_turns = patience;
+    for (int status = 0; shared == MAP_FAILED || found->trials_done < trials.size();) {
+        const pid_t copy = shared == MAP_FAILED ? -1 : fork();
+        if (copy < 0)
+            end_with(Ending::CRASH, "this machine cannot fork a process, to examine a loop");
+        if (copy == 0)
+            make_trials(trials);
+        waitpid(copy, &status, 0);
+        if (found->trials_done == trials.size())
+            break;
+        const bool is_overdue = WIFSIGNALED(status) && WTERMSIG(status) == SIGPROF;
+        Fate fate = found->reads_in_turn ? Fate::LEFT : Fate::CRASHED;
+        if (is_overdue)
+            fate = found->turns > TURNS_TO_SETTLE ? Fate::TURNING : Fate::LEFT;
+        found->outcomes[found->trials_done++] = {fate, found->turns};
+        if (is_overdue) // the rest count as having left
+            break;
     }
-    const pid_t copy = trying == MAP_FAILED ? -1 : (*trying = {}, fork());
-    if (copy < 0)
-        end_with(Ending::CRASH, "this machine cannot fork a process, to examine a loop that polls");
-    if (copy == 0) {
-        is_probe = true;
-        prctl(PR_SET_PDEATHSIG, SIGKILL);
-        alarm(1);
-        close(STDOUT_FILENO);
-        close(STDERR_FILENO);
-        probed_cell = cell;
-        probed_size = size;
-        probed_values = &values;
-        loads_to_reject = patience;
-        show_next_value();
-        resume();
-        _exit(0);
+    std::string words;
+    append(words, found->outcomes, trials.size());
+    for (const Found::Reads *reads : {&found->in_loops, &found->on_leaving}) {
+        append(words, &reads->count, 1);
+        append(words, reads->all, reads->count);
     }
-    waitpid(copy, nullptr, 0);
-    return trying->loads > LOADS_TO_NOTICE ? Probed{} : trying->result;
+    munmap(shared, size);
+    return words;
 }
 
-bool is_probed(Address address) { return is_probe && address == probed_cell; }
-
-void count_probed_poll(Address address) {
-    if (address != probed_cell) {
-        ++trying->other_polls;
-        if (++trying->polls_since == POLLS_ELSEWHERE)
-            _exit(0);
-        return;
-    }
-    trying->polls_since = 0;
-    if (++trying->loads < loads_to_reject)
-        return;
-    // A read that is not part of every turn shows that it passed, and has come to another wait.
-    const bool has_passed = trying->plain_reads && trying->plain_reads < loads_to_reject / 2;
-    const bool polls_others = trying->other_polls >= loads_to_reject / 2;
-    const Probed before = trying->result;
-    *trying = {};
-    trying->result = {before.rejected + !has_passed, before.polls_others || polls_others};
-    if (has_passed)
-        _exit(0);
-    show_next_value();
+void follow_poll(uint64_t address, uint64_t size, bool is_update) {
+    const bool is_own = address == trial->cells[0].address;
+    if (is_own ? is_update != waiting().polls_by_update : is_update)
+        end_trial(Fate::LEFT);
+    const bool is_again = !turn.reads.empty() && turn.reads.back().address == address;
+    const bool is_same_state =
+        (is_own || is_again) && found->turns < TURNS_TO_SETTLE && has_same_state();
+    if (is_own)
+        begin_turn(is_same_state);
+    else
+        poll_elsewhere({address, size, true}, is_same_state);
 }
 
-void count_probed_read() { ++trying->plain_reads; }
+void follow_read(uint64_t address, uint64_t size) { add_read({address, size, false}); }
 
 void end_any_probe() {
     if (is_probe)
-        _exit(0);
+        end_trial(Fate::LEFT);
 }
 
 } // namespace tmr

@@ -1,29 +1,33 @@
 // Finds out what a hand-written loop waits for, by trying values on a forked copy of the process.
 //
-// The copy is shown each value that the cell has had, the oldest first, until it leaves the loop.
-// That tells a wait from an ordinary load even when it would pass at once, and what it needed.
+// In each *trial* the copy takes the unit from its paused poll until it leaves the loop, or is seen
+// to stay. A *turn* lasts from one poll of that cell to the next. kernels/spins.py chooses the
+// trials, and draws the conclusions.
 #pragma once
 
 #include <stdint.h>
+#include <string>
 #include <vector>
 
 #include "hooks.h"
 
 namespace tmr {
 
-struct Probed {
-    uint64_t rejected;     // so many of the values kept it in the loop
-    uint64_t polls_others; // and it looked at other cells meanwhile
+struct Shown {
+    uint64_t address, size, bits;
 };
 
-// `resume` lets the unit go on. A value is rejected once it has been loaded `patience` times.
-Probed probe(void *cell, size_t size, const std::vector<uint64_t> &values, uint64_t patience,
-             void (*resume)());
+struct Trial {
+    std::vector<Shown> cells; // the first is the one that the unit polls
+    uint64_t later_bits;      // what that holds from its second turn on
+};
 
-// The rest is for the copy, in which `is_probe` is true.
-bool is_probed(Address address);
-void count_probed_poll(Address address);
-void count_probed_read();
+// Gives the words that `KernelProcess.probe` reads. A trial lasts at most `patience` turns.
+std::string probe(const std::vector<Trial> &trials, uint64_t patience);
+
+// The rest is for the copy, in which `is_probe` is true. Each may end the trial, and not return.
+void follow_poll(uint64_t address, uint64_t size, bool is_update);
+void follow_read(uint64_t address, uint64_t size);
 void end_any_probe(); // the unit has done something, so it has left the loop
 
 } // namespace tmr

@@ -67,7 +67,7 @@ Shortcut touch(uint64_t address, int64_t size, Manner manner) {
         return;
     Shortcut found = touch(address, size, {mode, place_of(caller), mode == Mode::WRITE});
     if (is_probe) // which must see each one, and so takes no shortcut
-        return count_probed_read();
+        return follow_read(address, size);
     found.key = key_of(caller, mode);
     shortcut_for(found.key, found.page) = found;
 }
@@ -92,20 +92,38 @@ void touch_quickly(Address pointer, size_t size, Caller caller) {
 // A load that is volatile or atomic. It may be a wait.
 [[gnu::noinline]] void touch_to_poll(Address pointer, size_t size, Place place) {
     const auto address = reinterpret_cast<uint64_t>(pointer);
-    if (!is_probed(pointer))
-        touch(address, size, {Mode::READ, place, false, false, Use::SIGNAL});
-    poll(address, size, place, false);
+    Manner manner = {Mode::READ, place, false, false, Use::SIGNAL};
+    if (is_probe) {
+        static uint64_t admitted = 0; // a long trial should not pay for that at every turn
+        if (address != admitted)
+            admit(address, size, manner);
+        admitted = address;
+        return follow_poll(address, size, false);
+    }
+    touch(address, size, manner);
+    if ((manner.use = poll(address, size, place, false)) == Use::UNFOLLOWED)
+        touch(address, size, manner);
 }
 
 // A store of that kind, or an atomic update. It may be a notify.
-[[gnu::noinline]] void touch_to_notify(Address pointer, size_t size, Manner manner) {
+[[gnu::noinline]] void touch_to_notify(Address pointer, size_t size, Manner manner, Update kind) {
     const auto address = reinterpret_cast<uint64_t>(pointer);
-    if (manner.mode == Mode::ATOMIC && waiting().may_poll) { // it can spin too, as on a lock
-        admit(address, size, manner);
-        poll(address, size, manner.place, true);
-    }
-    if (!imply_notify(address, size, manner))
+    end_any_probe();
+    if (!imply_notify(address, size, manner, kind))
         touch(address, size, manner);
+}
+
+// An atomic update that gives the old value. So it can be a wait too, as on a lock.
+[[gnu::noinline]] void touch_to_update(Address pointer, size_t size, Place place, Update kind) {
+    const auto address = reinterpret_cast<uint64_t>(pointer);
+    if (is_probe)
+        return follow_poll(address, size, true);
+    if (waiting().may_poll) {
+        admit(address, size, {Mode::ATOMIC, place, false, false, Use::SIGNAL});
+        poll(address, size, place, true);
+    }
+    if (!is_probe) // a trial begins within that poll
+        touch_to_notify(pointer, size, {Mode::ATOMIC, place}, kind);
 }
 
 } // namespace
@@ -140,19 +158,19 @@ void before_poll(Address address, size_t size, Caller caller) {
 
 void before_volatile_store(Address address, size_t size, Caller caller) {
     if (arena.holds(address) && waiting().may_poll)
-        touch_to_notify(address, size, {Mode::WRITE, place_of(caller), true});
+        touch_to_notify(address, size, {Mode::WRITE, place_of(caller), true}, Update::SET);
     else
         before_store(address, size, caller);
 }
 
 void before_atomic_store(Address address, size_t size, Caller caller) {
     if (arena.holds(address))
-        touch_to_notify(address, size, {Mode::WRITE, place_of(caller)});
+        touch_to_notify(address, size, {Mode::WRITE, place_of(caller)}, Update::SET);
 }
 
-void before_update(Address address, size_t size, Caller caller) {
+void before_update(Address address, size_t size, Caller caller, Update kind) {
     if (arena.holds(address))
-        touch_to_notify(address, size, {Mode::ATOMIC, place_of(caller)});
+        touch_to_update(address, size, place_of(caller), kind);
 }
 
 uint64_t load_uncached(Address address, size_t size, Site site) {
@@ -163,7 +181,8 @@ uint64_t load_uncached(Address address, size_t size, Site site) {
 
 uint64_t touch_uncached(Mode mode, Address address, size_t size, Site site) {
     if (arena.holds(address))
-        touch_to_notify(address, size, {mode, place_of(site)});
+        touch_to_notify(address, size, {mode, place_of(site)},
+                        mode == Mode::WRITE ? Update::SET : Update::ADD);
     return peek(address, size);
 }
 

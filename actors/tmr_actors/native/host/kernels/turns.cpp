@@ -10,6 +10,7 @@ namespace tmr {
 namespace {
 
 constexpr size_t STACK_BYTES = 8 << 20, GUARD_BYTES = 1 << 20;
+constexpr size_t FRAME_BYTES = 512; // more than `leave` needs
 
 int take_statics(dl_phdr_info *loaded, size_t, void *wanted) {
     Library &library = *static_cast<Library *>(wanted);
@@ -58,7 +59,19 @@ void Turns::enter() {
 void Turns::leave(bool for_good) {
     if (!for_good)
         statics_.assign(library_->statics, library_->statics_size);
+    left_at_ = static_cast<const char *>(__builtin_frame_address(0)) - FRAME_BYTES;
     swapcontext(&own_, &outside_);
+}
+
+void Turns::go_back(const Mark &mark) {
+    own_ = mark.context;
+    char *const top = static_cast<char *>(stack_) + STACK_BYTES;
+    mark.stack.copy(top - mark.stack.size(), mark.stack.size());
+}
+
+std::string_view Turns::stack_above(const void *frame) const {
+    const char *from = static_cast<const char *>(frame);
+    return {from, static_cast<size_t>(static_cast<char *>(stack_) + STACK_BYTES - from)};
 }
 
 } // namespace tmr

@@ -24,9 +24,21 @@ public:
     void enter();
     void leave(bool for_good);
 
+    // A probe takes a unit that has left back to the same point, again and again.
+    struct Mark {
+        ucontext_t context;
+        std::string stack;
+    };
+    Mark mark() const { return {own_, std::string(stack_above(left_at_))}; }
+    void go_back(const Mark &mark);
+
+    std::string_view stack_above(const void *frame) const;
+    std::string_view statics() const { return {library_->statics, library_->statics_size}; }
+
 private:
     const Library *library_ = nullptr;
     void *stack_ = nullptr;
+    const char *left_at_ = nullptr;
     ucontext_t own_, outside_;
     std::string statics_;
 };

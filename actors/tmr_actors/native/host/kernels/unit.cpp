@@ -77,7 +77,7 @@ struct Unit {
     const char *instruction = "";
     uint64_t address = 0;
     std::optional<Pause> pause;
-    bool was_a_wait = false;
+    Verdict verdict = Verdict::NO_LOOP;
     Waiting waiting;
 };
 
@@ -168,8 +168,11 @@ void put_stored(Message &message, const std::optional<Stored> &stored) {
     const std::string_view before(reinterpret_cast<const char *>(&stored->before), cell.size);
     if (!after.is_known())
         return void(message.nothing());
+    // An `or` that changed nothing might have, had it come first. So it counts as a set.
+    const bool is_set =
+        stored->kind == Update::SET || (stored->kind == Update::OTHER && before == after.bytes);
     put_pause(message.array(4), cell);
-    message.flag(stored->is_set).bytes(stored->was_known ? before : after.bytes).bytes(after.bytes);
+    message.flag(is_set).bytes(stored->was_known ? before : after.bytes).bytes(after.bytes);
 }
 
 void report() {
@@ -228,25 +231,27 @@ void start_unit() {
     unit->waiting.may_poll = seat->launch.may_poll;
     seat->vec.reset();
     seat->turns.prepare(run_kernel, *seat->launch.library);
-    resume_unit(false);
+    resume_unit(Verdict::NO_LOOP);
 }
 
-void resume_unit(bool was_a_wait) {
-    unit->was_a_wait = was_a_wait;
+void resume_unit(Verdict verdict) {
+    unit->verdict = verdict;
     unit->pause.reset();
     seat->turns.enter();
     flush_scalars(unit->stop != Stop::NONE);
     report();
 }
 
-bool pause_unit(const Pause &pause) {
+Verdict pause_unit(const Pause &pause) {
     end_any_probe();
     unit->pause = pause;
     seat->turns.leave(false);
-    return unit->was_a_wait;
+    return unit->verdict;
 }
 
-const Pause &present_pause() { return *unit->pause; }
+Turns &present_turns() { return seat->turns; }
+
+uint64_t ticks_so_far() { return unit->ticks; }
 
 Waiting &waiting() { return unit->waiting; }
 

@@ -35,11 +35,12 @@ Launch &take_seat(uint64_t seat);
 
 // Each runs the unit until it ends or pauses, and sends the emulator what it touched.
 void start_unit();
-void resume_unit(bool was_a_wait);
+void resume_unit(Verdict verdict);
 
-// Returns once the emulator resumes the unit, with whether that found a poll to be a wait.
-bool pause_unit(const Pause &pause);
-const Pause &present_pause();
+// Returns once the emulator resumes the unit, with what that made of it if it is a poll.
+Verdict pause_unit(const Pause &pause);
+Turns &present_turns();
+uint64_t ticks_so_far();
 Waiting &waiting();
 
 // Leaves the kernel at once. No destructor runs, so no caller may own anything.
@@ -53,7 +54,8 @@ Buffer &vec_memory();
 
 inline bool is_on_chip(uint64_t address) { return address - NOWHERE < uint64_t{1} << 40; }
 
-enum class Use : uint8_t { DATA, SIGNAL, SLOT };
+// As in record/accesses.py.
+enum class Use : uint8_t { DATA, SIGNAL, SLOT, ASSUMED, UNFOLLOWED };
 
 // How a set of bytes was touched.
 struct Manner {
@@ -81,9 +83,11 @@ inline uint64_t scalar_stores = 0;
 // From tiles.cpp.
 void copy_slot(const Global &slot, const Local &tile, bool pushes, Site site);
 
-// From handovers.cpp. The first follows a volatile load, and may block. The second comes before a
-// volatile store or an atomic, and says whether it has noted that as a possible notify.
-void poll(uint64_t address, int64_t size, Place place, bool is_update);
-bool imply_notify(uint64_t address, int64_t size, Manner manner);
+// From handovers.cpp. The first comes before a volatile load, and may block. The second comes
+// before a volatile store or an atomic, and says whether it has noted that as a possible notify.
+// Each gives the use UNFOLLOWED once its line has had all its tries.
+Use poll(uint64_t address, int64_t size, Place place, bool is_update);
+bool imply_notify(uint64_t address, int64_t size, Manner &manner, Update kind);
+void take_as_signal(uint64_t address); // the emulator has made a notify
 
 } // namespace tmr

@@ -100,7 +100,7 @@ void before_atomic_store(Address address, size_t size, Caller caller) {
     before_store(address, size, caller);
 }
 
-void before_update(Address address, size_t size, Caller caller) {
+void before_update(Address address, size_t size, Caller caller, Update) {
     before_load(address, size, caller);
     before_store(address, size, caller);
 }
