@@ -17,6 +17,7 @@ from tmr_actors.instruments.protocol import Instrument, combined
 from tmr_actors.instruments.recorder import Recorder
 from tmr_actors.instruments.stalls import StallTimer
 from tmr_actors.kernels.inline import Inline
+from tmr_actors.kernels.masking import Masking
 from tmr_actors.kernels.swapping import Swapping
 from tmr_actors.kernels.threads import Threaded
 from tmr_actors.kernels.watchdog import NUMPY_TIME_LIMIT, Watchdog
@@ -36,6 +37,7 @@ from tmr_runtime.findings.suppression import Suppression
 from tmr_runtime.formats.log.writing import Logger, open_logger
 from tmr_runtime.memory.externals import arrays_among
 from tmr_runtime.memory.signals import Signals
+from tmr_runtime.record.extents import Extents
 from tmr_runtime.record.poison import PoisonWatch
 from tmr_runtime.record.recording import Recording
 from tmr_runtime.record.stats import measure
@@ -54,6 +56,7 @@ class Settings:
     reuse_memory: bool = True  # or else every output has bytes of its own
     other_poison: bool = False  # new outputs start with other bytes than usual
     swaps_units: bool = False  # each task's units are also tried in reverse
+    extents: Extents | None = None  # to be filled in, by trying each task on masked views
     max_calls: float = math.inf
     instruments: Sequence[Instrument] = ()
     time_limit: float = attrs.field(default=NUMPY_TIME_LIMIT, validator=attrs.validators.gt(0))
@@ -121,6 +124,8 @@ class _Emulation:
             self._kernels = Threaded(inline)
         if settings.swaps_units:
             self._kernels = Swapping(self._kernels, inline, self._recording.clashes)
+        if settings.extents is not None:
+            self._kernels = Masking(self._kernels, inline, settings.extents)
         self._scheduler = Scheduler(config, post, memory, signals, watch)
         kind = OrchestratorActor if config.variant.concurrent else GraphBuildingActor
         links = post, self._scheduler.inbox, memory, watch, self._cancel_scope.cancel

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from tmr_actors import CppOrchestration
+    from tmr_orchestrations.commands.advise import AdviceResult, advise
     from tmr_orchestrations.commands.check import CheckResult, ExploreResult, check, explore
     from tmr_orchestrations.commands.ci.checked import Checked
+    from tmr_orchestrations.commands.compare import CompareResult, Figures, compare
     from tmr_orchestrations.commands.defaults import project_defaults
     from tmr_orchestrations.commands.run import RunResult, run
     from tmr_orchestrations.commands.size import SizeResult, size
@@ -23,10 +25,11 @@ if TYPE_CHECKING:
 __all__ = ["Scenario", "UsageError", "check", "explore", "list_examples", "run", "size", "why"]
 __all__ += ["CheckResult", "ExploreResult", "Link", "RunResult", "SizeResult", "WhyResult"]
 __all__ += ["Checked", "SuiteResult", "check_all", "find_targets", "project_defaults"]
+__all__ += ["AdviceResult", "CompareResult", "Figures", "advise", "compare"]
 __all__ += ["CppOrchestration"]  # as in tmr_actors, for scenarios
 
 _HOMES = "scenario targets.scenarios commands.run commands.check commands.size commands.why"
-_HOMES += " commands.defaults commands.suite"
+_HOMES += " commands.defaults commands.suite commands.advise commands.compare"
 
 
 def __getattr__(name: str) -> object:

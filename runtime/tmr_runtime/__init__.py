@@ -3,6 +3,8 @@
 The names below are the public ones. Every module is private.
 """
 
+from tmr_runtime.advice.advice import Advice
+from tmr_runtime.advice.manual_plan import ManualPlan
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.errors import (
     BuildError,
@@ -31,7 +33,7 @@ __all__ = ["Arg", "Config", "ScopeMode", "TaskId", "Tensor", "TensorCreateInfo"]
 __all__ += ["Block", "MixedKernels", "kernel"]
 # What a run gives back or raises.
 __all__ += ["Edge", "Finding", "RingStats", "RootCause", "Side", "Sizes", "Stats"]
-__all__ += ["TensorMapStats"]
+__all__ += ["Advice", "ManualPlan", "TensorMapStats"]
 __all__ += ["ErrorCode", "FatalError", "FindingWarning", "FormatError", "KernelError"]
 __all__ += ["BuildError", "CrashError", "IncompleteError"]
 # To convert a log.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tests.support import nothing
-from tmr_runtime import Arg, Config, ScopeMode, TensorCreateInfo
+from tmr_runtime import Arg, Config, ScopeMode
 
 CHAINS = 64
 ROOMY = Config(task_window=1 << 16, dep_pool=1 << 17, tensormap_pool=1 << 18)
@@ -55,20 +55,6 @@ def fan_in(tasks):
         await rt.submit_aiv_task(nothing, Arg().add_input(x))
 
     return orchestration, np.zeros((tasks, 4), np.float32)
-
-
-def reader_heavy(rounds, width=200):
-    """In each round, many tasks read a table, and then one updates it."""
-
-    async def orchestration(rt, table):
-        for _ in range(rounds):
-            async with rt.scope():
-                for _ in range(width):
-                    args = Arg().add_input(table).add_output(TensorCreateInfo([8]))
-                    await rt.submit_aiv_task(nothing, args)
-                await rt.submit_aiv_task(nothing, Arg().add_inout(table))
-
-    return orchestration, np.zeros(64, np.float32)
 
 
 def write_one(x):

@@ -15,13 +15,14 @@ NAMES = {
     tmr_runtime: "Arg Block Config ErrorCode FatalError Finding FindingWarning FormatError "
     "KernelError MixedKernels ScopeMode TaskId Tensor TensorCreateInfo export kernel "
     "Edge Exported RingStats Side Sizes Stats TensorMapStats "
-    "BuildError CrashError IncompleteError RootCause",
+    "BuildError CrashError IncompleteError RootCause Advice ManualPlan",
     tmr_actors: "Exploration HostOrchestrator Orchestrator Result emulate explore run run_explore "
     "Failure Outcome Submitted CppOrchestration",
     tmr_orchestrations: "Scenario "
     "CheckResult ExploreResult Link RunResult SizeResult UsageError WhyResult "
     "check explore list_examples run size why CppOrchestration "
-    "Checked SuiteResult check_all find_targets project_defaults",
+    "Checked SuiteResult check_all find_targets project_defaults "
+    "AdviceResult CompareResult Figures advise compare",
 }
 PARAMETERS = {
     tmr_actors.emulate: "orchestration args config schedule check suppress log time_limit",
@@ -44,6 +45,8 @@ PARAMETERS = {
     tmr_orchestrations.project_defaults: "folder",
     tmr_orchestrations.explore: "target case profile runs jobs seed progress options",
     tmr_orchestrations.size: "target case profile options",
+    tmr_orchestrations.compare: "target other against case profile options",
+    tmr_orchestrations.advise: "target case profile manual options",
     tmr_orchestrations.why: "target a b case profile options",
 }
 MEMBERS = {
@@ -73,6 +76,12 @@ COMMANDS = {
     "check": ("all all-cases exclude jobs sarif junit write-suppressions report", CHECK),
     "explore": ("runs jobs seed all", f"{CHECK} runs outcomes"),
     "size": ("", f"{RUN} minimum no_stall set_by any_heap_from confirmed lifetimes"),
+    "advise": ("manual all", f"{RUN} advice plan withheld warning"),
+    "compare": (
+        "against all",
+        "ok a b edges_added edges_removed by_hazard by_kernels findings_added findings_removed "
+        "rejected",
+    ),
     "why": ("", "ok profile error first second ordered chain race"),
 }
 
@@ -102,8 +111,8 @@ def test_flags_and_json_fields(tmr, command):
     flags, fields = COMMANDS[command]
     offered = re.findall(r"--([\w-]+)", tmr(command, "--help").out)
     assert set(f"{SHARED_FLAGS} {flags}".split()) <= set(offered)
-    tasks = ["r1t0", "h0"] if command == "why" else []
-    assert set(fields.split()) <= tmr(command, "stale_read", *tasks, "--json").json.keys()
+    more = {"why": ["r1t0", "h0"], "compare": ["--against", "device"]}.get(command, [])
+    assert set(fields.split()) <= tmr(command, "stale_read", *more, "--json").json.keys()
 
 
 def test_log_events_keep_their_fields(tmr, tmp_path):

@@ -1,16 +1,20 @@
 """Reruns that tell what a NumPy kernel reads, which cannot be seen in the checked run itself.
 
-Each adds what it learns to that run's recording, and says whether that is a fault.
+Those that look for a fault add what they learn to that run's recording, and say if they found one.
 """
 
 import attrs
 
 from tmr_actors.analyses.trial import trial_of
 from tmr_actors.emulator import Settings, execute
+from tmr_actors.instruments.recorder import Recorder
+from tmr_actors.kernels.masking import open_arguments
 from tmr_actors.kernels.swapping import can_swap
 from tmr_actors.programs.protocol import Program
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.findings.result import Result
+from tmr_runtime.record.extents import Extents
+from tmr_runtime.record.recording import Recording
 
 
 async def swap_units(program: Program, usual: Settings, first: Result) -> bool:
@@ -50,6 +54,18 @@ async def vary_poison(program: Program, usual: Settings, first: Result) -> bool:
     for read in swayed[-1:]:  # the nearest to the results; the checker follows it back
         read.shows = True
     return bool(swayed)
+
+
+async def measure_extents(program: Program, usual: Settings, recording: Recording) -> Extents:
+    """Hide from each task the parts of its writable views that it does not change."""
+    calls, extents = recording.calls, Extents()
+    tasks = {call.id: call for call in calls if isinstance(call, Task) and open_arguments(call)}
+    if not (tasks and recording.has_data and recording.is_computed):
+        return extents
+    again = Recording(usual.config, has_data=True)
+    await execute(program, attrs.evolve(usual, extents=extents, instruments=[Recorder(again)]))
+    same = (c for c in again.calls if isinstance(c, Task) and c.id in extents and c.id in tasks)
+    return {c.id: extents[c.id] for c in same if _identity(c) == _identity(tasks[c.id])}
 
 
 def _identity(call: Task | Accessor) -> tuple[object, ...]:

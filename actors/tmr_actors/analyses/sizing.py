@@ -10,6 +10,7 @@ from tmr_actors.instruments.recorder import Recorder
 from tmr_actors.programs.protocol import Program
 from tmr_runtime.base.config import MAX_SIZE, Config, size_warnings
 from tmr_runtime.base.ids import RINGS, TaskId
+from tmr_runtime.calls.call import Call
 from tmr_runtime.checks.checker import check
 from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.reuse import Overwrite, Reuse
@@ -72,6 +73,12 @@ async def size_rings(program: Program, settings: Settings) -> tuple[Result, Sizi
     lifetimes = [finding for finding in report.findings if finding.kind in LIFETIMES]
     overwrites = reuse.overwrites(reuse.room_of(_sized(config, needs["minimum"]))) if reuse else ()
     return result, Sizing(appetite, needs, doubts, lifetimes, next(iter(overwrites), None))
+
+
+def minimum_sizes(calls: Sequence[Call], config: Config) -> Sizes[int]:
+    """The least at which a finished run's calls complete under every schedule."""
+    least = _least_for([Demand(calls, highest_floors(calls, config), config)], [])
+    return of_each(least, lambda need: need.size)
 
 
 def needs_of(appetites: Sequence[Appetite]) -> dict[str, Sizes[Need]]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import tmr_orchestrations as tmr
 import tmr_runtime
-from tmr_orchestrations.cli import checking, layout, sizes
+from tmr_orchestrations.cli import advice, checking, comparison, layout, sizes
 from tmr_orchestrations.cli.options import Options
 from tmr_orchestrations.cli.terminal import Answer, as_text, progress, table
 
@@ -46,6 +46,18 @@ def size(options: Options) -> Answer:
     with progress("tasks completed") as bar:
         result = tmr.size(**options.keywords(), **bar)
     return Answer(result.ok, result.to_json(), sizes.page_of(result))
+
+
+def compare(options: Options, other: str | None, against: list[str], show_all: bool) -> Answer:
+    with progress("tasks completed") as bar:
+        result = tmr.compare(other=other, against=against, **options.keywords(), **bar)
+    return Answer(result.ok, result.to_json(), comparison.page_of(result, show_all))
+
+
+def advise(options: Options, manual: str | None, show_all: bool) -> Answer:
+    with progress("tasks completed") as bar:
+        result = tmr.advise(manual=manual, **options.keywords(), **bar)
+    return Answer(result.ok, result.to_json(), advice.page_of(result, show_all))
 
 
 def export(log: Path, format: str, output: Path) -> Answer:

@@ -26,6 +26,13 @@ Excluded = Annotated[
     list[str] | None,
     Option(metavar="PATTERN", help="What to leave out of folders. May be repeated."),
 ]
+Against = Annotated[
+    list[str] | None,
+    Option(metavar="CHANGE", help="A profile, a target or NAME=VALUE for side B. May be repeated."),
+]
+Manual = Annotated[
+    str | None, Option(metavar="FILE:LINE", help="Plan how to make this auto scope a manual one.")
+]
 Format = Literal["perfetto", "deps", "swimlane", "html", "program"]
 
 
@@ -112,6 +119,25 @@ def why(
 def size(options: Options) -> None:
     """Work out the ring sizes that a program needs."""
     finish(options.json, lambda answers: answers.size(options))
+
+
+@app.command()
+@with_options
+def compare(
+    options: Options,
+    other: Annotated[str | None, Argument(help="A second target, under the same rules.")] = None,
+    against: Against = None,
+    show_all: ShowAll = False,
+) -> None:
+    """Show what a change of rules, sizes or program does to edges, findings and rings."""
+    finish(options.json, lambda answers: answers.compare(options, other, against or [], show_all))
+
+
+@app.command()
+@with_options
+def advise(options: Options, manual: Manual = None, show_all: ShowAll = False) -> None:
+    """Find dependencies, edges and INOUT tags that a program could do without."""
+    finish(options.json, lambda answers: answers.advise(options, manual, show_all))
 
 
 @app.command()

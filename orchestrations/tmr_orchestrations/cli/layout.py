@@ -19,19 +19,19 @@ def many(count: int, noun: str) -> str:
 
 def statistics(stats: Stats) -> list[Table]:
     sources = ", ".join(f"{count:,} {source}" for source, count in stats.edges_by_source.items())
-    stalls = ", ".join(f"{_time(ns)} on {cause}" for cause, ns in stats.stalled_by_cause.items())
+    stalls = ", ".join(f"{duration(ns)} on {cause}" for cause, ns in stats.stalled_by_cause.items())
     peak, chain, _, visited = attrs.astuple(stats.tensormap)
     totals = {
         "tasks": f"{stats.tasks:,}",
         "live edges": f"{stats.edges:,}: {sources}",
-        "makespan": _time(stats.makespan),
-        "critical path": f"{_time(stats.critical_path)} in kernels",
+        "makespan": duration(stats.makespan),
+        "critical path": f"{duration(stats.critical_path)} in kernels",
         "core use": ", ".join(f"{use:.1%} {kind.upper()}" for kind, use in stats.core_use.items()),
         "stalled": stalls or "never",
         "TensorMap": f"peak {peak:,} entries, longest chain {chain:,}, {visited:,} visited",
     }
     rings = [
-        (number, *attrs.astuple(ring)[:-1], _time(ring.stalled_time))
+        (number, *attrs.astuple(ring)[:-1], duration(ring.stalled_time))
         for number, ring in enumerate(stats.rings)
         if ring.tasks
     ]
@@ -85,5 +85,5 @@ def _tiles_note(result: CheckResult) -> str:
     return "\n".join([*lines, advice]) if lines else ""
 
 
-def _time(ns: int) -> str:
+def duration(ns: int) -> str:
     return f"{ns / 1e6:,.2f} ms" if ns >= 1e6 else f"{ns / 1e3:.1f} µs"

@@ -36,6 +36,7 @@ class Graph:
         self.node: dict[TaskId, int] = {}
         self.pins: dict[int, tuple[int, ...]] = {}  # tasks that a node surely keeps from retiring
         self.last_user = _last_users(recording)
+        self.lookups = 0  # in the TensorMap
         self._keep_links = keep_links
         self._gate: tuple[int, ...] = ()
         if recording.imported_edges is None:
@@ -89,6 +90,7 @@ class Graph:
                 dependencies.forget_consumers(waits)  # all that follows is now after them
             else:
                 self._add(call, ())
+        self.lookups = tensormap.lookups
 
     def _is_sure(self, wait: Wait) -> bool:
         """A consumer that came after its producer's scope closed may be too late to pin it."""

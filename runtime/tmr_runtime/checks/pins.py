@@ -32,28 +32,28 @@ class Pins:
 
     def protect(self, node: int, creator: Task) -> bool:
         """``node`` is a task that was submitted while the creator's scope was open."""
-        origin, ring = self._graph.node[creator.id], creator.id.ring
+        origin, ring = self._graph.node[creator.id], creator.scope.ring
         if origin == node or origin in self._direct.get(node, ()):
             return True
         if self._last_allocation.get(ring, -1) < self._closed_at.get(creator.scope, math.inf):
             return True
         if ring not in self._oldest_pinned:
             self._oldest_pinned[ring] = self._find_oldest_pinned(ring)
-        return self._oldest_pinned[ring][node] <= creator.id.local
+        return self._oldest_pinned[ring][node] <= creator.order
 
     def _find_oldest_pinned(self, ring: int) -> list[float]:
         """For each node, the oldest task of ``ring`` that cannot retire before it is done."""
         calls = self._graph.calls
         oldest: list[float] = [math.inf] * len(calls)
         for call in calls:
-            if isinstance(call, Task) and call.id.ring == ring and call.scope in self._closed_at:
+            if isinstance(call, Task) and call.scope.ring == ring and call.scope in self._closed_at:
                 closing = self._closed_at[call.scope]
-                oldest[closing] = min(oldest[closing], call.id.local)
+                oldest[closing] = min(oldest[closing], call.order)
         for node in reversed(range(len(oldest))):
             for pinned in self._direct.get(node, ()):
                 task = calls[pinned]
-                if isinstance(task, Task) and task.id.ring == ring:
-                    oldest[node] = min(oldest[node], task.id.local)
+                if isinstance(task, Task) and task.scope.ring == ring:
+                    oldest[node] = min(oldest[node], task.order)
             for pred in self._preds[node]:
                 oldest[pred] = min(oldest[pred], oldest[node])
         return oldest
@@ -66,4 +66,4 @@ class Pins:
     @functools.cached_property
     def _last_allocation(self) -> dict[int, int]:
         calls = enumerate(self._graph.calls)
-        return {c.id.ring: node for node, c in calls if isinstance(c, Task) and heap_bytes_of(c)}
+        return {c.scope.ring: node for node, c in calls if isinstance(c, Task) and heap_bytes_of(c)}

@@ -28,6 +28,13 @@ def add_dep(earlier: Tasks, later: Task) -> str:
     return f"add_dep({ids}) to the arguments of {where}"
 
 
+def remove_dep(earlier: Task, later: Task | Accessor) -> str:
+    where = f"{later}{at(later.site)}"
+    if isinstance(later.site, CppSite):
+        return f"take {_cpp_id(earlier)} out of the dependencies of {where}"
+    return f"take {earlier}{at(earlier.site)} out of the dependencies of {where}"
+
+
 def declare_dep(earlier: Tasks, later: Accessor) -> str:
     ids, where = _ids(earlier, later), at_stack(later.site)
     if isinstance(later.site, CppSite):

@@ -64,7 +64,7 @@ def missing_edges(
     for group in groups:
         if group not in direct_somewhere:
             second, page, firsts = (pairs.groups[group] or [])[0]
-            path = _path_back(mended, ordering, page * PAGE + firsts.bit_length() - 1, second)
+            path = path_back(mended, ordering, page * PAGE + firsts.bit_length() - 1, second)
             target = next(node for node, pred in path if pred not in preds[node])
             edges[target].indirect.append(group)
     return list(edges.values())
@@ -105,9 +105,7 @@ def latest(ordering: Ordering, pages: dict[int, int]) -> list[int]:
     return found[::-1]
 
 
-def _path_back(
-    preds: Preds, ordering: Ordering, first: int, node: int
-) -> Iterator[tuple[int, int]]:
+def path_back(preds: Preds, ordering: Ordering, first: int, node: int) -> Iterator[tuple[int, int]]:
     """Each edge of a chain from ``first`` to ``node``, the last one first."""
     while node != first:
         pred = next(p for p in preds[node] if p == first or ordering.is_before(first, p))

@@ -1,0 +1,1 @@
+"""Advice: changes that would make a correct program cheaper, and leave it correct."""
