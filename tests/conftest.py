@@ -33,10 +33,11 @@ def corpus():
 
 @pytest.fixture(scope="session", autouse=True)
 def build_cache(tmp_path_factory, worker_id):
-    """One cache for the whole session, which its processes share, and never the user's own."""
+    """One cache for the whole session, which its processes share. It is new, unless one is set."""
     base = tmp_path_factory.getbasetemp()
+    fresh = (base if worker_id == "master" else base.parent) / "cache"
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TMR_CACHE", str((base if worker_id == "master" else base.parent) / "cache"))
+        patch.setenv("TMR_CACHE", os.environ.get("TMR_CACHE") or str(fresh))
         yield
 
 

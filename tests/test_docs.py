@@ -49,7 +49,7 @@ def test_code_blocks(page, tmp_path):
         pytest.skip("there is no jq on PATH")
     if ("```cpp" in text or "docs/example" in text) and not HAS_COMPILER:
         pytest.skip("there is no C++ compiler")
-    (tmp_path / "docs").symlink_to(ROOT / "docs")
+    shutil.copytree(ROOT / "docs/example", tmp_path / "docs/example")
     blocks = iter(BLOCK.findall(text))
     for language, title, code in blocks:
         if title:

@@ -38,7 +38,7 @@ def test_a_flag_or_a_variable_overrides_a_key(tmr, monkeypatch):
 
 def test_strict_can_be_turned_off(tmr):
     write("pyproject.toml", "[tool.tmr]\nstrict = true")
-    words = "check", "loop_carried_war", "--case", "fixed"
+    words = "check", "stale_read", "--case", "fixed", "--profile", "device"
     assert [tmr(*words).status, tmr(*words, "--no-strict").status] == [1, 0]
 
 

@@ -69,7 +69,8 @@ bool may_be_copying(const Store &store, const volatile void *from, size_t size) 
 
 } // namespace
 
-void before_load(Address address, size_t size, Caller) {
+// These two are long, and a copy in each hook would triple the time that this host takes to build.
+[[gnu::noinline]] void before_load(Address address, size_t size, Caller) {
     ++hooks_called;
     if (!arena.holds(address) || size == 0)
         return;
@@ -80,7 +81,7 @@ void before_load(Address address, size_t size, Caller) {
     receive(map_pages(address, size), size);
 }
 
-void before_store(Address address, size_t size, Caller) {
+[[gnu::noinline]] void before_store(Address address, size_t size, Caller) {
     ++hooks_called;
     if (!arena.holds(address) || size == 0)
         return;
