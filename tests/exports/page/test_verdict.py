@@ -51,3 +51,9 @@ def test_the_tasks_of_a_circular_wait_can_be_clicked(report):
     page = report("circular")
     page.click("#verdict button:text-is('r1t1')")
     assert "still waiting for receive r1t0" in page.inner_text("#waits")
+
+
+def test_several_things_that_were_not_checked_are_a_list(report):
+    gaps = report("circular").locator("#verdict li").all_inner_texts()
+    assert gaps[0] == "paths that other inputs would take"
+    assert "calls after the failure" in gaps

@@ -32,6 +32,7 @@ def verdict_of(log: Log, severities: Sequence[str], notes: Sequence[str]) -> dic
         "failures": failures,
         "results": end and _RESULTS[end.verified],
         "caveats": list(filter(None, [trouble and found, *notes, *_caveats(log)])),
+        "not_checked": list(end.not_checked or ()) if end and found else [],
     }
 
 
@@ -63,9 +64,9 @@ def _caveats(log: Log) -> list[str]:
         caveats += [f"this program did not allow the hold: {h}" for h in end.unkept_holds or ()]
         if end.verified is UNSET and not isinstance(end, events.Fatal):
             caveats.append(_OLDER)
-    if end and end.verdict:
-        caveats.append(f"not checked: {'; '.join(end.not_checked or ())}")
-    elif not log.start.check:
+        if end.verdict:
+            return caveats
+    if not log.start.check:
         caveats.append("the checker was off, so this run may have races: tmr check finds them")
     elif end:
         caveats.append("the checker did not get to run")

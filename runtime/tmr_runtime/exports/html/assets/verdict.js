@@ -21,8 +21,14 @@ function showVerdict() {
     html("h1", {}, headline),
     failures.map(describeFailure),
     caveats.map((caveat) => html("p", {}, caveat)),
+    describeGaps(run.verdict.not_checked),
     html("div", { id: "facts" },
       facts.filter(Boolean).map(([name, value]) => html("span", {}, hint(name), ` ${value}`))));
+}
+
+function describeGaps(gaps) {
+  if (gaps.length < 2) return gaps.map((gap) => html("p", {}, `not checked: ${gap}`));
+  return [html("p", {}, "not checked:"), html("ul", {}, gaps.map((gap) => html("li", {}, gap)))];
 }
 
 /** Its labelled rows are aligned with spaces, for a terminal. Here they wrap, as a table. */
