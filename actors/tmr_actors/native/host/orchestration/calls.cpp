@@ -35,12 +35,12 @@ void put_arguments(Message &message, const std::vector<Argument> &arguments) {
     message.array(arguments.size());
     for (const Argument &argument : arguments) {
         const bool is_new = argument.use == Use::OUTPUT;
-        message.array(is_new ? 3 + argument.info.has_initial_value : 2);
+        message.array(is_new ? 3 + argument.info.fill_bits.has_value() : 2);
         message.number(static_cast<uint64_t>(argument.use)).tensor(argument.tensor);
         if (is_new)
             message.site(argument.info.declared_at);
-        if (is_new && argument.info.has_initial_value)
-            message.number(argument.info.initial_value);
+        if (is_new && argument.info.fill_bits)
+            message.number(*argument.info.fill_bits);
     }
 }
 

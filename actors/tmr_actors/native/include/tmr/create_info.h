@@ -1,6 +1,8 @@
 // Describes a tensor that a task, or an alloc, is to make.
 #pragma once
 
+#include <optional>
+
 #include "site.h"
 #include "tensor.h"
 
@@ -15,8 +17,7 @@ struct TensorCreateInfo {
     // Every element starts as the value's low bytes.
     template <typename T = uint64_t>
     void set_initial_value(T value) {
-        has_initial_value = true;
-        initial_value = to_u64(value);
+        fill_bits = to_u64(value);
     }
 #endif
 
@@ -24,8 +25,7 @@ struct TensorCreateInfo {
     uint32_t ndims = 0;
     DataType dtype = DataType::FLOAT32;
     bool manual_dep = false;
-    bool has_initial_value = false;
-    uint64_t initial_value = 0;
+    std::optional<uint64_t> fill_bits;
     tmr::Site declared_at{0, ""}; // so that reports can name the tensor after this variable
 };
 

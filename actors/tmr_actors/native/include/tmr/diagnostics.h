@@ -5,17 +5,17 @@
 
 #include "site.h"
 
-#define PTO2_ERROR_NONE 0
-#define PTO2_ERROR_SCOPE_DEADLOCK 1
-#define PTO2_ERROR_HEAP_RING_DEADLOCK 2
-#define PTO2_ERROR_FLOW_CONTROL_DEADLOCK 3
-#define PTO2_ERROR_DEP_POOL_OVERFLOW 4
-#define PTO2_ERROR_INVALID_ARGS 5
-#define PTO2_ERROR_REQUIRE_SYNC_START_INVALID 7
-#define PTO2_ERROR_TENSOR_WAIT_TIMEOUT 8
-#define PTO2_ERROR_EXPLICIT_ORCH_FATAL 9
-#define PTO2_ERROR_SCOPE_TASKS_OVERFLOW 10
-#define PTO2_ERROR_TENSORMAP_OVERFLOW 11
+inline constexpr int PTO2_ERROR_NONE = 0;
+inline constexpr int PTO2_ERROR_SCOPE_DEADLOCK = 1;
+inline constexpr int PTO2_ERROR_HEAP_RING_DEADLOCK = 2;
+inline constexpr int PTO2_ERROR_FLOW_CONTROL_DEADLOCK = 3;
+inline constexpr int PTO2_ERROR_DEP_POOL_OVERFLOW = 4;
+inline constexpr int PTO2_ERROR_INVALID_ARGS = 5;
+inline constexpr int PTO2_ERROR_REQUIRE_SYNC_START_INVALID = 7;
+inline constexpr int PTO2_ERROR_TENSOR_WAIT_TIMEOUT = 8;
+inline constexpr int PTO2_ERROR_EXPLICIT_ORCH_FATAL = 9;
+inline constexpr int PTO2_ERROR_SCOPE_TASKS_OVERFLOW = 10;
+inline constexpr int PTO2_ERROR_TENSORMAP_OVERFLOW = 11;
 
 class AssertionError : public std::runtime_error {
 public:
