@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from tests.fixing import applied
 from tests.programs import WILD, random_rows
 from tests.support import accessor, alloc, analyse, arg, flatten, manual, new, scope, task, tensor
-from tmr_runtime.checks import graph, ordering, races
+from tmr_runtime.checks import graph, joins, ordering, races
 from tmr_runtime.checks.ordering import Ordering
 from tmr_runtime.checks.roots import edges
 from tmr_runtime.findings.rules import RULES
@@ -63,7 +63,7 @@ def test_sound_and_complete_on_random_programs(seed, profile, page):
     with pytest.MonkeyPatch.context() as patch:
         for module in (ordering, races, edges):
             patch.setattr(module, "PAGE", page)
-        patch.setattr(graph, "JOIN_AT", 2 if page == 4 else 16)
+        patch.setattr(joins, "JOIN_AT", 2 if page == 4 else 16)
         checked = analyse(rows, profile=profile)
     expected = all_races(rows, checked.edges)
     assert checked.races <= expected
@@ -264,7 +264,7 @@ def test_the_graph_of_a_loop_stays_linear(body):
 def test_joins_change_no_finding(seed):
     rows = random_rows(seed, **WILD)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(graph, "JOIN_AT", 2)
+        patch.setattr(joins, "JOIN_AT", 2)
         joined = analyse(rows).findings
     assert joined == analyse(rows).findings
 

@@ -14,9 +14,9 @@ def on_x(name, kind, **view):
     return task(name, arg(kind, "x", **view))
 
 
-def ledger_after(*rows):
+def ledger_after(*rows, **settings):
     """The accounts once every task has been submitted, and none has completed."""
-    calls, config = bind(*rows)
+    calls, config = bind(*rows, **settings)
     ledger = Ledger(config)
     for call in calls:
         if isinstance(call, Task):

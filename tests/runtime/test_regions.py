@@ -1,13 +1,14 @@
 import itertools
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from tmr_runtime.regions.bounds import bounds_in, pitches_of
 from tmr_runtime.regions.elements import as_regions, lies_within, subtract
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import Relation, covers, overlaps, relate_as_device
-from tmr_runtime.regions.region import span, strided, whole
+from tmr_runtime.regions.region import coordinates, span, strided, whole
 
 
 @st.composite
@@ -72,8 +73,8 @@ def test_overlap_needs_no_memory_behind_it():
 
 
 @given(st.lists(regions(least=1), min_size=12, max_size=40, unique=True), st.booleans())
-def test_the_index_finds_all_that_overlap(held, fold):
-    index = RegionIndex(fold=fold)
+def test_the_index_finds_all_that_overlap(held, has_layout):
+    index = RegionIndex((lambda region: region.strides) if has_layout else None)
     for number, region in enumerate(held):
         near = {other for other, _ in index.near(region)}
         assert {other for other in index.values if overlaps(other, region)} <= near
@@ -81,6 +82,23 @@ def test_the_index_finds_all_that_overlap(held, fold):
         index.add(region, None)
         if number % 5 == 4:
             index.remove(held[number - 2])
+
+
+@settings(max_examples=500)
+@given(regions(least=1) | boxes(), regions(least=1) | boxes())
+@example(strided(0, (3, 3), (2, 2)), span(0, 1))  # as many indexes as its range has elements
+def test_bounds_hold_a_region_and_are_exact_only_if_they_hold_no_more(region, other):
+    pitches = pitches_of(other)
+    lows, highs, is_exact = bounds_in(region, pitches)
+    box = set(itertools.product(*(range(a, b + 1) for a, b in zip(lows, highs, strict=True))))
+    own = {tuple(coordinates(place, pitches)) for place in places(region)}
+    assert own == box if is_exact else own <= box
+
+
+@given(boxes())
+def test_a_box_is_exact_in_its_arrays_pitches_and_in_its_own(box):
+    assert bounds_in(box, (30, 6, 1)).is_exact
+    assert bounds_in(box, pitches_of(box)).is_exact
 
 
 def test_the_index_looks_at_few_of_many_columns():

@@ -8,14 +8,13 @@ from collections.abc import Mapping
 from tmr_runtime.advice.study import Study
 from tmr_runtime.calls.call import Task
 from tmr_runtime.checks.graph import Graph, Preds
-from tmr_runtime.checks.ordering import PAGE, Ordering
+from tmr_runtime.checks.ordering import PAGE, Ordering, Pages
 from tmr_runtime.checks.roots.edges import latest
 from tmr_runtime.record.accesses import WRITE, Access, Mode
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import covers, overlaps
 
-_Pages = dict[int, int]
-_History = dict[object, dict[Mode, RegionIndex[_Pages]]]
+_History = dict[object, dict[Mode, RegionIndex[Pages]]]
 
 
 def needs_by_rules(study: Study, accesses: Mapping[int, list[Access]]) -> dict[bool, Preds]:
@@ -34,7 +33,7 @@ def _needed_preds(graph: Graph, preds: Preds, accesses: Mapping[int, list[Access
     gate = None  # the last accessor that must wait: all later calls follow it for free
     for node, call in graph.steps():
         places = dict.fromkeys((*access.place(), access.mode) for access in accesses[node])
-        rivals: _Pages = {} if gate is None else {gate // PAGE: 1 << gate % PAGE}
+        rivals: Pages = {} if gate is None else {gate // PAGE: 1 << gate % PAGE}
         for storage, region, mode in places:
             indices = history.get(storage, {})
             for index in (indices[m] for m in indices if mode is WRITE or m is not mode):
@@ -55,7 +54,7 @@ def _needed_preds(graph: Graph, preds: Preds, accesses: Mapping[int, list[Access
     return needs
 
 
-def _meet(given: Ordering, node: int, pages: _Pages, rivals: _Pages, shields: bool) -> None:
+def _meet(given: Ordering, node: int, pages: Pages, rivals: Pages, shields: bool) -> None:
     """Add those of ``pages`` that precede ``node``. If it ``shields`` them, they are forgotten."""
     for page, members in list(pages.items()):
         racing = given.unordered(node, page, members)

@@ -2,17 +2,18 @@
 
 Two things keep it near linear in size without changing what reaches what. Every call follows the
 last accessor that waited, which gives program order. And map entries that pile up on one region,
-as they do in a loop when nothing retires, are replaced by a *join*: a node that follows them all.
+as they do in a loop when nothing retires, or that a lookup finds in crowds, give one edge from a
+*join*: a node that follows them all.
 """
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Accessor, Call, Task
+from tmr_runtime.checks.joins import JoiningMap
 from tmr_runtime.edges.dependencies import Dependencies, Edge, Wait
-from tmr_runtime.edges.tensormap import Entry, TensorMap
 from tmr_runtime.record.accesses import Access
 from tmr_runtime.record.recording import Recording
 from tmr_runtime.tensors.buffer import Buffer
@@ -20,7 +21,6 @@ from tmr_runtime.tensors.tensor import Tensor
 
 Preds = list[tuple[int, ...]]
 
-JOIN_AT = 16
 _FIRST_JOIN = 1 << 32  # as a count on ring 0, past any task's
 
 
@@ -74,7 +74,7 @@ class Graph:
 
     def _infer(self, calls: list[Call], config: Config) -> None:
         set_later = {_root(c.tensor) for c in calls if isinstance(c, Accessor) and c.op == "set"}
-        tensormap = _JoiningMap(config, self._join, set_later)
+        tensormap = JoiningMap(config, self._join, set_later, joins_crowds=not self._keep_links)
         dependencies = Dependencies(config, tensormap)
         for call in calls:
             if isinstance(call, Task):
@@ -132,27 +132,6 @@ class Graph:
         self.preds.append(tuple(self.node[task] for task in tasks))
         self.untracked_preds.append(self.preds[-1])
         return join
-
-
-class _JoiningMap(TensorMap):
-    """Entries on one region are found together and removed together, so one can stand for all."""
-
-    def __init__(
-        self, config: Config, join: Callable[[list[TaskId]], TaskId], set_later: set[Buffer]
-    ) -> None:
-        super().__init__(config.overlap)
-        self._join = join
-        self._set_later = set_later  # a set needs each writer by name, to find its consumers
-
-    def insert(self, entry: Entry) -> dict[Entry, None]:
-        alike = super().insert(entry)
-        if len(alike) < JOIN_AT or (entry.writes and _root(entry.tensor) in self._set_later):
-            return alike
-        members = list(alike)
-        for member in members:
-            self.remove(member)
-        join = self._join([member.task for member in members])
-        return super().insert(Entry(join, entry.tensor, entry.writes))
 
 
 def _root(tensor: Tensor) -> Buffer:

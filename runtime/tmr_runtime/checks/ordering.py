@@ -11,6 +11,8 @@ from tmr_runtime.checks.graph import Preds
 
 PAGE = 1024
 
+Pages = dict[int, int]  # a set of nodes. No page of it is empty.
+
 
 class Ordering:
     def __init__(self, preds: Preds) -> None:
@@ -28,6 +30,14 @@ class Ordering:
                 if 0 <= pred - first < PAGE:
                     members &= ~(1 << pred - first)
         return members and members & ~self._ancestors(node, page)
+
+    def unordered_among(self, node: int, pages: Pages) -> Pages:
+        latest = max(self._preds[node], default=-1) // PAGE
+        return {
+            page: left
+            for page, members in pages.items()
+            if (left := members if page > latest else self.unordered(node, page, members))
+        }
 
     def is_before(self, earlier: int, later: int) -> bool:
         page, bit = divmod(earlier, PAGE)
@@ -66,3 +76,12 @@ class Ordering:
             for page, known in self._known.items()
         }
         self._size = sum(map(len, self._known.values()))
+
+
+def without(pages: Pages, others: Pages) -> Pages:
+    return {page: left for page, own in pages.items() if (left := own ^ own & others.get(page, 0))}
+
+
+def add_to(pages: Pages, others: Pages) -> None:
+    for page, members in others.items():
+        pages[page] = pages.get(page, 0) | members

@@ -9,24 +9,26 @@ import functools
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.causes import race_finding, race_severity
 from tmr_runtime.checks.graph import Graph
-from tmr_runtime.checks.ordering import PAGE, Ordering
+from tmr_runtime.checks.ordering import PAGE, Ordering, Pages, add_to, without
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.checks.roots.edges import RacingPairs
 from tmr_runtime.checks.waits.explaining import explained
 from tmr_runtime.checks.waits.order import HandoverOrder, Span
 from tmr_runtime.findings.finding import Finding, GroupKey, Origin, origin_of
 from tmr_runtime.findings.groups import Groups
-from tmr_runtime.record.accesses import SIGNAL, Access, Mode
+from tmr_runtime.record.accesses import SIGNAL, WRITE, Access, Mode
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import covers, overlaps
+from tmr_runtime.regions.trees import Bundle
 
 Signalling = tuple[bool, Span]  # whether an access is to a signal, and the events around it
 
-# An origin, a page, whether the accesses are exact, and any place that they have among signals.
-Like = tuple[Origin, int, bool, Signalling | None]
-Nodes = dict[Like, int]
+# An origin, whether the accesses are exact, and any place that they have among signals.
+Like = tuple[Origin, bool, Signalling | None]
+Nodes = dict[Like, Pages]
 History = dict[Mode, RegionIndex[Nodes]]
 
+_FRAGILE = "needs_reader_tracking"
 CONFLICTS = {
     Mode.READ: {Mode.WRITE: "raw", Mode.ATOMIC: "raw"},
     Mode.WRITE: {Mode.WRITE: "waw", Mode.ATOMIC: "waw", Mode.READ: "war"},
@@ -42,8 +44,9 @@ class RaceCheck(Check):
         self._untracked = Ordering(graph.untracked_preds) if differs else None
         self._histories: dict[object, History] = {}
         self.pairs = RacingPairs()
-        self._counted: dict[tuple[GroupKey, int], int] = {}  # the first sides of the present node
-        self._listed: dict[tuple[GroupKey, int], int] = {}  # those of any node, once listed
+        self._counted: dict[GroupKey, Pages] = {}  # the first sides of the present node
+        self._listed: dict[GroupKey, Pages] = {}  # those of any node, once listed
+        self._met_in_bundles: set[object] = set()
 
     def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
         self._counted.clear()
@@ -53,12 +56,11 @@ class RaceCheck(Check):
             self._compare(node, access)
         # An accessor comes before all that follows it, so it is never a first side.
         if isinstance(call, Task):
-            page, bit = divmod(node, PAGE)
             origin = origin_of(call)
             for access in accesses:
                 if access.buffer.alias or self.graph.last_user[access.buffer] is not call:
                     place = self._place_of(node, access)
-                    self._remember(access, (origin, page, access.is_exact, place), 1 << bit)
+                    self._remember(access, (origin, access.is_exact, place), node)
                 else:
                     self._forget(access.buffer)
 
@@ -75,72 +77,106 @@ class RaceCheck(Check):
     def _forget(self, storage: object) -> None:
         self._histories.pop(storage, None)
 
-    def _remember(self, access: Access, key: Like, bit: int) -> None:
+    def _remember(self, access: Access, like: Like, node: int) -> None:
         storage, region = access.place()
         history = self._histories.setdefault(storage, {})
         index = history.get(access.mode) or history.setdefault(access.mode, RegionIndex())
         if nodes := index.values.get(region):
-            nodes[key] = nodes.get(key, 0) | bit
-        else:
-            index.add(region, {key: bit})
+            index.revised(region)
+        include(nodes or index.add(region, {}), like, node)
 
     def _compare(self, node: int, access: Access) -> None:
         storage, region = access.place()
+        is_host, writes = isinstance(access.call, Accessor), access.mode is WRITE
         for mode, index in self._histories.get(storage, {}).items():
             if mode not in CONFLICTS[access.mode]:
                 continue
-            for earlier, nodes in index.near(region):
+            if is_host or not index.is_crowded:
+                near = index.near(region)
+            else:
+                near, bundles = index.bundled(region, splits_covered=writes)
+                for bundle in bundles:
+                    self._compare_bundle(node, access, mode, index, bundle)
+            for earlier, nodes in near:
                 if earlier != region and not overlaps(region, earlier):
                     continue
                 racing = self._racing(node, access, mode, nodes)
                 # What is ordered before an accessor can race no more, and what is ordered before a
                 # write that covers it can race only where that write does.
-                is_host = isinstance(access.call, Accessor)
-                if is_host or (access.mode is Mode.WRITE and covers(region, earlier)):
+                if is_host or (writes and (earlier == region or covers(region, earlier))):
                     if racing:
-                        index.values[earlier] = racing
+                        index.add(earlier, racing)
                     else:
                         index.remove(earlier)
 
+    def _compare_bundle(
+        self, node: int, access: Access, mode: Mode, index: RegionIndex[Nodes], bundle: Bundle
+    ) -> None:
+        nodes = bundle.summary(index.values.__getitem__, _united)
+        second = origin_of(access.call), access.argument, access.is_exact
+        found = self._conflicts(node, access, mode, nodes)
+        kinds = {(kind, like, second) for kind, like, _ in found}
+        if kinds <= self._met_in_bundles:
+            for kind, like, firsts in found:
+                self._count(kind, node, access, mode, like, firsts)
+        else:  # a group's example is from its first region, whether or not that is in a bundle
+            self._met_in_bundles |= kinds
+            for region in bundle.regions():
+                self._racing(node, access, mode, index.values[region])
+
     def _racing(self, node: int, access: Access, mode: Mode, nodes: Nodes) -> Nodes:
+        """Count the conflicts of ``access`` with ``nodes``, and return those that are races."""
         racing = {}
-        for key, members in nodes.items():
-            if unordered := self._ordering.unordered(node, key[1], members):
-                racing[key] = unordered
-                self._count(CONFLICTS[access.mode][mode], node, access, mode, key, unordered)
-            if self._untracked and (
-                fragile := self._untracked.unordered(node, key[1], members ^ unordered)
-            ):
-                self._count("needs_reader_tracking", node, access, mode, key, fragile)
+        for kind, like, firsts in self._conflicts(node, access, mode, nodes):
+            self._count(kind, node, access, mode, like, firsts)
+            if kind != _FRAGILE:
+                racing[like] = firsts
         return racing
 
+    def _conflicts(
+        self, node: int, access: Access, mode: Mode, nodes: Nodes
+    ) -> list[tuple[str, Like, Pages]]:
+        found = []
+        for like, pages in nodes.items():
+            if unordered := self._ordering.unordered_among(node, pages):
+                found.append((CONFLICTS[access.mode][mode], like, unordered))
+            if self._untracked and (
+                fragile := self._untracked.unordered_among(node, without(pages, unordered))
+            ):
+                found.append((_FRAGILE, like, fragile))
+        return found
+
     def _count(
-        self, kind: str, node: int, second: Access, mode: Mode, like: Like, members: int
+        self, kind: str, node: int, second: Access, mode: Mode, like: Like, firsts: Pages
     ) -> None:
-        origin, page, is_exact, place = like
+        origin, is_exact, place = like
         severity = race_severity(kind, second, self.recording.config)
         key = self.groups.key(kind, origin, origin_of(second.call), second.argument, severity)
-        counted = self._counted.get((key, page), 0)
-        self._counted[key, page] = counted | members
-        if members & ~counted:
-            self.pairs.add(key, node, page, members & ~counted)
-            self._list(key, second.call, page, members & ~counted)
-        nearest = page * PAGE + members.bit_length() - 1
-        example = functools.partial(self._example, kind, (nearest, node), mode, place, second)
-        self.groups.add_many(
-            key, (members & ~counted).bit_count(), example, is_exact and second.is_exact
+        if counted := self._counted.get(key):
+            add_to(counted, new := without(firsts, counted))
+        else:
+            new, self._counted[key] = firsts, firsts.copy()
+        if new:
+            self.pairs.add(key, node, new)
+            self._list(key, second.call, new)
+        example = functools.partial(
+            self._example, kind, (_one_of(firsts), node), mode, place, second
         )
+        count = sum(map(int.bit_count, new.values()))
+        self.groups.add_many(key, count, example, is_exact and second.is_exact)
 
-    def _list(self, key: GroupKey, second: Task | Accessor, page: int, firsts: int) -> None:
+    def _list(self, key: GroupKey, second: Task | Accessor, firsts: Pages) -> None:
         """Offer the group only the pairs that it may keep, as there can be millions."""
-        pairs, listed = self.groups.pairs[key], self._listed.get((key, page), 0)
-        self._listed[key, page] = listed | firsts
-        if not pairs.keeps_all:
-            firsts = firsts & ~listed or 1 << firsts.bit_length() - 1
-        while firsts:
-            lowest = firsts & -firsts
-            pairs.add(self.graph.call(page * PAGE + lowest.bit_length() - 1).name, second.name)
-            firsts ^= lowest
+        pairs, listed = self.groups.pairs[key], self._listed.setdefault(key, {})
+        add_to(listed, unlisted := without(firsts, listed))
+        offered = firsts if pairs.keeps_all else unlisted
+        for page, members in offered.items():
+            while members:
+                lowest = members & -members
+                pairs.add(self.graph.call(page * PAGE + lowest.bit_length() - 1).name, second.name)
+                members ^= lowest
+        if not offered:
+            pairs.add(self.graph.call(_one_of(firsts)).name, second.name)
 
     def _example(
         self,
@@ -155,6 +191,28 @@ class RaceCheck(Check):
         first = next(a for a in alike if a.mode is mode and conflict(a, second))
         finding = race_finding(kind, first, second, self.recording)
         return explained(finding, self.recording, self.handovers, nodes, first, second)
+
+
+def include(nodes: Nodes, like: Like, node: int) -> None:
+    pages, (page, bit) = nodes.setdefault(like, {}), divmod(node, PAGE)
+    pages[page] = pages.get(page, 0) | 1 << bit
+
+
+def _united(parts: list[Nodes]) -> Nodes:
+    united: Nodes = {}
+    for part in parts:
+        for like, pages in part.items():
+            if like in united:
+                add_to(united[like], pages)
+            else:
+                united[like] = pages.copy()
+    return united
+
+
+def _one_of(pages: Pages) -> int:
+    """The latest node of the first page."""
+    page, members = next(iter(pages.items()))
+    return page * PAGE + members.bit_length() - 1
 
 
 def conflict(first: Access, second: Access) -> str | None:

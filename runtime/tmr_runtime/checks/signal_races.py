@@ -4,7 +4,7 @@ import collections
 import functools
 
 from tmr_runtime.calls.call import Accessor
-from tmr_runtime.checks.races import CONFLICTS, Like, Nodes, RaceCheck, Signalling
+from tmr_runtime.checks.races import CONFLICTS, Like, Nodes, RaceCheck, Signalling, include
 from tmr_runtime.checks.waits.chains import Chains
 from tmr_runtime.record.accesses import SIGNAL, Access, Mode
 from tmr_runtime.regions.index import RegionIndex
@@ -21,12 +21,11 @@ class SignalRaceCheck(RaceCheck):
     def _place_of(self, node: int, access: Access) -> Signalling:
         return access.use is SIGNAL, self.handovers.span(node, access) if self.handovers else (0, 0)
 
-    def _remember(self, access: Access, key: Like, bit: int) -> None:
-        assert key[3]
-        (storage, region), (is_signal, span) = access.place(), key[3]
+    def _remember(self, access: Access, like: Like, node: int) -> None:
+        assert like[2]
+        (storage, region), (is_signal, span) = access.place(), like[2]
         index = self._chained[storage][access.mode, is_signal]
-        nodes = (index.values.get(region) or index.add(region, Chains(dict))).at(span)
-        nodes[key] = nodes.get(key, 0) | bit
+        include((index.values.get(region) or index.add(region, Chains(dict))).at(span), like, node)
 
     def _forget(self, storage: object) -> None:
         self._chained.pop(storage, None)

@@ -12,8 +12,8 @@ from tmr_runtime.checks.waits.order import HandoverOrder
 from tmr_runtime.findings.finding import Finding, GroupKey, Root, Side, line_of
 from tmr_runtime.findings.groups import Groups
 from tmr_runtime.record.accesses import Access, Mode
+from tmr_runtime.regions.element_set import ElementSet
 from tmr_runtime.regions.elements import lies_within
-from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import covers, overlaps
 from tmr_runtime.regions.region import Region, span
 from tmr_runtime.tensors.buffer import Buffer
@@ -23,13 +23,13 @@ class UnwrittenCheck(Check):
     def __init__(self, graph: Graph, handovers: HandoverOrder | None, groups: Groups) -> None:
         super().__init__(graph, handovers, groups)
         # The outputs that are not yet known to be written in full, and what of each is.
-        self._written: dict[Buffer, RegionIndex[None]] = {}
+        self._written: dict[Buffer, ElementSet] = {}
         self._examples: dict[GroupKey, Buffer] = {}
 
     def _create(self, task: Task) -> None:
         for argument in task.args:
             if argument.kind is Kind.OUTPUT and argument.initial_value is None:
-                self._written[argument.tensor.buffer] = RegionIndex()
+                self._written[argument.tensor.buffer] = ElementSet(argument.tensor.buffer.capacity)
             # A failure may have come before its predicate was read, so it may yet have written.
             if task.predicate and not self.recording.finished and argument.kind is not Kind.INPUT:
                 self._mark(argument.tensor.buffer, argument.tensor.region)
@@ -80,22 +80,20 @@ class UnwrittenCheck(Check):
         if covers(region, span(0, buffer.size)):
             self._written.pop(buffer, None)
         elif buffer in self._written:
-            self._written[buffer].add(region, None)
+            self._written[buffer].add(region)
 
     def _read(self, node: int, parts: list[Access]) -> None:
         """``parts`` are one argument's footprint."""
         any_written, lacking = False, None
         for part in parts:
-            index = self._written[part.buffer]
-            written = [part.region]
-            if part.region not in index.values:
-                written = [r for r, _ in index.near(part.region) if overlaps(r, part.region)]
-            if lies_within(part.region, written):
-                index.add(part.region, None)  # the next such read needs no search
-            else:
-                written += self._written_by_later_tasks(node, part)
-                lacking = lacking or (None if lies_within(part.region, written) else part)
-            any_written = any_written or bool(written)
+            written, region = self._written[part.buffer], part.region
+            if written.holds(region):
+                any_written = True
+                continue
+            later = self._written_by_later_tasks(node, part)
+            if not (lacking or (later and lies_within(region, written.meeting(region) + later))):
+                lacking = part
+            any_written = any_written or bool(later) or written.meets(region)
         if lacking and lacking.buffer.owner:
             creator = self.graph.task(lacking.buffer.owner)
             key = self.groups.add(self._finding(creator, lacking, any_written))

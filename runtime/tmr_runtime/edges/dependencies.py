@@ -24,7 +24,7 @@ from tmr_runtime.calls.call import (
     Graph,
     Task,
 )
-from tmr_runtime.edges.tensormap import Entry, TensorMap
+from tmr_runtime.edges.tensormap import Entry, Purpose, TensorMap
 
 Source = Literal["explicit", "creator", "tensormap"]
 Hazard = Literal["raw", "war", "waw"]
@@ -152,14 +152,15 @@ class Dependencies:
         tensor, creator = call.tensor, call.tensor.owner_task_id
         self.tensormap.lookups += 1
         waits = [Wait(creator, "creator")] if creator.is_valid() else []
-        for entry, _ in self.tensormap.overlapping(tensor, writers=True):
+        purpose: Purpose = "set" if call.op == "set" else "read"
+        for entry, _ in self.tensormap.overlapping(tensor, purpose, writers=True):
             waits.append(Wait(entry.task, "writer"))
         waits += [Wait(dep, "declared") for dep in call.deps]
         if call.op == "set":
             for producer in dict.fromkeys(wait.task for wait in waits):
                 consumers = self._consumers.get(producer, ())
                 waits += [Wait(consumer, "consumer", producer) for consumer in consumers]
-            readers = self.tensormap.overlapping(tensor, writers=False)
+            readers = self.tensormap.overlapping(tensor, purpose, writers=False)
             waits += [Wait(entry.task, "reader") for entry, _ in readers]
         return waits
 
@@ -201,9 +202,12 @@ class Dependencies:
             return
         tensormap = self.tensormap
         tensormap.lookups += 1
-        met = [] if kind is OUTPUT_EXISTING else tensormap.overlapping(tensor, writers=True)
+        purpose: Purpose = "write" if writes else "read"
+        met = (
+            [] if kind is OUTPUT_EXISTING else tensormap.overlapping(tensor, purpose, writers=True)
+        )
         if writes:
-            met += tensormap.overlapping(tensor, writers=False)
+            met += tensormap.overlapping(tensor, purpose, writers=False)
         for entry, covered in met:
             hazard: Hazard = "war" if not entry.writes else "waw" if writes else "raw"
             reason = Reason("tensormap", False, number, hazard, entry, covered)

@@ -1,91 +1,80 @@
 """A table keyed by the regions of one buffer, which finds those near a given one.
 
-A few regions are scanned. Many are hashed onto grids: a region is a rectangle when the buffer is
-folded at its widest stride, and rectangles of like size share a grid whose cells are that size.
-So rows, columns and tiles are all found in constant time.
+A few regions are scanned, and many are hashed onto grids. If searches keep finding a crowd there,
+the regions move to trees, which are slower to search but can answer for a crowd at once.
 """
 
-import itertools
-from collections.abc import Iterable
 from typing import Generic, TypeVar
 
-from tmr_runtime.regions.region import Region, axes, is_dense
+from tmr_runtime.regions.grids import Grids
+from tmr_runtime.regions.region import Region
+from tmr_runtime.regions.trees import Bundle, Layout, Trees
 
 V = TypeVar("V")
-_Scale = tuple[int, int, int]  # the fold, then log2 of a cell's height and width
-_Cell = tuple[int, int]
 
-_FEW = 8
-_UNFOLDED = 1 << 62
+FEW = 8
+CROWD = 24
+PATIENCE = 4  # how often searches may go through all regions before trees are worth building
 
 
 class RegionIndex(Generic[V]):
-    __slots__ = ("_fold", "_grids", "values")
+    __slots__ = ("_excess", "_grids", "_layout", "_trees", "values")
 
-    def __init__(self, *, fold: bool = True) -> None:
-        """Without ``fold``, regions are near whenever their ranges meet."""
+    def __init__(self, layout: Layout | None = None) -> None:
+        """Given a ``layout``, regions of different layouts are near whenever their ranges meet."""
         self.values: dict[Region, V] = {}
-        self._fold = fold
-        # Built at the first search, which a buffer that is only ever read never has.
-        self._grids: dict[_Scale, dict[_Cell, dict[Region, None]]] | None = None
+        self._layout = layout
+        # Built at a search, which a buffer that is only ever read never has.
+        self._grids: Grids | None = None
+        self._trees: Trees | None = None
+        self._excess = 0
+
+    @property
+    def is_crowded(self) -> bool:
+        return self._trees is not None
 
     def add(self, region: Region, value: V) -> V:
+        if region in self.values:
+            self.revised(region)
+        elif finder := self._grids or self._trees:
+            finder.add(region)
         self.values[region] = value
-        if self._grids is not None:
-            scale, cell = self._home(region)
-            self._grids.setdefault(scale, {}).setdefault(cell, {})[region] = None
         return value
 
     def remove(self, region: Region) -> None:
         del self.values[region]
-        if self._grids is not None:
-            scale, cell = self._home(region)
-            grid = self._grids[scale]
-            del grid[cell][region]
-            if not grid[cell]:
-                del grid[cell]
-            if not grid:
-                del self._grids[scale]
+        if finder := self._grids or self._trees:
+            finder.remove(region)
+
+    def revised(self, region: Region) -> None:
+        """Whoever uses bundles' summaries must call this when a value changes in place."""
+        if self._trees:
+            self._trees.drop_summaries(region)
 
     def near(self, region: Region) -> list[tuple[Region, V]]:
         """Every item whose region may overlap ``region``, and few others."""
-        if len(self.values) <= _FEW:
-            return list(self.values.items())
-        if self._grids is None:
-            self._grids = {}
-            for held, value in self.values.items():
-                self.add(held, value)
-        found: list[Region] = []
-        for (fold, height, width), grid in self._grids.items():
-            top, bottom, left, right = _rectangle(region, fold)
-            # A rectangle is filed under its first corner, so it may reach in from one cell back.
-            rows = range(max(0, (top >> height) - 1), (bottom >> height) + 1)
-            columns = range(max(0, (left >> width) - 1), (right >> width) + 1)
-            cells: Iterable[_Cell]
-            if len(rows) * len(columns) <= len(grid):
-                cells = itertools.product(rows, columns)
-            else:
-                cells = (cell for cell in grid if cell[0] in rows and cell[1] in columns)
-            for cell in cells:
-                found.extend(grid.get(cell, ()))
-        return [(held, self.values[held]) for held in found]
+        values = self.values
+        if len(values) <= FEW:
+            return list(values.items())
+        if self._trees:
+            found, bundles = self._trees.search(region, splits_covered=False)
+            found = sorted([*found, *(held for bundle in bundles for held in bundle.regions())])
+        else:
+            self._grids = self._grids or Grids(values, folds=not self._layout)
+            found = self._grids.near(region)
+            self._excess = max(0, self._excess + len(found) - CROWD)
+            if self._excess > PATIENCE * len(values):
+                self._grids, self._trees = None, Trees(values, self._layout)
+        return [(held, values[held]) for held in found]
 
-    def _home(self, region: Region) -> tuple[_Scale, _Cell]:
-        folded = self._fold and not is_dense(region)
-        fold = axes(region.shape, region.strides)[0][0] if folded else _UNFOLDED
-        top, bottom, left, right = _rectangle(region, fold)
-        height, width = (bottom - top).bit_length(), (right - left).bit_length()
-        return (fold, height, width), (top >> height, left >> width)
+    def bundled(
+        self, region: Region, *, splits_covered: bool
+    ) -> tuple[list[tuple[Region, V]], list[Bundle]]:
+        """As ``near``, but some items may come in bundles, of which all overlap ``region``.
 
-
-def _rectangle(region: Region, fold: int) -> tuple[int, int, int, int]:
-    """The first and last row and column that ``region`` can touch, in rows of ``fold``."""
-    if fold == _UNFOLDED:
-        return 0, 0, region.offset, region.end - 1
-    top, left = divmod(region.offset, fold)
-    right = left
-    for stride, count in axes(region.shape, region.strides):
-        right += (count - 1) * (stride % fold)
-    if right >= fold:
-        left, right = 0, fold - 1
-    return top, (region.end - 1) // fold, left, right
+        If it ``splits_covered``, no item whose region lies within ``region`` is in a bundle.
+        """
+        if not self._trees:
+            return self.near(region), []
+        singles, bundles = self._trees.search(region, splits_covered=splits_covered)
+        return [(held, self.values[held]) for held in singles], bundles

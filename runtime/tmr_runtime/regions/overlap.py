@@ -60,10 +60,15 @@ def relate_as_device(new: Region, old: Region, capacity: int) -> Relation:
     """Compares only boxes on one grid that tiles the buffer's ``capacity`` elements."""
     if _apart(new, old):
         return Relation.DISJOINT
-    grid = _grid(new.strides, capacity) if new.strides == old.strides else None
-    if grid is None or not (_fits(new, grid) and _fits(old, grid)):
-        return Relation.PARTIAL
-    return relate_exactly(new, old, capacity)
+    if new.strides == old.strides and device_layout(new, capacity) and device_layout(old, capacity):
+        return relate_exactly(new, old, capacity)
+    return Relation.PARTIAL
+
+
+def device_layout(region: Region, capacity: int) -> Dims | None:
+    """Its strides, if the device can compare it with other regions that have them."""
+    grid = _grid(region.strides, capacity)
+    return region.strides if grid is not None and _fits(region, grid) else None
 
 
 def _apart(a: Region, b: Region) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 import attrs
 
 from tmr_runtime.checks.graph import Preds
-from tmr_runtime.checks.ordering import PAGE, Ordering
+from tmr_runtime.checks.ordering import PAGE, Ordering, Pages
 from tmr_runtime.findings.finding import GroupKey
 
 _MOST_KEPT = 200_000
@@ -22,10 +22,10 @@ class RacingPairs:
         self.groups: dict[GroupKey, list[tuple[int, int, int]] | None] = {}
         self._room = _MOST_KEPT
 
-    def add(self, group: GroupKey, second: int, page: int, firsts: int) -> None:
+    def add(self, group: GroupKey, second: int, firsts: Pages) -> None:
         if (kept := self.groups.setdefault(group, [])) is not None:
-            kept.append((second, page, firsts))
-            self._room -= 1
+            kept += [(second, page, members) for page, members in firsts.items()]
+            self._room -= len(firsts)
             if self._room < 0:
                 self.groups[group], self._room = None, self._room + len(kept)
 

@@ -1,0 +1,3 @@
+#include "views.h"
+
+extern "C" void kernel_entry(int64_t *words) { increment_row(words, words[1]); }
