@@ -19,7 +19,7 @@ from tmr_runtime.formats.log.writing import Logger, emitter
 from tmr_runtime.formats.program.observations import observation_row
 from tmr_runtime.formats.program.writing import accessor_row, external_row, scope_row, task_row
 from tmr_runtime.record import events, rows
-from tmr_runtime.record.accesses import Access
+from tmr_runtime.record.accesses import SeenWrite
 from tmr_runtime.record.observations import Observation
 from tmr_runtime.rings.ring import Shortage, Slot
 from tmr_runtime.tensors.dtypes import to_json
@@ -138,7 +138,7 @@ class Log(Instrument):
     def unit_woken(self, task: Task, unit: int, core: int) -> None:
         self._emit(events.Wake(self._now(), self._cores[core], str(task.id), *task.unit(unit)[:2]))
 
-    def unit_finished(self, task: Task, unit: int, core: int, seen: Sequence[Access]) -> None:
+    def unit_finished(self, task: Task, unit: int, core: int, seen: Sequence[SeenWrite]) -> None:
         self._on_core(events.Finish, task, unit, core)
 
     def _on_core(self, kind: Callable[..., events.Event], task: Task, unit: int, core: int) -> None:

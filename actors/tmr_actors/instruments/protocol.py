@@ -10,7 +10,7 @@ from tmr_runtime.dispatch.handovers import UnitWait
 from tmr_runtime.edges.dependencies import Wait
 from tmr_runtime.edges.tensormap import Entry
 from tmr_runtime.findings.result import Result
-from tmr_runtime.record.accesses import Access
+from tmr_runtime.record.accesses import SeenWrite
 from tmr_runtime.record.observations import Observation
 from tmr_runtime.rings.ring import Shortage, Slot
 
@@ -85,7 +85,7 @@ class Instrument:
     def unit_woken(self, task: Task, unit: int, core: int) -> None:
         """That wait is over."""
 
-    def unit_finished(self, task: Task, unit: int, core: int, seen: Sequence[Access]) -> None:
+    def unit_finished(self, task: Task, unit: int, core: int, seen: Sequence[SeenWrite]) -> None:
         """Its writes are in memory. ``seen`` are those that a NumPy kernel was seen to make."""
 
 

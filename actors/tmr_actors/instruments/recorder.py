@@ -5,7 +5,7 @@ from typing import Any
 
 from tmr_actors.instruments.protocol import Instrument
 from tmr_runtime.calls.call import Accessor, Call, Task
-from tmr_runtime.record.accesses import Access
+from tmr_runtime.record.accesses import SeenWrite
 from tmr_runtime.record.observations import Observation
 from tmr_runtime.record.poison import PoisonWatch
 from tmr_runtime.record.recording import Made, Recording
@@ -34,6 +34,6 @@ class Recorder(Instrument):
         if seen.opening or seen.pending:
             recording.cells.follow(seen)
 
-    def unit_finished(self, task: Task, unit: int, core: int, seen: Sequence[Access]) -> None:
+    def unit_finished(self, task: Task, unit: int, core: int, seen: Sequence[SeenWrite]) -> None:
         if seen:
             self._recording.seen_writes.setdefault(task.id, []).extend(seen)

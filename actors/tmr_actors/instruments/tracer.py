@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from tmr_actors.instruments.protocol import Instrument
 from tmr_runtime.calls.call import Accessor, Task
-from tmr_runtime.record.accesses import Access
+from tmr_runtime.record.accesses import SeenWrite
 from tmr_runtime.record.token import Hold, Work
 from tmr_runtime.regions.overlap import overlaps
 from tmr_runtime.regions.region import Region
@@ -39,7 +39,7 @@ class Tracer(Instrument):
     def unit_started(self, task: Task, unit: int, core: int) -> None:
         self.task_ready(task, runs=True)
 
-    def unit_finished(self, task: Task, unit: int, core: int, seen: Sequence[Access]) -> None:
+    def unit_finished(self, task: Task, unit: int, core: int, seen: Sequence[SeenWrite]) -> None:
         self._taken_at[Work(task.id), "finish"] = len(self._begun)
 
     def as_holds(self) -> list[Hold]:

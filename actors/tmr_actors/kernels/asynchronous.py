@@ -24,6 +24,7 @@ from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import INPUT, OUTPUT, OUTPUT_EXISTING, Task
 from tmr_runtime.dispatch import costs
 from tmr_runtime.dispatch.handovers import Await, Handover, Notify, Send, UnitWait
+from tmr_runtime.memory.changes import Change, Unlanded
 from tmr_runtime.memory.signals import CannotFollow, Signals
 from tmr_runtime.memory.stores import Memory
 from tmr_runtime.memory.write_buffer import WriteBuffer
@@ -34,25 +35,22 @@ from tmr_runtime.record.accesses import (
     READ,
     SIGNAL,
     WRITE,
-    Access,
+    SeenWrite,
     seen_writes,
 )
 from tmr_runtime.record.observations import Observation, Touch, given_up
 from tmr_runtime.regions.region import Region
 from tmr_runtime.tensors.buffer import Buffer
-from tmr_runtime.tensors.dtypes import Array
 
 
 class _Changes(NamedTuple):
     memory: Memory
     task: Task
-    parts: list[tuple[int, Array, Array]]  # an argument's number, a mask, and the values under it
+    changes: dict[int, Change]  # by argument
 
     def land(self) -> None:
-        if self.parts:
-            views = self.memory.views(self.task)
-            for index, mask, values in self.parts:
-                views[index][mask] = values
+        if self.changes:
+            Unlanded(self.changes, self.memory.views(self.task)).land()
             self.memory.take_back(self.task)
 
 
@@ -119,7 +117,7 @@ class _Unit:
         self._next: Handover | None = None
         self._phase = 0
         self._reading_phase = 0  # the last that follows a wait, or may pass on what was read
-        self._cost, self._seen = costs.duration(task, unit), list[Access]()
+        self._cost, self._seen = costs.duration(task, unit), list[SeenWrite]()
 
     def advance(self) -> Done:
         context, signals = self._context, self._context.signals
@@ -212,13 +210,13 @@ class _Unit:
             self._reading_phase = self._phase
 
     def _changes(self, *, are_atomic: bool) -> _Changes:
-        parts = [
-            (number, change.mask, change.after[change.mask])
+        changes = {
+            number: change
             for number, change in self._buffer.changed.items()
             if self._task.args[number].kind is not INPUT
             if (number in self._kernel.atomic) == are_atomic
-        ]
-        return _Changes(self._context.memory, self._task, parts)
+        }
+        return _Changes(self._context.memory, self._task, changes)
 
     def _reads(self) -> list[tuple[Buffer, Region]]:
         """All that it may read: by its own footprint, or the task's, or else the whole view."""
@@ -226,8 +224,7 @@ class _Unit:
         for number, argument in enumerate(self._task.args):
             is_update = number in self._kernel.atomic and argument.kind is not INPUT
             if argument.kind not in (OUTPUT, OUTPUT_EXISTING) and not is_update:
-                own = argument.unit_touches[self._unit] if argument.unit_touches else None
-                regions = argument.touches if own is None else own
+                regions = argument.footprint_of(self._unit)
                 for region in (argument.tensor.region,) if regions is None else regions:
                     places += [argument.tensor.buffer.in_base(region)] * (not region.is_empty)
         return places

@@ -8,10 +8,12 @@ from tmr_actors.kernels.asynchronous import AsyncUnits
 from tmr_actors.kernels.blame import blame
 from tmr_actors.kernels.protocol import Done
 from tmr_actors.kernels.watchdog import Overdue, Watchdog
+from tmr_runtime.base.errors import KernelError
 from tmr_runtime.calls.call import Task, is_async
 from tmr_runtime.dispatch import costs
 from tmr_runtime.memory.inputs import Seals
 from tmr_runtime.memory.signals import Signals
+from tmr_runtime.memory.stand_ins import REFUSALS
 from tmr_runtime.memory.stores import Memory
 from tmr_runtime.memory.write_buffer import WriteBuffer
 from tmr_runtime.record.accesses import seen_writes
@@ -29,6 +31,7 @@ class Inline:
     poison: PoisonWatch | None = None
     is_threaded: bool = False
     seals: Seals = attrs.Factory(lambda self: Seals(self.memory), takes_self=True)
+    _refusing: set[str] = attrs.field(init=False, factory=set)  # kernels that need real arrays
     waiting: AsyncUnits = attrs.field(init=False)
 
     @waiting.default
@@ -50,7 +53,7 @@ class Inline:
             return self.waiting.run(task, unit)
         writes = None
         if kernel.body and (self.observes or self.lands_at_finish):
-            writes = self.buffered(task, unit, self.memory.views(task))
+            writes = self.buffered(task, unit, self.memory.views(task), lends=not self.is_threaded)
         elif kernel.body:
             self._call(task, unit, self.memory.views(task))
         try:
@@ -62,17 +65,36 @@ class Inline:
         if writes and writes.changed:
             done.accesses = seen_writes(task, unit, writes) if self.observes else ()
             if self.lands_at_finish and not kernel.atomic:
-                done.writes = writes
+                done.writes = writes.unlanded()
             else:
-                writes.land()
+                writes.unlanded().land()
         return done
 
-    def buffered(self, task: Task, unit: int, views: list[Array]) -> WriteBuffer:
-        """Call a unit's kernel, and return its changes, which have not landed."""
-        writes = WriteBuffer(task, views, copies=self.is_threaded, watches=self.observes)
+    def buffered(
+        self, task: Task, unit: int, views: list[Array], *, lends: bool = False
+    ) -> WriteBuffer:
+        """Call a unit's kernel, and return its changes, which have not landed.
+
+        If it ``lends`` large views, a kernel that refuses their stand-ins is called again.
+        """
+        lends = lends and not (self._refusing and task.unit(unit)[2].name in self._refusing)
+        writes = WriteBuffer(
+            task,
+            views,
+            copies=self.is_threaded,
+            watches=self.observes,
+            lends_to=unit if lends else None,
+        )
         if self.observes:
             self.seals.add(task, views)
-        self._call(task, unit, writes.arrays)
+        try:
+            self._call(task, unit, writes.arrays)
+        except KernelError as error:
+            if not (writes.loans and isinstance(error.__cause__, REFUSALS)):
+                raise
+            self._refusing.add(task.unit(unit)[2].name)
+            writes.seal()  # which undoes what it had done
+            return self.buffered(task, unit, views)
         writes.seal()
         if self.is_threaded:
             writes.revoke()

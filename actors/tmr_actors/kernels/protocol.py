@@ -6,7 +6,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from tmr_runtime.calls.call import Task
-from tmr_runtime.record.accesses import Access
+from tmr_runtime.record.accesses import SeenWrite
 from tmr_runtime.record.observations import Observation
 
 
@@ -19,7 +19,7 @@ class Done(Struct):
     """A unit's run, or with an observation that ``goes_on``, the next part of that."""
 
     duration: int  # in virtual ns
-    accesses: Sequence[Access] = ()  # the writes that a NumPy kernel was seen to make
+    accesses: Sequence[SeenWrite] = ()  # the writes that a NumPy kernel was seen to make
     writes: Landing | None = None  # changes that must land when that time is up
     observation: Observation | None = None  # of a C++ kernel, or an async one
     is_unbroken: bool = False  # nothing else may run before its next part

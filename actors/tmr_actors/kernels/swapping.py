@@ -104,12 +104,14 @@ class _Experiment:
             writes = self._inline.buffered(self._task, unit, self._views)
         except KernelError:  # which differs from any change; the real run reports its own
             return {}, {}
-        for number, (mask, after, _) in writes.changed.items():
+        for number, change in writes.changed.items():
             if number in self._start:
-                effect[number] = _Written(places := np.flatnonzero(mask), after[mask])
+                view = self._views[number]
+                places = np.ravel_multi_index(change.positions(view.shape), view.shape)
+                effect[number] = _Written(places, change.values.ravel())
                 if number in self._atomic:
-                    undo[number] = _Written(places, self._views[number][mask])
-        writes.land()
+                    undo[number] = _Written(places, view.flat[places])
+        writes.unlanded().land()
         return effect, undo
 
     def _in_turn(self, units: Iterable[int]) -> tuple[list[Effect], list[Effect]]:

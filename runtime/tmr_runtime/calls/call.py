@@ -90,6 +90,11 @@ class Argument(msgspec.Struct, frozen=True, gc=False):
     touches: Regions | None = None  # the footprint of the whole task; None for all of the view
     unit_touches: tuple[Regions | None, ...] | None = None  # the same, for each block and lane
 
+    def footprint_of(self, unit: int) -> Regions | None:
+        """The unit's own, or else the task's."""
+        own = self.unit_touches[unit] if self.unit_touches else None
+        return self.touches if own is None else own
+
 
 @attrs.frozen(eq=False)
 class Graph:

@@ -1,6 +1,7 @@
 """Finds blocks or lanes of one task that conflict: one writes what another reads or writes."""
 
 import collections
+import functools
 import itertools
 from collections.abc import Iterable, Iterator
 
@@ -10,12 +11,14 @@ from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Kind, Task
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.findings.finding import Finding, Side
-from tmr_runtime.record.accesses import ATOMIC, READ, WRITE, Access
+from tmr_runtime.record.accesses import ATOMIC, READ, WRITE, Access, SeenWrite
 from tmr_runtime.record.recording import Clash, Recording
 from tmr_runtime.record.token import Hold, Token, Work
 from tmr_runtime.regions.index import RegionIndex
 from tmr_runtime.regions.overlap import overlaps
 from tmr_runtime.regions.region import Region
+from tmr_runtime.regions.runs import Runs
+from tmr_runtime.tensors.buffer import Buffer
 
 
 class BlockCheck(Check):
@@ -33,23 +36,26 @@ class BlockCheck(Check):
     def _compare(self, task: Task, writes_then_reads: Iterable[Access]) -> bool:
         """Report the first conflict on each argument, and say whether there was any."""
         written = collections.defaultdict[object, RegionIndex[list[Access]]](RegionIndex)
+        writers = collections.defaultdict[object, set[int | None]](set)
         reported = set()
         for access in writes_then_reads:
             storage, region = access.place()
             if access.mode is READ and storage not in written:
                 continue
             index = written[storage]
-            rivals = (
-                other
-                for earlier, writes in index.near(region)
-                for other in writes
-                if other.unit != access.unit and not other.mode is access.mode is ATOMIC
-                if overlaps(earlier, region)
-            )
-            if access.argument not in reported and (rival := next(rivals, None)):
-                reported.add(access.argument)
-                self.groups.add(block_conflict(task, rival, access, self.recording))
+            if access.argument not in reported and not writers[storage] <= {access.unit}:
+                rivals = (
+                    other
+                    for earlier, writes in index.near(region)
+                    for other in writes
+                    if other.unit != access.unit and not other.mode is access.mode is ATOMIC
+                    if overlaps(earlier, region)
+                )
+                if rival := next(rivals, None):
+                    reported.add(access.argument)
+                    self.groups.add(block_conflict(task, rival, access, self.recording))
             if access.mode is not READ:
+                writers[storage].add(access.unit)
                 writes = index.values.get(region) or index.add(region, [])
                 # Two units stand for all.
                 if len(alike := [other.unit for other in writes if other.mode is access.mode]) < 2:
@@ -58,9 +64,7 @@ class BlockCheck(Check):
 
     def _writes(self, task: Task) -> Iterator[Access]:
         """Each unit's writes: by its own footprint if it has one, and else as observed."""
-        seen = collections.defaultdict[object, list[Region]](list)
-        for write in self.recording.seen_writes_of(task):
-            seen[write.argument, write.unit].append(write.region)
+        seen = _contested(task, self.recording.seen_writes_of(task))
         for number, argument in enumerate(task.args):
             buffer = argument.tensor.buffer
             by_unit = None if argument.kind is Kind.NO_DEP else argument.unit_touches
@@ -69,8 +73,31 @@ class BlockCheck(Check):
             for unit in range(task.units):
                 own = by_unit[unit] if by_unit else None
                 mode = ATOMIC if argument.atomic or number in task.unit(unit)[2].atomic else WRITE
-                for region in seen.get((number, unit), ()) if own is None else own:
+                changed = itertools.chain(*seen.get((number, unit), ()))
+                for region in changed if own is None else own:
                     yield Access(task, number, buffer, region, mode, unit, observed=own is None)
+
+
+def _contested(task: Task, seen: list[SeenWrite]) -> dict[tuple[int, int], list[Iterable[Region]]]:
+    """The regions of each argument and unit, less those of scattered writes that meet nothing."""
+
+    @functools.cache
+    def shared_places(buffer: Buffer) -> list[int]:
+        parts: list[Region | Runs] = []
+        for write in (write for write in seen if write.buffer is buffer):
+            parts += [write.regions] if isinstance(write.regions, Runs) else write.regions
+        for argument in (a for a in task.args if a.tensor.buffer is buffer):
+            parts += [region for own in argument.unit_touches or () for region in own or ()]
+        return Runs.of(parts).shared_places()
+
+    found: dict[tuple[int, int], list[Iterable[Region]]] = {}
+    are_apart = not any(a.tensor.buffer.alias or a.tensor.buffer.base for a in task.args)
+    for write in seen:
+        regions: Iterable[Region] = write.regions
+        if isinstance(regions, Runs) and are_apart:
+            regions = regions.regions_around(shared_places(write.buffer))
+        found.setdefault((write.argument, write.unit), []).append(regions)
+    return found
 
 
 def _reads(task: Task) -> Iterator[Access]:

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from tmr_runtime.calls.call import Accessor, Kind, Task
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.findings.finding import Finding, Side
-from tmr_runtime.record.accesses import Access
+from tmr_runtime.record.accesses import Access, SeenWrite
 from tmr_runtime.regions.elements import lies_within, subtract
 from tmr_runtime.regions.region import Region
+from tmr_runtime.regions.runs import Runs
 from tmr_runtime.tensors.buffer import Buffer
 
 
@@ -15,18 +16,21 @@ class FootprintCheck(Check):
     def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
         if self.recording.seen_writes and isinstance(call, Task):
             for write in self.recording.seen_writes_of(call):
-                if not write.is_stray:
-                    self._compare(call, write.unit or 0, write)
+                if write.kind is not Kind.INPUT:
+                    self._compare(call, write)
 
-    def _compare(self, task: Task, unit: int, write: Access) -> None:
+    def _compare(self, task: Task, write: SeenWrite) -> None:
         # The change may have been made through any argument that overlaps it.
-        buffer, claims = write.buffer, list(_claims(task, unit))
-        allowed = [region for owner, region in claims if owner is buffer]
-        for region in subtract([write.region], allowed):
+        buffer, claims = write.buffer, list(_claims(task, write.unit))
+        allowed = [region for owner, region in claims if owner is buffer and not region.is_empty]
+        changed = write.regions
+        if isinstance(changed, Runs) and allowed and Runs.of(allowed).holding(changed).all():
+            return
+        for region in (part for whole in changed for part in subtract([whole], allowed)):
             storage, place = buffer.place(region)
             places = [owner.place(claim) for owner, claim in claims]
             if not lies_within(place, [other for key, other in places if key == storage]):
-                self.groups.add(_finding(task, write._replace(region=region), allowed))
+                self.groups.add(_finding(task, write.access(region), allowed))
                 return
 
 
@@ -34,8 +38,7 @@ def _claims(task: Task, unit: int) -> Iterator[tuple[Buffer, Region]]:
     """All that a unit may write."""
     for argument in task.args:
         if argument.kind is not Kind.INPUT:
-            own = argument.unit_touches[unit] if argument.unit_touches else None
-            regions = argument.touches if own is None else own
+            regions = argument.footprint_of(unit)
             for region in [argument.tensor.region] if regions is None else regions:
                 yield argument.tensor.buffer, region
 

@@ -20,14 +20,14 @@ def working_copies(views: list[Array]) -> list[Array]:
 
 
 def _write_to_each_other(views: list[Array]) -> bool:
-    return any(view.flags.writeable and _may_overlap_itself(view) for view in views) or any(
+    return any(view.flags.writeable and may_overlap_itself(view) for view in views) or any(
         (one.flags.writeable or other.flags.writeable) and np.shares_memory(one, other)
         for place, one in enumerate(views)
         for other in views[:place]
     )
 
 
-def _may_overlap_itself(view: Array) -> bool:
+def may_overlap_itself(view: Array) -> bool:
     reach = view.itemsize
     for stride, count in sorted(zip(view.strides, view.shape, strict=True)):
         if count > 1 and stride < reach:

@@ -9,66 +9,87 @@ where other kernels may run before it ends does it work on copies.
 """
 
 import functools
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tmr_runtime.calls.call import INPUT, NO_DEP, Task
+from tmr_runtime.memory.changes import Change, Unlanded
 from tmr_runtime.memory.copies import working_copies
 from tmr_runtime.memory.inputs import LARGEST_COMPARED, guarded
-from tmr_runtime.regions.elements import as_regions, elements
+from tmr_runtime.memory.loans import SMALLEST_LENT, Loan, is_worth_lending
+from tmr_runtime.memory.stand_ins import StandIn
+from tmr_runtime.regions.elements import elements
 from tmr_runtime.regions.region import Region
-from tmr_runtime.tensors.dtypes import Array, bits_of
-
-
-class Change(NamedTuple):
-    """The two arrays have the argument's shape."""
-
-    mask: Array
-    after: Array
-    data: bytes  # those of ``after``
+from tmr_runtime.regions.runs import Runs
+from tmr_runtime.tensors.dtypes import Array
 
 
 class WriteBuffer:
-    """Call the kernel on ``arrays``, then ``seal``. Memory is then as it was, until ``land``.
+    """Call the kernel on ``arrays``, then ``seal``. Memory is then as it was before.
 
     A change to an ``INPUT`` is a bug. It is seen if the buffer ``watches``, but is never delayed.
+    Large views are lent if it is told for which unit, and ``arrays`` then has their stand-ins.
     """
 
-    def __init__(self, task: Task, views: list[Array], *, copies: bool, watches: bool) -> None:
+    def __init__(
+        self,
+        task: Task,
+        views: list[Array],
+        *,
+        copies: bool,
+        watches: bool,
+        lends_to: int | None = None,
+    ) -> None:
         self.task, self.views = task, views
         self._working = working_copies(views) if copies else views
-        self.before: dict[int, bytes] = {}  # by argument
+        self.before: dict[int, bytes] = {}  # of each argument that is compared whole
+        self.after: dict[int, bytes] = {}  # of those that then differ
+        self.loans: dict[int, Loan] = {}
         self.changed: dict[int, Change] = {}
-        self.arrays = []  # the kernel's own, since it may reshape them
+        self.arrays: list[Any] = []  # the kernel's own, since it may reshape them
         for number, array in enumerate(self._working):
-            if array.flags.writeable or (watches and array.nbytes <= LARGEST_COMPARED):
-                self._remember(number)
-            elif watches:
-                array = guarded(array, functools.partial(self._remember, number))
-            self.arrays.append(array.view())
+            own: Any = array.view()
+            if not array.flags.writeable:
+                if watches and array.nbytes <= LARGEST_COMPARED:
+                    self.before[number] = array.tobytes()
+                elif watches:
+                    own = guarded(array, functools.partial(self._remember, number))
+            elif (
+                array.nbytes >= SMALLEST_LENT
+                and lends_to is not None
+                and is_worth_lending(task, lends_to, number, views)
+            ):
+                self.loans[number] = Loan(array, functools.partial(self._remember, number))
+                own = StandIn(own, self.loans[number])
+            else:
+                self.before[number] = array.tobytes()
+            self.arrays.append(own)
 
     def seal(self) -> bool:
         """Work out what the kernel changed, undo it, and say whether there was anything."""
         for number in self._in_order_of_claim():
-            array, before = self._working[number], self.before[number]
-            if (after := array.tobytes()) != before:
+            array, before = self._working[number], self.before.get(number)
+            if before is None:
+                if change := self.loans[number].close():
+                    self.changed[number] = change
+            elif (after := array.tobytes()) != before:
                 old = np.ndarray(array.shape, array.dtype, before)
                 new = np.ndarray(array.shape, array.dtype, after)
-                self.changed[number] = Change(bits_of(old) != bits_of(new), new, after)
+                self.changed[number], self.after[number] = Change.between(old, new), after
                 if array.flags.writeable:
                     array[...] = old
         return bool(self.changed)
 
-    def land(self) -> None:
-        """Write the changes to memory."""
-        apply(self.changed, self.views)
+    def unlanded(self) -> Unlanded:
+        """Just the changes, which take far less room than the buffer."""
+        return Unlanded(self.changed, self.views)
 
     def go_on(self) -> None:
         """Give a kernel that works on copies its changes back, and begin to look for more."""
-        apply(self.changed, self._working)
+        Unlanded(self.changed, self._working).land()
         self.before |= {number: self._working[number].tobytes() for number in self.before}
-        self.changed = {}
+        self.changed, self.after = {}, {}
 
     def refresh(self, views: list[Array]) -> None:
         """Show such a kernel what is in memory now. All its own changes must have landed."""
@@ -84,10 +105,12 @@ class WriteBuffer:
         for array in self.arrays:
             array.flags.writeable = False
 
-    def regions(self, argument: int) -> list[Region]:
+    def regions(self, argument: int) -> list[Region] | Runs:
         """The parts of an argument's buffer that changed."""
-        region, mask = self.task.args[argument].tensor.region, self.changed[argument].mask
-        return [region] if mask.all() else as_regions(elements(region, mask))
+        region, change = self.task.args[argument].tensor.region, self.changed[argument]
+        if change.where is ...:
+            return [region]
+        return Runs.at(elements(region, change.positions(region.shape))).compacted()
 
     def _remember(self, number: int) -> None:
         if number not in self.before:
@@ -95,19 +118,13 @@ class WriteBuffer:
 
     def _in_order_of_claim(self) -> list[int]:
         """A change shows in every argument that overlaps it, and counts for the first of these."""
-        task = self.task
-        if len(self.before) < 2:
-            return list(self.before)
+        task, numbers = self.task, [*(self.loans | self.before if self.loans else self.before)]
+        if len(numbers) < 2:
+            return numbers
         atomic = {number for _, kernel in task.lanes for number in kernel.atomic}
 
         def doubt(number: int) -> tuple[int, ...]:
             kind, width = task.args[number].kind, task.args[number].tensor.dtype.itemsize
             return kind is INPUT, number not in atomic, width, kind is NO_DEP
 
-        return sorted(self.before, key=doubt)
-
-
-def apply(changes: dict[int, Change], arrays: list[Array]) -> None:
-    for number, (mask, after, _) in changes.items():
-        if arrays[number].flags.writeable:
-            np.copyto(arrays[number], after, where=mask)
+        return sorted(numbers, key=doubt)

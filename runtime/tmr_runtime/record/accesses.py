@@ -11,6 +11,7 @@ from tmr_runtime.base.sites import Site
 from tmr_runtime.calls.call import INPUT, NO_DEP, Accessor, Kind, Task
 from tmr_runtime.memory.write_buffer import WriteBuffer
 from tmr_runtime.regions.region import Region
+from tmr_runtime.regions.runs import Runs
 from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.tensor import Tensor
 
@@ -121,17 +122,32 @@ def declared_accesses(task: Task) -> list[Access]:
     return found
 
 
-def seen_writes(task: Task, unit: int, writes: WriteBuffer) -> list[Access]:
+class SeenWrite(NamedTuple):
+    """What one unit of a NumPy kernel changed in one argument."""
+
+    task: Task
+    argument: int
+    unit: int
+    regions: list[Region] | Runs
+
+    @property
+    def kind(self) -> Kind:
+        return self.task.args[self.argument].kind
+
+    @property
+    def buffer(self) -> Buffer:
+        return self.task.args[self.argument].tensor.buffer
+
+    def access(self, region: Region) -> Access:
+        place, is_stray = (self.buffer, region), self.kind is INPUT
+        return Access(self.task, self.argument, *place, WRITE, self.unit, True, is_stray=is_stray)
+
+
+def seen_writes(task: Task, unit: int, writes: WriteBuffer) -> list[SeenWrite]:
     """What a unit changed, on each argument where the declaration does not already tell it all."""
     found = []
     for number in writes.changed:
         argument = task.args[number]
-        is_stray = argument.kind is INPUT
-        if task.units > 1 or is_stray or argument.kind is NO_DEP or argument.touches is not None:
-            found += [
-                Access(
-                    task, number, argument.tensor.buffer, r, WRITE, unit, True, is_stray=is_stray
-                )
-                for r in writes.regions(number)
-            ]
+        if task.units > 1 or argument.kind in (INPUT, NO_DEP) or argument.touches is not None:
+            found.append(SeenWrite(task, number, unit, writes.regions(number)))
     return found

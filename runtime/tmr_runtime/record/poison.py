@@ -12,7 +12,9 @@ import attrs
 import numpy as np
 
 from tmr_runtime.calls.call import INPUT, OUTPUT, OUTPUT_EXISTING, Accessor, Task
+from tmr_runtime.memory.loans import SMALLEST_LENT, flat_over
 from tmr_runtime.memory.write_buffer import WriteBuffer
+from tmr_runtime.regions.elements import elements
 from tmr_runtime.regions.overlap import overlaps
 from tmr_runtime.regions.region import Region, span
 from tmr_runtime.tensors.buffer import Buffer
@@ -43,13 +45,17 @@ class PoisonWatch:
         self._suspects.update(buffer for buffer in written if buffer.owner)
 
     def follow(self, unit: int, writes: WriteBuffer) -> None:
-        """Call this after ``seal`` and before ``land``."""
+        """Call this after ``seal`` and before the changes land."""
         task, leaves_poison = writes.task, False
         for number, before in writes.before.items():
-            buffer, change = task.args[number].tensor.buffer, writes.changed.get(number)
+            buffer = task.args[number].tensor.buffer
             is_output = buffer.owner and task.args[number].kind is not INPUT
-            if is_output and self._element(buffer.dtype) in (change.data if change else before):
+            if is_output and self._element(buffer.dtype) in writes.after.get(number, before):
                 self._suspects.add(buffer)
+                leaves_poison = True
+        for number in writes.loans:  # too large to search, so it is taken to have some
+            if task.args[number].tensor.buffer.owner and number not in writes.before:
+                self._suspects.add(task.args[number].tensor.buffer)
                 leaves_poison = True
         if self._suspects and (writes.changed or leaves_poison):
             for number, element in self._poison_in_reads(unit, writes):
@@ -69,9 +75,14 @@ class PoisonWatch:
             if tensor.buffer not in self._suspects or argument.kind in (OUTPUT, OUTPUT_EXISTING):
                 continue
             poison = bits_of(np.frombuffer(self._element(view.dtype), view.dtype))
+            footprint = argument.footprint_of(unit)
+            if footprint is not None and _is_large_and_in_place(view, tensor.region):
+                places = np.concatenate([np.zeros(0, int), *map(elements, footprint)])
+                found = places[flat_over(view)[places - tensor.region.offset] == poison]
+                if len(found):
+                    yield number, span(int(found.min()), 1)
+                continue
             is_poison = bits_of(view) == poison
-            own = argument.unit_touches[unit] if argument.unit_touches else None
-            footprint = argument.touches if own is None else own
             if footprint is not None and is_poison.any():
                 is_poison &= _within(tensor.region, footprint)
             if is_poison.any():
@@ -83,11 +94,17 @@ class PoisonWatch:
         if not (read := next((read for read in reads if read.argument == number), None)):
             reads.append(read := PoisonRead(number, element))
         for changed, change in writes.changed.items():
-            values = change.after[change.mask]
+            values = change.values
             read.effect += zlib.crc32(without_padding(values).tobytes(), 1)
             # Within the run's own outputs it may be padding, which a later kernel masks.
             if not task.args[changed].tensor.buffer.owner and not read.shows:
                 read.shows = _shows_poison(values)
+
+
+def _is_large_and_in_place(view: Array, region: Region) -> bool:
+    """Then only its footprint is searched. A copy may have its elements in other places."""
+    strides = tuple(stride * view.itemsize for stride in region.strides)
+    return view.nbytes >= SMALLEST_LENT and view.strides == strides
 
 
 def _within(view: Region, footprint: tuple[Region, ...]) -> Array:

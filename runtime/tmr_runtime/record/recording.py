@@ -7,10 +7,10 @@ import attrs
 
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import TaskId
-from tmr_runtime.calls.call import NO_DEP, Accessor, Call, External, Task
+from tmr_runtime.calls.call import INPUT, NO_DEP, Accessor, Call, External, Task
 from tmr_runtime.dispatch.handovers import Handover
 from tmr_runtime.edges.dependencies import Edge
-from tmr_runtime.record.accesses import READ, WRITE, Access, declared_accesses
+from tmr_runtime.record.accesses import READ, WRITE, Access, SeenWrite, declared_accesses
 from tmr_runtime.record.cells import SignalCells
 from tmr_runtime.record.observations import Observation, Parts, is_whole, joined, observed_accesses
 from tmr_runtime.record.poison import PoisonReads
@@ -51,7 +51,7 @@ class Recording:
     has_data: bool
     calls: list[Call] = attrs.Factory(list)
     passed: set[TaskId] = attrs.Factory(set)  # tasks whose predicate was true
-    seen_writes: dict[TaskId, list[Access]] = attrs.Factory(dict)  # of NumPy kernels
+    seen_writes: dict[TaskId, list[SeenWrite]] = attrs.Factory(dict)  # of NumPy kernels
     parts: dict[TaskId, Parts] = attrs.Factory(dict)  # the observations of C++ and async ones
     handovers: list[Made] = attrs.Factory(list)  # in the run's order
     cells: SignalCells = attrs.Factory(SignalCells)
@@ -90,9 +90,9 @@ class Recording:
         is_known = self.is_poison_harmless or any(read.shows for read in reads)
         return not is_known and any(read.effect for read in reads)
 
-    def seen_writes_of(self, task: Task) -> list[Access]:
+    def seen_writes_of(self, task: Task) -> list[SeenWrite]:
         """Unit by unit."""
-        return sorted(self.seen_writes.get(task.id, ()), key=lambda access: access.unit or 0)
+        return sorted(self.seen_writes.get(task.id, ()), key=lambda write: write.unit)
 
     def accesses(self, call: Task | Accessor) -> list[Access]:
         """The accesses by which a call can conflict with other calls."""
@@ -121,11 +121,11 @@ class Recording:
             # NO_DEP declares no write, so it writes what it changed and no other argument writes.
             writes = [access for access in found if access.mode is not READ]
             for seen in self.seen_writes_of(call):
-                if seen.is_stray:
-                    found.append(seen)
-                elif seen.kind is NO_DEP and not call.args[seen.argument or 0].atomic:
+                if seen.kind is INPUT:
+                    found += map(seen.access, seen.regions)
+                elif seen.kind is NO_DEP and not call.args[seen.argument].atomic:
                     others = [write.region for write in writes if write.buffer is seen.buffer]
-                    found += [seen._replace(region=r) for r in subtract([seen.region], others)]
+                    found += map(seen.access, subtract(list(seen.regions), others))
         return found
 
     def _of_kernels(self, task: Task) -> list[Access]:
