@@ -9,7 +9,9 @@ STRICTLY := -std=gnu++17 -fsyntax-only -Wall -Wextra -Werror $(addprefix -I$(NAT
 .PHONY: demo test lint lint-python lint-cpp bench soak
 
 demo: $(VENV)/.has-product
-	$(BIN)/tmr run paged_attention
+	@printf '\nA C++ program that lacks a dependency, so the check must fail with status 1:\n\n'
+	$(BIN)/tmr check docs/example/sum.toml; test $$? -eq 1
+	@printf '\nPaged attention in C++, which has no race:\n\n'
 	$(BIN)/tmr check paged_attention_cpp
 
 test: $(VENV)/.has-test

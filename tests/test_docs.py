@@ -1,8 +1,8 @@
 """Runs the manual's code blocks, page by page, in an empty folder.
 
-A block with a ``title`` is saved under that name, for the commands that follow. A ``python`` block
-must print the ``text`` block after it, and a ``console`` block its own output, where ``...`` stands
-for anything.
+A block with a ``title`` is saved under that name, for the commands that follow; if the title is a
+file of ``docs/example``, the block must match that file. A ``python`` block must print the ``text``
+block after it, and a ``console`` block its own output, where ``...`` stands for anything.
 """
 
 import doctest
@@ -52,7 +52,9 @@ def test_code_blocks(page, tmp_path):
     shutil.copytree(ROOT / "docs/example", tmp_path / "docs/example")
     blocks = iter(BLOCK.findall(text))
     for language, title, code in blocks:
-        if title:
+        if title.startswith("docs/example/"):
+            assert code == (ROOT / title).read_text()
+        elif title:
             (tmp_path / title).write_text(code)
         elif language == "python":
             (tmp_path / "block.py").write_text(code)
@@ -64,7 +66,7 @@ def test_code_blocks(page, tmp_path):
                 assert_prints(command, expected, tmp_path)
         elif language == "sh":  # these install and run this very suite, as .ci/run does for real
             planned = output_of(code, ROOT, MAKEFLAGS="n")
-            assert "tmr run paged_attention" in planned
+            assert "tmr check docs/example/sum.toml" in planned
             assert "pytest" in planned
         else:
             assert language == "mermaid"
