@@ -25,7 +25,7 @@ from tmr_actors.orchestrator import GraphBuildingActor, OrchestratorActor
 from tmr_actors.post import Inbox, LivePost, Post
 from tmr_actors.programs.protocol import Program
 from tmr_actors.scheduler import Scheduler
-from tmr_actors.schedules import Plan, base_order
+from tmr_actors.schedules import Plan, base_order, overlapped_tasks
 from tmr_actors.schedules.held import Held
 from tmr_actors.worker import Worker
 from tmr_runtime.base.config import Config, size_warnings
@@ -93,8 +93,7 @@ class _Emulation:
         self._program, self._settings, self._arguments = program, settings, program.arguments()
         config, plan = settings.config, settings.plan
         lands_at_finish = settings.check if plan == "live" else plan.lands_at_finish
-        is_watched = bool(loggers or settings.instruments)
-        order = base_order(plan, is_watched or (lands_at_finish and program.has_data))
+        order = base_order(plan, is_watched=bool(loggers or settings.instruments))
         self._held = Held[Inbox](order, plan.holds) if plan != "live" and plan.holds else None
         self._post = post = LivePost(order) if plan == "live" else Post(self._held or order)
         self._recording = Recording(config, program.has_data)
@@ -117,7 +116,8 @@ class _Emulation:
         self._cancel_scope, self._value = trio.CancelScope(), None
 
         signals, watchdog = Signals(memory), Watchdog(settings.time_limit)
-        inline = Inline(memory, signals, watchdog, settings.check, lands_at_finish, poison)
+        landing = lands_at_finish, overlapped_tasks(plan)
+        inline = Inline(memory, signals, watchdog, settings.check, *landing, poison)
         self._inline = inline
         self._kernels = program.new_runner(inline)
         if self._kernels is inline and plan == "live" and program.has_data:

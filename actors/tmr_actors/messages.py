@@ -41,6 +41,7 @@ class Finish(Struct, frozen=True):
 
     task: Task
     unit: int
+    has_writes: bool  # to land or to report
 
 
 class Finished(Struct, frozen=True):

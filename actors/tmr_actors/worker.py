@@ -44,7 +44,7 @@ class Worker:
             done = await self.kernels.run(task, unit)
             if done.observation:
                 done = await self._to_its_end(task, unit, done)
-            post.send(inbox, Finish(task, unit), done.duration)
+            post.send(inbox, Finish(task, unit, bool(done.writes or done.accesses)), done.duration)
             await anext(inbox)
             if done.writes:
                 done.writes.land()

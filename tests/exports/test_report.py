@@ -89,7 +89,7 @@ def test_of_several_chips_the_page_shows_one_that_fails(tmp_path):
 
 
 def test_the_log_is_ended_even_if_the_witnesses_are_interrupted(tmp_path, monkeypatch):
-    async def interrupt(self):
+    async def interrupt(*_):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(explorer._Explorer, "confirm_findings", interrupt)

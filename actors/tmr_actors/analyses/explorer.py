@@ -79,7 +79,7 @@ async def _rerun(
     if first.recording.incomplete:  # every other run would stop at the same place
         seeds = range(0)
     elif has_results and (seeds or any(finding.witness for finding in first.findings)):
-        await explorer.confirm_findings()
+        await explorer.confirm_findings(None if seeds else trial.outcome)
     explorer.failed.add_failure(trial, keep_traceback=True)
     outcomes = await explorer.try_seeds(seeds, on_run)
     failures = await explorer.failures(trial)
@@ -94,13 +94,18 @@ class _Explorer:
         self._simple = 0  # the kinds of failure that submit order or a witness gave come first
         self._erratic: Failure | None = None
 
-    async def confirm_findings(self) -> None:
-        self._in_order = await self._runner.run(keep_arrays=True)
-        if self._in_order and not self._in_order.is_computed:
-            self._in_order = None
-        if self._in_order and await self._replays(self._in_order):
-            self.failed.add_failure(self._in_order)
-            witnesses = Witnesses(self._runner, self._in_order, self.failed)
+    async def confirm_findings(self, known_outcome: str | None) -> None:
+        """Run each finding's witness, once submit order has shown that its outcome repeats.
+
+        That takes a second run in submit order, unless the first gives the ``known_outcome``.
+        """
+        usual = await self._runner.run(keep_arrays=True)
+        if usual is None or not usual.is_computed:
+            return
+        self._in_order = usual
+        if usual.outcome == known_outcome or await self._replays(usual):
+            self.failed.add_failure(usual)
+            witnesses = Witnesses(self._runner, usual, self.failed)
             findings = self._report.findings[:_MOST_WITNESSED]
             self._report.amend([await witnesses.try_out(finding) for finding in findings])
             self._simple = len(self.failed)

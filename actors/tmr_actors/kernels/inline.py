@@ -1,6 +1,7 @@
 """Calls a NumPy kernel within its worker's step."""
 
 import threading
+from collections.abc import Callable
 
 import attrs
 
@@ -28,6 +29,7 @@ class Inline:
     watchdog: Watchdog
     observes: bool
     lands_at_finish: bool  # or else a kernel's writes are in memory as soon as it has been called
+    is_overlapped: Callable[[Task], bool]  # if not, nobody could tell when its writes land
     poison: PoisonWatch | None = None
     is_threaded: bool = False
     seals: Seals = attrs.Factory(lambda self: Seals(self.memory), takes_self=True)
@@ -52,7 +54,7 @@ class Inline:
                 self.poison.suspect(task)
             return self.waiting.run(task, unit)
         writes = None
-        if kernel.body and (self.observes or self.lands_at_finish):
+        if kernel.body and (self.observes or (self.lands_at_finish and self.is_overlapped(task))):
             writes = self.buffered(task, unit, self.memory.views(task), lends=not self.is_threaded)
         elif kernel.body:
             self._call(task, unit, self.memory.views(task))

@@ -2,12 +2,14 @@
 
 import operator
 import re
+from collections.abc import Callable
 from typing import Any, Literal
 
 from tmr_actors.schedules.protocol import Schedule
 from tmr_actors.schedules.seeded import Seeded
 from tmr_actors.schedules.submit_order import SubmitOrder
 from tmr_actors.schedules.timed import Timed
+from tmr_runtime.calls.call import Task
 from tmr_runtime.record.token import Token
 
 Plan = Token | Literal["live"]
@@ -26,12 +28,18 @@ def plan_for(schedule: int | str | None, check: bool) -> Plan:
     return plan_for(str(operator.index(schedule)), check)
 
 
-def base_order(plan: Plan, finishes_matter: bool) -> Schedule[Any]:
+def base_order(plan: Plan, is_watched: bool) -> Schedule[Any]:
     if plan == "live" or plan.base == "timed":
-        return Timed(
-            postdates=plan != "live" and not plan.holds, finishes_early=not finishes_matter
-        )
+        return Timed(postdates=plan != "live" and not plan.holds, is_watched=is_watched)
     return SubmitOrder() if plan.base == "order" else Seeded(plan.base)
+
+
+def overlapped_tasks(plan: Plan) -> Callable[[Task], bool]:
+    """Tells the tasks whose units may have other work run between their start and their finish."""
+    if plan == "live" or plan.base != "order":
+        return lambda task: True
+    held = {hold.work.task for hold in plan.holds if hold.step == "finish"}
+    return lambda task: task.sync_start or task.id in held
 
 
 _SEED = re.compile("-?[0-9]{1,80}")

@@ -12,9 +12,12 @@ and its holds are reported as *unkept*.
 from collections.abc import Sequence
 from typing import Generic
 
+from tmr_actors.messages import Finish, Finished, Ready, Start, Submit
 from tmr_actors.schedules import protocol
 from tmr_actors.schedules.protocol import Letter, Schedule, To, may_be_spinning
 from tmr_runtime.record.token import Hold, Work
+
+_OF_ONE_TASK = Submit, Ready, Start, Finish, Finished
 
 
 class Held(Generic[To]):
@@ -25,6 +28,8 @@ class Held(Generic[To]):
     def __init__(self, base: Schedule[To], holds: Sequence[Hold]) -> None:
         self._base = base
         self._holds = dict.fromkeys(holds)
+        ends = (end for hold in holds for end in (hold.work, hold.until))
+        self._named = {end.task for end in ends if isinstance(end, Work)}
         self._in_force: dict[tuple[Work, str], set[Hold]] = {}  # by the step that they keep back
         self._lifted_by: dict[Work | int | None, list[Hold]] = {}
         for hold in self._holds:
@@ -42,6 +47,9 @@ class Held(Generic[To]):
 
     def add(self, letter: Letter[To]) -> None:
         message, steps = protocol.message_in(letter), []
+        if isinstance(message, _OF_ONE_TASK) and message.task.id not in self._named:
+            self._base.add(letter)
+            return
         if step := protocol.step_of(message):
             # A hold on a task's finish applies to the finish of each of its units.
             whole_task = [(Work(step[0].task), step[1])] if step[1] == "finish" else []

@@ -34,7 +34,7 @@ def is_choice(message: Message) -> bool:
     """Whether delaying it can change a result. All other messages go at once, and in order."""
     if isinstance(message, Start):
         return not message.task.sync_start  # its blocks start together
-    return isinstance(message, Ready | GoOn | Finish | Resume)
+    return isinstance(message, (Ready, GoOn, Finish, Resume))
 
 
 def may_be_spinning(message: Message, every: int) -> bool:

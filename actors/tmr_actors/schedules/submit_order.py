@@ -11,6 +11,6 @@ class SubmitOrder(Ranked[To]):
     def rank(self, message: Message) -> Rank:
         if isinstance(message, Ready):
             return message.task.order, -1
-        if isinstance(message, Start | GoOn | Finish):
+        if isinstance(message, (Start, GoOn, Finish)):
             return message.task.order, message.unit
         return math.inf, 0  # the orchestrator goes on only when nothing else can

@@ -17,24 +17,25 @@ class Timed(Generic[To]):
 
     Args:
         postdates: false under holds, which can delay a finish.
-        finishes_early: no other actor or instrument can tell when a finish is taken. It is then
-            given out at once, which spares the worker from sleeping and waking again.
+        is_watched: an instrument may note when a finish is taken. If none does, nobody can tell
+            when a finish without writes is. That one is given out at once, which spares the worker
+            from sleeping and waking again.
     """
 
     reorders = False
 
-    def __init__(self, postdates: bool, finishes_early: bool) -> None:
-        self._postdates, self._finishes_early = postdates, postdates and finishes_early
+    def __init__(self, postdates: bool, is_watched: bool) -> None:
+        self._postdates, self._finishes_early = postdates, postdates and not is_watched
         self._letters: list[Letter[To]] = []
         self._early: list[Letter[To]] = []
         self._last_serial = 0
 
     def add(self, letter: Letter[To]) -> None:
-        kind = type(letter[3])
-        if kind is Finished and self._postdates:
+        message = letter[3]
+        if type(message) is Finished and self._postdates:
             # The last letter out was this unit's Finish, which its worker sent at the start.
-            letter = letter[0], self._last_serial, letter[2], letter[3]
-        is_early = kind is Finish and self._finishes_early
+            letter = letter[0], self._last_serial, letter[2], message
+        is_early = type(message) is Finish and self._finishes_early and not message.has_writes
         heapq.heappush(self._early if is_early else self._letters, letter)
 
     def pop(self) -> Letter[To] | None:
