@@ -243,6 +243,32 @@ async def test_an_orchestration_that_is_not_deterministic_is_told_so():
     assert exploration.findings == []
 
 
+async def racing_get(rt, x, extra):
+    async with rt.scope(ScopeMode.MANUAL):
+        await rt.submit_aiv_task(fill, Arg().add_inout(x).add_scalar(1 + extra()))
+    return await rt.get_tensor_data(x, (0,))
+
+
+async def racing_updates(rt, x, extra):
+    await two_updates(rt, x)
+    return extra()
+
+
+async def test_submit_order_is_run_once_if_it_agrees_with_the_checked_run(monkeypatch):
+    monkeypatch.setattr(runner, "execute", execute := mock.AsyncMock(wraps=runner.execute))
+    [finding] = (await explore(racing_get, zeros(), lambda: 0, runs=0)).findings
+    plans = [str(call.args[1].plan) for call in execute.call_args_list]
+    assert (finding.confirmed, plans) == (True, [str(Token("order")), finding.witness])
+
+
+@pytest.mark.parametrize("orchestration", [racing_get, racing_updates])
+async def test_no_witness_is_believed_if_tensors_or_the_returned_value_drift(orchestration):
+    clock = itertools.count()
+    exploration = await explore(orchestration, zeros(), lambda: next(clock), runs=0)
+    assert "not deterministic" in str(exploration.failures[0].error)
+    assert [finding.confirmed for finding in exploration.findings] == [None]
+
+
 def summary(executor):
     done = run_explore(two_updates, zeros(), runs=12, verify=is_two, executor=executor)
     return (

@@ -79,7 +79,7 @@ async def _rerun(
     if first.recording.incomplete:  # every other run would stop at the same place
         seeds = range(0)
     elif has_results and (seeds or any(finding.witness for finding in first.findings)):
-        await explorer.confirm_findings(None if seeds else trial.outcome)
+        await explorer.confirm_findings(None if seeds else trial)
     explorer.failed.add_failure(trial, keep_traceback=True)
     outcomes = await explorer.try_seeds(seeds, on_run)
     failures = await explorer.failures(trial)
@@ -94,21 +94,28 @@ class _Explorer:
         self._simple = 0  # the kinds of failure that submit order or a witness gave come first
         self._erratic: Failure | None = None
 
-    async def confirm_findings(self, known_outcome: str | None) -> None:
+    async def confirm_findings(self, checked: Trial | None) -> None:
         """Run each finding's witness, once submit order has shown that its outcome repeats.
 
-        That takes a second run in submit order, unless the first gives the ``known_outcome``.
+        That takes a second run in submit order, unless the first agrees with the ``checked`` run.
         """
         usual = await self._runner.run(keep_arrays=True)
         if usual is None or not usual.is_computed:
             return
         self._in_order = usual
-        if usual.outcome == known_outcome or await self._replays(usual):
+        if (checked and self._agree(checked, usual)) or await self._replays(usual):
             self.failed.add_failure(usual)
             witnesses = Witnesses(self._runner, usual, self.failed)
             findings = self._report.findings[:_MOST_WITNESSED]
             self._report.amend([await witnesses.try_out(finding) for finding in findings])
             self._simple = len(self.failed)
+
+    def _agree(self, checked: Trial, usual: Trial) -> bool:
+        """A get that races accounts for another returned value, though not for other tensors."""
+        sides = (side for found in self._report.findings for side in (found.first, found.second))
+        if any(side.kernel == "get_tensor_data" for side in sides):
+            return checked.tensors == usual.tensors
+        return checked.outcome == usual.outcome
 
     async def try_seeds(self, seeds: range, on_run: Callable[[], object] | None) -> list[Outcome]:
         outcomes = Tally()

@@ -13,6 +13,7 @@ from tmr_runtime.tensors.dtypes import Array
 class Trial:
     schedule: str
     outcome: str  # a digest of the returned value and the external tensors, or the error's kind
+    tensors: str  # the same, but for the returned value
     value: str
     error: Exception | None  # that ended the run
     mismatch: Exception | None  # that its verification raised
@@ -35,11 +36,14 @@ def trial_of(result: Result, keep_arrays: bool = False) -> Trial:
     kind = failure_kind(failure) if failure else None
     # After an error the arrays are left half done, in ways that do not matter.
     is_computed = result.recording.is_computed
-    results = [result.value, *result.arrays.values()] if is_computed else None
-    outcome = str(kind) if result.error else digest(results)
+    if result.error:
+        outcome = tensors = str(kind)
+    else:
+        tensors = digest(list(result.arrays.values()) if is_computed else None)
+        outcome = digest([tensors, result.value if is_computed else None])
     ending = result.error, result.mismatch, kind, result.stats, result.unkept_holds
     errors = result.report.failing() if result.report else []
     arrays = result.arrays if keep_arrays else {}
     returned = floats_apart(result.value if keep_arrays else None)
     kept = arrays, errors, is_computed, returned, result.recording.reuses_heap
-    return Trial(result.schedule, outcome, shown(result.value), *ending, *kept)
+    return Trial(result.schedule, outcome, tensors, shown(result.value), *ending, *kept)
