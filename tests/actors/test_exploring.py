@@ -254,9 +254,10 @@ async def racing_updates(rt, x, extra):
     return extra()
 
 
-async def test_submit_order_is_run_once_if_it_agrees_with_the_checked_run(monkeypatch):
+@pytest.mark.parametrize("program", [(racing_get, zeros(), lambda: 0), (two_updates, zeros())])
+async def test_submit_order_is_run_once_if_a_rerun_agrees_with_the_check(program, monkeypatch):
     monkeypatch.setattr(runner, "execute", execute := mock.AsyncMock(wraps=runner.execute))
-    [finding] = (await explore(racing_get, zeros(), lambda: 0, runs=0)).findings
+    [finding] = (await explore(*program, runs=0)).findings
     plans = [str(call.args[1].plan) for call in execute.call_args_list]
     assert (finding.confirmed, plans) == (True, [str(Token("order")), finding.witness])
 

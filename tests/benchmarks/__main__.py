@@ -2,9 +2,9 @@
 
 import sys
 
-from tests.benchmarks import cpp, detection, exports, speed
+from tests.benchmarks import cpp, detection, exports, growth, speed
 
-PARTS = {"speed": speed, "cpp": cpp, "exports": exports, "detection": detection}
+PARTS = {"speed": speed, "growth": growth, "cpp": cpp, "exports": exports, "detection": detection}
 
 for name in sys.argv[1:] or PARTS:
     PARTS[name].main()

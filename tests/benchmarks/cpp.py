@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from tests.benchmarks import workloads
-from tests.benchmarks.measuring import best_times, command, print_table
-from tests.benchmarks.speed import TASKS, TMR, in_seconds, per_task, row
+from tests.benchmarks.measuring import best_times, command, in_seconds, per_task, print_ratios, row
+from tests.benchmarks.speed import TASKS, TMR
 from tests.support import nothing
 from tmr_actors import CppOrchestration, run
 from tmr_actors.native.building import INCLUDE, KERNEL_INCLUDE
@@ -87,7 +87,4 @@ def scalar_kernels():
 
 
 def main():
-    parts = orchestrations, warm_check, observing, scalar_kernels
-    print_table(
-        ["Work", "Ratio", "Limit", "Aim", "Measured"], (r for part in parts for r in part())
-    )
+    print_ratios(orchestrations, warm_check, observing, scalar_kernels)

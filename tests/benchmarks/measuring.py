@@ -4,6 +4,7 @@ import gc
 import subprocess
 import sys
 import time
+import tracemalloc
 
 
 def best_times(*jobs, repeats=9, clock=time.process_time):
@@ -34,6 +35,38 @@ def footprint(code):
     report = f"import atexit, time; atexit.register(lambda: print(time.process_time(), {peak}))"
     *_, seconds, kibibytes = command("-c", f"{report}\n{code}")().stdout.split()
     return float(seconds), int(kibibytes) / 1024
+
+
+def peak_allocated(job):
+    """The most MiB that Python and NumPy hold for ``job`` at one time."""
+    tracemalloc.start()
+    job()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 2**20
+
+
+def row(work, ours, peer, limit, aim, unit):
+    verdict = "" if ours / peer <= limit else " MISSED"
+    measured = f"{unit(ours)} against {unit(peer)}"
+    return work, f"{ours / peer:.2f}x{verdict}", f"{limit:.3g}x", f"{aim:.3g}x", measured
+
+
+def per_task(tasks):
+    return lambda seconds: f"{seconds / tasks * 1e6:.0f} µs"
+
+
+def in_seconds(seconds):
+    return f"{seconds:.2f} s"
+
+
+def in_mebibytes(size):
+    return f"{size:,.{int(size < 100)}f} MiB"
+
+
+def print_ratios(*parts):
+    rows = (row for part in parts for row in part())
+    print_table(["Work", "Ratio", "Limit", "Aim", "Measured"], rows)
 
 
 def print_table(headers, rows):

@@ -87,19 +87,35 @@ def all_race(tasks):
     return orchestration, np.zeros(4, np.float32)
 
 
-def stale_after_chain(tasks):
-    """One race, at the very end: a get that waits for nothing."""
+async def chain(rt, x, tasks):
+    last = []
+    for first in range(0, tasks, 1000):
+        async with rt.scope(ScopeMode.MANUAL):
+            for _ in range(min(1000, tasks - first)):
+                args = Arg().add_inout(x).add_dep(*last)
+                last = [(await rt.submit_aiv_task(increment, args)).task_id]
+
+
+def stale_get(tasks):
+    """A chain, and then a get that does not wait for it."""
 
     async def orchestration(rt, x):
-        last = []
-        for first in range(0, tasks, 1000):
-            async with rt.scope(ScopeMode.MANUAL):
-                for _ in range(min(1000, tasks - first)):
-                    args = Arg().add_inout(x).add_dep(*last)
-                    last = [(await rt.submit_aiv_task(increment, args)).task_id]
+        await chain(rt, x, tasks)
         return await rt.get_tensor_data(x, (0,))
 
     return orchestration, np.zeros(4, np.float32)
+
+
+def lost_update(tasks):
+    """Two updates that race, and then a chain."""
+
+    async def orchestration(rt, x, y):
+        async with rt.scope(ScopeMode.MANUAL):
+            for _ in range(2):
+                await rt.submit_aiv_task(increment, Arg().add_inout(y))
+        await chain(rt, x, tasks - 2)
+
+    return orchestration, *np.zeros((2, 4), np.float32)
 
 
 def in_cpp(shape, size):

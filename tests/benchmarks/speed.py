@@ -9,26 +9,21 @@ import dask.threaded
 import numpy as np
 
 from tests.benchmarks import workloads
-from tests.benchmarks.measuring import best_times, command, footprint, print_table
+from tests.benchmarks.measuring import (
+    best_times,
+    command,
+    footprint,
+    in_mebibytes,
+    in_seconds,
+    per_task,
+    print_ratios,
+    row,
+)
 from tmr_actors import run
 from tmr_orchestrations.examples.paged_attention import automatic, kernels, problem
 
 TASKS = 10_000
 TMR = "-m", "tmr_orchestrations"
-
-
-def row(work, ours, peer, limit, aim, unit):
-    verdict = "" if ours / peer <= limit else " MISSED"
-    measured = f"{unit(ours)} against {unit(peer)}"
-    return work, f"{ours / peer:.2f}x{verdict}", f"{limit:.3g}x", f"{aim:.3g}x", measured
-
-
-def per_task(tasks):
-    return lambda seconds: f"{seconds / tasks * 1e6:.0f} µs"
-
-
-def in_seconds(seconds):
-    return f"{seconds:.2f} s"
 
 
 def no_op_tasks():
@@ -44,6 +39,7 @@ def no_op_tasks():
     yield row(
         "10,000 no-op tasks in 64 chains, against `dask.threaded.get`", plain, peer, 2, 1, each
     )
+    yield row("The same with the checker, against `dask.threaded.get`", checked, peer, 1.5, 1, each)
     yield row("The same with the checker, against without", checked, plain, 2, 1.3, each)
     yield row("The same with a log file, against without", logged, plain, 2, 1.5, each)
 
@@ -91,9 +87,9 @@ def memory():
         imports = "from tests.benchmarks.workloads import chains; from tmr_actors import run"
         return footprint(f"{imports}; run(*chains({tasks}), check={check})")[1]
 
-    work, mebibytes = "Peak memory at 1,000,000 tasks", "{:,.0f} MiB".format
-    yield row(f"{work}, against 100,000", peak(10**6, False), peak(10**5, False), 1.2, 1, mebibytes)
-    yield row(f"{work}, checked, against 2 GiB", peak(10**6, True), 2048, 1, 500 / 2048, mebibytes)
+    work, unit = "Peak memory at 1,000,000 tasks", in_mebibytes
+    yield row(f"{work}, against 100,000", peak(10**6, False), peak(10**5, False), 1.2, 1, unit)
+    yield row(f"{work}, checked, against 2 GiB", peak(10**6, True), 2048, 1, 500 / 2048, unit)
 
 
 def two_jobs():
@@ -113,6 +109,5 @@ def start_up():
     yield row(work, ours, peer, 2, 1, in_seconds)
 
 
-def main(parts=(no_op_tasks, paged_attention, scaling, memory, two_jobs, start_up)):
-    rows = (row for part in parts for row in part())
-    print_table(["Work", "Ratio", "Limit", "Aim", "Measured"], rows)
+def main():
+    print_ratios(no_op_tasks, paged_attention, scaling, memory, two_jobs, start_up)

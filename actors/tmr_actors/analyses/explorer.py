@@ -95,27 +95,29 @@ class _Explorer:
         self._erratic: Failure | None = None
 
     async def confirm_findings(self, checked: Trial | None) -> None:
-        """Run each finding's witness, once submit order has shown that its outcome repeats.
+        """Run each finding's witness, and believe them if the program is seen to repeat itself.
 
-        That takes a second run in submit order, unless the first agrees with the ``checked`` run.
+        It has, if submit order or the first witness agrees with the ``checked`` run. Failing that,
+        submit order is run again.
         """
         usual = await self._runner.run(keep_arrays=True)
         if usual is None or not usual.is_computed:
             return
         self._in_order = usual
-        if (checked and self._agree(checked, usual)) or await self._replays(usual):
-            self.failed.add_failure(usual)
-            witnesses = Witnesses(self._runner, usual, self.failed)
-            findings = self._report.findings[:_MOST_WITNESSED]
-            self._report.amend([await witnesses.try_out(finding) for finding in findings])
-            self._simple = len(self.failed)
+        witnesses = Witnesses(self._runner, usual)
+        tried = [await witnesses.try_out(f) for f in self._report.findings[:_MOST_WITNESSED]]
+        reruns = usual, witnesses.first or usual
+        has_repeated = checked and any(self._agree(checked, rerun) for rerun in reruns)
+        if has_repeated or await self._replays(usual):
+            self._report.amend(tried)
+            self.failed, self._simple = witnesses.failed, len(witnesses.failed)
 
-    def _agree(self, checked: Trial, usual: Trial) -> bool:
+    def _agree(self, checked: Trial, rerun: Trial) -> bool:
         """A get that races accounts for another returned value, though not for other tensors."""
         sides = (side for found in self._report.findings for side in (found.first, found.second))
         if any(side.kernel == "get_tensor_data" for side in sides):
-            return checked.tensors == usual.tensors
-        return checked.outcome == usual.outcome
+            return checked.tensors == rerun.tensors
+        return checked.outcome == rerun.outcome
 
     async def try_seeds(self, seeds: range, on_run: Callable[[], object] | None) -> list[Outcome]:
         outcomes = Tally()

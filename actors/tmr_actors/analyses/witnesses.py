@@ -14,10 +14,12 @@ from tmr_runtime.record.token import Token
 
 
 class Witnesses:
-    def __init__(self, runner: Runner, in_order: Trial, failed: Tally) -> None:
+    def __init__(self, runner: Runner, in_order: Trial) -> None:
         self._runner = runner
         self._in_order = in_order
-        self._failed = failed
+        self.first: Trial | None = None  # of those under the user's own rules and sizes
+        self.failed = Tally()
+        self.failed.add_failure(in_order)
 
     async def try_out(self, finding: Finding) -> Finding:
         """``finding`` with ``confirmed`` and ``seen`` filled in, by the best of its witnesses."""
@@ -31,7 +33,8 @@ class Witnesses:
             if trial is None or not trial.is_computed:
                 break
             if not option:  # a failure under other rules or sizes is not the user's
-                self._failed.add_failure(trial)
+                self.failed.add_failure(trial)
+                self.first = self.first or attrs.evolve(trial, arrays={})
             usual, when = self._in_order, "in submit order"
             if finding.kind in LIFETIMES:  # so that only the reuse can make a difference
                 meant = await self._runner.run(True, config=config, plan=plan, reuse_memory=False)

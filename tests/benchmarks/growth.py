@@ -1,0 +1,70 @@
+"""How a check grows on the shapes that language models have, and what a witness adds to it."""
+
+import functools
+import time
+
+from tests.benchmarks import shapes
+from tests.benchmarks.measuring import (
+    best_times,
+    in_mebibytes,
+    in_seconds,
+    peak_allocated,
+    print_ratios,
+    row,
+)
+from tmr_actors import run, run_explore
+from tmr_runtime import Config
+
+# Each has the smaller of its two sizes, a profile, and how many findings it must give.
+SHAPES = {
+    shapes.paged: (300, "default", 0),
+    shapes.kv: (300, "default", 0),
+    shapes.kv_heads: (300, "default", 0),
+    shapes.blocks: (300, "default", 0),
+    shapes.relu: (30_000, "default", 0),
+    shapes.columns: (300, "device", 0),
+    shapes.all_race: (10_000, "default", 1),
+}
+
+
+def at_both_sizes(shape, build):
+    size, profile, findings = SHAPES[shape]
+
+    def job(size):
+        result = run(*build(size), config=Config.profile(profile))
+        assert len(result.findings) == findings, result
+
+    return f"`{shape.__name__}`, {10 * size:,} against {size:,}", [
+        functools.partial(job, each) for each in (10 * size, size)
+    ]
+
+
+def in_python():
+    for shape in SHAPES:
+        work, jobs = at_both_sizes(shape, shape)
+        yield row(f"{work}: time", *best_times(*jobs, repeats=3), 20, 11, in_seconds)
+        yield row(f"{work}: memory", *map(peak_allocated, jobs), 12, 11, in_mebibytes)
+
+
+def in_cpp():
+    for shape in SHAPES:
+        work, jobs = at_both_sizes(shape, functools.partial(shapes.in_cpp, shape))
+        jobs[1]()  # which compiles it
+        times = best_times(*jobs, repeats=2, clock=time.perf_counter)
+        yield row(f"{work}: in C++", *times, 20, 11, in_seconds)
+
+
+def witnesses():
+    for shape in shapes.stale_get, shapes.lost_update:
+
+        def confirm(shape=shape):
+            [finding] = run_explore(*shape(100_000), runs=0).findings
+            assert finding.confirmed, finding
+
+        ours, peer = best_times(confirm, lambda shape=shape: run(*shape(100_000)), repeats=2)
+        work = f"`{shape.__name__}`, 100,000 tasks: a check and its witness, against the check"
+        yield row(work, ours, peer, 3, 1.5, in_seconds)
+
+
+def main():
+    print_ratios(in_python, in_cpp, witnesses)
