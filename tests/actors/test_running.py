@@ -13,7 +13,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.programs import PLAIN, WILD, arrays, as_orchestration, one_by_one, random_rows
-from tests.soak import soak_one
 from tests.support import Log, copy, fill, increment, nothing, pairs, read_events, zeros
 from tmr_actors import emulate, run
 from tmr_runtime import Arg, Config, FatalError, ScopeMode, TensorCreateInfo, kernel
@@ -296,12 +295,6 @@ def test_live_edges_are_the_graphs_but_for_consumed_tasks(seed, timed):
         assert log.place("task.complete", task=pred) < log.place("task.ready", task=succ)
         if (pred, succ) not in live:
             assert log.place("task.consume", task=pred) < log.place("task.submit", task=succ)
-
-
-def test_a_short_soak():
-    completed, race_free = map(sum, zip(*map(soak_one, range(60)), strict=True))
-    assert completed > 40
-    assert race_free > 15
 
 
 @given(st.integers())

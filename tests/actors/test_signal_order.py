@@ -1,6 +1,5 @@
 """The checker against brute force over all interleavings of small programs with signals."""
 
-import itertools
 import json
 import os
 
@@ -8,13 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.signals import CELLS, DATA, assert_none_is_missed, changed, is_blocked, racing_pairs
 from tmr_orchestrations import check
 from tmr_runtime.calls.call import COMPARISONS
 from tmr_runtime.checks.ordering import Ordering
 from tmr_runtime.checks.waits.needs import Notifies
 
 EXAMPLES = int(os.environ.get("TMR_EXAMPLES", "100"))
-DATA, CELLS = ["x", "y"], 2
 cell = st.integers(0, CELLS - 1)
 touch = st.tuples(st.sampled_from(["read", "write"]), st.sampled_from(DATA))
 counting = (
@@ -43,44 +42,6 @@ def programs(draw, operations):
     if draw(st.integers(0, 3)) == 0:
         tasks[-1][0].append(0)
     return tasks
-
-
-def is_blocked(operation, values):
-    name, *rest = operation
-    return name in COMPARISONS and not COMPARISONS[name](values[rest[0]], rest[1])
-
-
-def changed(operation, values):
-    values = list(values)
-    if operation[0] in ("add", "set"):
-        name, number, value = operation
-        values[number] = value + values[number] * (name == "add")
-    return values
-
-
-def racing_pairs(tasks):
-    """The tasks whose conflicting accesses can both be next, in some state that is reachable."""
-    units = [(n, deps, own) for n, (deps, blocks) in enumerate(tasks) for own in blocks]
-    states, seen, racing = [((0,) * len(units), (0,) * CELLS)], set(), set()
-    while states:
-        if (state := states.pop()) in seen:
-            continue
-        seen.add(state)
-        places, values = state
-        unfinished = {n for (n, _, own), at in zip(units, places, strict=True) if at < len(own)}
-        unfinished |= {n for n, deps, _ in units if unfinished & set(deps)}
-        ready = {
-            number: own[at]
-            for number, ((_, deps, own), at) in enumerate(zip(units, places, strict=True))
-            if at < len(own) and not unfinished & set(deps) and not is_blocked(own[at], values)
-        }
-        for (a, one), (b, other) in itertools.permutations(ready.items(), 2):
-            if one[0] == "write" and other[0] in ("read", "write") and one[1] == other[1]:
-                racing.add(tuple(sorted(f"T{units[unit][0]}" for unit in (a, b))))
-        for number, operation in ready.items():
-            moved = (*places[:number], places[number] + 1, *places[number + 1 :])
-            states.append((moved, tuple(changed(operation, values))))
-    return racing
 
 
 def observed(unit, operations):
@@ -121,13 +82,6 @@ def pair_of(finding):
     return finding.first.name, finding.second.name
 
 
-def assert_none_is_missed(racing, run):
-    """A pair is left out only where another finding has the same later side."""
-    found = set(map(pair_of, run.findings))
-    assert {pair for pair in racing if pair[0] == pair[1]} <= found
-    assert {b for a, b in racing if a != b} <= {b for a, b in found if a != b}
-
-
 def finished_runs(tasks, folder):
     path = as_file(tasks, folder.getbasetemp() / "signals.jsonl")
     return [run for seed in (None, 1, 2) if not (run := check(path, schedule=seed)).error]
@@ -138,7 +92,7 @@ def finished_runs(tasks, folder):
 def test_no_race_is_missed_and_no_schedule_changes_that(tmp_path_factory, tasks):
     racing, runs = racing_pairs(tasks), finished_runs(tasks, tmp_path_factory)
     for run in runs:
-        assert_none_is_missed(racing, run)
+        assert_none_is_missed(racing, set(map(pair_of, run.findings)))
         assert set(map(pair_of, run.findings)) == set(map(pair_of, runs[0].findings))
 
 
@@ -147,7 +101,7 @@ def test_no_race_is_missed_and_no_schedule_changes_that(tmp_path_factory, tasks)
 def test_with_counters_a_finding_is_real_or_says_that_it_is_in_doubt(tmp_path_factory, tasks):
     racing = racing_pairs(tasks)
     for run in finished_runs(tasks, tmp_path_factory):
-        assert_none_is_missed(racing, run)
+        assert_none_is_missed(racing, set(map(pair_of, run.findings)))
         assert all(pair_of(f) in racing or "cannot be told" in f.why for f in run.findings)
 
 

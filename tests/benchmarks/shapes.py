@@ -64,7 +64,7 @@ def blocks(count):
 
 def relu(width):
     async def orchestration(rt, x):
-        await rt.submit_aiv_task(rectify_own_row, Arg(block_num=len(x)).add_inout(x))
+        await rt.submit_aiv_task(rectify_own_row, Arg(block_num=x.shape[0]).add_inout(x))
 
     return orchestration, np.random.default_rng(0).standard_normal((8, width), np.float32)
 

@@ -49,13 +49,15 @@ def kernels_in_a_loop(query, keys, values, table, contexts, out, scale):
     sij, pij = np.empty((heads, size), np.float32), np.empty((heads, size), query.dtype)
     oij, oi = np.empty((2, heads, depth), np.float32)
     mij, lij, mi, li = np.empty((4, heads), np.float32)
-    for row, length in enumerate(contexts):
+    for sequence, length in enumerate(contexts):
         blocks = length // size
-        for block, page in enumerate(table[row, :blocks]):
-            kernels.qk(query[row], keys[page, :, 0], sij)
+        for block, page in enumerate(table[sequence, :blocks]):
+            kernels.qk(query[sequence], keys[page, :, 0], sij)
             kernels.softmax(sij, pij, mij, lij, scale)
             kernels.pv(pij, values[page, :, 0], oij)
-            kernels.update(mij, lij, oij, mi, li, oi, out[row], block == 0, block == blocks - 1)
+            kernels.update(
+                mij, lij, oij, mi, li, oi, out[sequence], block == 0, block == blocks - 1
+            )
 
 
 def paged_attention():

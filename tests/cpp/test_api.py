@@ -8,8 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.cpp.interpreted import essence, in_cpp
 from tests.cpp.support import SAMPLES, line_of, manifest, orchestration
-from tests.programs import WILD, arrays, as_orchestration, kernel_of, random_rows
+from tests.programs import WILD, arrays, as_orchestration, random_rows
 from tests.support import Log, increment, pairs, zeros
 from tmr_actors import CppOrchestration, run, run_explore
 from tmr_orchestrations import Scenario, check, explore, size, why
@@ -46,56 +47,16 @@ def test_too_few_arguments_are_refused_before_the_entry_runs(tmp_path):
     assert "expects 3 tensors and scalars in all, and has 2" in str(error)
 
 
-def words_of(row, salt):
-    def view(fields):
-        geometry = *fields.get("shape", (4, 6)), *fields.get("strides", (6, 1))
-        return [fields["tensor"], fields.get("offset", 0), *geometry, +fields.get("manual_dep", 0)]
-
-    def names(key):
-        return [len(row.get(key, [])), *row.get(key, [])]
-
-    if row["op"] in ("get", "set"):
-        return [*view(row), *names("deps"), *[salt] * (row["op"] == "set")]
-    if row["op"] != "task":
-        return {"alloc": [row.get("name")], "scope_begin": [+(row.get("mode") == "manual")]}.get(
-            row["op"], []
-        )
-    lanes = [salt if lane in row["kernels"] else -1 for lane in ("aic", "aiv0", "aiv1")]
-    launch = row.get("block_num", 1), +row.get("sync_start", 0)
-    words = [
-        row["name"],
-        *lanes,
-        *launch,
-        *names("deps"),
-        *names("wait_deps"),
-        +("predicate" in row),
-    ]
-    arguments = ([a["kind"], *([] if a["kind"] == "output" else view(a))] for a in row["args"])
-    return [*words, len(row["args"]), *(word for argument in arguments for word in argument)]
-
-
-def essence(finding):
-    """All but the words, which differ on purpose."""
-    sides = [(s.name, s.kernel, s.action, s.argument) for s in (finding.first, finding.second)]
-    return finding.kind, finding.severity, finding.cause, finding.count, finding.witness, sides
-
-
 @settings(max_examples=40)
 @given(st.integers(), st.sampled_from(["default", "device", "manual-v0"]), st.booleans())
 def test_a_random_program_is_the_same_from_cpp_as_from_python(sources, seed, profile, timed):
     rows = random_rows(seed, hybrid=profile == "manual-v0", **WILD)
-    calls = [(salt, row) for salt, row in enumerate(rows) if row["op"] != "tensor"]
-    lines = (" ".join(map(str, [row["op"], *words_of(row, salt)])) for salt, row in calls)
-    (sources / "program").write_text("\n".join(lines))
-    kernels = {salt: kernel_of(row, salt) for salt, row in calls if row["op"] == "task"}
     options = {
         "config": Config.profile(profile, task_window=64),
         "schedule": None if timed else seed,
     }
     python = run(as_orchestration(rows), *(expected := arrays()), **options)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PROGRAM", str(sources / "program"))
-        cpp = CppOrchestration(SAMPLES / "interpreter.cpp", kernels=kernels)
+    with in_cpp(rows, sources / "program") as cpp:
         result = run(cpp, *(data := arrays()), log=(log := Log()).logger, **options)
     assert result.edges == python.edges
     assert list(map(essence, result.findings)) == list(map(essence, python.findings))
