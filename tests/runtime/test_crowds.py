@@ -188,6 +188,22 @@ def test_under_the_devices_rule_live_columns_are_not_visited_but_other_layouts_a
 
 def test_scattered_strides_make_few_grids():
     scattered = [strided(10_000 * n, (2, 1), (n + 2, 1)) for n in range(1000)]
-    hashed = grids.Grids(scattered, folds=True)
+    hashed = grids.Grids(scattered, index.MOST_FOLDS)
     assert all(region in hashed.near(region) for region in scattered)
     assert len(hashed._grids) < 30
+
+
+@given(st.lists(regions(least=1) | boxes(), min_size=20, max_size=50, unique=True), st.booleans())
+def test_trees_leave_the_order_of_a_lookup_as_the_grids_have_it(held, folds):
+    """Edges come in that order, and stored tokens depend on it."""
+    layout = None if folds else lambda region: None
+    crowded, plain = RegionIndex(layout, keeps_order=True), grids.Grids([], 99 * folds)
+    with thresholds(always_crowded=True):
+        for number, region in enumerate(held):
+            found = [other for other, _ in crowded.near(region) if overlaps(other, region)]
+            assert found == [other for other in plain.near(region) if overlaps(other, region)]
+            crowded.add(region, None)
+            plain.add(region)
+            if number % 3 == 2:
+                crowded.remove(held[number - 1])
+                plain.remove(held[number - 1])

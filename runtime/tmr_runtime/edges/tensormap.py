@@ -58,7 +58,7 @@ class TensorMap:
         if index is None:
             # The device's rule can relate views that share no element, whenever their ranges meet.
             layout = functools.partial(device_layout, capacity=buffer.capacity)
-            index = table[buffer] = RegionIndex(None if self._exact else layout)
+            index = table[buffer] = RegionIndex(None if self._exact else layout, keeps_order=True)
         if entries := index.values.get(region):
             entries[entry] = None
             index.revised(region)

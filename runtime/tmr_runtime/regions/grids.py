@@ -2,6 +2,9 @@
 
 A region is a rectangle when the buffer is folded at its widest stride. Rectangles of like size
 share a grid whose cells are that size.
+
+The order in which ``near`` gives regions becomes the order of a task's edges, and a seeded schedule
+follows that. So stored tokens depend on it.
 """
 
 import itertools
@@ -10,52 +13,79 @@ from collections.abc import Iterable
 from tmr_runtime.regions.region import Region, axes, is_dense
 
 _Scale = tuple[int, int, int]  # the fold, then log2 of a cell's height and width
-_Cell = tuple[int, int]
+_Place = tuple[int, int]
 
 _UNFOLDED = 1 << 62
-_MOST_FOLDS = 8  # every search visits each, and scattered writes have strides of all sizes
+
+
+class _Cell(dict[Region, int]):
+    """Its regions, each with the serial number of its arrival. ``opened`` is that of the cell."""
+
+    __slots__ = ("opened",)
+    opened: int
+
+
+_Grid = dict[_Place, _Cell]
 
 
 class Grids:
-    """Unless it ``folds``, regions are near whenever their ranges meet."""
+    """Past ``most_folds`` strides, a region is near any whose range meets its own."""
 
-    def __init__(self, regions: Iterable[Region], *, folds: bool) -> None:
-        self._grids: dict[_Scale, dict[_Cell, dict[Region, None]]] = {}
-        self._folds, self._most_folds = set[int](), _MOST_FOLDS * folds
+    def __init__(self, regions: Iterable[Region], most_folds: float) -> None:
+        self._grids: dict[_Scale, _Grid] = {}
+        self._folds, self._most_folds = set[int](), most_folds
+        self._serials = itertools.count()
         for region in regions:
             self.add(region)
 
     def add(self, region: Region) -> None:
-        scale, cell = self._home(region)
-        self._grids.setdefault(scale, {}).setdefault(cell, {})[region] = None
+        scale, place = self._home(region)
+        grid, serial = self._grids.setdefault(scale, {}), next(self._serials)
+        if not (cell := grid.get(place)):
+            cell = grid[place] = _Cell()
+            cell.opened = serial
+        cell[region] = serial
 
     def remove(self, region: Region) -> None:
-        scale, cell = self._home(region)
+        scale, place = self._home(region)
         grid = self._grids[scale]
-        del grid[cell][region]
-        if not grid[cell]:
-            del grid[cell]
+        del grid[place][region]
+        if not grid[place]:
+            del grid[place]
         if not grid:
             del self._grids[scale]
 
     def near(self, region: Region) -> list[Region]:
         found: list[Region] = []
-        for (fold, height, width), grid in self._grids.items():
-            top, bottom, left, right = _rectangle(region, fold)
-            # A rectangle is filed under its first corner, so it may reach in from one cell back.
-            rows = range(max(0, (top >> height) - 1), (bottom >> height) + 1)
-            columns = range(max(0, (left >> width) - 1), (right >> width) + 1)
-            cells: Iterable[_Cell]
+        for scale, grid in self._grids.items():
+            rows, columns = _reach(region, scale)
+            places: Iterable[_Place]
             if len(rows) * len(columns) <= len(grid):
-                cells = itertools.product(rows, columns)
+                places = itertools.product(rows, columns)
             else:
-                cells = (cell for cell in grid if cell[0] in rows and cell[1] in columns)
-            for cell in cells:
-                found.extend(grid.get(cell, ()))
+                places = (place for place in grid if place[0] in rows and place[1] in columns)
+            for place in places:
+                found.extend(grid.get(place, ()))
         return found
 
-    def _home(self, region: Region) -> tuple[_Scale, _Cell]:
-        fold = _UNFOLDED if is_dense(region) else self._fold_at(region)
+    def in_order(self, some: list[Region], region: Region) -> list[Region]:
+        """Sort ``some`` of the regions as ``near(region)`` would, without visiting the others."""
+        if len(some) < 2:
+            return some
+        walks = {}
+        for number, (scale, grid) in enumerate(self._grids.items()):
+            rows, columns = _reach(region, scale)
+            walks[scale] = number, grid, len(rows) * len(columns) <= len(grid)
+
+        def turn(held: Region) -> tuple[int, _Place | int, int]:
+            scale, place = self._home(held)
+            number, grid, is_by_place = walks[scale]
+            return number, place if is_by_place else grid[place].opened, grid[place][held]
+
+        return sorted(some, key=turn)
+
+    def _home(self, region: Region) -> tuple[_Scale, _Place]:
+        fold = self._fold_at(region) if self._most_folds and not is_dense(region) else _UNFOLDED
         top, bottom, left, right = _rectangle(region, fold)
         height, width = (bottom - top).bit_length(), (right - left).bit_length()
         return (fold, height, width), (top >> height, left >> width)
@@ -65,6 +95,15 @@ class Grids:
         if len(self._folds) < self._most_folds:
             self._folds.add(widest)
         return widest if widest in self._folds else _UNFOLDED
+
+
+def _reach(region: Region, scale: _Scale) -> tuple[range, range]:
+    """The rows and columns of the cells that may hold a region which meets this one."""
+    fold, height, width = scale
+    top, bottom, left, right = _rectangle(region, fold)
+    # A rectangle is filed under its first corner, so it may reach in from one cell back.
+    rows = range(max(0, (top >> height) - 1), (bottom >> height) + 1)
+    return rows, range(max(0, (left >> width) - 1), (right >> width) + 1)
 
 
 def _rectangle(region: Region, fold: int) -> tuple[int, int, int, int]:
