@@ -3,6 +3,8 @@
 Neither may change a result or a finding.
 """
 
+import collections
+import contextlib
 import copy
 import ctypes
 import pickle
@@ -23,6 +25,17 @@ from tmr_runtime.memory.stand_ins import StandIn
 from tmr_runtime.regions import runs
 
 ROWS, WIDTH = 1024, 128
+
+
+@pytest.fixture(autouse=True)
+def lent_at_once(monkeypatch, request):
+    if "as_shipped" not in request.fixturenames:
+        monkeypatch.setattr(loans, "_is_compared_whole", lambda count, nbytes: False)
+
+
+@pytest.fixture
+def as_shipped():
+    pass
 
 
 def set_item(array, index, value=9):
@@ -55,6 +68,11 @@ def through_a_copy(cache):
     cache[7] = scratch + np.array(cache[5]) + copy.deepcopy(cache[4])
 
 
+def catching(cache):
+    with contextlib.suppress(TypeError):
+        np.random.RandomState(0).shuffle(cache[7].reshape(8, -1))
+
+
 # Each changes row 7, and nothing else.
 FOLLOWED = {
     "an element": lambda c: set_item(c, (7, 3)),
@@ -76,6 +94,7 @@ FOLLOWED = {
     "split": lambda c: np.split(c[7], 2)[1].fill(9),
     "iterated": lambda c: [row.fill(9) for row in c[7:8]],
     "a copy": through_a_copy,
+    "a builtin": lambda c: set_item(c, 7, max(c[6]) + sum(c[:2])),
 }
 CALLED_IN = {
     "asarray": lambda c: set_item(np.asarray(c), 7),
@@ -95,6 +114,9 @@ REFUSED = {
     "an unbound method": lambda c: np.ndarray.fill(c[7], 9),
     "an unchecked cast": lambda c: np.random.default_rng(0).random(dtype=c.dtype, out=c[7]),
     "a sequence": lambda c: np.random.RandomState(0).shuffle(c[7].reshape(8, -1)),
+    "another axis": lambda c: np.random.default_rng(0).shuffle(c[7].reshape(8, -1), axis=1),
+    "a deque": lambda c: set_item(c, 7, np.hstack(collections.deque([c[5, :64], c[6, 64:]]))),
+    "a refusal that is caught": catching,
 }
 
 
@@ -143,6 +165,35 @@ def test_a_write_outside_the_footprint_is_found_however_it_is_made(
     assert calls == ([0, 1, 1, 2] if name in REFUSED else [0, 1, 2])
     monkeypatch.setattr(write_buffer, "SMALLEST_LENT", 1 << 60)
     assert outcome(stray) == (findings, memory, [0, 1, 2])
+
+
+def appending(body, cache):
+    append = kernel(footprint=lambda cache, slot: {0: cache[slot]})(body)
+
+    async def orchestration(rt, cache):
+        for slot in range(ROWS - 1):
+            await rt.submit_aiv_task(append, Arg().add_inout(cache).add_scalar(slot))
+
+    return run(orchestration, cache)
+
+
+@pytest.mark.usefixtures("as_shipped")
+def test_early_calls_and_ever_fewer_later_ones_get_real_arrays():
+    kinds = []
+    appending(lambda cache, slot: kinds.append(type(cache)), np.zeros((ROWS, WIDTH), np.float32))
+    real = [count for count, kind in enumerate(kinds, 1) if kind is np.ndarray]
+    assert real == [*range(1, 129), 256, 512]
+
+
+@pytest.mark.usefixtures("as_shipped")
+@pytest.mark.parametrize("first", [0, 300])
+def test_a_kernel_that_keeps_writing_through_a_global_is_found(first):
+    whole = np.zeros((ROWS, WIDTH), np.float32)
+
+    def by_the_wrong_name(cache, slot):
+        whole[-1] += slot >= first
+
+    assert [f.kind for f in appending(by_the_wrong_name, whole).findings] == ["footprint_violation"]
 
 
 @pytest.mark.parametrize("schedule", [3, "live"])

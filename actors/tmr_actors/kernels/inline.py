@@ -1,5 +1,6 @@
 """Calls a NumPy kernel within its worker's step."""
 
+import functools
 import threading
 from collections.abc import Callable
 
@@ -13,8 +14,8 @@ from tmr_runtime.base.errors import KernelError
 from tmr_runtime.calls.call import Task, is_async
 from tmr_runtime.dispatch import costs
 from tmr_runtime.memory.inputs import Seals
+from tmr_runtime.memory.loans import Lender
 from tmr_runtime.memory.signals import Signals
-from tmr_runtime.memory.stand_ins import REFUSALS
 from tmr_runtime.memory.stores import Memory
 from tmr_runtime.memory.write_buffer import WriteBuffer
 from tmr_runtime.record.accesses import seen_writes
@@ -33,7 +34,7 @@ class Inline:
     poison: PoisonWatch | None = None
     is_threaded: bool = False
     seals: Seals = attrs.Factory(lambda self: Seals(self.memory), takes_self=True)
-    _refusing: set[str] = attrs.field(init=False, factory=set)  # kernels that need real arrays
+    _lender: Lender = attrs.field(init=False, factory=Lender)
     waiting: AsyncUnits = attrs.field(init=False)
 
     @waiting.default
@@ -77,24 +78,26 @@ class Inline:
     ) -> WriteBuffer:
         """Call a unit's kernel, and return its changes, which have not landed.
 
-        If it ``lends`` large views, a kernel that refuses their stand-ins is called again.
+        If it ``lends`` large views, a kernel that fails on their stand-ins is called again.
         """
-        lends = lends and not (self._refusing and task.unit(unit)[2].name in self._refusing)
         writes = WriteBuffer(
             task,
             views,
             copies=self.is_threaded,
             watches=self.observes,
-            lends_to=unit if lends else None,
+            lends=functools.partial(self._lender.lends, task, unit) if lends else None,
         )
         if self.observes:
             self.seals.add(task, views)
         try:
             self._call(task, unit, writes.arrays)
+            needs_arrays = writes.loans and any(loan.is_refused for loan in writes.loans.values())
         except KernelError as error:
-            if not (writes.loans and isinstance(error.__cause__, REFUSALS)):
+            if not writes.loans or isinstance(error.__cause__, Overdue):
                 raise
-            self._refusing.add(task.unit(unit)[2].name)
+            needs_arrays = True
+        if needs_arrays:
+            self._lender.was_refused(task, unit)
             writes.seal()  # which undoes what it had done
             return self.buffered(task, unit, views)
         writes.seal()

@@ -4,8 +4,12 @@ The kernel gets a stand-in for the array, which tells the loan of each part befo
 written. The loan keeps the old values of just those parts. Whenever the stand-in cannot tell which
 part is meant, the loan is *called in*: from then on the whole view is compared, as any other is.
 So the footprint only decides whether a loan is worth trying, and a write outside it is still seen.
+
+A loan cannot see a write that bypasses the stand-in, as one through a global does. So a kernel's
+first calls get no loan, and nor do a few of its later ones.
 """
 
+import collections
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -18,18 +22,38 @@ from tmr_runtime.memory.copies import may_overlap_itself
 from tmr_runtime.tensors.dtypes import Array, bits_of
 
 SMALLEST_LENT = 256 << 10  # bytes. A smaller view is compared sooner than it is lent.
+_FIRST_COMPARED = 64 << 20
 
 # Keeping an element costs about as much as comparing this many bytes, and so does each part.
 _ELEMENT_COST, _PART_COST = 32, 32 << 10
 
 
-def is_worth_lending(task: Task, unit: int, number: int, views: list[Array]) -> bool:
-    """For a large, writable view. No other may share its memory, since that has no stand-in."""
-    view, footprint = views[number], task.args[number].footprint_of(unit)
-    if footprint is None or sum(part.size for part in footprint) * _ELEMENT_COST > view.nbytes:
-        return False
-    others = (other for other in views if other is not view)
-    return not (may_overlap_itself(view) or any(np.shares_memory(view, other) for other in others))
+class Lender:
+    """Decides which views of one run are lent."""
+
+    def __init__(self) -> None:
+        self._offered = collections.Counter[tuple[str, int]]()  # by kernel and argument
+        self._refusing = set[str]()
+
+    def lends(self, task: Task, unit: int, number: int, views: list[Array]) -> bool:
+        """For a large, writable view. No other may share its memory, since that has no stand-in."""
+        view, footprint = views[number], task.args[number].footprint_of(unit)
+        if footprint is None or sum(part.size for part in footprint) * _ELEMENT_COST > view.nbytes:
+            return False
+        kernel = task.unit(unit)[2].name
+        count = self._offered[kernel, number] = self._offered[kernel, number] + 1
+        if kernel in self._refusing or _is_compared_whole(count, view.nbytes):
+            return False
+        others = (other for other in views if other is not view)
+        return not (may_overlap_itself(view) or any(np.shares_memory(view, o) for o in others))
+
+    def was_refused(self, task: Task, unit: int) -> None:
+        self._refusing.add(task.unit(unit)[2].name)
+
+
+def _is_compared_whole(count: int, nbytes: int) -> bool:
+    """As long as that has cost little, and then when ``count`` is a power of two."""
+    return count * nbytes <= _FIRST_COMPARED or count.bit_count() == 1
 
 
 def flat_over(view: Array) -> Array:
@@ -48,6 +72,7 @@ class Loan:
         self.view, self._flat, self._compare_whole = view, flat_over(view), compare_whole
         self._kept: list[tuple[Array, Array]] = []  # places, and their bits when they were kept
         self._budget, self._is_open = view.nbytes, True
+        self.is_refused = False  # then the kernel did not act as it would on a real array
 
     def keep(self, part: Array, index: Any = ...) -> None:
         """``part[index]`` may be about to change. ``part`` is a view into the lent one."""

@@ -2,7 +2,7 @@
 
 It is not a subclass of ``ndarray``, because NumPy and other libraries write to those without
 notice. Nothing can reach this one's memory but through one of its methods. If compiled code
-needs a real array, one of ``REFUSALS`` is raised, and the kernel must be called again with one.
+needs a real array, an error is raised, and the kernel must be called again with one.
 """
 
 import functools
@@ -15,8 +15,6 @@ import numpy as np
 
 from tmr_runtime.memory.loans import Loan
 from tmr_runtime.tensors.dtypes import Array
-
-REFUSALS = TypeError, AttributeError, ValueError
 
 # Attributes, methods and NumPy functions that write nothing, and give away no address.
 _HARMLESS = frozenset(
@@ -35,6 +33,7 @@ class StandIn:
     __slots__ = ("_array", "_loan", *(f"_unused{number}" for number in range(12)))
     _array: Array
     _loan: Loan
+    __hash__ = None  # type: ignore[assignment]
 
     def __init__(self, array: Array, loan: Loan) -> None:
         object.__setattr__(self, "_array", array)
@@ -59,17 +58,16 @@ class StandIn:
         setattr(self._array, name, _plain(value, []))
 
     def __getitem__(self, index: Any) -> Any:
-        _refuse_compiled_code()
+        _refuse_compiled_code(self._loan)
         return _wrapped(self._array[_plain(index, [])], [self])
 
     def __setitem__(self, index: Any, value: Any) -> None:
-        _refuse_compiled_code()
+        _refuse_compiled_code(self._loan)
         index, value = _plain((index, value), [])
         self._loan.keep(self._array, index)
         self._array[index] = value
 
     def __iter__(self) -> Iterator[Any]:
-        _refuse_compiled_code()
         return (_wrapped(item, [self]) for item in self._array)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
@@ -102,9 +100,10 @@ def _instruction(depth: int) -> str:
     return opcode.opname[frame.f_code.co_code[frame.f_lasti]]
 
 
-def _refuse_compiled_code() -> None:
+def _refuse_compiled_code(loan: Loan) -> None:
     """It would treat a stand-in as a list, whose items are no views."""
     if "CALL" in _instruction(2):
+        loan.is_refused = True  # the kernel may catch the error
         raise TypeError("a stand-in for an array was taken for a sequence")
 
 

@@ -9,6 +9,7 @@ where other kernels may run before it ends does it work on copies.
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from tmr_runtime.calls.call import INPUT, NO_DEP, Task
 from tmr_runtime.memory.changes import Change, Unlanded
 from tmr_runtime.memory.copies import working_copies
 from tmr_runtime.memory.inputs import LARGEST_COMPARED, guarded
-from tmr_runtime.memory.loans import SMALLEST_LENT, Loan, is_worth_lending
+from tmr_runtime.memory.loans import SMALLEST_LENT, Loan
 from tmr_runtime.memory.stand_ins import StandIn
 from tmr_runtime.regions.elements import elements
 from tmr_runtime.regions.region import Region
@@ -29,7 +30,7 @@ class WriteBuffer:
     """Call the kernel on ``arrays``, then ``seal``. Memory is then as it was before.
 
     A change to an ``INPUT`` is a bug. It is seen if the buffer ``watches``, but is never delayed.
-    Large views are lent if it is told for which unit, and ``arrays`` then has their stand-ins.
+    ``lends`` says by its number whether a large view is lent, and ``arrays`` then has its stand-in.
     """
 
     def __init__(
@@ -39,7 +40,7 @@ class WriteBuffer:
         *,
         copies: bool,
         watches: bool,
-        lends_to: int | None = None,
+        lends: Callable[[int, list[Array]], bool] | None = None,
     ) -> None:
         self.task, self.views = task, views
         self._working = working_copies(views) if copies else views
@@ -55,11 +56,7 @@ class WriteBuffer:
                     self.before[number] = array.tobytes()
                 elif watches:
                     own = guarded(array, functools.partial(self._remember, number))
-            elif (
-                array.nbytes >= SMALLEST_LENT
-                and lends_to is not None
-                and is_worth_lending(task, lends_to, number, views)
-            ):
+            elif array.nbytes >= SMALLEST_LENT and lends and lends(number, views):
                 self.loans[number] = Loan(array, functools.partial(self._remember, number))
                 own = StandIn(own, self.loans[number])
             else:
