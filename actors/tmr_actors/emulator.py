@@ -16,9 +16,9 @@ from tmr_actors.instruments.log import Log
 from tmr_actors.instruments.protocol import Instrument, combined
 from tmr_actors.instruments.recorder import Recorder
 from tmr_actors.instruments.stalls import StallTimer
+from tmr_actors.kernels.experiments.masking import Masking
+from tmr_actors.kernels.experiments.swapping import Swapping
 from tmr_actors.kernels.inline import Inline
-from tmr_actors.kernels.masking import Masking
-from tmr_actors.kernels.swapping import Swapping
 from tmr_actors.kernels.threads import Threaded
 from tmr_actors.kernels.watchdog import NUMPY_TIME_LIMIT, Watchdog
 from tmr_actors.orchestrator import GraphBuildingActor, OrchestratorActor

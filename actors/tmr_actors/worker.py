@@ -44,11 +44,13 @@ class Worker:
             done = await self.kernels.run(task, unit)
             if done.observation:
                 done = await self._to_its_end(task, unit, done)
-            post.send(inbox, Finish(task, unit, bool(done.writes or done.accesses)), done.duration)
+            post.send(
+                inbox, Finish(task, unit, bool(done.writes or done.seen_writes)), done.duration
+            )
             await anext(inbox)
             if done.writes:
                 done.writes.land()
-            watch.unit_finished(task, unit, core, done.accesses)
+            watch.unit_finished(task, unit, core, done.seen_writes)
             report = Finished(task, unit, core, post.now() - started)
             post.send(self.scheduler, report, costs.FINISH_TO_COMPLETION)
 

@@ -19,9 +19,9 @@ from numpy.lib.stride_tricks import as_strided
 
 from tmr_actors import run
 from tmr_runtime import Arg, KernelError, TensorCreateInfo, kernel
-from tmr_runtime.memory import loans, write_buffer
-from tmr_runtime.memory.loans import Loan
-from tmr_runtime.memory.stand_ins import StandIn
+from tmr_runtime.memory.writes import loans, write_buffer
+from tmr_runtime.memory.writes.loans import Loan
+from tmr_runtime.memory.writes.stand_ins import StandIn
 from tmr_runtime.regions import runs
 
 ROWS, WIDTH = 1024, 128

@@ -15,9 +15,8 @@ from hypothesis import strategies as st
 from tests.fixing import applied
 from tests.programs import WILD, random_rows
 from tests.support import accessor, alloc, analyse, arg, flatten, manual, new, scope, task, tensor
-from tmr_runtime.checks import graph, joins, ordering, races
-from tmr_runtime.checks.ordering import Ordering
-from tmr_runtime.checks.roots import edges
+from tmr_runtime.checks.happens_before import graph, joins, ordering, pages
+from tmr_runtime.checks.happens_before.ordering import Ordering
 from tmr_runtime.findings.rules import RULES
 
 X = tensor("x")
@@ -61,7 +60,7 @@ def all_races(rows, edges):
 def test_sound_and_complete_on_random_programs(seed, profile, page):
     rows = random_rows(seed, hybrid=profile == "manual-v0", **WILD | {"accessors": False})
     with pytest.MonkeyPatch.context() as patch:
-        for module in (ordering, races, edges):
+        for module in (ordering, pages):
             patch.setattr(module, "PAGE", page)
         patch.setattr(joins, "JOIN_AT", 2 if page == 4 else 16)
         checked = analyse(rows, profile=profile)

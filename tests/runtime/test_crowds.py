@@ -11,15 +11,14 @@ from hypothesis import strategies as st
 from tests.runtime.test_dependencies import ledger_after
 from tests.runtime.test_regions import boxes, places, regions
 from tests.support import accessor, alloc, analyse, arg, manual, new, scope, task, tensor
-from tmr_runtime.checks import ordering, races
-from tmr_runtime.checks.graph import Graph
-from tmr_runtime.checks.roots import edges
-from tmr_runtime.regions import grids, index, trees
+from tmr_runtime.checks.happens_before import ordering, pages
+from tmr_runtime.checks.happens_before.graph import Graph
 from tmr_runtime.regions.element_set import ElementSet
-from tmr_runtime.regions.index import RegionIndex
+from tmr_runtime.regions.lookup import grids, index, trees
+from tmr_runtime.regions.lookup.index import RegionIndex
+from tmr_runtime.regions.lookup.trees import Trees
 from tmr_runtime.regions.overlap import overlaps
 from tmr_runtime.regions.region import strided
-from tmr_runtime.regions.trees import Trees
 
 HEADS, STEPS, DEPTH = SHAPE = 2, 12, 4
 STRIDES = STEPS * DEPTH, DEPTH, 1
@@ -32,7 +31,7 @@ def thresholds(*, always_crowded):
         patch.setattr(index, "CROWD", 0)
         patch.setattr(index, "PATIENCE", 0)
         patch.setattr(trees, "_MOST_CHILDREN", 3)
-        for module in (ordering, races, edges):
+        for module in (ordering, pages):
             patch.setattr(module, "PAGE", 16)
         yield
 

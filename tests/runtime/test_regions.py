@@ -4,9 +4,9 @@ import numpy as np
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from tmr_runtime.regions.bounds import bounds_in, pitches_of
 from tmr_runtime.regions.elements import as_regions, lies_within, subtract
-from tmr_runtime.regions.index import RegionIndex
+from tmr_runtime.regions.lookup.bounds import bounds_in, pitches_of
+from tmr_runtime.regions.lookup.index import RegionIndex
 from tmr_runtime.regions.overlap import Relation, covers, overlaps, relate_as_device
 from tmr_runtime.regions.region import coordinates, span, strided, whole
 

@@ -8,8 +8,8 @@ import attrs
 from tmr_actors.analyses.trial import trial_of
 from tmr_actors.emulator import Settings, execute
 from tmr_actors.instruments.recorder import Recorder
-from tmr_actors.kernels.masking import open_arguments
-from tmr_actors.kernels.swapping import can_swap
+from tmr_actors.kernels.experiments.masking import open_arguments
+from tmr_actors.kernels.experiments.swapping import can_swap
 from tmr_actors.programs.protocol import Program
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.findings.result import Result

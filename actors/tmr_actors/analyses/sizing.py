@@ -12,7 +12,7 @@ from tmr_runtime.base.config import MAX_SIZE, Config, size_warnings
 from tmr_runtime.base.ids import RINGS, TaskId
 from tmr_runtime.calls.call import Call
 from tmr_runtime.checks.checker import check
-from tmr_runtime.checks.graph import Graph
+from tmr_runtime.checks.happens_before.graph import Graph
 from tmr_runtime.checks.reuse import Overwrite, Reuse
 from tmr_runtime.edges.tensormap import Entry
 from tmr_runtime.findings.finding import Finding

@@ -7,7 +7,7 @@ import attrs
 
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.causes import race_finding
-from tmr_runtime.checks.graph import Graph
+from tmr_runtime.checks.happens_before.graph import Graph
 from tmr_runtime.checks.races import conflict
 from tmr_runtime.checks.reuse import Reuse
 from tmr_runtime.checks.waits.explaining import explained

@@ -24,10 +24,10 @@ from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import INPUT, OUTPUT, OUTPUT_EXISTING, Task
 from tmr_runtime.dispatch import costs
 from tmr_runtime.dispatch.handovers import Await, Handover, Notify, Send, UnitWait
-from tmr_runtime.memory.changes import Change, Unlanded
 from tmr_runtime.memory.signals import CannotFollow, Signals
 from tmr_runtime.memory.stores import Memory
-from tmr_runtime.memory.write_buffer import WriteBuffer
+from tmr_runtime.memory.writes.changes import Change, Unlanded
+from tmr_runtime.memory.writes.write_buffer import WriteBuffer
 from tmr_runtime.record.accesses import (
     ASSUMED,
     ATOMIC,

@@ -23,7 +23,7 @@ from tmr_runtime.dispatch.handovers import (
     Send,
     UnitWait,
 )
-from tmr_runtime.memory.write_buffer import WriteBuffer
+from tmr_runtime.memory.writes.write_buffer import WriteBuffer
 from tmr_runtime.tensors.dtypes import Array
 
 Pipes = collections.defaultdict[tuple[int, int], collections.deque[object]]  # by their two ends
@@ -145,7 +145,7 @@ class UnitHanding:
             if whole.dtype == element.dtype and np.shares_memory(element, whole):
                 buffer, width = argument.tensor.buffer, element.itemsize
                 place = argument.tensor.region.element(_index_in(whole, element))
-                return Cell(buffer.base or buffer, buffer.base_offset + place * width, width)
+                return Cell(buffer.root, buffer.base_offset + place * width, width)
         raise ValueError("a signal is in one of the kernel's arguments, and this array is none")
 
 

@@ -13,11 +13,11 @@ from tmr_actors.kernels.watchdog import Overdue, Watchdog
 from tmr_runtime.base.errors import KernelError
 from tmr_runtime.calls.call import Task, is_async
 from tmr_runtime.dispatch import costs
-from tmr_runtime.memory.inputs import Seals
-from tmr_runtime.memory.loans import Lender
 from tmr_runtime.memory.signals import Signals
 from tmr_runtime.memory.stores import Memory
-from tmr_runtime.memory.write_buffer import WriteBuffer
+from tmr_runtime.memory.writes.inputs import Seals
+from tmr_runtime.memory.writes.loans import Lender
+from tmr_runtime.memory.writes.write_buffer import WriteBuffer
 from tmr_runtime.record.accesses import seen_writes
 from tmr_runtime.record.poison import PoisonWatch
 from tmr_runtime.tensors.dtypes import Array
@@ -66,7 +66,7 @@ class Inline:
         if writes and self.poison:
             self.poison.follow(unit, writes)
         if writes and writes.changed:
-            done.accesses = seen_writes(task, unit, writes) if self.observes else ()
+            done.seen_writes = seen_writes(task, unit, writes) if self.observes else ()
             if self.lands_at_finish and not kernel.atomic:
                 done.writes = writes.unlanded()
             else:

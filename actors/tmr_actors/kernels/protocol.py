@@ -19,7 +19,7 @@ class Done(Struct):
     """A unit's run, or with an observation that ``goes_on``, the next part of that."""
 
     duration: int  # in virtual ns
-    accesses: Sequence[SeenWrite] = ()  # the writes that a NumPy kernel was seen to make
+    seen_writes: Sequence[SeenWrite] = ()  # of a NumPy kernel
     writes: Landing | None = None  # changes that must land when that time is up
     observation: Observation | None = None  # of a C++ kernel, or an async one
     is_unbroken: bool = False  # nothing else may run before its next part

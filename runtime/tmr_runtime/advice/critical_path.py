@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from tmr_runtime.advice.study import Pair, Study
 from tmr_runtime.calls.call import Task
-from tmr_runtime.checks.graph import Preds
+from tmr_runtime.checks.happens_before.graph import Preds
 from tmr_runtime.dispatch import costs
 from tmr_runtime.record.recording import Recording
 

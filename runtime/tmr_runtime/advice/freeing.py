@@ -17,8 +17,8 @@ from tmr_runtime.advice.study import Pair, Study, changed, preds_of
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import INPUT, Accessor, Argument, Call, Task
 from tmr_runtime.calls.scopes import may_depend
-from tmr_runtime.checks.graph import Graph, Preds
-from tmr_runtime.checks.ordering import Ordering
+from tmr_runtime.checks.happens_before.graph import Graph, Preds
+from tmr_runtime.checks.happens_before.ordering import Ordering
 from tmr_runtime.checks.pins import Pins
 from tmr_runtime.checks.roots.edges import path_back
 

@@ -17,8 +17,8 @@ from tmr_runtime.base.wording import listed, many
 from tmr_runtime.calls.call import Accessor, Call, Scope, Task
 from tmr_runtime.checks.fixes.ordering import ordering_fix
 from tmr_runtime.checks.fixes.pinning import last_uses
-from tmr_runtime.checks.graph import Graph, Preds
-from tmr_runtime.checks.ordering import Ordering
+from tmr_runtime.checks.happens_before.graph import Graph, Preds
+from tmr_runtime.checks.happens_before.ordering import Ordering
 from tmr_runtime.checks.pins import Pins, Use
 from tmr_runtime.findings.finding import Side
 

@@ -7,11 +7,12 @@ from collections.abc import Mapping
 
 from tmr_runtime.advice.study import Study
 from tmr_runtime.calls.call import Task
-from tmr_runtime.checks.graph import Graph, Preds
-from tmr_runtime.checks.ordering import PAGE, Ordering, Pages
+from tmr_runtime.checks.happens_before.graph import Graph, Preds
+from tmr_runtime.checks.happens_before.ordering import Ordering
+from tmr_runtime.checks.happens_before.pages import Pages, add_node, as_pages
 from tmr_runtime.checks.roots.edges import latest
 from tmr_runtime.record.accesses import WRITE, Access, Mode
-from tmr_runtime.regions.index import RegionIndex
+from tmr_runtime.regions.lookup.index import RegionIndex
 from tmr_runtime.regions.overlap import covers, overlaps
 
 _History = dict[object, dict[Mode, RegionIndex[Pages]]]
@@ -33,7 +34,7 @@ def _needed_preds(graph: Graph, preds: Preds, accesses: Mapping[int, list[Access
     gate = None  # the last accessor that must wait: all later calls follow it for free
     for node, call in graph.steps():
         places = dict.fromkeys((*access.place(), access.mode) for access in accesses[node])
-        rivals: Pages = {} if gate is None else {gate // PAGE: 1 << gate % PAGE}
+        rivals = as_pages([] if gate is None else [gate])
         for storage, region, mode in places:
             indices = history.get(storage, {})
             for index in (indices[m] for m in indices if mode is WRITE or m is not mode):
@@ -44,11 +45,9 @@ def _needed_preds(graph: Graph, preds: Preds, accesses: Mapping[int, list[Access
                             index.remove(other)
         needs[node] = tuple(latest(needed, rivals))
         if isinstance(call, Task):
-            page, bit = divmod(node, PAGE)
             for storage, region, mode in places:
                 index = history.setdefault(storage, {}).setdefault(mode, RegionIndex())
-                pages = index.values.get(region) or index.add(region, {})
-                pages[page] = pages.get(page, 0) | 1 << bit
+                add_node(index.values.get(region) or index.add(region, {}), node)
         elif needs[node] not in ((), (gate,)):
             gate = node
     return needs

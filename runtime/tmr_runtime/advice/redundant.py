@@ -10,9 +10,10 @@ from tmr_runtime.advice.advice import Advice, edit
 from tmr_runtime.advice.dep_lines import deps_by_source
 from tmr_runtime.advice.study import Pair, Study, preds_of
 from tmr_runtime.calls.call import Task
-from tmr_runtime.checks.ordering import Ordering
+from tmr_runtime.checks.happens_before.ordering import Ordering
+from tmr_runtime.checks.happens_before.pages import as_pages
 from tmr_runtime.checks.pins import Pins
-from tmr_runtime.checks.roots.edges import as_pages, latest
+from tmr_runtime.checks.roots.edges import latest
 from tmr_runtime.edges.dependencies import Edge, Wait, hybrid_skips_lookup
 from tmr_runtime.findings import spelling
 from tmr_runtime.findings.finding import Side

@@ -7,7 +7,7 @@ import attrs
 from msgspec import structs
 
 from tmr_runtime.calls.call import Accessor, Call, Task
-from tmr_runtime.checks.graph import Graph, Preds
+from tmr_runtime.checks.happens_before.graph import Graph, Preds
 from tmr_runtime.checks.pins import Pins, Use
 from tmr_runtime.findings.finding import line_of
 from tmr_runtime.record.accesses import Access, declared_accesses

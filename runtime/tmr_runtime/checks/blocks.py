@@ -14,7 +14,7 @@ from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.record.accesses import ATOMIC, READ, WRITE, Access, SeenWrite
 from tmr_runtime.record.recording import Clash, Recording
 from tmr_runtime.record.token import Hold, Token, Work
-from tmr_runtime.regions.index import RegionIndex
+from tmr_runtime.regions.lookup.index import RegionIndex
 from tmr_runtime.regions.overlap import overlaps
 from tmr_runtime.regions.region import Region
 from tmr_runtime.regions.runs import Runs

@@ -10,15 +10,15 @@ import functools
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.fixes.ordering import ordering_fix
-from tmr_runtime.checks.graph import Graph
-from tmr_runtime.checks.ordering import Ordering
+from tmr_runtime.checks.happens_before.graph import Graph
+from tmr_runtime.checks.happens_before.ordering import Ordering
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.checks.waits.order import HandoverOrder
 from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.findings.groups import Groups
 from tmr_runtime.record.accesses import Access
 from tmr_runtime.regions.elements import blocks_of
-from tmr_runtime.regions.index import RegionIndex
+from tmr_runtime.regions.lookup.index import RegionIndex
 from tmr_runtime.regions.overlap import overlaps
 from tmr_runtime.regions.region import Region
 from tmr_runtime.tensors.buffer import Buffer

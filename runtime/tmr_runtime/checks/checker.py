@@ -6,8 +6,8 @@ from tmr_runtime.checks.blocks import BlockCheck
 from tmr_runtime.checks.cache_lines import CacheLineCheck
 from tmr_runtime.checks.declared_deps import DeclaredDepsCheck
 from tmr_runtime.checks.footprints import FootprintCheck
-from tmr_runtime.checks.graph import Graph
 from tmr_runtime.checks.hangs import BarrierCheck, StallCheck
+from tmr_runtime.checks.happens_before.graph import Graph
 from tmr_runtime.checks.lifetimes import LifetimeCheck
 from tmr_runtime.checks.poison import PoisonCheck
 from tmr_runtime.checks.protocol import Check

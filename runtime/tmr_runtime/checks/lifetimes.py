@@ -8,7 +8,7 @@ from tmr_runtime.base.wording import listed
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.fixes.moving import Move
 from tmr_runtime.checks.fixes.pinning import pinning_fix
-from tmr_runtime.checks.graph import Graph
+from tmr_runtime.checks.happens_before.graph import Graph
 from tmr_runtime.checks.pins import Pins, Use
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.checks.waits.order import HandoverOrder

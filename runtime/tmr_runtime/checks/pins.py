@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from tmr_runtime.calls.call import Scope, ScopeEnd, Task
-from tmr_runtime.checks.graph import Graph, Preds
+from tmr_runtime.checks.happens_before.graph import Graph, Preds
 from tmr_runtime.record.accesses import Access
 from tmr_runtime.rings.ring import heap_bytes_of
 

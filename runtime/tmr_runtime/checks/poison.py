@@ -6,8 +6,8 @@ from collections.abc import Callable
 from tmr_runtime.base.wording import at_stack
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.fixes.clearing import clearing_fix
+from tmr_runtime.checks.happens_before.ordering import Ordering
 from tmr_runtime.checks.lifetimes import creator_side
-from tmr_runtime.checks.ordering import Ordering
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.findings.finding import Finding, Origin, Root, Side, line_of, origin_of
 from tmr_runtime.findings.rules import LIFETIMES

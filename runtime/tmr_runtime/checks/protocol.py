@@ -1,7 +1,7 @@
 """What a check is."""
 
 from tmr_runtime.calls.call import Accessor, Task
-from tmr_runtime.checks.graph import Graph
+from tmr_runtime.checks.happens_before.graph import Graph
 from tmr_runtime.checks.waits.order import HandoverOrder
 from tmr_runtime.findings.groups import Groups
 from tmr_runtime.record.accesses import Access

@@ -8,8 +8,16 @@ import functools
 
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.causes import race_finding, race_severity
-from tmr_runtime.checks.graph import Graph
-from tmr_runtime.checks.ordering import PAGE, Ordering, Pages, add_to, without
+from tmr_runtime.checks.happens_before.graph import Graph
+from tmr_runtime.checks.happens_before.ordering import Ordering
+from tmr_runtime.checks.happens_before.pages import (
+    Pages,
+    add_node,
+    add_to,
+    last_in,
+    nodes_in,
+    without,
+)
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.checks.roots.edges import RacingPairs
 from tmr_runtime.checks.waits.explaining import explained
@@ -17,9 +25,9 @@ from tmr_runtime.checks.waits.order import HandoverOrder, Span
 from tmr_runtime.findings.finding import Finding, GroupKey, Origin, origin_of
 from tmr_runtime.findings.groups import Groups
 from tmr_runtime.record.accesses import SIGNAL, WRITE, Access, Mode
-from tmr_runtime.regions.index import RegionIndex
+from tmr_runtime.regions.lookup.index import RegionIndex
+from tmr_runtime.regions.lookup.trees import Bundle
 from tmr_runtime.regions.overlap import covers, overlaps
-from tmr_runtime.regions.trees import Bundle
 
 Signalling = tuple[bool, Span]  # whether an access is to a signal, and the events around it
 
@@ -83,7 +91,7 @@ class RaceCheck(Check):
         index = history.get(access.mode) or history.setdefault(access.mode, RegionIndex())
         if nodes := index.values.get(region):
             index.revised(region)
-        include(nodes or index.add(region, {}), like, node)
+        add_node((nodes or index.add(region, {})).setdefault(like, {}), node)
 
     def _compare(self, node: int, access: Access) -> None:
         storage, region = access.place()
@@ -170,11 +178,8 @@ class RaceCheck(Check):
         pairs, listed = self.groups.pairs[key], self._listed.setdefault(key, {})
         add_to(listed, unlisted := without(firsts, listed))
         offered = firsts if pairs.keeps_all else unlisted
-        for page, members in offered.items():
-            while members:
-                lowest = members & -members
-                pairs.add(self.graph.call(page * PAGE + lowest.bit_length() - 1).name, second.name)
-                members ^= lowest
+        for first in nodes_in(offered):
+            pairs.add(self.graph.call(first).name, second.name)
         if not offered:
             pairs.add(self.graph.call(_one_of(firsts)).name, second.name)
 
@@ -193,11 +198,6 @@ class RaceCheck(Check):
         return explained(finding, self.recording, self.handovers, nodes, first, second)
 
 
-def include(nodes: Nodes, like: Like, node: int) -> None:
-    pages, (page, bit) = nodes.setdefault(like, {}), divmod(node, PAGE)
-    pages[page] = pages.get(page, 0) | 1 << bit
-
-
 def _united(parts: list[Nodes]) -> Nodes:
     united: Nodes = {}
     for part in parts:
@@ -211,8 +211,7 @@ def _united(parts: list[Nodes]) -> Nodes:
 
 def _one_of(pages: Pages) -> int:
     """The latest node of the first page."""
-    page, members = next(iter(pages.items()))
-    return page * PAGE + members.bit_length() - 1
+    return last_in(*next(iter(pages.items())))
 
 
 def conflict(first: Access, second: Access) -> str | None:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import RINGS
 from tmr_runtime.calls.call import Task
-from tmr_runtime.checks.graph import Graph
+from tmr_runtime.checks.happens_before.graph import Graph
 from tmr_runtime.record.accesses import Access
 from tmr_runtime.rings.layout import Blocks, Layout, offset_in_block
 from tmr_runtime.rings.sizing import Need

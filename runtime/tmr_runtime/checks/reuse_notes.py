@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import attrs
 
 from tmr_runtime.calls.call import Task
-from tmr_runtime.checks.graph import Graph
+from tmr_runtime.checks.happens_before.graph import Graph
 from tmr_runtime.checks.reuse import Overwrite, Reuse, Room, Use
 from tmr_runtime.findings.finding import Finding, Origin, origin_of
 from tmr_runtime.findings.rules import LIFETIMES

@@ -4,10 +4,11 @@ import collections
 import functools
 
 from tmr_runtime.calls.call import Accessor
-from tmr_runtime.checks.races import CONFLICTS, Like, Nodes, RaceCheck, Signalling, include
+from tmr_runtime.checks.happens_before.pages import add_node
+from tmr_runtime.checks.races import CONFLICTS, Like, Nodes, RaceCheck, Signalling
 from tmr_runtime.checks.waits.chains import Chains
 from tmr_runtime.record.accesses import SIGNAL, Access, Mode
-from tmr_runtime.regions.index import RegionIndex
+from tmr_runtime.regions.lookup.index import RegionIndex
 from tmr_runtime.regions.overlap import covers, overlaps
 
 History = dict[tuple[Mode, bool], RegionIndex[Chains[Nodes]]]  # signals apart from the rest
@@ -25,7 +26,8 @@ class SignalRaceCheck(RaceCheck):
         assert like[2]
         (storage, region), (is_signal, span) = access.place(), like[2]
         index = self._chained[storage][access.mode, is_signal]
-        include((index.values.get(region) or index.add(region, Chains(dict))).at(span), like, node)
+        chains = index.values.get(region) or index.add(region, Chains(dict))
+        add_node(chains.at(span).setdefault(like, {}), node)
 
     def _forget(self, storage: object) -> None:
         self._chained.pop(storage, None)

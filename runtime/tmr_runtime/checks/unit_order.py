@@ -10,7 +10,7 @@ from tmr_runtime.checks.protocol import Check
 from tmr_runtime.checks.races import conflict
 from tmr_runtime.checks.waits.explaining import explained
 from tmr_runtime.record.accesses import READ, Access
-from tmr_runtime.regions.index import RegionIndex
+from tmr_runtime.regions.lookup.index import RegionIndex
 
 Latest = dict[object, Access]  # of each unit, for each way of touching one region
 

@@ -5,7 +5,7 @@ import functools
 from tmr_runtime.calls.call import Accessor, Kind, Task
 from tmr_runtime.checks.fixes.clearing import clearing_fix
 from tmr_runtime.checks.fixes.moving import output_number
-from tmr_runtime.checks.graph import Graph
+from tmr_runtime.checks.happens_before.graph import Graph
 from tmr_runtime.checks.lifetimes import creator_side
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.checks.waits.order import HandoverOrder

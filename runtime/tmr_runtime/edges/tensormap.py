@@ -7,7 +7,7 @@ import msgspec
 
 from tmr_runtime.base.config import Overlap
 from tmr_runtime.base.ids import TaskId
-from tmr_runtime.regions.index import RegionIndex
+from tmr_runtime.regions.lookup.index import RegionIndex
 from tmr_runtime.regions.overlap import Relation, device_layout, relate_as_device, relate_exactly
 from tmr_runtime.regions.region import Region
 from tmr_runtime.tensors.buffer import Buffer

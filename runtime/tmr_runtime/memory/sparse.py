@@ -56,7 +56,7 @@ class SparseMemory(ElementMemory):
         start = buffer.base_offset + span.offset * buffer.dtype.itemsize
         end = start + span.size * buffer.dtype.itemsize
         firsts = range(start - start % _PAGE, end, _PAGE)
-        pages = [(self._page(buffer.base or buffer, first), first) for first in firsts]
+        pages = [(self._page(buffer.root, first), first) for first in firsts]
         return [page[max(0, start - first) : end - first] for page, first in pages]
 
     def _page(self, buffer: Buffer, first: int) -> Array:

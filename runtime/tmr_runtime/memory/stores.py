@@ -149,7 +149,7 @@ class _RealMemory(ElementMemory):
         offset, shape, strides, end = region
         if offset == end:
             return np.empty(shape, buffer.dtype)
-        root, width = buffer.base or buffer, buffer.dtype.itemsize
+        root, width = buffer.root, buffer.dtype.itemsize
         owner = root.owner
         data, start = self._locate(root, owner.ring) if owner else (self._externals[root], 0)
         start += buffer.base_offset + offset * width

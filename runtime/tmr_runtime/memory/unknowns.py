@@ -13,7 +13,7 @@ import numpy as np
 from tmr_runtime.base.errors import BuildError
 from tmr_runtime.base.wording import many
 from tmr_runtime.regions.elements import lies_within
-from tmr_runtime.regions.index import RegionIndex
+from tmr_runtime.regions.lookup.index import RegionIndex
 from tmr_runtime.regions.overlap import overlaps
 from tmr_runtime.regions.region import Region
 from tmr_runtime.tensors.buffer import Buffer
@@ -65,7 +65,7 @@ class Unknowns:
 
     def assumed(self, buffer: Buffer, span: Region) -> Array | None:
         """These elements, if the user said what to assume. Raises ``BuildError`` for a misfit."""
-        named = buffer.base or buffer
+        named = buffer.root
         name = named.name if named.name in self.to_assume else named.key
         if name not in self.to_assume:
             return None

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tmr_runtime.base.sites import Site
 from tmr_runtime.calls.call import INPUT, NO_DEP, Accessor, Kind, Task
-from tmr_runtime.memory.write_buffer import WriteBuffer
+from tmr_runtime.memory.writes.write_buffer import WriteBuffer
 from tmr_runtime.regions.region import Region
 from tmr_runtime.regions.runs import Runs
 from tmr_runtime.tensors.buffer import Buffer

@@ -6,7 +6,7 @@ from tmr_runtime.dispatch.handovers import Await, Bound, Handover, Notify, OnCel
 from tmr_runtime.record.accesses import ASSUMED, DATA, READ, SIGNAL, UNFOLLOWED, Access
 from tmr_runtime.record.observations import Observation
 from tmr_runtime.regions.elements import lies_within
-from tmr_runtime.regions.index import RegionIndex
+from tmr_runtime.regions.lookup.index import RegionIndex
 from tmr_runtime.regions.overlap import overlaps
 from tmr_runtime.tensors.buffer import Buffer
 

@@ -12,8 +12,8 @@ import attrs
 import numpy as np
 
 from tmr_runtime.calls.call import INPUT, OUTPUT, OUTPUT_EXISTING, Accessor, Task
-from tmr_runtime.memory.loans import SMALLEST_LENT, flat_over
-from tmr_runtime.memory.write_buffer import WriteBuffer
+from tmr_runtime.memory.writes.loans import SMALLEST_LENT, flat_over
+from tmr_runtime.memory.writes.write_buffer import WriteBuffer
 from tmr_runtime.regions.elements import elements
 from tmr_runtime.regions.overlap import overlaps
 from tmr_runtime.regions.region import Region, span

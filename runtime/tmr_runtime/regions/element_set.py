@@ -3,7 +3,7 @@
 import numpy as np
 
 from tmr_runtime.regions.elements import lies_within
-from tmr_runtime.regions.index import RegionIndex
+from tmr_runtime.regions.lookup.index import RegionIndex
 from tmr_runtime.regions.overlap import overlaps
 from tmr_runtime.regions.region import Region
 

@@ -54,7 +54,7 @@ class Buffer:
     def in_base(self, region: Region) -> tuple["Buffer", Region]:
         """The buffer that really has the bytes of ``region``, and the elements that hold them."""
         if self.base is None or region.is_empty:
-            return self.base or self, region
+            return self.root, region
         width, unit = self.dtype.itemsize, self.base.dtype.itemsize
         first, into = divmod(self.base_offset + region.offset * width, unit)
         steps = list(axes(region.shape, region.strides))
@@ -75,6 +75,11 @@ class Buffer:
         offset = self.alias.byte_offset + region.offset * width
         strides = (*(stride * width for stride in region.strides), 1)
         return self.alias.group, strided(offset, (*region.shape, width), strides)
+
+    @property
+    def root(self) -> "Buffer":
+        """The buffer that really has its bytes."""
+        return self.base or self
 
     @property
     def name(self) -> str:

@@ -10,7 +10,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from tmr_actors.kernels.remote_memory import RemoteMemory
+from tmr_actors.kernels.cpp.remote_memory import RemoteMemory
 from tmr_actors.native import messages
 from tmr_actors.orchestrator import OrchestratorActor
 from tmr_actors.programs.cpp.scalars import low_bytes

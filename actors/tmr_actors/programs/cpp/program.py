@@ -10,10 +10,10 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from tmr_actors.kernels.compiled import Compiled
+from tmr_actors.kernels.cpp.compiled import Compiled
+from tmr_actors.kernels.cpp.remote_memory import RemoteMemory
 from tmr_actors.kernels.inline import Inline
 from tmr_actors.kernels.protocol import KernelRunner
-from tmr_actors.kernels.remote_memory import RemoteMemory
 from tmr_actors.native.building import Build, build
 from tmr_actors.native.child import Child
 from tmr_actors.native.kernel_building import KernelBuilds, KernelSource

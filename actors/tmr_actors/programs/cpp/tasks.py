@@ -7,7 +7,7 @@ from typing import Any
 import attrs
 import msgspec
 
-from tmr_actors.kernels.remote_memory import RemoteMemory
+from tmr_actors.kernels.cpp.remote_memory import RemoteMemory
 from tmr_actors.native import messages
 from tmr_actors.native.kernel_building import KernelSource
 from tmr_actors.native.places import Places

@@ -4,7 +4,7 @@ from tmr_runtime.base.wording import at_stack
 from tmr_runtime.calls.call import Predicate, Task
 from tmr_runtime.calls.scopes import may_depend
 from tmr_runtime.checks.fixes.followers import skips_tensormap, waiting_fixes
-from tmr_runtime.checks.graph import Graph
+from tmr_runtime.checks.happens_before.graph import Graph
 from tmr_runtime.findings import spelling
 from tmr_runtime.record.accesses import READ
 from tmr_runtime.regions.overlap import overlaps

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from tmr_runtime.base.config import Config
 from tmr_runtime.calls.call import INPUT, Accessor, Kind, Task
 from tmr_runtime.checks.fixes.ordering import ordering_fix
-from tmr_runtime.checks.graph import Graph, Preds
+from tmr_runtime.checks.happens_before.graph import Graph, Preds
 from tmr_runtime.edges.dependencies import hybrid_skips_lookup
 from tmr_runtime.findings.finding import line_of
 from tmr_runtime.findings.spelling import NewTask

@@ -11,7 +11,7 @@ from tmr_runtime.calls.scopes import ROOT
 from tmr_runtime.checks.fixes.followers import skips_tensormap, waiting_fixes
 from tmr_runtime.checks.fixes.ordering import ordering_fix
 from tmr_runtime.checks.fixes.pinning import fewest_pins, last_uses
-from tmr_runtime.checks.graph import Graph
+from tmr_runtime.checks.happens_before.graph import Graph
 from tmr_runtime.checks.pins import Pins, Use
 from tmr_runtime.findings import spelling
 from tmr_runtime.findings.finding import line_of
@@ -115,7 +115,7 @@ class _Loss:
 
     def _has_only_moved(self, call: Task | Accessor) -> bool:
         tensors = [call.tensor] if isinstance(call, Accessor) else [a.tensor for a in call.args]
-        owned = {t.buffer.base or t.buffer for t in tensors if t.owner_task_id == self._creator.id}
+        owned = {t.buffer.root for t in tensors if t.owner_task_id == self._creator.id}
         return bool(owned) and owned <= {*self._moved} and self._creator.id not in call.deps
 
     def _keeping_sets_waiting(self) -> list[str]:

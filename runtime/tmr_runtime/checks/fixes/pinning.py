@@ -6,7 +6,7 @@ from tmr_runtime.base.config import Config
 from tmr_runtime.base.wording import at_stack
 from tmr_runtime.calls.call import Scope, Task
 from tmr_runtime.calls.scopes import may_depend
-from tmr_runtime.checks.graph import Preds
+from tmr_runtime.checks.happens_before.graph import Preds
 from tmr_runtime.checks.pins import Use
 from tmr_runtime.findings import spelling
 from tmr_runtime.findings.finding import line_of

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from tmr_runtime.calls.call import Task
 from tmr_runtime.checks.fixes.ordering import ordering_fix
 from tmr_runtime.checks.fixes.pinning import fewest_pins
-from tmr_runtime.checks.graph import Graph
+from tmr_runtime.checks.happens_before.graph import Graph
 from tmr_runtime.checks.pins import Pins, Use
 from tmr_runtime.checks.roots.edges import (
     MissingEdges,

@@ -8,8 +8,9 @@ from collections.abc import Collection, Iterator
 
 import attrs
 
-from tmr_runtime.checks.graph import Preds
-from tmr_runtime.checks.ordering import PAGE, Ordering, Pages
+from tmr_runtime.checks.happens_before.graph import Preds
+from tmr_runtime.checks.happens_before.ordering import Ordering
+from tmr_runtime.checks.happens_before.pages import Pages, as_pages, last_in
 from tmr_runtime.findings.finding import GroupKey
 
 _MOST_KEPT = 200_000
@@ -64,7 +65,7 @@ def missing_edges(
     for group in groups:
         if group not in direct_somewhere:
             second, page, firsts = (pairs.groups[group] or [])[0]
-            path = path_back(mended, ordering, page * PAGE + firsts.bit_length() - 1, second)
+            path = path_back(mended, ordering, last_in(page, firsts), second)
             target = next(node for node, pred in path if pred not in preds[node])
             edges[target].indirect.append(group)
     return list(edges.values())
@@ -85,14 +86,7 @@ def with_edges(preds: Preds, edges: list[MissingEdges]) -> Preds:
     return mended
 
 
-def as_pages(nodes: Collection[int]) -> dict[int, int]:
-    pages: dict[int, int] = {}
-    for page, bit in (divmod(node, PAGE) for node in nodes):
-        pages[page] = pages.get(page, 0) | 1 << bit
-    return pages
-
-
-def latest(ordering: Ordering, pages: dict[int, int]) -> list[int]:
+def latest(ordering: Ordering, pages: Pages) -> list[int]:
     """Those of some nodes that are ordered before none of the others, in order."""
     found: list[int] = []
     for page in sorted(pages, reverse=True):
@@ -100,8 +94,8 @@ def latest(ordering: Ordering, pages: dict[int, int]) -> list[int]:
         for node in found:
             members = members and ordering.unordered(node, page, members)
         while members:
-            found.append(page * PAGE + (top := members.bit_length() - 1))
-            members = ordering.unordered(found[-1], page, members ^ 1 << top)
+            found.append(last_in(page, members))
+            members = ordering.unordered(found[-1], page, members ^ 1 << members.bit_length() - 1)
     return found[::-1]
 
 

@@ -7,9 +7,10 @@ edge does for all: from a task that follows all their sources, to one that prece
 import heapq
 
 from tmr_runtime.calls.call import Task
-from tmr_runtime.checks.graph import Graph, Preds
-from tmr_runtime.checks.ordering import Ordering
-from tmr_runtime.checks.roots.edges import MissingEdges, as_pages, latest
+from tmr_runtime.checks.happens_before.graph import Graph, Preds
+from tmr_runtime.checks.happens_before.ordering import Ordering
+from tmr_runtime.checks.happens_before.pages import as_pages
+from tmr_runtime.checks.roots.edges import MissingEdges, latest
 from tmr_runtime.findings.finding import line_of
 
 _RECENT = 4  # how many of the last clusters an edge is offered to

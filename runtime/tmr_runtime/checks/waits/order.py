@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Task
-from tmr_runtime.checks.graph import Graph
+from tmr_runtime.checks.happens_before.graph import Graph
 from tmr_runtime.checks.waits.needs import members
 from tmr_runtime.checks.waits.phases import Phases
 from tmr_runtime.checks.waits.signals import SignalOrder, is_sure

@@ -6,7 +6,7 @@ the moment before any of its units begins.
 
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Task
-from tmr_runtime.checks.graph import Graph
+from tmr_runtime.checks.happens_before.graph import Graph
 from tmr_runtime.dispatch.handovers import Await, Notify, Receive, Send
 
 Unit = tuple[TaskId, int]

@@ -4,7 +4,7 @@ import graphlib
 import itertools
 
 from tmr_runtime.calls.call import INPUT, Accessor
-from tmr_runtime.checks.graph import Graph
+from tmr_runtime.checks.happens_before.graph import Graph
 from tmr_runtime.checks.waits.needs import Notifies, middle
 from tmr_runtime.checks.waits.phases import Phases
 from tmr_runtime.dispatch.handovers import Await, Bound, Cell, Notify

@@ -16,7 +16,7 @@ from tmr_runtime.formats.deps.decoding import located, read_json
 from tmr_runtime.formats.deps.schema import DepsFile, EdgeRow, NameMap, TaskRow
 from tmr_runtime.formats.text import PathLike, read_text
 from tmr_runtime.record.recording import Recording
-from tmr_runtime.regions.index import RegionIndex
+from tmr_runtime.regions.lookup.index import RegionIndex
 from tmr_runtime.regions.overlap import overlaps
 from tmr_runtime.regions.region import span
 from tmr_runtime.tensors.buffer import Buffer

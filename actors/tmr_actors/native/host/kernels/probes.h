@@ -1,7 +1,7 @@
 // Finds out what a hand-written loop waits for, by trying values on a forked copy of the process.
 //
 // In each *trial* the copy takes the unit from its paused poll until it leaves the loop, or is seen
-// to stay. A *turn* lasts from one poll of that cell to the next. kernels/spins.py chooses the
+// to stay. A *turn* lasts from one poll of that cell to the next. cpp/spins.py chooses the
 // trials, and draws the conclusions.
 #pragma once
 

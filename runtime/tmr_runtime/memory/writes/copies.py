@@ -3,7 +3,7 @@
 import numpy as np
 
 from tmr_runtime.memory.externals import copy_together, sharing_groups
-from tmr_runtime.memory.inputs import LARGEST_COMPARED
+from tmr_runtime.memory.writes.inputs import LARGEST_COMPARED
 from tmr_runtime.tensors.dtypes import Array
 
 

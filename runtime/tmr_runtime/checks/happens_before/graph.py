@@ -12,12 +12,11 @@ from collections.abc import Iterator, Sequence
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Accessor, Call, Task
-from tmr_runtime.checks.joins import JoiningMap
+from tmr_runtime.checks.happens_before.joins import JoiningMap
 from tmr_runtime.edges.dependencies import Dependencies, Edge, Wait
 from tmr_runtime.record.accesses import Access
 from tmr_runtime.record.recording import Recording
 from tmr_runtime.tensors.buffer import Buffer
-from tmr_runtime.tensors.tensor import Tensor
 
 Preds = list[tuple[int, ...]]
 
@@ -73,7 +72,9 @@ class Graph:
         return found
 
     def _infer(self, calls: list[Call], config: Config) -> None:
-        set_later = {_root(c.tensor) for c in calls if isinstance(c, Accessor) and c.op == "set"}
+        set_later = {
+            c.tensor.buffer.root for c in calls if isinstance(c, Accessor) and c.op == "set"
+        }
         tensormap = JoiningMap(config, self._join, set_later, joins_crowds=not self._keep_links)
         dependencies = Dependencies(config, tensormap)
         for call in calls:
@@ -82,7 +83,7 @@ class Graph:
                 self._add(call, wiring.edges)
                 dependencies.register(wiring)
                 for argument in call.args:
-                    if self.last_user[_root(argument.tensor)] is call:
+                    if self.last_user[argument.tensor.buffer.root] is call:
                         tensormap.forget(argument.tensor.buffer)
             elif isinstance(call, Accessor):
                 waits = dependencies.waits(call)
@@ -134,21 +135,17 @@ class Graph:
         return join
 
 
-def _root(tensor: Tensor) -> Buffer:
-    return tensor.buffer.base or tensor.buffer
-
-
 def _last_users(recording: Recording) -> dict[Buffer, Call]:
     last: dict[Buffer, Call] = {}
     for call in recording.calls:
         if isinstance(call, Task):
             for argument in call.args:
-                last[_root(argument.tensor)] = call
+                last[argument.tensor.buffer.root] = call
             if call.id in recording.observations:  # its kernel may reach other tensors too
                 for unit in recording.observations[call.id].values():
                     last.update({touch.buffer: call for touch in unit.touches})
             if call.predicate:
-                last[_root(call.predicate.tensor)] = call
+                last[call.predicate.tensor.buffer.root] = call
         elif isinstance(call, Accessor):
-            last[_root(call.tensor)] = call
+            last[call.tensor.buffer.root] = call
     return last

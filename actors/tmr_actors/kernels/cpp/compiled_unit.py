@@ -3,10 +3,10 @@
 import attrs
 from msgspec import structs
 
+from tmr_actors.kernels.cpp.remote_memory import RemoteMemory
+from tmr_actors.kernels.cpp.reports import Reports
+from tmr_actors.kernels.cpp.spins import Loop, Poll, Spins
 from tmr_actors.kernels.handing import unit_on
-from tmr_actors.kernels.remote_memory import RemoteMemory
-from tmr_actors.kernels.reports import Reports
-from tmr_actors.kernels.spins import Loop, Poll, Spins
 from tmr_actors.native.kernel_building import KernelBuild
 from tmr_actors.native.messages import Pause, PauseKind, Ran, Stored
 from tmr_actors.native.probes import Verdict

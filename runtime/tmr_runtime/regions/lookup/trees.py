@@ -16,7 +16,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from operator import attrgetter, ge, le
 from typing import Any, TypeVar
 
-from tmr_runtime.regions.bounds import Bounds, bounds_in, pitches_of
+from tmr_runtime.regions.lookup.bounds import Bounds, bounds_in, pitches_of
 from tmr_runtime.regions.overlap import covers, overlaps
 from tmr_runtime.regions.region import Dims, Region, span
 

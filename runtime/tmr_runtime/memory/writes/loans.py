@@ -17,8 +17,8 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from tmr_runtime.calls.call import Task
-from tmr_runtime.memory.changes import Change, Positions
-from tmr_runtime.memory.copies import may_overlap_itself
+from tmr_runtime.memory.writes.changes import Change, Positions
+from tmr_runtime.memory.writes.copies import may_overlap_itself
 from tmr_runtime.tensors.dtypes import Array, bits_of
 
 SMALLEST_LENT = 256 << 10  # bytes. A smaller view is compared sooner than it is lent.

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from tmr_actors.kernels.fitting import Tested, fitted, gap_values, near_values, wide_values
-from tmr_actors.kernels.remote_memory import RemoteMemory
+from tmr_actors.kernels.cpp.fitting import Tested, fitted, gap_values, near_values, wide_values
+from tmr_actors.kernels.cpp.remote_memory import RemoteMemory
 from tmr_actors.native.probes import Fate, Outcome, Probed, Read, Trial, Verdict
 from tmr_runtime.base.sites import Site
 from tmr_runtime.calls.call import Task

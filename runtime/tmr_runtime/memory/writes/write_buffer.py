@@ -15,11 +15,11 @@ from typing import Any
 import numpy as np
 
 from tmr_runtime.calls.call import INPUT, NO_DEP, Task
-from tmr_runtime.memory.changes import Change, Unlanded
-from tmr_runtime.memory.copies import working_copies
-from tmr_runtime.memory.inputs import LARGEST_COMPARED, guarded
-from tmr_runtime.memory.loans import SMALLEST_LENT, Loan
-from tmr_runtime.memory.stand_ins import StandIn
+from tmr_runtime.memory.writes.changes import Change, Unlanded
+from tmr_runtime.memory.writes.copies import working_copies
+from tmr_runtime.memory.writes.inputs import LARGEST_COMPARED, guarded
+from tmr_runtime.memory.writes.loans import SMALLEST_LENT, Loan
+from tmr_runtime.memory.writes.stand_ins import StandIn
 from tmr_runtime.regions.elements import elements
 from tmr_runtime.regions.region import Region
 from tmr_runtime.regions.runs import Runs

@@ -7,9 +7,9 @@ the regions are put in trees, which are slower to search but can answer for a cr
 import math
 from typing import Generic, TypeVar
 
-from tmr_runtime.regions.grids import Grids
+from tmr_runtime.regions.lookup.grids import Grids
+from tmr_runtime.regions.lookup.trees import Bundle, Layout, Trees
 from tmr_runtime.regions.region import Region
-from tmr_runtime.regions.trees import Bundle, Layout, Trees
 
 V = TypeVar("V")
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from tmr_runtime.memory.loans import Loan
+from tmr_runtime.memory.writes.loans import Loan
 from tmr_runtime.tensors.dtypes import Array
 
 # Attributes, methods and NumPy functions that write nothing, and give away no address.

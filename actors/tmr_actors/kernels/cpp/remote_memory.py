@@ -45,7 +45,7 @@ class RemoteMemory(ElementMemory):
             self.process.fill(address, self._given[buffer].tobytes())
 
     def address_of(self, buffer: Buffer) -> int:
-        return self._addresses[buffer.base or buffer] + buffer.base_offset
+        return self._addresses[buffer.root] + buffer.base_offset
 
     def place_of(self, address: int) -> tuple[Buffer, int] | None:
         """The buffer that has this byte, if any has, and the byte's offset in it."""
@@ -141,6 +141,6 @@ class RemoteMemory(ElementMemory):
         return data.view(buffer.dtype).reshape(region.shape), not answer.known
 
     def _box(self, buffer: Buffer, region: Region) -> Box:
-        width, root = buffer.dtype.itemsize, self._addresses[buffer.base or buffer]
+        width, root = buffer.dtype.itemsize, self._addresses[buffer.root]
         start = root + buffer.base_offset + region.offset * width
         return Box(root, start, width, region.shape, region.strides)

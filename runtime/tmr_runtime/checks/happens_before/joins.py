@@ -8,7 +8,7 @@ from collections.abc import Callable
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.edges.tensormap import Entries, Entry, Met, Purpose, TensorMap
-from tmr_runtime.regions.index import RegionIndex
+from tmr_runtime.regions.lookup.index import RegionIndex
 from tmr_runtime.regions.region import Region
 from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.tensor import Tensor
@@ -36,7 +36,7 @@ class JoiningMap(TensorMap):
     def insert(self, entry: Entry) -> Entries:
         """Entries on one region are found and removed together, so one can replace them all."""
         alike, buffer = super().insert(entry), entry.tensor.buffer
-        if len(alike) < JOIN_AT or (entry.writes and (buffer.base or buffer) in self._set_later):
+        if len(alike) < JOIN_AT or (entry.writes and buffer.root in self._set_later):
             return alike
         members = list(alike)
         for member in members:

@@ -2,7 +2,7 @@
 
 import struct
 
-from tmr_actors.kernels.remote_memory import RemoteMemory
+from tmr_actors.kernels.cpp.remote_memory import RemoteMemory
 from tmr_actors.native.dtypes import dtype_code
 from tmr_runtime.calls.call import Task
 from tmr_runtime.regions.region import is_row_major

@@ -1,17 +1,13 @@
 """Answers "which of these nodes are ordered before that one?" in memory linear in the graph.
 
-Nodes are taken in pages, and a set of nodes in one page is the bits of an int. A node's ancestors
-in a page are worked out only when asked for, and remembered so that the next question, which is
-usually about a near descendant, takes a step or two.
+A node's ancestors in a page are worked out only when asked for, and remembered so that the next
+question, which is usually about a near descendant, takes a step or two.
 """
 
 import itertools
 
-from tmr_runtime.checks.graph import Preds
-
-PAGE = 1024
-
-Pages = dict[int, int]  # a set of nodes. No page of it is empty.
+from tmr_runtime.checks.happens_before.graph import Preds
+from tmr_runtime.checks.happens_before.pages import PAGE, Pages
 
 
 class Ordering:
@@ -65,7 +61,8 @@ class Ordering:
             ancestors = 0
             for pred in preds:
                 theirs = known[pred] | 1 << pred - first if pred - first < PAGE else known[pred]
-                ancestors = ancestors | theirs if ancestors else theirs  # share the int if we can
+                if (both := ancestors | theirs) != ancestors:
+                    ancestors = theirs if both == theirs else both  # share the int if we can
             known[node] = ancestors
         self._size += len(known) - before
         return known[target]
@@ -76,12 +73,3 @@ class Ordering:
             for page, known in self._known.items()
         }
         self._size = sum(map(len, self._known.values()))
-
-
-def without(pages: Pages, others: Pages) -> Pages:
-    return {page: left for page, own in pages.items() if (left := own ^ own & others.get(page, 0))}
-
-
-def add_to(pages: Pages, others: Pages) -> None:
-    for page, members in others.items():
-        pages[page] = pages.get(page, 0) | members

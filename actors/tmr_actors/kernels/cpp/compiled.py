@@ -6,14 +6,14 @@ from collections.abc import Callable, Mapping
 import attrs
 import msgspec
 
-from tmr_actors.kernels.compiled_unit import CompiledUnit, Shared
+from tmr_actors.kernels.cpp.compiled_unit import CompiledUnit, Shared
+from tmr_actors.kernels.cpp.launches import launch_of
+from tmr_actors.kernels.cpp.remote_memory import RemoteMemory
+from tmr_actors.kernels.cpp.reports import Reports
+from tmr_actors.kernels.cpp.spins import Spins
 from tmr_actors.kernels.inline import Inline
-from tmr_actors.kernels.launches import launch_of
 from tmr_actors.kernels.protocol import Done
-from tmr_actors.kernels.remote_memory import RemoteMemory
 from tmr_actors.kernels.replayed import duration_of
-from tmr_actors.kernels.reports import Reports
-from tmr_actors.kernels.spins import Spins
 from tmr_actors.native.kernel_building import KernelBuild, KernelBuilds, KernelSource
 from tmr_actors.native.kernel_process import Ended
 from tmr_actors.native.messages import End, Ending

@@ -3,7 +3,7 @@
 import functools
 from pathlib import Path
 
-from tmr_actors.kernels.remote_memory import RemoteMemory
+from tmr_actors.kernels.cpp.remote_memory import RemoteMemory
 from tmr_actors.native import messages
 from tmr_actors.native.child import CORRUPT
 from tmr_actors.native.kernel_process import Ended

@@ -1,0 +1,1 @@
+"""Runners that call a NumPy kernel several times, to learn what it reads."""

@@ -1,0 +1,1 @@
+"""What orders a run's calls, which every check asks."""

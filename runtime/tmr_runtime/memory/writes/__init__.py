@@ -1,0 +1,1 @@
+"""Sees what a NumPy kernel writes, and keeps that back until its finish."""

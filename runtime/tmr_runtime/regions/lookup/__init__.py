@@ -1,0 +1,1 @@
+"""Finds, among many regions, those near a given one."""
