@@ -32,6 +32,7 @@ from tmr_runtime.base.config import Config, size_warnings
 from tmr_runtime.base.errors import BuildError, IncompleteError, RunError
 from tmr_runtime.base.sites import raised_at
 from tmr_runtime.checks.checker import check
+from tmr_runtime.findings.coverage import Coverage
 from tmr_runtime.findings.result import Result
 from tmr_runtime.findings.suppression import Suppression
 from tmr_runtime.formats.log.writing import Logger, open_logger
@@ -129,7 +130,7 @@ class _Emulation:
         self._scheduler = Scheduler(config, post, memory, signals, watch)
         kind = OrchestratorActor if config.variant.concurrent else GraphBuildingActor
         links = post, self._scheduler.inbox, memory, watch, self._cancel_scope.cancel
-        self._orchestrator = kind(config, *links, settings.max_calls)
+        self._orchestrator = kind(config, *links, settings.max_calls, program.is_observed)
 
     async def run(self) -> Result:
         try:
@@ -204,16 +205,20 @@ class _Emulation:
         actor, scheduler = self._orchestrator, self._scheduler
         recording = self._recording
         recording.finished, recording.incomplete = error is None, isinstance(error, IncompleteError)
+        recording.interrupted_kernels = self._program.compiled_kernels if error else ()
         recording.assumptions = [*self._program.assumptions, *actor.memory.unknowns.assumptions()]
         recording.other_gaps = [*self._program.gaps, *actor.memory.gaps]
         lacking = actor.memory.why_not_computed()
         recording.is_computed = not lacking
         if lacking and (recording.has_data or recording.parts):
-            recording.other_gaps.append(f"{lacking}, so none is verified and no witness is run")
+            recording.other_gaps.append(
+                f"{lacking}, so no result is verified and no witness is run"
+            )
         stats = measure(actor.ledger, scheduler.lifecycle, scheduler.cores, self._post.now())
         unkept = [str(hold) for hold in self._held.unkept()] if self._held else []
         schedule, arrays = str(self._settings.plan), arrays_among(self._arguments)
         warnings = [*self._types.warnings.values(), *size_warnings(recording.config)]
+        warnings += Coverage(recording).unrunnable() if recording.parts else []
         return Result(self._value, stats, schedule, unkept, warnings, arrays, recording, error)
 
 

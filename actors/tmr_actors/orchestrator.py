@@ -4,6 +4,7 @@ It listens to the scheduler whenever it waits: for room, for the completions tha
 needs, or for a call's cost in virtual time to pass.
 """
 
+import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -56,6 +57,7 @@ class OrchestratorActor:
     watch: Instrument
     stop: Callable[[], None]  # cancels every actor of the run
     calls_left: float
+    drains: bool  # a call that is rejected first lets the tasks before it run, to be observed
     failure: BaseException | None = None
 
     def __attrs_post_init__(self) -> None:
@@ -98,6 +100,7 @@ class OrchestratorActor:
             raise
         except Exception as error:
             if isinstance(error, FatalError):
+                await self._drain()
                 self.watch.call_failed(call)
             self.fail(error)
             raise
@@ -128,6 +131,10 @@ class OrchestratorActor:
             self.perform_now(self.scopes.end())
         self._close_root()
         await self._listen_while(lambda: True, None)
+
+    async def _drain(self) -> None:
+        with contextlib.suppress(FatalError):  # only the first failure counts
+            await self._listen_while(lambda: self.drains and self.has_tasks_running(), None)
 
     async def _submit(self, task: Task) -> None:
         ledger, post = self.ledger, self.post

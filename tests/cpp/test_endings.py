@@ -24,9 +24,9 @@ CRASHES = {
     "exception": "uncaught std::out_of_range: vector",
     "number_thrown": "uncaught int",
     "exit": "called exit()",
-    "bad_view": "does not fit inside the tensor",
+    "bad_view": "inside the tensor: axis 0 has 8 elements, and the view takes 9 from offset 0",
     "no_such_output": "no output of this index",
-    "no_such_tensor": "no tensor of this index",
+    "no_such_tensor": "no tensor of this index, 2: they have 2",
     "past_the_end": "bytes 32 to 35 of x, which has 32",
     "through_libc": "a library function was given a pointer to tensor data",
 }

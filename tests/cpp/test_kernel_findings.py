@@ -3,7 +3,10 @@
 import pytest
 
 from tests.cpp.launching import LAUNCHES, NO_SOURCE, checked, kernel_line, target, task
-from tests.cpp.support import line_of
+from tests.cpp.support import line_of, manifest, orchestration
+from tests.support import zeros
+from tmr_actors import CppOrchestration, run_explore
+from tmr_orchestrations import check
 
 LOOSE = {"unordered": True}
 FOUND = {
@@ -73,6 +76,60 @@ def test_each_is_found_and_no_more(tmp_path, name):
 )
 def test_the_fix_gives_the_right_tag_or_view(tmp_path, name, fix):
     assert fix in checked(tmp_path, *FOUND[name][0])[0].findings[0].fix
+
+
+def scalar_kernel(folder, name, body):
+    """``body`` has ``data``, which is the start of the first tensor's buffer, and ``block``."""
+    start = "reinterpret_cast<int32_t *>(reinterpret_cast<ChipTensor *>(words[0])->buffer.addr)"
+    (source := folder / f"{name}.cpp").write_text(
+        '#include "intrinsic.h"\n#include "tensor.h"\n'
+        f'extern "C" void kernel_entry(int64_t *words) {{ int32_t *data = {start};\n'
+        f"const int block = get_block_idx(words); {body} }}"
+    )
+    return source
+
+
+def findings_of(folder, submits, body):
+    kernels = [{"id": 0, "source": str(scalar_kernel(folder, "k", body))}]
+    source = orchestration(folder, f"CoreTaskArgs t; {submits}; rt_submit_aiv_task(0, t);")
+    return check(manifest(folder, source, kernels=kernels)).findings
+
+
+@pytest.mark.parametrize(("first", "is_hinted"), [(0, True), (1, False)])
+def test_a_kernel_that_forgets_the_start_offset_is_told_so(tmp_path, first, is_hinted):
+    submits = "auto half = x.slice(0, 4, 8); t.add_inout(half)"
+    (finding,) = findings_of(tmp_path, submits, f"data[{first}] = 1;")
+    assert finding.fix.startswith("add the view's start_offset") == is_hinted
+
+
+def test_blocks_that_overlap_by_one_are_told_that_element(tmp_path):
+    submits = "t.add_inout(x); t.launch_spec.set_block_num(2)"
+    found = findings_of(tmp_path, submits, "for (int n = 0; n < 4; ++n) data[3 * block + n] = 1;")
+    assert found[0].summary.endswith("both write x[3]")
+
+
+NEW = "uint32_t n[] = {2}; TensorCreateInfo info(n, 1, DataType::INT32);"
+NEW += "auto made = alloc_tensors(info); CoreTaskArgs w, r; w.add_inout(made.get_ref(0));"
+NEW += "r.add_input(made.get_ref(0)); r.add_inout(y);"
+
+
+def written_then_read(folder, submits, read):
+    kernels = [scalar_kernel(folder, "w", "data[0] = 1;"), scalar_kernel(folder, "r", read)]
+    cpp = CppOrchestration(orchestration(folder, NEW + submits), kernels=kernels)
+    return run_explore(cpp, zeros(dtype="int32"), zeros(dtype="int32"), runs=0).findings
+
+
+def test_an_element_that_nothing_wrote_is_not_called_partly_written(tmp_path):
+    submits = "r.launch_spec.set_block_num(2); rt_submit_aiv_task(0, w); rt_submit_aiv_task(1, r);"
+    (finding,) = written_then_read(tmp_path, submits, "if (data[block] == 9) data[0] = 0;")
+    assert finding.summary.endswith("[1], which nothing has written")
+
+
+def test_a_witness_that_gives_no_result_says_why(tmp_path):
+    submits = "PTO2_SCOPE(PTO2ScopeMode::MANUAL) {"
+    submits += "rt_submit_aiv_task(0, w); rt_submit_aiv_task(1, r); }"
+    (finding,) = written_then_read(tmp_path, submits, "if (data[0] == 9) data[1] = 0;")
+    assert (finding.confirmed, "an initial value" in finding.seen) == (None, True)
 
 
 def test_each_side_names_the_kernels_line_and_the_submits(tmp_path, tmr):

@@ -61,7 +61,7 @@ def test_every_way_of_saving_gives_the_same_result(checked, saved):
     [
         ("version = 1", "version = 2", "version 2; this release reads 1: upgrade"),
         ("version = 1", "", "missing required field `version`"),
-        ("scalars", "scalers", "unknown field `scalers`"),
+        ("scalars", "scalers", "unknown field `scalers`; a manifest has version, source"),
         ("orch.cpp", "gone.cpp", "gone.cpp - at `$.source`"),
         ("# café", 'include = ["gone"]', "gone - at `$.include[0]`"),
         ("[2, 2]", '"2x2"', "at `$.tensors[0].shape`"),
@@ -69,6 +69,8 @@ def test_every_way_of_saving_gives_the_same_result(checked, saved):
         ("[2, 2]", "[4, 1]", "have the shape [2, 2], not [4, 1] - at `$.tensors[0]`"),
         ("shape = [2, 2], ", "", "needs a shape and a dtype"),
         ("int32", "int33", "'int33' is not a numeric"),
+        ("int32", "int", "'int' needs a width, as in 'int32' - at `$.tensors[0]`"),
+        ("int32", "float", "'float' needs a width, as in 'float32'"),
         ("int32", "float64", "the device has no float64 - at `$.tensors[0].dtype`"),
         ("[3, 4]]", "[3]]", "lists of equal length"),
         ("[3, 4]]", "[3, 4.5]]", "do not all fit in int32"),

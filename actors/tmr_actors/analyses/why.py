@@ -98,7 +98,7 @@ def _find(graph: Graph, name: str) -> int:
     named += [n for n, c in steps if isinstance(c, Task) and name in (str(c.id), str(c.id.raw))]
     if not named:
         last = {c.id.ring: str(c.id) for _, c in steps if isinstance(c, Task)}
-        known = f": its rings end at {', '.join(sorted(last.values()))}" if last else ""
+        known = f": give a task id, up to {', '.join(sorted(last.values()))}" if last else ""
         raise LookupError(f"this run has no task or accessor {name!r}{known}")
     return named[0]
 

@@ -30,8 +30,10 @@ class Witnesses:
         for token in finding.witnesses:
             plan, replay = Token.parse(token), f"{option}--schedule {token}"
             trial = await self._runner.run(config=config, plan=plan, keep_arrays=True)
-            if trial is None or not trial.is_computed:
+            if trial is None:
                 break
+            if not trial.is_computed:
+                return tried if tried.seen else attrs.evolve(finding, seen=_uncomputed(replay))
             if not option:  # a failure under other rules or sizes is not the user's
                 self.failed.add_failure(trial)
                 self.first = self.first or attrs.evolve(trial, arrays={})
@@ -89,6 +91,13 @@ def _in_wrong_order(finding: Finding, config: Config) -> Finding:
 
 def _called(side: Side) -> str:
     return side.name if side.name == side.kernel else f"{side.kernel} ({side.name})"
+
+
+def _uncomputed(replay: str) -> str:
+    return (
+        f"no result under {replay}, as a kernel then reads a value that nobody computed; "
+        "if that is in a new output, an initial value lets the wrong number show"
+    )
 
 
 def _unchanged(finding: Finding, trial: Trial, replay: str, has_rounded: bool) -> str:

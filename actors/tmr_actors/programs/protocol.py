@@ -1,7 +1,7 @@
 """What a program is."""
 
 import abc
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,6 +31,8 @@ class Program(abc.ABC):
     title: str  # for people: what they asked for
     source: Path | None = None  # a file that each run reads
     has_data = False  # some kernel computes something
+    is_observed = False  # its kernels report all that they touch
+    compiled_kernels: Collection[int] = ()  # the ids of those that have a C++ source
     has_reference = False
     tolerance = Tolerance()
     gaps: Sequence[str] = ()  # what a check of it leaves out, for the verdict to say

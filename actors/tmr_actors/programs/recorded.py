@@ -24,6 +24,9 @@ class RecordedProgram(Program):
     assumptions: Sequence[str] = ()
     stopped: str | None = None  # why there are no more calls, if that was not their real end
 
+    def __attrs_post_init__(self) -> None:
+        self.is_observed = bool(self.observations)
+
     def new_runner(self, inline: Inline) -> KernelRunner:
         return Replayed(self.observations, inline.signals) if self.observations else inline
 

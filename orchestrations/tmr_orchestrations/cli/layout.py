@@ -82,6 +82,8 @@ def _tiles_note(result: CheckResult) -> str:
         hidden = "tiles picked by scalars, atomics, and heap reuse in manual scopes"
         lines.append(f"A deps.json hides {hidden}: each can look like a race.")
     advice = "To triage: --write-suppressions FILE, edit it, then --suppress FILE."
+    if any("was not run" in warning for warning in result.warnings):
+        advice = "First mend each kernel that was not run: observing it may well remove them."
     return "\n".join([*lines, advice]) if lines else ""
 
 

@@ -65,8 +65,10 @@ def _cautions(result: SizeResult) -> Iterator[str]:
         return
     yield "Use each set whole: every dep_pool depends on the task_window of all rings. A larger"
     yield "window keeps more producers live, so after raising one the same pool can overflow."
-    yield "Do not round a heap up: because of how the ring wraps, a larger one can deadlock."
-    if result.lifetimes or result.safe != result.minimum:
+    has_bug = result.lifetimes or result.safe != result.minimum
+    if has_bug or (result.minimum and result.any_heap_from != list(result.minimum.heap)):
+        yield "Do not round a heap up: because of how the ring wraps, a larger one can deadlock."
+    if has_bug:
         yield "Until the bug is mended, another heap or a larger window can also corrupt results."
     else:
         yield f"Every heap from {','.join(map(str, result.any_heap_from or ()))} upwards completes."

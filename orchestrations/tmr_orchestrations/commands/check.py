@@ -230,7 +230,7 @@ def _check_import(path: PathLike, options: Options) -> dict[str, Any]:
 
 def _report_fields(report: Report, strict: bool, closing: str) -> dict[str, Any]:
     return {
-        "ok": not report.failing(strict),
+        "ok": report.passes(strict),
         "summary": "\n".join([closing, *report.summary()]),
         "findings": report.findings,
         "silenced": report.silenced,

@@ -15,8 +15,8 @@ from tmr_runtime.record.accesses import ATOMIC, READ, WRITE, Access, SeenWrite
 from tmr_runtime.record.recording import Clash, Recording
 from tmr_runtime.record.token import Hold, Token, Work
 from tmr_runtime.regions.lookup.index import RegionIndex
-from tmr_runtime.regions.overlap import overlaps
-from tmr_runtime.regions.region import Region
+from tmr_runtime.regions.overlap import covers, overlaps
+from tmr_runtime.regions.region import Region, is_dense, span
 from tmr_runtime.regions.runs import Runs
 from tmr_runtime.tensors.buffer import Buffer
 
@@ -151,11 +151,20 @@ def _unit(access: Access) -> int:
     return access.unit or 0
 
 
+def _shared(first: Access, second: Access) -> str:
+    """The overlap of two spans, which shows an off-by-one. Of other regions, the second."""
+    a, b = first.region, second.region
+    if first.buffer is not second.buffer or not (is_dense(a) and is_dense(b)) or covers(a, b):
+        return second.what
+    start = max(a.offset, b.offset)
+    return second.buffer.describe(span(start, min(a.end, b.end) - start))
+
+
 def _finding(task: Task, first: Access, second: Access) -> Finding:
     earlier, later = Work(task.id, first.unit), Work(task.id, second.unit)
     holds = Hold(earlier, "finish", later), Hold(earlier, "start", later)
     one, other = (task.describe_unit(_unit(access)) for access in (first, second))
-    summary = f"{one} and {other} of {task} both write {second.what}"
+    summary = f"{one} and {other} of {task} both write {_shared(first, second)}"
     fix = f"give each its own part of {second.buffer.name}, by "
     if READ in (first.mode, second.mode):
         summary = (

@@ -10,7 +10,7 @@ from tmr_runtime.findings.rules import RULES
 from tmr_runtime.record.accesses import READ, Access
 from tmr_runtime.record.observations import Overrun
 from tmr_runtime.regions.elements import lies_within
-from tmr_runtime.regions.region import whole
+from tmr_runtime.regions.region import strided, whole
 
 
 class StrayCheck(Check):
@@ -42,7 +42,10 @@ def declaring_fix(stray: Access) -> str:
     if stray.argument is None:
         return f"pass a view that holds {stray.what} to {task}{at_stack(task.site)}, with {tag}"
     retag = f", and pass it with {tag}" if stray.kind is INPUT and stray.mode is not READ else ""
-    return f"widen the view {stray.tensor}{at_stack(task.site)} to hold {stray.what}{retag}"
+    fix = f"widen the view {stray.tensor}{at_stack(task.site)} to hold {stray.what}{retag}"
+    if _lacks_start_offset(stray):
+        return f"add the view's start_offset to its address{at(stray.line)}; or else {fix}"
+    return fix
 
 
 def declaring_root(stray: Access) -> Root:
@@ -54,6 +57,13 @@ def declaring_root(stray: Access) -> Root:
 def _is_inside_input(stray: Access) -> bool:
     view = stray.tensor.buffer.in_base(stray.tensor.region)[1]
     return stray.kind is INPUT and lies_within(stray.region, [view])
+
+
+def _lacks_start_offset(stray: Access) -> bool:
+    """It touches the start of the buffer just as it could have touched the start of its view."""
+    region, view = stray.region, stray.tensor.buffer.in_base(stray.tensor.region)[1]
+    moved = strided(view.offset, region.shape, region.strides)
+    return bool(stray.line) and region.offset == 0 < view.offset and lies_within(moved, [view])
 
 
 def _undeclared(stray: Access) -> Finding:

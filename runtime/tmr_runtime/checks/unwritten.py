@@ -109,7 +109,8 @@ class UnwrittenCheck(Check):
             self.groups.amend(key, fix=fix, root=root)
 
     def _finding(self, creator: Task, read: Access, in_part: bool) -> Finding:
-        name = read.buffer.name
+        """It is ``in_part`` if anything that the task reads through that argument was written."""
+        name, is_mixed = read.buffer.name, in_part and self._written[read.buffer].meets(read.region)
         why = f"{name} starts as poison"
         if skipped := creator.op == "task" and not self.recording.ran(creator):
             why = f"{creator.name} was skipped by its predicate"
@@ -118,12 +119,12 @@ class UnwrittenCheck(Check):
             kind="uninitialized_read",
             severity="warning" if in_part and not adds else "error",
             summary=f"{read.who} {'adds to' if adds else 'reads'} {read.what}, "
-            + ("and only part of it has been written" if in_part else "which nothing has written"),
+            + ("and only part of it has been written" if is_mixed else "which nothing has written"),
             tensor=name,
             first=creator_side(creator, read),
             second=Side.of(read, "read"),
             cause="predicate" if skipped else "never_written",
-            why=f"{why}, and no earlier call writes {'the rest' if in_part else 'it'}",
+            why=f"{why}, and no earlier call writes {'the rest' if is_mixed else 'it'}",
             fix="",  # given at the finish
         )
 

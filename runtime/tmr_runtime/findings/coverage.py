@@ -6,7 +6,7 @@ from tmr_runtime.base.wording import at, many
 from tmr_runtime.calls.call import NO_DEP, Task, is_async
 from tmr_runtime.dispatch.handovers import Await, Bound, FromOtherChip, Handover
 from tmr_runtime.record.accesses import ASSUMED
-from tmr_runtime.record.observations import Fallback
+from tmr_runtime.record.observations import UNKNOWN_INPUT, Fallback
 from tmr_runtime.record.recording import Recording
 
 _UNFINISHED = Fallback("not_run", "the run ended first")
@@ -23,7 +23,11 @@ class Coverage:
 
     def counts(self) -> dict[str, int]:
         """How many tasks were checked by what their kernels touched, and how many as declared."""
-        declared = sum(map(self._recording.ran, self._declared)) + self._whole_async
+        recording = self._recording
+        judged = (
+            t for t in self._declared if t.id in recording.parts or not recording.is_cut_off(t)
+        )
+        declared = sum(map(recording.ran, judged)) + self._whole_async
         observed = len(self._tasks) - len(self._declared) - self._whole_async
         return {"observed": observed, "declared": declared}
 
@@ -56,6 +60,19 @@ class Coverage:
                 "and, if it has no footprint, its reads of what other blocks or lanes write"
             )
         return gaps
+
+    def unrunnable(self) -> list[str]:
+        """A line for each kernel that the user must mend before anything of it can be observed."""
+        reasons = {
+            task.unit(number)[2].name: why
+            for task in self._declared
+            for number, unit in self._recording.observations.get(task.id, {}).items()
+            if (why := unit.fallback) and why.kind == "not_run" and why != UNKNOWN_INPUT
+        }
+        return [
+            f"{name}{at(why.line)} was not run, so races can be missed or be false: {why.reason}"
+            for name, why in reasons.items()
+        ]
 
     def _is_async(self, task: Task) -> bool:
         """A program file has no kernels, but there a unit's assumed reads come last."""

@@ -120,7 +120,7 @@ class Finding:
     """One group of findings: ``count`` of them, with one as the example.
 
     ``witness`` is a schedule token that runs the two sides the other way round. ``confirmed``
-    says whether that changed the outcome, and ``seen`` how; both are ``None`` until it has run.
+    says whether that changed the outcome, or is ``None`` if nobody knows, and ``seen`` says how.
     """
 
     kind: str

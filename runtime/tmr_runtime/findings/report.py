@@ -27,6 +27,7 @@ class Report:
         self._recording = recording
         coverage = Coverage(recording)
         self.not_checked, self.tasks_checked = coverage.gaps(), coverage.counts()
+        self.unrunnable = coverage.unrunnable()
         self._asynchronous = len(coverage.asynchronous)
         self._groups = groups
         self.amend([])
@@ -45,6 +46,9 @@ class Report:
 
     def failing(self, strict: bool = False) -> list[Finding]:
         return [finding for finding in self.findings if strict or finding.severity == "error"]
+
+    def passes(self, strict: bool) -> bool:
+        return not self.failing(strict) and not (strict and self.unrunnable)
 
     @property
     def verdict(self) -> str:
@@ -95,9 +99,12 @@ class Report:
 
     def assert_clean(self, strict: bool, failures: Sequence[str] = ()) -> None:
         __tracebackhide__ = True
-        failing = self.failing(strict)
-        if failing or failures:
-            shown = [*map(str, failing[:10]), *failures[:10], "\n".join(self.summary())]
+        if failures or not self.passes(strict):
+            shown = [
+                *map(str, self.failing(strict)[:10]),
+                *failures[:10],
+                "\n".join(self.summary()),
+            ]
             raise AssertionError("\n\n".join(shown))
         for caution in [*map(str, self.findings), *self._idle_entries()]:
             warnings.warn(caution, FindingWarning, stacklevel=3)

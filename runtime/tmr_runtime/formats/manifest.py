@@ -22,6 +22,8 @@ MAX_SIZE = 1 << 20
 
 Name = Annotated[str, msgspec.Meta(min_length=1, pattern=r"\A[^\x00]*\Z")]
 _DEEP_KEY = re.compile(r"""(?:\.[ \t]*+[\w"'-]++[ \t]*+){64}""")  # the parser is quadratic in it
+# NumPy gives these 64 bits, and C++ 32.
+_WIDTH_UNSAID = {"int": "int32", "uint": "uint32", "float": "float32"}
 
 
 class _Table(msgspec.Struct, forbid_unknown_fields=True): ...
@@ -67,6 +69,9 @@ def read_manifest(path: PathLike) -> tuple[Manifest, dict[str, TensorSpec]]:
             )
         if "suppress" in fields:
             raise ValueError("this is a suppression file, not a manifest: give it to --suppress")
+        if unknown := [key for key in fields if key not in Manifest.__struct_fields__]:
+            known = ", ".join(Manifest.__struct_fields__)
+            raise ValueError(f"unknown field `{unknown[0]}`; a manifest has {known}")
         manifest = msgspec.convert(fields, Manifest)
     with blaming(path, "source"):
         if not (folder / manifest.source).is_file():
@@ -88,6 +93,9 @@ def read_manifest(path: PathLike) -> tuple[Manifest, dict[str, TensorSpec]]:
         with blaming(path, f"tensors[{number}]"):
             if entry.name in tensors:
                 raise ValueError(f"there is already a tensor named {entry.name!r}")
+            if entry.dtype and entry.dtype.lower() in _WIDTH_UNSAID:
+                example = _WIDTH_UNSAID[entry.dtype.lower()]
+                raise ValueError(f"the dtype {entry.dtype!r} needs a width, as in {example!r}")
             tensors[entry.name] = _from_file(entry, folder) if entry.file else _from_values(entry)
     return manifest, tensors
 

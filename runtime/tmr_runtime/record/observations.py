@@ -52,6 +52,9 @@ class Fallback(Struct, frozen=True, gc=False):
     line: Site | None = None
 
 
+UNKNOWN_INPUT = Fallback("not_run", "its input is unknown")  # of a NumPy kernel
+
+
 class Observation(Struct, frozen=True):
     touches: Sequence[Touch] = ()
     overruns: Sequence[Overrun] = ()

@@ -1,6 +1,7 @@
 """What the checker is given: a run's calls, and what came of each task."""
 
 import functools
+from collections.abc import Collection
 from typing import NamedTuple
 
 import attrs
@@ -65,6 +66,7 @@ class Recording:
     is_computed: bool = True  # where there is data, every result really was
     finished: bool = False
     incomplete: bool = False  # it did not fail, but could not be followed to its end
+    interrupted_kernels: Collection[int] = ()  # those that would have been observed, had it gone on
     assumptions: list[str] = attrs.Factory(list)
     other_gaps: list[str] = attrs.Factory(list)  # what its program knows to be left out
     imported_edges: dict[TaskId, list[Edge]] | None = None  # trusted in place of the rules
@@ -83,6 +85,14 @@ class Recording:
 
     def is_observed(self, task: Task) -> bool:
         return task.id in self.observations and is_whole(task, self.observations[task.id])
+
+    def is_cut_off(self, task: Task) -> bool:
+        """Whether the run ended before it was observed in full. What it did so far then counts."""
+        units = self.observations.get(task.id, {}).values()
+        if self.is_observed(task) or any(unit.fallback for unit in units):
+            return False
+        is_due = all(kernel.number in self.interrupted_kernels for _, kernel in task.lanes)
+        return is_due or any(unit.goes_on for unit in units)
 
     def may_use_poison(self) -> bool:
         """Whether a call that met poison had an effect, and nothing tells if that depends on it."""
@@ -129,11 +139,9 @@ class Recording:
         return found
 
     def _of_kernels(self, task: Task) -> list[Access]:
-        if not (units := self.observations.get(task.id)):
+        units = self.observations.get(task.id, {})
+        if not (units or self.interrupted_kernels):
             return declared_accesses(task)
         seen = observed_accesses(task, units)
-        # Of a unit that is still waiting, what it did so far is all that counts.
-        is_cut_off = any(u.goes_on for u in units.values()) and not any(
-            u.fallback for u in units.values()
-        )
-        return seen if is_cut_off or is_whole(task, units) else seen + declared_accesses(task)
+        is_all = is_whole(task, units) or self.is_cut_off(task)
+        return seen if is_all else seen + declared_accesses(task)

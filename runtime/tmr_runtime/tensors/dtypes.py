@@ -37,7 +37,7 @@ def as_dtype(spec: Any) -> DType:
         with contextlib.suppress(TypeError, ValueError):
             dtype = np.dtype(spec)
     if dtype is None or not is_numeric(dtype):
-        raise ValueError(f"{spec!r} is not a numeric or bool dtype")
+        raise ValueError(f"{spec!r} is not a numeric or bool dtype, such as 'float32' or 'int8'")
     if not dtype.isnative:
         raise ValueError(f"{spec!r} is not in this machine's byte order")
     return dtype

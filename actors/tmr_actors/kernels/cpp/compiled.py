@@ -23,7 +23,7 @@ from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import INPUT, OUTPUT, OUTPUT_EXISTING, Task, is_async
 from tmr_runtime.memory.signals import CannotFollow
-from tmr_runtime.record.observations import Fallback, Observation, given_up
+from tmr_runtime.record.observations import UNKNOWN_INPUT, Fallback, Observation, given_up
 
 
 @attrs.frozen
@@ -98,8 +98,8 @@ class Compiled:
     def _start(self, task: Task, unit: int, state: _Running) -> Observation:
         block, lane, kernel = task.unit(unit)
         if kernel.number is None or kernel.number not in self._sources:
-            reason = "its input is unknown" if kernel.body else "it has no source"
-            return Observation(fallback=Fallback("not_run", reason))
+            why = UNKNOWN_INPUT if kernel.body else Fallback("not_run", "it has no source")
+            return Observation(fallback=why)
         source, builds = self._sources[kernel.number], self._builds()
         for other_lane, other in task.lanes if len(task.lanes) > 1 else ():  # any of them may poll
             if other.number is not None and other.number in self._sources:

@@ -58,6 +58,7 @@ class CppProgram(FunctionProgram):
         }
         has_functions = any(map(callable, cpp.kernels.values()))
         self.has_data = has_functions or bool(self._sources and not self._has_specs)
+        self.is_observed, self.compiled_kernels = bool(self._sources), set(self._sources)
         self._cpp, self.source = cpp, cpp.source
         self._builds: dict[tuple[str, ...], Build] = {}
 

@@ -22,7 +22,7 @@ def verdict_of(log: Log, severities: Sequence[str], notes: Sequence[str]) -> dic
     trouble = _trouble(end, has_errors="error" in severities)
     if failures or "error" in severities:
         tone = "error"
-    elif severities:
+    elif severities or (end and end.warnings):
         tone = "warning"
     else:
         tone = "clean" if end and found and end.verified is not UNSET else "unknown"

@@ -8,13 +8,17 @@ ArgumentList::ArgumentList(Slots<TensorSlot> tensors, Slots<ScalarSlot> scalars,
     : tensor_slots(tensors), scalar_slots(scalars), added_dependencies(added) {}
 
 const ChipTensor &ArgumentList::tensor(int32_t index) const {
-    require(0 <= index && index < tensor_count(), "the arguments have no tensor of this index");
+    require(0 <= index && index < tensor_count(),
+            "the arguments have no tensor of this index, %lld: they have %lld", index,
+            tensor_count());
     require(tensor_slots.items[index].tensor, "this argument is a create-info, not yet a tensor");
     return *tensor_slots.items[index].tensor;
 }
 
 const uint64_t &ArgumentList::scalar(int32_t index) const {
-    require(0 <= index && index < scalar_count(), "the arguments have no scalar of this index");
+    require(0 <= index && index < scalar_count(),
+            "the arguments have no scalar of this index, %lld: they have %lld", index,
+            scalar_count());
     return scalar_slots.items[index].bits;
 }
 

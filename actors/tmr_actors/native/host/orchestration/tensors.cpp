@@ -76,7 +76,9 @@ ChipTensor ChipTensor::view(const uint32_t sizes[], const uint32_t offsets[], bo
         return as_view(part, manual);
     for (uint32_t axis = 0; axis < ndims; ++axis) {
         tmr::require(uint64_t{offsets[axis]} + sizes[axis] <= shapes[axis],
-                     "the view does not fit inside the tensor");
+                     "the view does not fit inside the tensor: axis %lld has %lld elements, and "
+                     "the view takes %lld from offset %lld",
+                     axis, shapes[axis], sizes[axis], offsets[axis]);
         part.start_offset += uint64_t{offsets[axis]} * strides[axis];
     }
     return as_view(part, manual);

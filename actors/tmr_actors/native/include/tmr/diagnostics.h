@@ -1,6 +1,7 @@
 // Assertions, fatal errors and the orchestration's own log.
 #pragma once
 
+#include <cstdio>
 #include <stdexcept>
 
 #include "site.h"
@@ -32,6 +33,16 @@ void log(const char *level, Site site, const char *format, ...);
 inline void require(bool holds, const char *broken) {
     if (!holds)
         fail_assertion(broken);
+}
+
+// The same, where `format` shows the numbers that broke the rule. Each is a %lld.
+template <typename... Numbers>
+void require(bool holds, const char *format, Numbers... numbers) {
+    if (holds)
+        return;
+    char broken[256];
+    snprintf(broken, sizeof broken, format, static_cast<long long>(numbers)...);
+    fail_assertion(broken);
 }
 
 } // namespace tmr
