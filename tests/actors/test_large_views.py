@@ -21,7 +21,7 @@ from tmr_actors import run
 from tmr_runtime import Arg, KernelError, TensorCreateInfo, kernel
 from tmr_runtime.memory.writes import loans, write_buffer
 from tmr_runtime.memory.writes.loans import Loan
-from tmr_runtime.memory.writes.stand_ins import StandIn
+from tmr_runtime.memory.writes.proxies import Proxy
 from tmr_runtime.regions import runs
 
 ROWS, WIDTH = 1024, 128
@@ -218,9 +218,9 @@ def test_a_kernels_own_error_is_still_reported(error):
         outcome(fail)
 
 
-def test_a_stand_in_reads_as_its_array():
+def test_a_proxy_reads_as_its_array():
     array = np.arange(12.0).reshape(3, 4)
-    lent = StandIn(array, Loan(array, pytest.fail))
+    lent = Proxy(array, Loan(array, pytest.fail))
     assert isinstance(lent, np.ndarray)
     uses = [
         lambda x: (x.shape, x.dtype, len(x), 5 in x, float(x[1, 1]), f"{x}", repr(x[0])),
@@ -246,7 +246,7 @@ def test_a_loan_finds_just_what_any_index_changes(data, dtype):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(loans, "_ELEMENT_COST", 0)
         patch.setattr(loans, "_PART_COST", 0)
-        lent = StandIn(view, loan := Loan(view, pytest.fail))
+        lent = Proxy(view, loan := Loan(view, pytest.fail))
         for value, index in enumerate(data.draw(st.lists(indexes, max_size=3)), 1):
             lent[index] = expected[index] = value
     change = loan.close()

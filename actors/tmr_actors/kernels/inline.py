@@ -78,7 +78,7 @@ class Inline:
     ) -> WriteBuffer:
         """Call a unit's kernel, and return its changes, which have not landed.
 
-        If it ``lends`` large views, a kernel that fails on their stand-ins is called again.
+        If it ``lends`` large views, a kernel that fails on their proxies is called again.
         """
         writes = WriteBuffer(
             task,

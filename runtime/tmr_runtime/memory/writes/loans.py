@@ -1,11 +1,11 @@
 """A loan finds what a kernel changes in a large view, without comparing all of that view.
 
-The kernel gets a stand-in for the array, which tells the loan of each part before that can be
-written. The loan keeps the old values of just those parts. Whenever the stand-in cannot tell which
+The kernel gets a proxy for the array, which tells the loan of each part before that can be
+written. The loan keeps the old values of just those parts. Whenever the proxy cannot tell which
 part is meant, the loan is *called in*: from then on the whole view is compared, as any other is.
 So the footprint only decides whether a loan is worth trying, and a write outside it is still seen.
 
-A loan cannot see a write that bypasses the stand-in, as one through a global does. So a kernel's
+A loan cannot see a write that bypasses the proxy, as one through a global does. So a kernel's
 first calls get no loan, and nor do a few of its later ones.
 """
 
@@ -36,7 +36,7 @@ class Lender:
         self._refusing = set[str]()
 
     def lends(self, task: Task, unit: int, number: int, views: list[Array]) -> bool:
-        """For a large, writable view. No other may share its memory, since that has no stand-in."""
+        """For a large, writable view. No other may share its memory, since that has no proxy."""
         view, footprint = views[number], task.args[number].footprint_of(unit)
         if footprint is None or sum(part.size for part in footprint) * _ELEMENT_COST > view.nbytes:
             return False

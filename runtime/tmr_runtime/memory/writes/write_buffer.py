@@ -19,7 +19,7 @@ from tmr_runtime.memory.writes.changes import Change, Unlanded
 from tmr_runtime.memory.writes.copies import working_copies
 from tmr_runtime.memory.writes.inputs import LARGEST_COMPARED, guarded
 from tmr_runtime.memory.writes.loans import SMALLEST_LENT, Loan
-from tmr_runtime.memory.writes.stand_ins import StandIn
+from tmr_runtime.memory.writes.proxies import Proxy
 from tmr_runtime.regions.elements import elements
 from tmr_runtime.regions.region import Region
 from tmr_runtime.regions.runs import Runs
@@ -30,7 +30,7 @@ class WriteBuffer:
     """Call the kernel on ``arrays``, then ``seal``. Memory is then as it was before.
 
     A change to an ``INPUT`` is a bug. It is seen if the buffer ``watches``, but is never delayed.
-    ``lends`` says by its number whether a large view is lent, and ``arrays`` then has its stand-in.
+    ``lends`` says by its number whether a large view is lent, and ``arrays`` then has its proxy.
     """
 
     def __init__(
@@ -58,7 +58,7 @@ class WriteBuffer:
                     own = guarded(array, functools.partial(self._remember, number))
             elif array.nbytes >= SMALLEST_LENT and lends and lends(number, views):
                 self.loans[number] = Loan(array, functools.partial(self._remember, number))
-                own = StandIn(own, self.loans[number])
+                own = Proxy(own, self.loans[number])
             else:
                 self.before[number] = array.tobytes()
             self.arrays.append(own)

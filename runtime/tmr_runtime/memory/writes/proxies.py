@@ -28,7 +28,7 @@ _READING = (
 )
 
 
-class StandIn:
+class Proxy:
     # numpy.random reads an array's flags from its ``out`` unchecked. The unused slots give zeros.
     __slots__ = ("_array", "_loan", *(f"_unused{number}" for number in range(12)))
     _array: Array
@@ -84,12 +84,12 @@ class StandIn:
         return _call(function, *args, **options)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *args: Any, **options: Any) -> Any:
-        given: list[StandIn] = []
+        given: list[Proxy] = []
         plain_args, plain_options = _plain((args, options), given)
         for out in options.get("out", ()):
-            if type(out) is StandIn:
+            if type(out) is Proxy:
                 out._loan.keep(out._array)
-        if method == "at" and type(args[0]) is StandIn:
+        if method == "at" and type(args[0]) is Proxy:
             args[0]._loan.keep(*plain_args[:2])
         return _wrapped(getattr(ufunc, method)(*plain_args, **plain_options), given)
 
@@ -101,23 +101,23 @@ def _instruction(depth: int) -> str:
 
 
 def _refuse_compiled_code(loan: Loan) -> None:
-    """It would treat a stand-in as a list, whose items are no views."""
+    """It would treat a proxy as a list, whose items are no views."""
     if "CALL" in _instruction(2):
         loan.is_refused = True  # the kernel may catch the error
-        raise TypeError("a stand-in for an array was taken for a sequence")
+        raise TypeError("a proxy for an array was taken for a sequence")
 
 
 def _call(function: Any, /, *args: Any, **options: Any) -> Any:
     """Any array that it is given may be written, but no memory beside that."""
-    given: list[StandIn] = []
+    given: list[Proxy] = []
     args, options = _plain((args, options), given)
-    for stand_in in () if function.__name__ in _HARMLESS else given:
-        stand_in._loan.keep(stand_in._array)
+    for proxy in () if function.__name__ in _HARMLESS else given:
+        proxy._loan.keep(proxy._array)
     return _wrapped(function(*args, **options), given)
 
 
 def _operator(name: str, *, writes: bool) -> Callable[..., Any]:
-    def operate(self: StandIn, *args: Any) -> Any:
+    def operate(self: Proxy, *args: Any) -> Any:
         if writes:
             self._loan.keep(self._array)
         return _wrapped(getattr(self._array, name)(*_plain(args, [])), [self])
@@ -125,9 +125,9 @@ def _operator(name: str, *, writes: bool) -> Callable[..., Any]:
     return operate
 
 
-def _plain(value: Any, found: list[StandIn]) -> Any:
-    """``value`` with an array for each stand-in in it. Those are added to ``found``."""
-    if type(value) is StandIn:
+def _plain(value: Any, found: list[Proxy]) -> Any:
+    """``value`` with an array for each proxy in it. Those are added to ``found``."""
+    if type(value) is Proxy:
         found.append(value)
         return value._array
     if type(value) in (tuple, list):
@@ -137,21 +137,21 @@ def _plain(value: Any, found: list[StandIn]) -> Any:
     return value
 
 
-def _wrapped(result: Any, given: list[StandIn]) -> Any:
-    """``result`` with a stand-in for each view that it has of the ``given`` ones' memory."""
+def _wrapped(result: Any, given: list[Proxy]) -> Any:
+    """``result`` with a proxy for each view that it has of the ``given`` ones' memory."""
     if type(result) in (tuple, list):
         return type(result)([_wrapped(item, given) for item in result])
-    for stand_in in given if issubclass(type(result), np.ndarray) else ():
-        if result is stand_in._array:
-            return stand_in
-        if np.may_share_memory(result, stand_in._array):
-            if type(result) is np.ndarray and result.dtype == stand_in._array.dtype:
-                return StandIn(result, stand_in._loan)
-            stand_in._loan.call_in()
+    for proxy in given if issubclass(type(result), np.ndarray) else ():
+        if result is proxy._array:
+            return proxy
+        if np.may_share_memory(result, proxy._array):
+            if type(result) is np.ndarray and result.dtype == proxy._array.dtype:
+                return Proxy(result, proxy._loan)
+            proxy._loan.call_in()
     return result
 
 
 for _name in _ARITHMETIC.split():
-    setattr(StandIn, f"__i{_name}__", _operator(f"__i{_name}__", writes=True))
+    setattr(Proxy, f"__i{_name}__", _operator(f"__i{_name}__", writes=True))
 for _name in [*_READING.split(), *(r + name for name in _ARITHMETIC.split() for r in ("", "r"))]:
-    setattr(StandIn, f"__{_name}__", _operator(f"__{_name}__", writes=False))
+    setattr(Proxy, f"__{_name}__", _operator(f"__{_name}__", writes=False))
