@@ -208,6 +208,7 @@ class _Emulation:
         recording.interrupted_kernels = self._program.compiled_kernels if error else ()
         recording.assumptions = [*self._program.assumptions, *actor.memory.unknowns.assumptions()]
         recording.other_gaps = [*self._program.gaps, *actor.memory.gaps]
+        recording.got = actor.got
         lacking = actor.memory.why_not_computed()
         recording.is_computed = not lacking
         if lacking and (recording.has_data or recording.parts):
@@ -218,6 +219,7 @@ class _Emulation:
         unkept = [str(hold) for hold in self._held.unkept()] if self._held else []
         schedule, arrays = str(self._settings.plan), arrays_among(self._arguments)
         warnings = [*self._types.warnings.values(), *size_warnings(recording.config)]
+        warnings += self._inline.retries
         warnings += Coverage(recording).unrunnable() if recording.parts else []
         return Result(self._value, stats, schedule, unkept, warnings, arrays, recording, error)
 

@@ -6,6 +6,7 @@ needs, or for a call's cost in virtual time to pass.
 
 import contextlib
 import functools
+import zlib
 from collections.abc import Callable
 from typing import Any
 
@@ -57,7 +58,7 @@ class OrchestratorActor:
     watch: Instrument
     stop: Callable[[], None]  # cancels every actor of the run
     calls_left: float
-    drains: bool  # a call that is rejected first lets the tasks before it run, to be observed
+    drains: bool  # see ``drain``
     failure: BaseException | None = None
 
     def __attrs_post_init__(self) -> None:
@@ -67,6 +68,7 @@ class OrchestratorActor:
         self._has_waiters = False
         self._gets = 0  # since the last submit or set
         self._last_get: Accessor | None = None
+        self.got = 0  # a checksum of all that gets have returned
 
     def fail(self, error: BaseException) -> BaseException:
         """End the run. As on the device only the first failure counts, and that is returned."""
@@ -100,8 +102,8 @@ class OrchestratorActor:
             raise
         except Exception as error:
             if isinstance(error, FatalError):
-                await self._drain()
                 self.watch.call_failed(call)
+                await self.drain(error)
             self.fail(error)
             raise
 
@@ -132,9 +134,12 @@ class OrchestratorActor:
         self._close_root()
         await self._listen_while(lambda: True, None)
 
-    async def _drain(self) -> None:
-        with contextlib.suppress(FatalError):  # only the first failure counts
-            await self._listen_while(lambda: self.drains and self.has_tasks_running(), None)
+    async def drain(self, error: FatalError) -> None:
+        """Before ``error`` ends a run that observes kernels, let the tasks so far be observed."""
+        if self.drains and self.failure is None:
+            self.failure = error  # so that nothing which fails meanwhile takes its place
+            with contextlib.suppress(FatalError):
+                await self._listen_while(self.has_tasks_running, None)
 
     async def _submit(self, task: Task) -> None:
         ledger, post = self.ledger, self.post
@@ -189,6 +194,8 @@ class OrchestratorActor:
         value = self.memory.access(call)
         self._accept(call)
         self.watch.accessor_done(call, value)
+        if call.op == "get" and value is not None:
+            self.got = zlib.crc32(value.tobytes(), self.got)
         if self._has_waiters:
             self._remember_waiters(call)
         cost, self._spinning = costs.REPEATED_ACCESSOR * self._spinning, True

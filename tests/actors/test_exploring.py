@@ -249,6 +249,11 @@ async def racing_get(rt, x, extra):
     return await rt.get_tensor_data(x, (0,))
 
 
+async def harmless_get(rt, x, extra):
+    await racing_get(rt, x, lambda: -1)
+    return extra()
+
+
 async def racing_updates(rt, x, extra):
     await two_updates(rt, x)
     return extra()
@@ -262,7 +267,7 @@ async def test_submit_order_is_run_once_if_a_rerun_agrees_with_the_check(program
     assert (finding.confirmed, plans) == (True, [str(Token("order")), finding.witness])
 
 
-@pytest.mark.parametrize("orchestration", [racing_get, racing_updates])
+@pytest.mark.parametrize("orchestration", [racing_get, harmless_get, racing_updates])
 async def test_no_witness_is_believed_if_tensors_or_the_returned_value_drift(orchestration):
     clock = itertools.count()
     exploration = await explore(orchestration, zeros(), lambda: next(clock), runs=0)

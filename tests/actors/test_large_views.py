@@ -218,6 +218,22 @@ def test_a_kernels_own_error_is_still_reported(error):
         outcome(fail)
 
 
+def test_an_error_that_would_not_come_twice_does_not_pass_in_silence():
+    def failing_once(error):
+        errors = [error]
+
+        def body(cache, slot):
+            if errors:
+                raise errors.pop()
+
+        return appending(body, np.zeros((ROWS, WIDTH), np.float32))
+
+    with pytest.raises(KernelError, match="AssertionError"):
+        failing_once(AssertionError())
+    (warning,) = failing_once(ValueError("odd")).warnings
+    assert "called twice, as a proxy for a large array gave it ValueError('odd')" in warning
+
+
 def test_a_proxy_reads_as_its_array():
     array = np.arange(12.0).reshape(3, 4)
     lent = Proxy(array, Loan(array, pytest.fail))

@@ -5,7 +5,7 @@ import pytest
 from tests.cpp.launching import KERNEL, NO_SOURCE, arrays, scalars, target, task, with_kernels
 from tmr_actors import run
 from tmr_orchestrations import check
-from tmr_runtime import KernelError, export
+from tmr_runtime import FindingWarning, KernelError, export
 
 DISJOINT = [task("tile_sum", 8 * n, unordered=True) for n in range(4)]
 
@@ -27,6 +27,19 @@ def test_the_tasks_that_a_crash_cuts_off_are_not_judged_by_their_arguments(tmp_p
     assert "the run ended first" in result.not_checked[-1]
 
 
+def test_a_crash_does_not_take_the_place_of_an_earlier_rejection(tmp_path):
+    path = target(tmp_path, *DISJOINT, task("crash"), task("nothing", blocks=0))
+    assert check(path).error.code == 5
+
+
+def test_what_a_cut_off_task_would_have_written_is_not_called_unwritten(tmp_path):
+    reader = task("nothing", kernel=NO_SOURCE, uses="rwr")
+    result = check(target(tmp_path, task("crash"), reader))
+    assert (type(result.error), result.findings) == (KernelError, [])
+    assert result.verdict.endswith("0 tasks observed, 1 declared")
+    assert "what work really touches in 1 task: the run ended first" in result.not_checked
+
+
 @pytest.mark.parametrize(("kernel", "reason"), [(0, "not compile"), (NO_SOURCE, "no source")])
 def test_a_kernel_that_cannot_be_run_is_a_warning_and_fails_a_strict_check(
     tmp_path, kernel, reason
@@ -40,8 +53,9 @@ def test_a_kernel_that_cannot_be_run_is_a_warning_and_fails_a_strict_check(
 
 def test_so_it_fails_a_strict_assertion():
     result = run(with_kernels(), *arrays(), *scalars(task("nothing", kernel=NO_SOURCE)))
-    result.assert_clean()
-    with pytest.raises(AssertionError, match="it has no source"):
+    with pytest.warns(FindingWarning, match="kernel1 was not run"):
+        result.assert_clean()
+    with pytest.raises(AssertionError, match="1 kernel not run"):
         result.assert_clean(strict=True)
 
 

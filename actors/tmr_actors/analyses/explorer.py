@@ -97,8 +97,7 @@ class _Explorer:
     async def confirm_findings(self, checked: Trial | None) -> None:
         """Run each finding's witness, and believe them if the program is seen to repeat itself.
 
-        It has, if submit order or the first witness agrees with the ``checked`` run. Failing that,
-        submit order is run again.
+        Unless the ``checked`` run shows that, submit order is run again.
         """
         usual = await self._runner.run(keep_arrays=True)
         if usual is None or not usual.is_computed:
@@ -106,18 +105,10 @@ class _Explorer:
         self._in_order = usual
         witnesses = Witnesses(self._runner, usual)
         tried = [await witnesses.try_out(f) for f in self._report.findings[:_MOST_WITNESSED]]
-        reruns = usual, witnesses.first or usual
-        has_repeated = checked and any(self._agree(checked, rerun) for rerun in reruns)
+        has_repeated = checked and _has_repeated(checked, usual, witnesses.first or usual)
         if has_repeated or await self._replays(usual):
             self._report.amend(tried)
             self.failed, self._simple = witnesses.failed, len(witnesses.failed)
-
-    def _agree(self, checked: Trial, rerun: Trial) -> bool:
-        """A get that races accounts for another returned value, though not for other tensors."""
-        sides = (side for found in self._report.findings for side in (found.first, found.second))
-        if any(side.kernel == "get_tensor_data" for side in sides):
-            return checked.tensors == rerun.tensors
-        return checked.outcome == rerun.outcome
 
     async def try_seeds(self, seeds: range, on_run: Callable[[], object] | None) -> list[Outcome]:
         outcomes = Tally()
@@ -179,6 +170,13 @@ class _Explorer:
         )
         self._erratic = Failure(trial.schedule, error)
         return None
+
+
+def _has_repeated(checked: Trial, in_order: Trial, witness: Trial) -> bool:
+    if checked.outcome in (in_order.outcome, witness.outcome):
+        return True
+    # If only the returned values differ, and the witness did change a get, that accounts for it.
+    return checked.tensors == in_order.tensors == witness.tensors and witness.got != in_order.got
 
 
 def _death(lost: int, first_lost: str, suspects: list[str]) -> Failure:

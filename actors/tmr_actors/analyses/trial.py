@@ -25,6 +25,7 @@ class Trial:
     is_computed: bool  # or else its arrays say nothing
     returned: Returned  # as with arrays
     reuses_heap: bool
+    got: int  # a checksum of all that its gets returned
 
     @property
     def failure(self) -> Exception | None:
@@ -41,9 +42,20 @@ def trial_of(result: Result, keep_arrays: bool = False) -> Trial:
     else:
         tensors = digest(list(result.arrays.values()) if is_computed else None)
         outcome = digest([tensors, result.value if is_computed else None])
-    ending = result.error, result.mismatch, kind, result.stats, result.unkept_holds
-    errors = result.report.failing() if result.report else []
-    arrays = result.arrays if keep_arrays else {}
-    returned = floats_apart(result.value if keep_arrays else None)
-    kept = arrays, errors, is_computed, returned, result.recording.reuses_heap
-    return Trial(result.schedule, outcome, tensors, shown(result.value), *ending, *kept)
+    return Trial(
+        schedule=result.schedule,
+        outcome=outcome,
+        tensors=tensors,
+        value=shown(result.value),
+        error=result.error,
+        mismatch=result.mismatch,
+        failure_kind=kind,
+        stats=result.stats,
+        unkept_holds=result.unkept_holds,
+        arrays=result.arrays if keep_arrays else {},
+        errors=result.report.failing() if result.report else [],
+        is_computed=is_computed,
+        returned=floats_apart(result.value if keep_arrays else None),
+        reuses_heap=result.recording.reuses_heap,
+        got=result.recording.got,
+    )

@@ -11,12 +11,14 @@ from tmr_actors.kernels.blame import blame
 from tmr_actors.kernels.protocol import Done
 from tmr_actors.kernels.watchdog import Overdue, Watchdog
 from tmr_runtime.base.errors import KernelError
+from tmr_runtime.base.lines import one_line
 from tmr_runtime.calls.call import Task, is_async
 from tmr_runtime.dispatch import costs
 from tmr_runtime.memory.signals import Signals
 from tmr_runtime.memory.stores import Memory
 from tmr_runtime.memory.writes.inputs import Seals
 from tmr_runtime.memory.writes.loans import Lender
+from tmr_runtime.memory.writes.proxies import may_be_refusal
 from tmr_runtime.memory.writes.write_buffer import WriteBuffer
 from tmr_runtime.record.accesses import seen_writes
 from tmr_runtime.record.poison import PoisonWatch
@@ -34,6 +36,7 @@ class Inline:
     poison: PoisonWatch | None = None
     is_threaded: bool = False
     seals: Seals = attrs.Factory(lambda self: Seals(self.memory), takes_self=True)
+    retries: list[str] = attrs.field(init=False, factory=list)  # a warning for each
     _lender: Lender = attrs.field(init=False, factory=Lender)
     waiting: AsyncUnits = attrs.field(init=False)
 
@@ -91,15 +94,21 @@ class Inline:
             self.seals.add(task, views)
         try:
             self._call(task, unit, writes.arrays)
-            needs_arrays = writes.loans and any(loan.is_refused for loan in writes.loans.values())
+            is_caught = writes.loans and any(loan.is_refused for loan in writes.loans.values())
+            refusal = "an error that it caught" if is_caught else None
         except KernelError as error:
-            if not writes.loans or isinstance(error.__cause__, Overdue):
+            if not (writes.loans and may_be_refusal(error.__cause__)):
                 raise
-            needs_arrays = True
-        if needs_arrays:
+            refusal = one_line(repr(error.__cause__))
+        if refusal:
             self._lender.was_refused(task, unit)
             writes.seal()  # which undoes what it had done
-            return self.buffered(task, unit, views)
+            writes = self.buffered(task, unit, views)
+            self.retries.append(
+                f"{task} was called twice, as a proxy for a large array gave it {refusal}; "
+                "if its kernel keeps state, pass that array through np.asarray first"
+            )
+            return writes
         writes.seal()
         if self.is_threaded:
             writes.revoke()

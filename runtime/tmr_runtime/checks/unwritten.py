@@ -30,15 +30,21 @@ class UnwrittenCheck(Check):
         for argument in task.args:
             if argument.kind is Kind.OUTPUT and argument.initial_value is None:
                 self._written[argument.tensor.buffer] = ElementSet(argument.tensor.buffer.capacity)
-            # A failure may have come before its predicate was read, so it may yet have written.
-            if task.predicate and not self.recording.finished and argument.kind is not Kind.INPUT:
-                self._mark(argument.tensor.buffer, argument.tensor.region)
+
+    def _mark_if_unsettled(self, task: Task) -> None:
+        """The failure may have come before its predicate was read, or before its kernel wrote."""
+        if task.predicate or (task.lanes and self.recording.is_cut_off(task)):
+            for argument in task.args:
+                if argument.kind is not Kind.INPUT:
+                    self._mark(argument.tensor.buffer, argument.tensor.region)
 
     def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
-        if isinstance(call, Task) and (call.outputs or call.predicate):
+        if isinstance(call, Task) and call.outputs:
             self._create(call)
         if not self._written:
             return
+        if isinstance(call, Task) and not self.recording.finished:
+            self._mark_if_unsettled(call)
         accesses = [access for access in accesses if access.buffer in self._written]
         for together in self._in_order(node, accesses):
             reads: dict[object, list[Access]] = {}

@@ -39,7 +39,7 @@ class Coverage:
             gaps.append(f"calls after {'it stopped' if recording.incomplete else 'the failure'}")
         if recording.imported_edges is not None:
             gaps.append("new outputs, accessors, predicates and lifetimes, which the file lacks")
-        elif recording.observations:
+        elif recording.observations or recording.interrupted_kernels:
             gaps += [*self._fallbacks(), *self._simulated(), *self._undecided_waits()]
             tasks = [task for task in tasks if task.id not in recording.observations]
         elif not recording.has_data:
@@ -64,14 +64,14 @@ class Coverage:
     def unrunnable(self) -> list[str]:
         """A line for each kernel that the user must mend before anything of it can be observed."""
         reasons = {
-            task.unit(number)[2].name: why
+            (task.unit(number)[2].name, why): None
             for task in self._declared
             for number, unit in self._recording.observations.get(task.id, {}).items()
             if (why := unit.fallback) and why.kind == "not_run" and why != UNKNOWN_INPUT
         }
         return [
             f"{name}{at(why.line)} was not run, so races can be missed or be false: {why.reason}"
-            for name, why in reasons.items()
+            for name, why in reasons
         ]
 
     def _is_async(self, task: Task) -> bool:

@@ -79,7 +79,10 @@ class Report:
             parts.append(
                 f"reads count from the last wait in {many(self._asynchronous, 'async task')}"
             )
-        if len(self._recording.observations) > self._asynchronous:
+        if self.unrunnable:
+            parts.append(f"{many(len(self.unrunnable), 'kernel')} not run")
+        recording = self._recording
+        if len(recording.observations) > self._asynchronous or recording.interrupted_kernels:
             observed, declared = self.tasks_checked.values()
             parts.append(f"{many(observed, 'task')} observed, {declared:,} declared")
         if assumptions := self._recording.assumptions:
@@ -106,7 +109,7 @@ class Report:
                 "\n".join(self.summary()),
             ]
             raise AssertionError("\n\n".join(shown))
-        for caution in [*map(str, self.findings), *self._idle_entries()]:
+        for caution in [*map(str, self.findings), *self.unrunnable, *self._idle_entries()]:
             warnings.warn(caution, FindingWarning, stacklevel=3)
 
 

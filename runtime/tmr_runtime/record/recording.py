@@ -62,6 +62,7 @@ class Recording:
     broken_seals: set[Buffer] = attrs.Factory(set)  # large inputs that ended up changed
     clashes: dict[TaskId, Clash] = attrs.Factory(dict)
     has_swapped_units: bool = False  # every NumPy task was tried in both orders
+    got: int = 0  # a checksum of all that gets returned
     reuses_heap: bool = False
     is_computed: bool = True  # where there is data, every result really was
     finished: bool = False

@@ -110,6 +110,9 @@ class CppProgram(FunctionProgram):
         except (CrashError, IncompleteError):
             await actor.finish(is_early=True)  # so that all that was submitted is checked
             raise
+        except FatalError as error:
+            await actor.drain(error)
+            raise
 
     def _build(self, actor: OrchestratorActor) -> Build:
         cpp = self._cpp

@@ -160,7 +160,7 @@ def _rule(kind: str) -> Fields:
 def _notification(checked: Checked) -> Fields:
     """So that a file with no results still says what was checked, and what was not."""
     text = checked.result.summary if checked.result else checked.problems[0].message
-    level = "note" if checked.result else "error"
+    level = ("warning" if checked.result.warnings else "note") if checked.result else "error"
     return {"level": level, "message": _message(f"{one_line(checked.title)}: {text}")}
 
 

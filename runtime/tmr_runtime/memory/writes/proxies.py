@@ -16,6 +16,8 @@ import numpy as np
 from tmr_runtime.memory.writes.loans import Loan
 from tmr_runtime.tensors.dtypes import Array
 
+_REFUSALS = TypeError, AttributeError, ValueError, NotImplementedError, RecursionError
+
 # Attributes, methods and NumPy functions that write nothing, and give away no address.
 _HARMLESS = frozenset(
     "shape dtype ndim size strides itemsize nbytes flags T mT real imag "  # noqa: SIM905
@@ -92,6 +94,13 @@ class Proxy:
         if method == "at" and type(args[0]) is Proxy:
             args[0]._loan.keep(*plain_args[:2])
         return _wrapped(getattr(ufunc, method)(*plain_args, **plain_options), given)
+
+
+def may_be_refusal(error: BaseException | None) -> bool:
+    """Whether it, or an error that it wraps, is of a kind that code raises for want of an array."""
+    while error and not isinstance(error, _REFUSALS):
+        error = error.__context__
+    return error is not None
 
 
 def _instruction(depth: int) -> str:
