@@ -39,6 +39,7 @@ def footprint(code):
 
 def peak_allocated(job):
     """The most MiB that Python and NumPy hold for ``job`` at one time."""
+    gc.collect()  # which empties the free lists, whose reuse would not be counted
     tracemalloc.start()
     job()
     peak = tracemalloc.get_traced_memory()[1]

@@ -7,6 +7,7 @@ from tests.cpp.support import line_of, manifest, orchestration
 from tests.support import zeros
 from tmr_actors import CppOrchestration, run_explore
 from tmr_orchestrations import check
+from tmr_runtime.checks import blocks
 
 LOOSE = {"unordered": True}
 FOUND = {
@@ -106,6 +107,23 @@ def test_blocks_that_overlap_by_one_are_told_that_element(tmp_path):
     submits = "t.add_inout(x); t.launch_spec.set_block_num(2)"
     found = findings_of(tmp_path, submits, "for (int n = 0; n < 4; ++n) data[3 * block + n] = 1;")
     assert found[0].summary.endswith("both write x[3]")
+
+
+@pytest.mark.parametrize(
+    ("touches", "conflicts"),
+    [
+        ("data[block] = 1;", 0),
+        ("data[block] = data[block + 4] = 1;", 0),
+        ("data[block == 3 ? 1 : block] = 1;", 1),
+        ("data[2 * block] = block ? 1 : data[6];", 1),
+    ],
+)
+def test_blocks_in_ranges_of_their_own_are_skipped_with_no_loss(
+    tmp_path, monkeypatch, touches, conflicts
+):
+    monkeypatch.setattr(blocks, "_SCATTERED", 0)
+    found = findings_of(tmp_path, "t.add_inout(x); t.launch_spec.set_block_num(4)", touches)
+    assert [finding.kind for finding in found].count("block_conflict") == conflicts
 
 
 NEW = "uint32_t n[] = {2}; TensorCreateInfo info(n, 1, DataType::INT32);"

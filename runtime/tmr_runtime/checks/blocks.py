@@ -20,6 +20,8 @@ from tmr_runtime.regions.region import Region, is_dense, span
 from tmr_runtime.regions.runs import Runs
 from tmr_runtime.tensors.buffer import Buffer
 
+_SCATTERED = 100  # accesses for each unit
+
 
 class BlockCheck(Check):
     def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
@@ -30,7 +32,9 @@ class BlockCheck(Check):
             if not is_found and (clash := self.recording.clashes.get(call.id)):
                 self.groups.add(_clash_finding(call, clash))
         elif not (self.handovers and self.handovers.is_used_by(call)):
-            seen = filter(counts_between_units, accesses)
+            seen = list(filter(counts_between_units, accesses))
+            if len(seen) > _SCATTERED * call.units:
+                seen = _in_shared_ranges(seen)
             self._compare(call, sorted(seen, key=lambda access: access.mode is READ))
 
     def _compare(self, task: Task, writes_then_reads: Iterable[Access]) -> bool:
@@ -76,6 +80,26 @@ class BlockCheck(Check):
                 changed = itertools.chain(*seen.get((number, unit), ()))
                 for region in changed if own is None else own:
                     yield Access(task, number, buffer, region, mode, unit, observed=own is None)
+
+
+def _in_shared_ranges(accesses: list[Access]) -> list[Access]:
+    """Leave out a unit's accesses to a buffer if their range meets that of no other unit."""
+    places = [access.place() for access in accesses]
+    ranges = collections.defaultdict[object, dict[int | None, tuple[int, int]]](dict)
+    for access, (storage, region) in zip(accesses, places, strict=True):
+        low, high = ranges[storage].get(access.unit, (region.offset, region.end))
+        ranges[storage][access.unit] = min(low, region.offset), max(high, region.end)
+    sharing = set()
+    for storage, by_unit in ranges.items():
+        furthest, reach = None, 0
+        for unit, (low, high) in sorted(by_unit.items(), key=lambda item: item[1]):
+            if low < reach:
+                sharing |= {(storage, unit), (storage, furthest)}
+            if high > reach:
+                furthest, reach = unit, high
+    return [
+        a for a, (storage, _) in zip(accesses, places, strict=True) if (storage, a.unit) in sharing
+    ]
 
 
 def _contested(task: Task, seen: list[SeenWrite]) -> dict[tuple[int, int], list[Iterable[Region]]]:
