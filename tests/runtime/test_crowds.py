@@ -206,3 +206,18 @@ def test_trees_leave_the_order_of_a_lookup_as_the_grids_have_it(held, folds):
             if number % 3 == 2:
                 crowded.remove(held[number - 1])
                 plain.remove(held[number - 1])
+
+
+def test_a_wide_fan_in_is_not_walked_for_each_question():
+    walks = []
+
+    class Counted(tuple):
+        __slots__ = ()
+
+        def __iter__(self):
+            walks.append(self)
+            return super().__iter__()
+
+    order = ordering.Ordering([()] * 500 + [Counted(range(499))])
+    unordered = [n for n in range(500) if order.unordered_among(500, pages.as_pages([n]))]
+    assert (unordered, len(walks) < 5) == ([499], True)

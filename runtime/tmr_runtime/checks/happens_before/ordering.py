@@ -15,6 +15,8 @@ class Ordering:
         self._preds = preds
         self._known: dict[int, dict[int, int]] = {}  # by page, then by node
         self._size = 0
+        # A node with thousands of predecessors is asked about as often, so their last page is kept.
+        self._latest: tuple[tuple[int, ...], int] = (), -1
         self._limit = 2 * len(preds) + 100_000
 
     def unordered(self, node: int, page: int, members: int) -> int:
@@ -28,7 +30,9 @@ class Ordering:
         return members and members & ~self._ancestors(node, page)
 
     def unordered_among(self, node: int, pages: Pages) -> Pages:
-        latest = max(self._preds[node], default=-1) // PAGE
+        if (preds := self._preds[node]) is not self._latest[0]:
+            self._latest = preds, max(preds, default=-1) // PAGE
+        latest = self._latest[1]
         return {
             page: left
             for page, members in pages.items()
