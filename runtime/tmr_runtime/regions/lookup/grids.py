@@ -14,18 +14,10 @@ from tmr_runtime.regions.region import Region, axes, is_dense
 
 _Scale = tuple[int, int, int]  # the fold, then log2 of a cell's height and width
 _Place = tuple[int, int]
+_Cell = dict[Region, tuple[int, int]]  # when the cell was opened, and when the region came
+_Grid = dict[_Place, _Cell]
 
 _UNFOLDED = 1 << 62
-
-
-class _Cell(dict[Region, int]):
-    """Its regions, each with the serial number of its arrival. ``opened`` is that of the cell."""
-
-    __slots__ = ("opened",)
-    opened: int
-
-
-_Grid = dict[_Place, _Cell]
 
 
 class Grids:
@@ -41,10 +33,8 @@ class Grids:
     def add(self, region: Region) -> None:
         scale, place = self._home(region)
         grid, serial = self._grids.setdefault(scale, {}), next(self._serials)
-        if not (cell := grid.get(place)):
-            cell = grid[place] = _Cell()
-            cell.opened = serial
-        cell[region] = serial
+        cell = grid.setdefault(place, {})
+        cell[region] = next(iter(cell.values()))[0] if cell else serial, serial
 
     def remove(self, region: Region) -> None:
         scale, place = self._home(region)
@@ -80,7 +70,8 @@ class Grids:
         def turn(held: Region) -> tuple[int, _Place | int, int]:
             scale, place = self._home(held)
             number, grid, is_by_place = walks[scale]
-            return number, place if is_by_place else grid[place].opened, grid[place][held]
+            opened, came = grid[place][held]
+            return number, place if is_by_place else opened, came
 
         return sorted(some, key=turn)
 
