@@ -129,9 +129,12 @@ def waits_in_cpp(seed):
     tasks = drawn(random.Random(seed))
     racing, runs = racing_pairs(tasks), list(runs_of(scripted_in_cpp(), tasks, seed))
     for result in runs:
-        found = {
-            tuple(f"T{side.scalars[0]}" for side in (f.first, f.second)): f for f in result.findings
-        }
-        assert_none_is_missed(racing, set(found))
-        assert all(pair in racing or "cannot be told" in f.why for pair, f in found.items())
+        found = set()
+        for finding in result.findings:
+            pairs = {
+                tuple(n.replace("r1t", "T") for n in p) for p in result.report.pairs_in(finding)
+            }
+            assert pairs & racing or "cannot be told" in finding.why, finding
+            found |= pairs
+        assert_none_is_missed(racing, found)
     return len(runs), not racing
