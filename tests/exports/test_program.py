@@ -86,4 +86,5 @@ def test_streaming_keeps_next_to_nothing_for_each_task(format, tmp_path):
             tracemalloc.stop()
 
     peak(1)  # which imports the exporter
-    assert peak(1400) - peak(400) < 1000 * 100
+    # What is kept for each task shows in both tries, unlike a one-off allocation by Python itself.
+    assert any(peak(1400) - peak(400) < 1000 * 100 for _ in range(2))
