@@ -32,7 +32,6 @@ from tmr_runtime.base.config import Config, size_warnings
 from tmr_runtime.base.errors import BuildError, IncompleteError, RunError
 from tmr_runtime.base.sites import raised_at
 from tmr_runtime.checks.checker import check
-from tmr_runtime.findings.coverage import Coverage
 from tmr_runtime.findings.result import Result
 from tmr_runtime.findings.suppression import Suppression
 from tmr_runtime.formats.log.writing import Logger, open_logger
@@ -139,6 +138,7 @@ class _Emulation:
             if self._settings.check:
                 self._recording.broken_seals = self._inline.seals.broken()
                 result.report = check(self._recording, self._settings.suppressions)
+                result.warnings += result.report.unrunnable
             # Results that were not all computed would be wrong, whatever the program does.
             if not result.error and self._recording.is_computed and self._program.has_reference:
                 result.was_compared = True
@@ -220,7 +220,6 @@ class _Emulation:
         schedule, arrays = str(self._settings.plan), arrays_among(self._arguments)
         warnings = [*self._types.warnings.values(), *size_warnings(recording.config)]
         warnings += self._inline.retries
-        warnings += Coverage(recording).unrunnable() if recording.parts else []
         return Result(self._value, stats, schedule, unkept, warnings, arrays, recording, error)
 
 

@@ -33,7 +33,7 @@ class UnwrittenCheck(Check):
 
     def _mark_if_unsettled(self, task: Task) -> None:
         """The failure may have come before its predicate was read, or before its kernel wrote."""
-        if task.predicate or (task.lanes and self.recording.is_cut_off(task)):
+        if task.predicate or self.recording.is_cut_off(task):
             for argument in task.args:
                 if argument.kind is not Kind.INPUT:
                     self._mark(argument.tensor.buffer, argument.tensor.region)

@@ -92,7 +92,8 @@ class Recording:
         units = self.observations.get(task.id, {}).values()
         if self.is_observed(task) or any(unit.fallback for unit in units):
             return False
-        is_due = all(kernel.number in self.interrupted_kernels for _, kernel in task.lanes)
+        due = self.interrupted_kernels
+        is_due = bool(due and task.lanes) and all(kernel.number in due for _, kernel in task.lanes)
         return is_due or any(unit.goes_on for unit in units)
 
     def may_use_poison(self) -> bool:

@@ -48,9 +48,9 @@ class Grids:
     def near(self, region: Region) -> list[Region]:
         found: list[Region] = []
         for scale, grid in self._grids.items():
-            rows, columns = _reach(region, scale)
+            rows, columns, is_by_place = _walk(region, scale, grid)
             places: Iterable[_Place]
-            if len(rows) * len(columns) <= len(grid):
+            if is_by_place:
                 places = itertools.product(rows, columns)
             else:
                 places = (place for place in grid if place[0] in rows and place[1] in columns)
@@ -64,8 +64,8 @@ class Grids:
             return some
         walks = {}
         for number, (scale, grid) in enumerate(self._grids.items()):
-            rows, columns = _reach(region, scale)
-            walks[scale] = number, grid, len(rows) * len(columns) <= len(grid)
+            _, _, is_by_place = _walk(region, scale, grid)
+            walks[scale] = number, grid, is_by_place
 
         def turn(held: Region) -> tuple[int, _Place | int, int]:
             scale, place = self._home(held)
@@ -88,13 +88,17 @@ class Grids:
         return widest if widest in self._folds else _UNFOLDED
 
 
-def _reach(region: Region, scale: _Scale) -> tuple[range, range]:
-    """The rows and columns of the cells that may hold a region which meets this one."""
+def _walk(region: Region, scale: _Scale, grid: _Grid) -> tuple[range, range, bool]:
+    """The rows and columns of the cells that may hold a region which meets this one.
+
+    The last value says whether to visit them by place, which is quicker if the grid has more cells.
+    """
     fold, height, width = scale
     top, bottom, left, right = _rectangle(region, fold)
     # A rectangle is filed under its first corner, so it may reach in from one cell back.
     rows = range(max(0, (top >> height) - 1), (bottom >> height) + 1)
-    return rows, range(max(0, (left >> width) - 1), (right >> width) + 1)
+    columns = range(max(0, (left >> width) - 1), (right >> width) + 1)
+    return rows, columns, len(rows) * len(columns) <= len(grid)
 
 
 def _rectangle(region: Region, fold: int) -> tuple[int, int, int, int]:

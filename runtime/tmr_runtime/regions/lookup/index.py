@@ -71,8 +71,9 @@ class RegionIndex(Generic[V]):
             found += (held for bundle in bundles for held in bundle.regions())
             found = self._grids.in_order(found, region) if self._grids else sorted(found)
         else:
-            folds = 0 if self._layout else math.inf if self._keeps_order else MOST_FOLDS
-            self._grids = self._grids or Grids(values, folds)
+            if not self._grids:
+                folds = math.inf if self._keeps_order else MOST_FOLDS
+                self._grids = Grids(values, 0 if self._layout else folds)
             found = self._grids.near(region)
             self._excess = max(0, self._excess + len(found) - CROWD)
             if self._excess > PATIENCE * len(values):
