@@ -30,10 +30,11 @@ from tmr_actors.schedules.held import Held
 from tmr_actors.worker import Worker
 from tmr_runtime.base.config import Config, size_warnings
 from tmr_runtime.base.errors import BuildError, IncompleteError, RunError
+from tmr_runtime.base.gaps import Gap
 from tmr_runtime.base.sites import raised_at
 from tmr_runtime.checks.checker import check
 from tmr_runtime.findings.result import Result
-from tmr_runtime.findings.suppression import Suppression
+from tmr_runtime.findings.suppression import Suppression, unaccepted
 from tmr_runtime.formats.log.writing import Logger, open_logger
 from tmr_runtime.memory.externals import arrays_among
 from tmr_runtime.memory.signals import Signals
@@ -138,7 +139,8 @@ class _Emulation:
             if self._settings.check:
                 self._recording.broken_seals = self._inline.seals.broken()
                 result.report = check(self._recording, self._settings.suppressions)
-                result.warnings += result.report.unrunnable
+                result.warnings += result.report.sourceless
+                result.incomplete = result.report.incomplete
             # Results that were not all computed would be wrong, whatever the program does.
             if not result.error and self._recording.is_computed and self._program.has_reference:
                 result.was_compared = True
@@ -204,23 +206,49 @@ class _Emulation:
     def _result(self, error: BaseException | None) -> Result:
         actor, scheduler = self._orchestrator, self._scheduler
         recording = self._recording
-        recording.finished, recording.incomplete = error is None, isinstance(error, IncompleteError)
+        recording.finished, recording.was_stopped = (
+            error is None,
+            isinstance(error, IncompleteError),
+        )
         recording.interrupted_kernels = self._program.compiled_kernels if error else ()
         recording.assumptions = [*self._program.assumptions, *actor.memory.unknowns.assumptions()]
-        recording.other_gaps = [*self._program.gaps, *actor.memory.gaps]
+        recording.unmatched_assumptions = self._program.unmatched_assumptions(actor.memory, error)
         recording.got = actor.got
-        lacking = actor.memory.why_not_computed()
-        recording.is_computed = not lacking
-        if lacking and (recording.has_data or recording.parts):
-            recording.other_gaps.append(
-                f"{lacking}, so no result is verified and no witness is run"
-            )
+        self._note_what_is_lacking(error)
         stats = measure(actor.ledger, scheduler.lifecycle, scheduler.cores, self._post.now())
         unkept = [str(hold) for hold in self._held.unkept()] if self._held else []
         schedule, arrays = str(self._settings.plan), arrays_among(self._arguments)
         warnings = [*self._types.warnings.values(), *size_warnings(recording.config)]
         warnings += self._inline.retries
-        return Result(self._value, stats, schedule, unkept, warnings, arrays, recording, error)
+        result = Result(self._value, stats, schedule, unkept, warnings, arrays, recording, error)
+        # The checker adds the rest. These alone keep a run without it from doing its job.
+        stop = getattr(error, "gap", None)
+        own = [
+            g for g in recording.gaps if g is stop or g.cause in ("not_compiled", "not_verified")
+        ]
+        result.incomplete = unaccepted(own, self._settings.suppressions)
+        return result
+
+    def _note_what_is_lacking(self, error: BaseException | None) -> None:
+        program, recording, memory = self._program, self._recording, self._orchestrator.memory
+        gaps, lacking = [*program.gaps, *memory.gaps], memory.why_not_computed()
+        recording.limits, recording.is_computed = [*program.limits], not lacking
+        if isinstance(error, IncompleteError):
+            gaps.append(error.gap)
+        if lacking and program.has_reference and not (error or program.is_declared):
+            gaps.append(_not_verified(lacking))
+        elif lacking and (recording.has_data or recording.parts):
+            recording.limits.append(f"{lacking}, so no result is verified and no witness is run")
+        recording.gaps = list({gap.key: gap for gap in gaps}.values())
+
+
+def _not_verified(lacking: str) -> Gap:
+    return Gap(
+        cause="not_verified",
+        what="whether the results are right",
+        why=f"verify and reference cannot be applied without {lacking}",
+        fix="give each kernel that has no source, or does tile arithmetic, a NumPy stand-in",
+    )
 
 
 def _first_cause(error: BaseException) -> BaseException:

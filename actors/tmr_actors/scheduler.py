@@ -114,7 +114,7 @@ class Scheduler:
     def _take_up(self, state: TaskState) -> None:
         """Queue a ready task for cores, or complete it if it has nothing to run."""
         task = state.task
-        runs = bool(task.lanes) and (not task.predicate or self._memory.passes(task.predicate))
+        runs = bool(task.lanes) and (not task.predicate or self._memory.passes(task))
         self._watch.task_ready(task, runs)
         if runs:
             self.cores.enqueue(task)

@@ -15,6 +15,7 @@ from tmr_runtime.base.errors import (
     IncompleteError,
     KernelError,
 )
+from tmr_runtime.base.gaps import Gap
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.args import Arg
 from tmr_runtime.calls.call import ScopeMode
@@ -33,7 +34,7 @@ __all__ = ["Arg", "Config", "ScopeMode", "TaskId", "Tensor", "TensorCreateInfo"]
 __all__ += ["Block", "MixedKernels", "kernel"]
 # What a run gives back or raises.
 __all__ += ["Edge", "Finding", "RingStats", "RootCause", "Side", "Sizes", "Stats"]
-__all__ += ["Advice", "ManualPlan", "TensorMapStats"]
+__all__ += ["Advice", "Gap", "ManualPlan", "TensorMapStats"]
 __all__ += ["ErrorCode", "FatalError", "FindingWarning", "FormatError", "KernelError"]
 __all__ += ["BuildError", "CrashError", "IncompleteError"]
 # To convert a log.

@@ -18,6 +18,7 @@ from tmr_runtime.findings.result import Result
 from tmr_runtime.formats.suppressions import read_suppressions
 from tmr_runtime.formats.text import PathLike
 from tmr_runtime.memory.externals import Snapshot
+from tmr_runtime.memory.unknowns import unmatched_error
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -58,7 +59,9 @@ async def emulate(
     _require_trio("emulate", "run")
     settings = _settings(config, schedule, check, suppress, log, time_limit)
     result = await execute(program_of(orchestration, args), settings)
-    if error := result.error:
+    if result.recording.unmatched_assumptions:
+        raise unmatched_error(result.recording.unmatched_assumptions)
+    if (error := result.error) and (result.failure or error.gap in result.incomplete):
         if schedule is not None:
             error.add_note(f"this run's schedule was {result.schedule!r}")
         raise error
@@ -95,7 +98,10 @@ async def explore(
     if verify:
         program.add_verify(verify)
     settings = _settings(config, None, True, suppress, None, time_limit)
-    return await explore_program(program, settings, runs, seed, executor)
+    done = await explore_program(program, settings, runs, seed, executor)
+    if done.first.recording.unmatched_assumptions:
+        raise unmatched_error(done.first.recording.unmatched_assumptions)
+    return done
 
 
 def _outside_trio(function: Callable[P, Awaitable[T]], name: str) -> Callable[P, T]:

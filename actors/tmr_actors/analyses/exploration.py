@@ -2,6 +2,7 @@
 
 import attrs
 
+from tmr_runtime.base.gaps import Gap
 from tmr_runtime.base.lines import as_paragraph, shortened
 from tmr_runtime.base.tables import html_table
 from tmr_runtime.base.wording import many
@@ -53,8 +54,13 @@ class Exploration:
 
     @property
     def ok(self) -> bool:
-        """No error finding and no failure."""
-        return not self.failures and not self.report.failing()
+        """The check is complete, with no error finding and no failure."""
+        return not self.failures and self.report.status() == "passed"
+
+    @property
+    def incomplete(self) -> list[Gap]:
+        """The causes that keep the check from covering the whole program."""
+        return self.report.incomplete
 
     @property
     def findings(self) -> list[Finding]:
@@ -67,7 +73,7 @@ class Exploration:
     @property
     def verdict(self) -> str:
         """What was found, under which profile, and what was not checked."""
-        return "\n".join(self.report.summary())
+        return self.report.in_full()
 
     def __repr__(self) -> str:
         counts = (

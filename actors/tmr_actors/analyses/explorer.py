@@ -67,18 +67,18 @@ async def _rerun(
     )
     usual = attrs.evolve(usual, max_calls=4 * len(first.recording.calls) + slack)
     has_results = program.has_data and first.recording.is_computed
-    if has_results and not first.recording.incomplete:
+    if has_results and not first.recording.was_stopped:
         is_faulty = await swap_units(program, usual, first)
         if not is_faulty and not first.report.failing():
             is_faulty = await vary_poison(program, attrs.evolve(usual, plan=settings.plan), first)
         if is_faulty:
             first.report = check(first.recording, settings.suppressions)
-        first.report.not_checked = Coverage(first.recording).gaps()
+        first.report.limits = Coverage(first.recording).limits()
     trial, first.arrays = trial_of(first), {}  # they may be large
     explorer = _Explorer(Runner(program, usual, executor), first.report)
-    if first.recording.incomplete:  # every other run would stop at the same place
-        seeds = range(0)
-    elif has_results and (seeds or any(finding.witness for finding in first.findings)):
+    if first.recording.was_stopped:  # every other run would stop at the same place
+        return Exploration(0, [], [], first, first.report)
+    if has_results and (seeds or any(finding.witness for finding in first.findings)):
         await explorer.confirm_findings(None if seeds else trial)
     explorer.failed.add_failure(trial, keep_traceback=True)
     outcomes = await explorer.try_seeds(seeds, on_run)

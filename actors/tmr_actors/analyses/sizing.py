@@ -10,10 +10,11 @@ from tmr_actors.instruments.recorder import Recorder
 from tmr_actors.programs.protocol import Program
 from tmr_runtime.base.config import MAX_SIZE, Config, size_warnings
 from tmr_runtime.base.ids import RINGS, TaskId
-from tmr_runtime.calls.call import Call
 from tmr_runtime.checks.checker import check
 from tmr_runtime.checks.happens_before.graph import Graph
 from tmr_runtime.checks.reuse import Overwrite, Reuse
+from tmr_runtime.checks.waits.floors import sure_floors
+from tmr_runtime.checks.waits.order import HandoverOrder
 from tmr_runtime.edges.tensormap import Entry
 from tmr_runtime.findings.finding import Finding
 from tmr_runtime.findings.result import Result
@@ -24,6 +25,7 @@ from tmr_runtime.rings.ring import Slot
 from tmr_runtime.rings.sizing import Demand, Floors, Need, Sizes, highest_floors, of_each
 from tmr_runtime.tensors.buffer import ALIGNMENT
 
+_CHANGE_SIZES = "not_compiled", "default_values", "no_tasks"  # the gaps that make sizes worthless
 _TIMED = Token("timed", lands_at_finish=False)
 
 
@@ -58,10 +60,14 @@ async def size_rings(program: Program, settings: Settings) -> tuple[Result, Sizi
     if result.error:
         return result, None
     calls, result.arrays = recording.calls, {}
+    recording.finished, recording.gaps = True, result.recording.gaps
     report = check(recording, settings.suppressions)
+    result.incomplete = [gap for gap in report.incomplete if gap.cause in _CHANGE_SIZES]
+    if len(result.incomplete) < len(report.incomplete):
+        result.warnings.append("`tmr check` is incomplete here, so these sizes may overlook a wait")
     has_bug = any(finding.kind in LIFETIMES for finding in [*report.findings, *report.silenced])
     reuse = Reuse(Graph(recording)) if has_bug else None
-    demands = (Demand(calls, f, config) for f in (highest_floors(calls, config), recorder.floors))
+    demands = (Demand(calls, f, config) for f in (_floors_of(recording), recorder.floors))
     appetite = Appetite(next(demands), next(demands), reuse)
     needs, doubts = needs_of([appetite]), []
     for name in "safe", "no_stall":  # where the minimum is not safe, a run at it proves nothing
@@ -75,9 +81,15 @@ async def size_rings(program: Program, settings: Settings) -> tuple[Result, Sizi
     return result, Sizing(appetite, needs, doubts, lifetimes, next(iter(overwrites), None))
 
 
-def minimum_sizes(calls: Sequence[Call], config: Config) -> Sizes[int]:
+def _floors_of(recording: Recording) -> list[Floors]:
+    if not recording.handovers:
+        return highest_floors(recording.calls, recording.config)
+    return sure_floors(graph := Graph(recording), HandoverOrder(graph))
+
+
+def minimum_sizes(recording: Recording) -> Sizes[int]:
     """The least at which a finished run's calls complete under every schedule."""
-    least = _least_for([Demand(calls, highest_floors(calls, config), config)], [])
+    least = _least_for([Demand(recording.calls, _floors_of(recording), recording.config)], [])
     return of_each(least, lambda need: need.size)
 
 

@@ -44,4 +44,4 @@ async def weigh(program: Program, settings: Settings) -> Weighing:
         if (rejected := list(rejections(recording.calls, config))) or again.error:
             return Weighing(run, rejected)
         report = check(recording, settings.suppressions)
-    return Weighing(run, [], recording, report, minimum_sizes(recording.calls, config))
+    return Weighing(run, [], recording, report, minimum_sizes(recording))

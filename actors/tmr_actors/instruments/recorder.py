@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from tmr_actors.instruments.protocol import Instrument
+from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Call, Task
 from tmr_runtime.record.accesses import SeenWrite
 from tmr_runtime.record.observations import Observation
 from tmr_runtime.record.poison import PoisonWatch
 from tmr_runtime.record.recording import Made, Recording
+
+_MOST_LOGGED = 4  # and as many errors again
 
 
 class Recorder(Instrument):
@@ -21,6 +24,10 @@ class Recorder(Instrument):
     def accessor_done(self, call: Accessor, value: Any) -> None:
         if self._poison and call.op == "get" and value is not None:
             self._poison.got(call, value)
+
+    def user_event(self, level: str, fields: dict[str, Any]) -> None:
+        if len(logged := self._recording.logged) < _MOST_LOGGED * (1 + (level == "error")):
+            logged.append(f"{fields.get('event', '')}{at(fields.get('site'))}")
 
     def task_ready(self, task: Task, runs: bool) -> None:
         if task.predicate and runs:

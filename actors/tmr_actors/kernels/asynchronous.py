@@ -159,7 +159,7 @@ class _Unit:
             self._buffer.refresh(self._context.memory.views(self._task))
         self._coroutine = self._coroutine or self._call()
         calls, thread = self._context.watchdog.calls, threading.get_ident()
-        calls[thread] = object()
+        calls[thread] = self._task, self._unit
         try:
             with _trio_hidden():
                 wait = self._coroutine.send(None)

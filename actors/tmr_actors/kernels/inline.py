@@ -119,7 +119,7 @@ class Inline:
         assert kernel.body
         calls, thread = self.watchdog.calls, threading.get_ident()
         try:
-            calls[thread] = arrays
+            calls[thread] = task, unit
             kernel.body.call([*arrays, *task.scalars], block, task.block_num, lane)
             del calls[thread]
         except (Exception, Overdue) as error:

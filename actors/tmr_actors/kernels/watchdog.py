@@ -5,9 +5,13 @@ import sys
 import threading
 import time
 
-NUMPY_TIME_LIMIT = 30.0
+from tmr_runtime.base.lines import one_line
+from tmr_runtime.base.wording import at
+from tmr_runtime.calls.call import Task
 
-_LOOKS = 10  # in each time limit
+NUMPY_TIME_LIMIT = 600.0
+NOTICE_AFTER = 30.0  # seconds, after which the user is told which kernel is still running
+_LOOKS = 10  # in the shorter of those two
 
 
 class Overdue(BaseException):
@@ -15,11 +19,11 @@ class Overdue(BaseException):
 
 
 class Watchdog:
-    """A thread puts something new in ``calls`` before a kernel, and takes it out afterwards."""
+    """A thread puts a new tuple in ``calls`` before a kernel, and takes it out afterwards."""
 
     def __init__(self, limit: float) -> None:
         self.limit = limit
-        self.calls: dict[int, object] = {}  # by thread
+        self.calls: dict[int, tuple[Task, int]] = {}  # a task and its unit, by thread
         self._thread: threading.Thread | None = None
         self._stopping = threading.Event()
 
@@ -34,7 +38,8 @@ class Watchdog:
 
     def _watch(self) -> None:
         since: dict[int, tuple[object, float]] = {}
-        while not self._stopping.wait(min(self.limit / _LOOKS, threading.TIMEOUT_MAX)):
+        noticed: set[str] = set()
+        while not self._stopping.wait(min(self.limit, NOTICE_AFTER) / _LOOKS):
             for thread, call in self.calls.copy().items():
                 if thread not in since or since[thread][0] is not call or _is_debugged(thread):
                     since[thread] = call, time.monotonic()
@@ -42,6 +47,15 @@ class Watchdog:
                     del since[thread]
                     interrupt = ctypes.pythonapi.PyThreadState_SetAsyncExc
                     interrupt(ctypes.c_ulong(thread), ctypes.py_object(Overdue))
+                elif time.monotonic() - since[thread][1] > NOTICE_AFTER:
+                    self._give_notice(call[0], noticed)
+
+    def _give_notice(self, task: Task, noticed: set[str]) -> None:
+        if task.name not in noticed:
+            noticed.add(task.name)
+            notice = f"{task}, submitted{at(task.site)}, is still running after {NOTICE_AFTER:g} s"
+            limit = f"it will be stopped at {self.limit:g} s (--time-limit)"
+            print(one_line(f"tmr: {notice}; {limit}"), file=sys.stderr, flush=True)
 
 
 def _is_debugged(thread: int) -> bool:

@@ -43,5 +43,10 @@ def cached(key: str, build: Callable[[Path], bool]) -> Path:
         raise BuildError(f"the cache {root} cannot be used ({error.strerror}): {advice}") from None
     with scratch:
         built = Path(scratch.name, "built")
-        name = key if build(built) else "edited"
-        return built.replace(folder / f"{name}-{digest(built.read_bytes())}")
+        try:
+            name = key if build(built) else "edited"
+            return built.replace(folder / f"{name}-{digest(built.read_bytes())}")
+        except OSError as error:
+            raise BuildError(
+                f"nothing can be built in the cache {root}: {error.strerror}"
+            ) from None

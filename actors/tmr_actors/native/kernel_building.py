@@ -1,22 +1,25 @@
-"""Builds a program's kernels, in parallel. One that does not compile is no error: it falls back."""
+"""Builds a program's kernels, in parallel. One that does not compile does not stop the rest."""
 
 import concurrent.futures
+import functools
 import os
 import re
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Literal
 
 import attrs
 
 from tmr_actors.native import building
 from tmr_actors.native.compiler import CompileError, Compiler, find_compiler
 from tmr_actors.native.messages import Line
+from tmr_actors.native.removed_code import first_removed_line
 
 CORES = {"aic": "__DAV_CUBE__", "aiv": "__DAV_VEC__"}
 
 _FLAGS = (
-    *("-std=gnu++20", "-O1", "-fno-strict-aliasing", "-fno-optimize-sibling-calls"),
-    *(f"-fno-builtin-{name}" for name in building.OBSERVED_FUNCTIONS),
+    *("-std=gnu++20", "-fno-strict-aliasing", "-fno-optimize-sibling-calls"),
+    "-fno-semantic-interposition",  # so that a helper with no body leaves no trace in its caller
     *("-include", f"{building.KERNEL_INCLUDE}/pto/pto-inst.hpp"),
 )
 _HOOK_OPTIONS = "tsan-instrument-func-entry-exit=0", "tsan-distinguish-volatile=1"
@@ -26,7 +29,11 @@ _LLVM = (word for option in _HOOK_OPTIONS + _KEEP_LINES_APART for word in ("-mll
 _CLANG = "-Wno-narrowing", *_LLVM
 # A library that imports none of these cannot wait for a signal.
 _POLLS = re.compile(rb"volatile_read|__tsan_atomic\d+_load|load_uncached|await_cells")
-_ERROR = re.compile(r"^(?:(.+?):(\d+):(?:\d+:)? )?.*?\berror: (.*)", re.MULTILINE)
+_WRITES = re.compile(
+    rb"__tsan_\w*(write|atomic)|__asan_store|__wrap_mem"
+    rb"|store_tile|copy_global|touch_indexed|touch_uncached|tmr\d+(notify|transfer)E"
+)
+_TILE_LIBRARY = (b"_ZN3tmr",)  # how the names in tmr/observer.h start
 
 
 @attrs.frozen
@@ -34,11 +41,12 @@ class KernelSource:
     name: str = attrs.field(eq=False)
     path: Path
     include: tuple[Path, ...] = ()
-    core: str | None = None  # the kind that it is meant for, where that is known
+    core: Literal["aic", "aiv"] | None = None  # the kind that it is meant for, where that is known
 
 
-@attrs.frozen
+@attrs.frozen(eq=False)
 class KernelBuild:
+    recipe: building.Recipe
     library: Path | None
     # The first error on the device's branch. With one, a library is of the __CPU_SIM branch.
     error: str | None = None
@@ -53,6 +61,7 @@ class KernelBuilds:
         self._compiler: Compiler = find_compiler()
         self.may_poll = False  # some kernel that has been built can wait for a signal
         self._built: dict[tuple[KernelSource, str], KernelBuild] = {}
+        self.removed_body = functools.cache(self._removed_body)
 
     def prepare(self, sources: Iterable[KernelSource], show: Callable[[int, int], None]) -> None:
         """Build the host and all these. ``show`` is told how many are done, and of how many."""
@@ -74,24 +83,39 @@ class KernelBuilds:
             self._built[source, core] = self._build(source, core)
         return self._built[source, core]
 
-    def _build(self, source: KernelSource, core: str) -> KernelBuild:
-        try:
-            return KernelBuild(self._library(source, core, "__CCE_AICORE__"))
-        except CompileError as error:
-            first = _ERROR.search(str(error).partition("\n")[2])
-        line = (os.fsencode(first[1]), int(first[2])) if first and first[1] else None
-        cause = first[3] if first else "the compiler gave no reason"
-        try:
-            return KernelBuild(self._library(source, core, "__CPU_SIM"), cause, line)
-        except CompileError:
-            return KernelBuild(None, cause, line)
+    def failure_of(self, source: KernelSource) -> KernelBuild | None:
+        """Its build, if it compiles for no core that it may be meant for."""
+        cores = [source.core] if source.core else ["aiv", "aic"]
+        return None if any(self.of(source, c).library for c in cores) else self.of(source, cores[0])
 
-    def _library(self, source: KernelSource, core: str, branch: str) -> Path:
+    def _removed_body(self, build: KernelBuild, has_read_arguments: bool) -> Line | None:
+        """For a kernel that touched nothing: where a macro removed its work, if one did.
+
+        It had no choice if it never looked at its arguments, or has no code that writes.
+        """
+        if has_read_arguments and build.library and _WRITES.search(build.library.read_bytes()):
+            return None
+        return first_removed_line(build.recipe.source, build.recipe.preprocessed(self._compiler))
+
+    def _build(self, source: KernelSource, core: str) -> KernelBuild:
+        own, simulated = (self._recipe(source, core, b) for b in ("__CCE_AICORE__", "__CPU_SIM"))
+        try:
+            return KernelBuild(own, self._library(own))
+        except CompileError as error:
+            fault = error.cause, error.line
+        try:
+            return KernelBuild(simulated, self._library(simulated), *fault)
+        except CompileError:
+            return KernelBuild(own, None, *fault)
+
+    def _recipe(self, source: KernelSource, core: str, branch: str) -> building.Recipe:
         flags = *_FLAGS, *(_CLANG if self._compiler.is_clang else _GCC)
         include = *self._include, *source.include, building.KERNEL_INCLUDE, building.INCLUDE
         define = *self._define, CORES[core], branch
-        wrapped = building.OBSERVED_FUNCTIONS
-        library = building.library(self._compiler, source.path, flags, include, define, wrapped)
+        return building.Recipe(source.path, include, define, flags, 1, _TILE_LIBRARY)
+
+    def _library(self, recipe: building.Recipe) -> Path:
+        library = building.library(self._compiler, recipe)
         if _POLLS.search(library.read_bytes()):
             self.may_poll = True
         return library

@@ -20,6 +20,8 @@ from tmr_runtime.regions.region import Dims
 
 T = TypeVar("T", messages.Data, messages.Ran)
 
+UNKNOWN, KNOWN = 0, 1  # a byte's flag. Any other marks a stand-in, as host/kernels/buffer.h says.
+
 _DECODER = msgspec.msgpack.Decoder(messages.Answer)
 # Hooks look at tensors, and below those at other chips' windows and at the unit's own tiles.
 _HOOKED_ADDRESSES = 1 << 44, 3 << 44
@@ -36,6 +38,7 @@ class _Request(enum.IntEnum):
     RESUME = 7
     PROBE = 8
     MARK = 9
+    ASSUME = 10
 
 
 class Box(NamedTuple):
@@ -73,8 +76,12 @@ class KernelProcess:
         """A new buffer, all of which is unknown."""
         self._put(_Request.ADD, address, size, width, tasks_before, is_output)
 
-    def fill(self, address: int, pattern: bytes) -> None:
-        self._put(_Request.FILL, address, len(pattern), data=pattern)
+    def fill(self, address: int, pattern: bytes, flag: int = KNOWN) -> None:
+        self._put(_Request.FILL, address, flag, len(pattern), data=pattern)
+
+    def assume(self, address: int, element: bytes, flag: int) -> None:
+        """Kernels are to read ``element`` wherever this buffer's values are unknown."""
+        self._put(_Request.ASSUME, address, flag, len(element), data=element)
 
     def forget(self, box: Box) -> None:
         self._put(_Request.FORGET, *box.words())

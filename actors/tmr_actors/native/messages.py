@@ -106,6 +106,7 @@ class Ending(enum.IntEnum):
     CRASH = 1
     STOPPED = 2  # by us, as it had made no call for too long
     UNLOADABLE = 3
+    UNSEEN = 4  # code without hooks touched a tensor
 
 
 class End(_Part, frozen=True, tag=8):
@@ -118,7 +119,7 @@ class Data(_Part, frozen=True, tag=9):
     """From the kernels' process, as is the rest."""
 
     data: bytes
-    known: bytes  # a flag for each byte; empty if all are known
+    flags: bytes  # one for each byte, as in host/kernels/buffer.h; empty if all are known
 
 
 class Touch(_Part, frozen=True):
@@ -130,6 +131,8 @@ class Touch(_Part, frozen=True):
     is_cached: bool
     is_written: bool
     use: Use
+    starts_outside: bool
+    exchanged: int | None = None
 
 
 class Overrun(_Part, frozen=True):
@@ -146,13 +149,23 @@ class Why(enum.IntEnum):
     OTHER_CHIP = 3
     FAR_OUTSIDE = 4
     UNSUPPORTED = 5
+    NO_ARGUMENT = 6
+    UNSEEN_ACCESS = 7
+    UNSEEN_CHANGE = 8
 
 
 class Stop(_Part, frozen=True):
     why: Why
     place: int
     instruction: bytes
-    address: int
+    address: int  # or the number of a word
+    stack: Stack  # in place of ``place``, for what no hook saw
+
+
+class StandInUse(_Part, frozen=True):
+    flag: int
+    place: int
+    cell: int  # the address of a volatile load, or 0
 
 
 class PauseKind(enum.IntEnum):
@@ -191,6 +204,8 @@ class Ran(_Part, frozen=True, tag=10):
     stop: Stop | None
     pause: Pause | None
     stored: Stored | None
+    stand_ins: list[StandInUse]
+    has_read_arguments: bool
 
 
 Answer = Data | Ran | End

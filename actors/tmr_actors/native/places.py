@@ -4,17 +4,13 @@ import contextlib
 import copy
 import functools
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from tmr_actors.native.building import NATIVE
 from tmr_actors.native.locator import Locator
 from tmr_actors.native.messages import Line, Stack
-from tmr_actors.native.source import Source
+from tmr_actors.native.source import Source, is_users
 from tmr_runtime.base.sites import CppSite
-
-_LIBRARY_FILE = re.compile(r"^/usr/(include|lib)/|/include/c\+\+/")
 
 
 class Places:
@@ -35,13 +31,13 @@ class Places:
             return None
         source = self._source(path)
         site = self._site(path, source.call_line(number))
-        site.task_id = source.task_id(number)
+        site.task_id, site.id_lasts_to = source.task_id(number), source.last_line_with_id(number)
         return site
 
     def of_line(self, line: Line) -> CppSite | None:
         """Unless it is in our own headers, or the standard library's."""
         path = _path(line[0])
-        return self._site(path, line[1]) if _is_users(path) else None
+        return self._site(path, line[1]) if is_users(path) else None
 
     def of_addresses(self, library: Path, addresses: Sequence[int]) -> list[list[CppSite]]:
         """For each, the user's lines that were inlined there, the innermost first."""
@@ -87,7 +83,3 @@ class Places:
 
 def _path(file: bytes) -> Path:
     return Path(os.path.normpath(os.fsdecode(file)))
-
-
-def _is_users(path: Path) -> bool:
-    return not path.is_relative_to(NATIVE) and not _LIBRARY_FILE.search(str(path))

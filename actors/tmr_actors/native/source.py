@@ -6,13 +6,22 @@ This matches text, and does not parse. Where it finds no name, a report falls ba
 import bisect
 import itertools
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
-_NOT_CODE = re.compile(r'//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|^[ \t]*#.*', re.MULTILINE)
+from tmr_actors.native.building import NATIVE
+
+_LIBRARY_FILE = re.compile(r"^/usr/(include|lib)/|/include/c\+\+/")
+_NOT_CODE = re.compile(
+    r'//.*|/\*[\s\S]*?\*/|"(?:\\.|[^"\\\n])*"|^[ \t]*#(?:.*\\\n)*.*', re.MULTILINE
+)
 _CALL = re.compile(r"\b(?:\w*rt_submit_\w+|alloc_tensors|[gs]et_tensor_data|\w*rt_scope_\w+)\b")
 _HOLDER = re.compile(
     r"(?:\b(?:TaskOutputTensors|\w*TaskId|auto)\s+(\w+)\s*[({]|([\w.\[\]]+)\s*=)"
     r"\s*(?:\w*rt_submit_\w+|alloc_tensors)\s*\("
+)
+_DECLARATION = re.compile(
+    r"\b(?:TaskOutputTensors|\w*TaskId|auto)[\s&]+\w+\s*[=({]\s*(?:\w*rt_submit_|alloc_tensors)"
 )
 _CREATE_INFO = re.compile(r"\bTensorCreateInfo\s+(\w+)|(\w+)\s*=\s*TensorCreateInfo\b")
 _NEXT_DECLARATOR = re.compile(r"[)}]\s*,\s*\w+\s*[({=]")
@@ -24,15 +33,20 @@ _BRACE = re.compile("[{}]")
 _REACH = 20_000  # how many characters away a statement's end, or a use of its result, may be
 
 
+def is_users(path: Path) -> bool:
+    """Whether it is neither one of our headers nor the standard library's."""
+    return not path.is_relative_to(NATIVE) and not _LIBRARY_FILE.search(str(path))
+
+
 class Source:
     def __init__(self, path: Path) -> None:
         try:
-            text = path.read_text(encoding="utf-8", errors="replace")
+            text = path.read_text(encoding="utf-8-sig", errors="replace")
         except OSError:  # a #line directive can name any file
             text = ""
         self._text = _NOT_CODE.sub(lambda match: "\n" * match[0].count("\n"), text)
-        lengths = (len(line) + 1 for line in self._text.split("\n"))
-        self._starts = [0, *itertools.accumulate(lengths)]
+        self.lines = self._text.split("\n")  # without comments, strings and directives
+        self._starts = [0, *itertools.accumulate(len(line) + 1 for line in self.lines)]
 
     def call_line(self, line: int) -> int:
         """The line on which a call's name stands. Compilers give any line of its statement."""
@@ -47,6 +61,17 @@ class Source:
             return None
         name = holder[1] or holder[2]
         return name if ".task_id()" in self._text[start:end] else f"{name}.task_id()"
+
+    def last_line_with_id(self, line: int) -> int | None:
+        """Where the variable of ``task_id`` goes out of scope, if that statement declares it."""
+        start, end = self._statement(line)
+        if not _DECLARATION.search(self._text, start, end):
+            return None
+        rest = self._rest_of_block(end)
+        return self._line_at(end + len(rest)) if len(rest) < _REACH else None
+
+    def bodies_of(self, function: str) -> list[str]:
+        return [self._rest_of_block(head.end()) for head in self._definitions(function)]
 
     def output_names(self, line: int) -> dict[int, str]:
         """The variables that the new outputs of that task are put in, by index."""
@@ -92,8 +117,11 @@ class Source:
 
     def _from(self, function: str) -> str:
         """The text from the start of a function's body."""
-        found = re.search(rf"\b{re.escape(function)}\s*\([^)]*\)\s*\{{", self._text)
+        found = next(self._definitions(function), None)
         return self._text[found.end() :] if found else ""
+
+    def _definitions(self, function: str) -> Iterator[re.Match[str]]:
+        return re.finditer(rf"\b{re.escape(function)}\s*\([^)]*\)\s*\{{", self._text)
 
     def _rest_of_block(self, start: int) -> str:
         depth = 0

@@ -3,7 +3,7 @@
 import abc
 import functools
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from tmr_runtime.base.sites import Site
 from tmr_runtime.calls.call import External
 from tmr_runtime.memory.externals import Snapshot, arrays_among, external_tensors
 from tmr_runtime.memory.stores import HeapMemory, Memory, PrivateMemory
+from tmr_runtime.tensors.buffer import Run
 
 Verifier = Callable[[Arguments], object]
 
@@ -60,7 +61,7 @@ class FunctionProgram(Program):
         return None
 
     def enter_arrays(
-        self, actor: OrchestratorActor, arguments: Arguments, run: object
+        self, actor: OrchestratorActor, arguments: Arguments, run: Run | None
     ) -> Arguments:
         """Bring the arrays into the run. Returns the arguments, with a tensor for each array."""
         externals = external_tensors(arrays_among(arguments), run, self._site)
@@ -76,9 +77,21 @@ class FunctionProgram(Program):
 
 def _spread(verify: Callable[..., object], arguments: Arguments) -> None:
     """``verify`` should fail by raising. Treat it as failing if it returns false instead."""
-    answer = verify(*arguments.values())
+    _judge(verify(*arguments.values()))
+
+
+def _judge(answer: object) -> None:
+    """An answer may be many truths at once, as ``x == y`` is. Each must then hold."""
     if inspect.iscoroutine(answer):
         answer.close()
         raise TypeError("verify must be a plain function, not async")
-    if answer is False or answer is np.False_:
-        raise AssertionError("verify returned False")
+    if isinstance(answer, list | tuple | Iterator):
+        for part in answer:
+            _judge(part)
+    elif isinstance(answer, bool) or hasattr(answer, "__array__"):
+        truths = np.asarray(answer)
+        if truths.dtype != bool and truths.ndim:
+            raise TypeError(f"verify returned an array of {truths.dtype}: return a comparison")
+        if truths.dtype == bool and not truths.all():
+            wrong = f" for {np.sum(~truths):,} of {truths.size:,} elements" if truths.ndim else ""
+            raise AssertionError(f"verify returned False{wrong}")

@@ -9,6 +9,7 @@ from tmr_actors.kernels.inline import Inline
 from tmr_actors.kernels.protocol import KernelRunner
 from tmr_actors.orchestrator import OrchestratorActor
 from tmr_runtime.base.config import Config
+from tmr_runtime.base.gaps import Gap
 from tmr_runtime.memory.stores import Memory
 
 Arguments = dict[str, Any]  # by parameter
@@ -35,7 +36,9 @@ class Program(abc.ABC):
     compiled_kernels: Collection[int] = ()  # the ids of those that have a C++ source
     has_reference = False
     tolerance = Tolerance()
-    gaps: Sequence[str] = ()  # what a check of it leaves out, for the verdict to say
+    is_declared = False  # the user has asked for its kernels not to be run
+    limits: Sequence[str] = ()  # what a check of it leaves out, for the verdict to say
+    gaps: Sequence[Gap] = ()  # that it has before it has even run
     assumptions: Sequence[str] = ()  # on which it rests before it has even run
 
     def new_memory(self, config: Config, reuses_heap: bool) -> Memory:
@@ -52,6 +55,10 @@ class Program(abc.ABC):
     @abc.abstractmethod
     async def play(self, actor: OrchestratorActor, arguments: Arguments) -> Any:
         """Have ``actor`` perform each call, and return the program's value."""
+
+    def unmatched_assumptions(self, memory: Memory, error: BaseException | None) -> list[str]:
+        """After a run: the names that it was told to assume values for, and surely lacks."""
+        return []
 
     def mismatch(self, arguments: Arguments) -> Exception | None:
         """What is wrong with the arguments of a run that has finished, if anything is."""

@@ -14,6 +14,7 @@ from tmr_runtime.base.sites import definition_site, user_site
 from tmr_runtime.base.wording import kind_of
 from tmr_runtime.calls.builder import CallBuilder
 from tmr_runtime.memory.externals import Snapshot
+from tmr_runtime.tensors.buffer import Run
 
 
 class PythonProgram(FunctionProgram):
@@ -35,7 +36,7 @@ class PythonProgram(FunctionProgram):
         return [*names[1:], *(f"{rest}[{extra}]" for extra in range(len(args)))][: len(args)]
 
     async def play(self, actor: OrchestratorActor, arguments: Arguments) -> Any:
-        guard, identity = CallGuard(actor), object()
+        guard, identity = CallGuard(actor), Run(actor.config.profile_name == "device")
         runtime = Orchestrator if actor.config.variant.concurrent else HostOrchestrator
         rt = runtime(guard, CallBuilder(actor.scopes, identity))
         try:

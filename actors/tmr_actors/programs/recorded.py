@@ -10,6 +10,7 @@ from tmr_actors.kernels.replayed import Replayed
 from tmr_actors.orchestrator import OrchestratorActor
 from tmr_actors.programs.protocol import Arguments, Program
 from tmr_runtime.base.errors import IncompleteError
+from tmr_runtime.base.gaps import Gap
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Call
 from tmr_runtime.record.observations import Parts
@@ -23,6 +24,7 @@ class RecordedProgram(Program):
     observations: Mapping[TaskId, Parts] = attrs.Factory(dict)
     assumptions: Sequence[str] = ()
     stopped: str | None = None  # why there are no more calls, if that was not their real end
+    gaps: Sequence[Gap] = ()
 
     def __attrs_post_init__(self) -> None:
         self.is_observed = bool(self.observations)
@@ -35,4 +37,7 @@ class RecordedProgram(Program):
             await actor.perform(call)
         if self.stopped:
             await actor.finish(is_early=True)
-            raise IncompleteError(self.stopped)
+            errors = map(IncompleteError, self.gaps)
+            fix = "record the run again, once it can get further"
+            unexplained = IncompleteError.stop("stopped", None, self.stopped, fix)
+            raise next((error for error in errors if str(error) == self.stopped), unexplained)

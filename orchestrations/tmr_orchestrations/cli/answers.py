@@ -21,8 +21,12 @@ def listing() -> Answer:
 def run(options: Options) -> Answer:
     with progress("tasks completed") as bar:
         result = tmr.run(**options.keywords(), **bar)
-    tables = layout.statistics(result.stats) if result.stats and not result.error else []
-    return Answer(result.ok, result.to_json(), [*tables, result.summary])
+    tables = (
+        layout.statistics(result.stats)
+        if result.stats and not (result.error or result.incomplete)
+        else []
+    )
+    return Answer(result.ok, result.to_json(), [*tables, result.summary], result.lacks_kernels)
 
 
 def check(options: Options, show_all: bool, own: dict[str, Any]) -> Answer:
@@ -34,7 +38,7 @@ def explore(options: Options, runs: int, jobs: int, seed: int, show_all: bool) -
         keywords = options.keywords()
         result = tmr.explore(**keywords, runs=runs, jobs=jobs, seed=seed, **bar)
     page = [*layout.findings(result, show_all), layout.outcomes(result)]
-    return Answer(result.ok, result.to_json(), page)
+    return Answer(result.ok, result.to_json(), page, result.lacks_kernels)
 
 
 def why(options: Options, a: str, b: str) -> Answer:
@@ -45,7 +49,7 @@ def why(options: Options, a: str, b: str) -> Answer:
 def size(options: Options) -> Answer:
     with progress("tasks completed") as bar:
         result = tmr.size(**options.keywords(), **bar)
-    return Answer(result.ok, result.to_json(), sizes.page_of(result))
+    return Answer(result.ok, result.to_json(), sizes.page_of(result), result.lacks_kernels)
 
 
 def compare(options: Options, other: str | None, against: list[str], show_all: bool) -> Answer:
@@ -57,7 +61,9 @@ def compare(options: Options, other: str | None, against: list[str], show_all: b
 def advise(options: Options, manual: str | None, show_all: bool) -> Answer:
     with progress("tasks completed") as bar:
         result = tmr.advise(manual=manual, **options.keywords(), **bar)
-    return Answer(result.ok, result.to_json(), advice.page_of(result, show_all))
+    return Answer(
+        result.ok, result.to_json(), advice.page_of(result, show_all), result.lacks_kernels
+    )
 
 
 def export(log: Path, format: str, output: Path) -> Answer:

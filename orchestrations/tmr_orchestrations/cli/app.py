@@ -11,8 +11,8 @@ from tmr_orchestrations.cli.options import TARGETS, Json, Options, with_options
 
 app = typer.Typer(
     help="Emulates Ascend's tensormap_and_ringbuffer runtime, to find races and ring deadlocks.\n\n"
-    "Exit status: 0 clean; 1 an error finding, a wrong result or a fatal error; "
-    "2 bad usage or an unreadable file.",
+    "Exit status: 0 clean; 1 an error finding, a wrong result, a fatal error or an incomplete "
+    "check; 2 bad usage, an unreadable file or C++ that does not compile.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,

@@ -24,11 +24,12 @@ def answer(options: Options, show_all: bool, own: dict[str, Any]) -> Answer:
     if len(targets) == 1 and not many.get("all_cases") and not _is_searched(targets[0]):
         with progress("tasks completed") as bar:
             result = tmr.check(targets[0], **keywords, **bar)
-        return Answer(result.ok, result.to_json(), layout.findings(result, show_all))
+        return Answer(
+            result.ok, result.to_json(), layout.findings(result, show_all), result.lacks_kernels
+        )
     with progress("checks done") as bar:
         suite = tmr.check_all(targets, **many, **keywords, progress=bar.get("progress"))
-    is_refused = bool(suite.counts["not_checked"])
-    return Answer(suite.ok, suite.to_json(), _page(suite, show_all), is_refused)
+    return Answer(suite.ok, suite.to_json(), _page(suite, show_all), suite.is_refused)
 
 
 def _is_searched(target: str) -> bool:

@@ -45,7 +45,7 @@ def findings(result: CheckResult, show_all: bool) -> list[str | Table]:
     found, causes = result.findings, result.root_causes
     if show_all or len(causes) <= _MOST_LISTED:
         shown = [each.with_source() for each in (found if show_all else causes)]
-        return [*shown, _tiles_note(result), result.summary]
+        return [result.headline, *shown, _tiles_note(result), result.summary]
     totals = collections.Counter[str]()
     for finding in found:
         totals[finding.kind] += finding.count
@@ -53,6 +53,7 @@ def findings(result: CheckResult, show_all: bool) -> list[str | Table]:
     rows = [(f.kind, f.first.kernel, f.second.kernel, f.tensor, f.count) for f in leads]
     fixes = [f"fix {n}: {one_line(cause.fix)}" for n, cause in enumerate(causes[:_FIXES], 1)]
     return [
+        result.headline,
         table(["likeliest first", "first", "second", "tensor", "count"], rows),
         f"and {len(found) - _ROWS:,} more groups; --all explains each in full\n"
         f"in all: {', '.join(f'{count:,} {kind}' for kind, count in totals.items())}",
@@ -82,8 +83,8 @@ def _tiles_note(result: CheckResult) -> str:
         hidden = "tiles picked by scalars, atomics, and heap reuse in manual scopes"
         lines.append(f"A deps.json hides {hidden}: each can look like a race.")
     advice = "To triage: --write-suppressions FILE, edit it, then --suppress FILE."
-    if any("was not run" in warning for warning in result.warnings):
-        advice = "First mend each kernel that was not run: observing it may well remove them."
+    if result.incomplete:
+        advice = "First make the check complete: observing each kernel may well remove them."
     return "\n".join([*lines, advice]) if lines else ""
 
 

@@ -43,7 +43,7 @@ class Options:
     assume: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help=_ASSUME)] = None
     declared: Annotated[bool | None, Option(help="Do not run C++ kernels.")] = None
     max_calls: Annotated[int | None, Option(help="How many calls C++ may make; 500,000.")] = None
-    time_limit: Annotated[float | None, Option(help="Seconds for a kernel; C++ 10, NumPy 30.")] = (
+    time_limit: Annotated[float | None, Option(help="Seconds for a kernel; C++ 10, NumPy 600.")] = (
         None
     )
     chip: Annotated[int | None, Option(help="Which run, of a scene with several chips.")] = None
@@ -55,7 +55,7 @@ class Options:
     def keywords(self) -> dict[str, Any]:
         """As the function behind a command takes them."""
         given = {name: value for name, value in vars(self).items() if name != "json"}
-        return with_defaults(given) | {"environ": os.environ}
+        return with_defaults(given) | {"environ": os.environ, "shares_assumptions": not self.assume}
 
 
 def with_defaults(flags: dict[str, Any]) -> dict[str, Any]:

@@ -31,6 +31,8 @@ def page_of(result: SizeResult) -> list[str | Table]:
         "safe": "at which no schedule overwrites anything that is still in use",
         "no stall": "at which the timed run never waits",
     }
+    if not result.ok and not result.lifetimes:
+        promises = dict.fromkeys(promises, "which is not confirmed")
     page: list[str | Table] = [
         table(headers, [(*row[:-1], row[-1] or "the least allowed") for row in rows]),
         *(_to_paste(n, promises[n], columns[n], result.runtime) for n in (least, "no stall")),

@@ -20,7 +20,7 @@ from rich.text import Text
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _STYLES = {
     r"(?m)^(error\b[^:]*|failure in [^:]*|wrong result)": "bold red",
-    r"(?m)^warning\b[^:]*": "bold yellow",
+    r"(?m)^(warning|incomplete)\b[^:]*": "bold yellow",
     r"(?m)^  (why|fix|seen|try|replay) ": "cyan",
     r"(?m)^ +(\d* \||-->)": "bold blue",
     r"(?m)(?<=  \|) +-+ .*": "blue",

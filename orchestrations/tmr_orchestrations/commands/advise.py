@@ -12,7 +12,7 @@ from tmr_actors.analyses.pool.batch import in_new_trio
 from tmr_actors.emulator import Settings
 from tmr_actors.programs.protocol import Program
 from tmr_orchestrations.commands.results import ending
-from tmr_orchestrations.commands.run import RunResult, run_fields
+from tmr_orchestrations.commands.run import RunResult, outcome_fields, run_fields, together
 from tmr_orchestrations.targets.loading import Target
 from tmr_orchestrations.targets.one_run import load_one
 from tmr_orchestrations.targets.options import Options, UsageError
@@ -60,16 +60,17 @@ def advise(
     checked, counsel = in_new_trio(_advise, program, settings, manual)
     first, report = checked.first, checked.report
     lines = [*_totals(counsel), *notes]
-    return AdviceResult(
-        ok=not first.error and not (chosen.strict and report.failing(strict=True)),
+    has_failed = (first.error and first.failure) or (chosen.strict and report.failing(strict=True))
+    result = AdviceResult(
         summary="\n".join([ending(program, first), join_lines([report.verdict, *lines])]),
         findings=report.findings,
         advice=counsel.advice,
         plan=counsel.plan,
         withheld=counsel.withheld,
         warning=_errors_first(report.failing()),
-        **run_fields(first),
+        **run_fields(first) | outcome_fields(has_failed, first.incomplete),
     )
+    return together([result], chosen)
 
 
 async def _advise(
@@ -79,6 +80,9 @@ async def _advise(
     recording, report = checked.first.recording, checked.report
     if checked.first.error:
         reason = "no advice is given: the calls that the run never reached may need any edge"
+        return checked, advisor.Counsel([], withheld=reason)
+    if report.incomplete:
+        reason = "no advice is given: what the check could not cover may need any edge or tag"
         return checked, advisor.Counsel([], withheld=reason)
     if manual is not None:
         try:

@@ -16,12 +16,13 @@ from tmr_actors.programs.protocol import Program
 from tmr_orchestrations.commands.ci.checked import attempt
 from tmr_orchestrations.commands.ci.files import CiFiles
 from tmr_orchestrations.commands.report import check_and_report
-from tmr_orchestrations.commands.results import ending, status, together
-from tmr_orchestrations.commands.run import RunResult, run_fields
+from tmr_orchestrations.commands.results import ending, status
+from tmr_orchestrations.commands.run import RunResult, outcome_fields, run_fields, together
 from tmr_orchestrations.commands.starters import refuse_existing, write_starter
 from tmr_orchestrations.targets import deps_files
 from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options, UsageError
+from tmr_runtime.base.gaps import Gap
 from tmr_runtime.base.lines import one_line
 from tmr_runtime.base.wording import many
 from tmr_runtime.calls.call import Task
@@ -33,6 +34,13 @@ from tmr_runtime.formats.atomic import same_path
 from tmr_runtime.formats.deps.reading import read_deps
 from tmr_runtime.formats.text import PathLike
 
+_NO_ARGS = Gap(
+    cause="no_tasks",
+    what="what the tasks touch",
+    why="no task has `args`, so there were no accesses to check",
+    fix="record it with a version of simpler that writes each task's arguments",
+)
+
 
 @attrs.frozen(kw_only=True, repr=False)
 class CheckResult(RunResult):
@@ -41,6 +49,7 @@ class CheckResult(RunResult):
     findings: list[Finding] = attrs.field(converter=Findings)
     root_causes: list[RootCause] = attrs.field(init=False)  # the same findings, by their fix
     silenced: list[Finding]
+    accepted: list[Gap]  # the gaps that the suppression file matched
     unused_suppressions: list[str]
     verdict: str
     not_checked: list[str]
@@ -53,7 +62,13 @@ class CheckResult(RunResult):
         return root_causes(self.findings)
 
     def __str__(self) -> str:
-        return "\n\n".join([*map(str, self.findings), self.summary])
+        return "\n\n".join(filter(None, [self.headline, *map(str, self.findings), self.summary]))
+
+    @property
+    def headline(self) -> str:
+        """What must be read before any warnings, since they are not why the check did not pass."""
+        is_hidden = self.status == "incomplete" and self.findings
+        return "incomplete: the causes follow the warnings" if is_hidden else ""
 
     def _gist(self) -> list[str]:
         return [*super()._gist(), self.verdict]
@@ -148,7 +163,7 @@ def explore(
             raise UsageError(str(error)) from None
         fields = _fields(program, done, chosen.strict)
         results.append(ExploreResult(runs=done.runs, outcomes=done.outcomes, **fields))
-    return _with_all_findings(results)
+    return _with_all_findings(results, chosen)
 
 
 def _check_target(
@@ -160,7 +175,7 @@ def _check_target(
     if deps_files.claims(target):
         if report:
             raise UsageError("a deps.json is checked without a run, so it has no --report")
-        result = CheckResult(**_check_import(target, options))
+        result = together([CheckResult(**_check_import(target, options))], options)
     else:
         result = _check_runs(target, options, report)
     if starter:
@@ -173,8 +188,8 @@ def _check_runs(target: Target, options: Options, report: PathLike | None) -> Ch
     runs = load(target, options, check=True, report=report)
     check_one = functools.partial(_check, strict=options.strict)
     if not report:
-        return _with_all_findings([check_one(*each) for each in runs])
-    result = _with_all_findings(check_and_report(runs, check_one, Path(report)))
+        return _with_all_findings([check_one(*each) for each in runs], options)
+    result = _with_all_findings(check_and_report(runs, check_one, Path(report)), options)
     return attrs.evolve(result, summary=f"{result.summary}\n\n{one_line(f'wrote {report}')}")
 
 
@@ -185,10 +200,10 @@ def _check(program: Program, settings: Settings, strict: bool) -> CheckResult:
 C = TypeVar("C", bound=CheckResult)
 
 
-def _with_all_findings(chips: list[C]) -> C:
+def _with_all_findings(chips: list[C], options: Options) -> C:
     """A group that several chips have is listed once, as the first of them has it."""
     if len(chips) == 1:
-        return chips[0]
+        return together(chips, options)
 
     def once_each(found: Iterable[Finding]) -> list[Finding]:
         firsts: dict[object, Finding] = {}
@@ -198,7 +213,8 @@ def _with_all_findings(chips: list[C]) -> C:
 
     idle = set.intersection(*(set(chip.unused_suppressions) for chip in chips))
     return attrs.evolve(
-        together(chips),
+        together(chips, options),
+        accepted=list({gap.key: gap for chip in chips for gap in chip.accepted}.values()),
         findings=once_each(finding for chip in chips for finding in chip.findings),
         silenced=once_each(finding for chip in chips for finding in chip.silenced),
         unused_suppressions=sorted(idle),
@@ -207,30 +223,31 @@ def _with_all_findings(chips: list[C]) -> C:
 
 def _fields(program: Program, done: Exploration, strict: bool) -> dict[str, Any]:
     # Each failure is told once. A check tells those that no witness has; an exploration tells all.
-    first, first_failed = done.first, done.first.error or done.first.mismatch
+    first, first_failed = done.first, done.first.failure
     news = [str(failure) for failure in done.failures if done.runs or failure.is_news]
     closing = (status if done.runs and first_failed else ending)(program, first)
     closing += ", in the first run" if news and not first_failed else ""
-    fields = _report_fields(done.report, strict, "\n\n".join([*news, closing]))
-    fields |= {"ok": fields["ok"] and not done.failures, "failures": done.failures}
-    return fields | run_fields(first)
+    fields = run_fields(first) | _report_fields(done.report, strict, "\n\n".join([*news, closing]))
+    has_failed = done.failures or done.report.status(strict) == "failed"
+    return fields | outcome_fields(has_failed, done.report.incomplete) | {"failures": done.failures}
 
 
 def _check_import(path: PathLike, options: Options) -> dict[str, Any]:
     if options.log:
         raise UsageError("a deps.json is checked without a run, so there is nothing for --log")
     recording, blind = read_deps(path)
+    if recording.calls and not any(isinstance(c, Task) and c.args for c in recording.calls):
+        recording.gaps.append(_NO_ARGS)
     tasks, report = len(recording.calls), checker.check(recording, options.suppressions)
     scope = one_line(f"{path}: {many(tasks, 'task')}; {many(blind, 'read')} with no known writer")
-    if not any(isinstance(call, Task) and call.args for call in recording.calls):
-        scope += "\nwarning: no task has `args`, so there were no accesses to check"
+    scope = f"incomplete: {scope}" if report.incomplete else scope
     fields = {"profile": report.profile, "tasks": tasks, "reads_without_writer": blind}
     return fields | _report_fields(report, options.strict, scope)
 
 
 def _report_fields(report: Report, strict: bool, closing: str) -> dict[str, Any]:
-    return {
-        "ok": report.passes(strict),
+    return outcome_fields(report.status(strict) == "failed", report.incomplete) | {
+        "accepted": report.accepted,
         "summary": "\n".join([closing, *report.summary()]),
         "findings": report.findings,
         "silenced": report.silenced,

@@ -1,10 +1,12 @@
 """What the results of all commands share: their fields are the JSON's, and they read as text."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import attrs
+import msgspec
 
 from tmr_actors.programs.protocol import Program
+from tmr_runtime.base.gaps import Gap
 from tmr_runtime.base.lines import as_paragraph, one_line, shortened
 from tmr_runtime.base.tables import html_table
 from tmr_runtime.base.wording import many
@@ -42,27 +44,16 @@ class CommandResult:
         return [error_fields(self.error)["name"]] if self.error else []
 
 
-R = TypeVar("R", bound=CommandResult)
-
-
-def together(results: list[R]) -> R:
-    """One result for all chips, with the fields of the first that is not ok, if one is not."""
-    if len(results) == 1:
-        return results[0]
-    worst = next((result for result in results if not result.ok), results[0])
-    heading = f"{len(results)} runs on chips, each taken alone; --chip N picks one"
-    summary = "\n\n".join([heading, *(result.summary for result in results)])
-    return attrs.evolve(worst, chips=results, summary=summary)
-
-
 def ending(program: Program, result: Result) -> str:
     """How one run ended, with the cause and the replay if it failed."""
     lines = [f"this program did not allow the hold: {hold}" for hold in result.unkept_holds]
-    if failure := result.error or result.mismatch:
+    if failure := result.failure:
         kind = "error" if result.error else "wrong result"
         lines.append(as_paragraph(f"{kind}: {explain(failure)}"))
-        if result.schedule != "live" and not result.recording.incomplete:
+        if result.schedule != "live":
             lines.append(f"  replay --schedule {result.schedule}")
+    if result.incomplete and not failure:  # which must be the first thing that is read
+        return "\n".join([status(program, result), *lines, *warning_lines(result)])
     return "\n".join([*lines, *warning_lines(result), status(program, result)])
 
 
@@ -73,8 +64,10 @@ def warning_lines(result: Result) -> list[str]:
 def status(program: Program, result: Result) -> str:
     """How one run ended, in a line."""
     recording = result.recording
-    if result.error:
-        verdict = "incomplete" if recording.incomplete else "failed"
+    if result.incomplete and not result.failure:
+        verdict = "incomplete"
+    elif result.error:
+        verdict = "stopped early" if recording.was_stopped else "failed"
     elif result.was_compared:
         verdict = "failed verification" if result.mismatch else "verified"
     elif program.has_reference:
@@ -92,6 +85,8 @@ def _plain(value: Any) -> Any:
     """A field with ``repr=False`` is left out."""
     if isinstance(value, Finding | Exception):
         return finding_fields(value) if isinstance(value, Finding) else error_fields(value)
+    if isinstance(value, Gap):
+        return msgspec.structs.asdict(value)
     if attrs.has(type(value)):
         value = attrs.asdict(value, recurse=False, filter=lambda field, _: bool(field.repr))
     if isinstance(value, dict):

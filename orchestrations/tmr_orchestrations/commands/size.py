@@ -7,8 +7,8 @@ import attrs
 from tmr_actors.analyses.pool.batch import in_new_trio
 from tmr_actors.analyses.sizing import Appetite, Sizing, needs_of, size_rings
 from tmr_actors.programs.protocol import Program
-from tmr_orchestrations.commands.results import ending, together, warning_lines
-from tmr_orchestrations.commands.run import RunResult, run_fields
+from tmr_orchestrations.commands.results import ending, warning_lines
+from tmr_orchestrations.commands.run import RunResult, outcome_fields, run_fields, together
 from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options
 from tmr_runtime.base.config import DEVICE_TENSORMAP, RING_SETTINGS, Config
@@ -58,7 +58,7 @@ def size(
         run, sizing = in_new_trio(size_rings, program, settings)
         chips.append(_result(program, settings.config, run, sizing, chosen.strict))
         appetites += [sizing.appetite] if sizing else []
-    result = together(chips)
+    result = together(chips, chosen)
     if len(appetites) == len(chips) > 1:
         lifetimes = [finding for chip in chips for finding in chip.lifetimes]
         is_confirmed = all(chip.confirmed for chip in chips)
@@ -73,9 +73,10 @@ def _result(
 ) -> SizeResult:
     fields: dict[str, Any] = {**run_fields(run), "runtime": config.runtime}
     if sizing is None:
-        stops = "stops before its end" if run.recording.incomplete else "fails"
+        stops = "stops before its end" if run.recording.was_stopped else "fails"
         reason = f"the program {stops} even with unlimited rings, so it has no sizes"
-        return SizeResult(ok=False, summary=f"{ending(program, run)}\n\n{reason}", **fields)
+        fields |= outcome_fields(not run.incomplete or run.failure, run.incomplete)
+        return SizeResult(summary=f"{ending(program, run)}\n\n{reason}", **fields)
     fields |= _size_fields(sizing.needs, [sizing.appetite])
     errors = [*_beyond_tensormap(fields["minimum"].tensormap_pool, config), *sizing.doubts]
     lines = [f"error: {error}" for error in errors]
@@ -86,10 +87,12 @@ def _result(
     if assumptions := run.recording.assumptions:
         lines[-1] += f", assuming {' and '.join(assumptions)}"
     lines += warning_lines(run)
+    if run.incomplete:
+        lines.insert(0, "incomplete: these sizes are only for the part of the program that ran")
+    fields |= outcome_fields(errors or (strict and sizing.lifetimes), run.incomplete)
     return SizeResult(
-        ok=not errors and not (strict and sizing.lifetimes),
         summary="\n\n".join([*_bug(sizing), "\n".join(lines)]),
-        confirmed=not errors and not sizing.overwrite,
+        confirmed=not (errors or sizing.overwrite or run.incomplete),
         lifetimes=sizing.lifetimes,
         **fields,
     )

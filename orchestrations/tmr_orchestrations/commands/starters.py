@@ -22,7 +22,9 @@ def refuse_existing(path: PathLike | None) -> None:
 def write_starter(path: PathLike, options: Options, results: "list[CheckResult]") -> str:
     """Returns a line that says what was written."""
     runs = [chip for result in results for chip in result.chips or [result]]
-    entries = starting_entries(options.suppressions, [run.findings + run.silenced for run in runs])
+    groups = [run.findings + run.silenced for run in runs]
+    gaps = [gap for result in results for gap in result.incomplete]
+    entries = starting_entries(options.suppressions, groups, gaps)
     write_suppressions(path, entries)
     wrote = f"wrote {many(len(entries), 'suppression')} to {path}"
     return one_line(f"{wrote}: delete those that are real bugs")

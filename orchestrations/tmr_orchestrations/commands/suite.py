@@ -3,14 +3,14 @@
 import collections
 import os
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import attrs
 import trio
 
 from tmr_actors.analyses.pool.batch import in_new_trio
 from tmr_orchestrations.commands.check import CheckResult, check
-from tmr_orchestrations.commands.ci.checked import REFUSALS, Checked, attempt, refused
+from tmr_orchestrations.commands.ci.checked import REFUSALS, Checked, CheckStatus, attempt, refused
 from tmr_orchestrations.commands.ci.files import CiFiles
 from tmr_orchestrations.commands.isolation import in_own_process
 from tmr_orchestrations.commands.starters import refuse_existing, write_starter
@@ -47,7 +47,12 @@ class SuiteResult:
     @property
     def counts(self) -> dict[str, int]:
         found = collections.Counter(checked.status for checked in self.checks)
-        return {s.replace(" ", "_"): found[s] for s in ("passed", "failed", "not checked")}
+        return {s.replace(" ", "_"): found[s] for s in get_args(CheckStatus)}
+
+    @property
+    def is_refused(self) -> bool:
+        """Whether some target or kernel could not be built, for which the command exits with 2."""
+        return any(checked.is_refused for checked in self.checks)
 
     @property
     def summary(self) -> str:
@@ -117,6 +122,7 @@ def check_all(
     options.pop("building", None)
     options["environ"] = dict(options.get("environ") or {})  # which can be pickled
     chosen = Options(case, profile, **options)
+    options["shares_assumptions"] = True
     refuse_existing(write_suppressions)
     found = _search(given, exclude)
     others = [*found, chosen.suppress, write_suppressions]
@@ -127,6 +133,8 @@ def check_all(
         raise UsageError(f"there is nothing to check: {'; '.join(suite.notes)}")
     files.write(checks)
     results = [checked.result for checked in checks if checked.result]
+    if len(results) == len(checks):
+        chosen.refuse_unmatched([result.unmatched_assumptions for result in results])
     if write_suppressions:
         suite.notes.append(write_starter(write_suppressions, chosen, results))
     idle = [set(result.unused_suppressions) for result in results]

@@ -11,6 +11,7 @@ from tmr_orchestrations.commands.results import CommandResult, ending
 from tmr_orchestrations.targets import deps_files
 from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options, UsageError
+from tmr_runtime.base.gaps import paragraphs
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.lines import one_line
 from tmr_runtime.base.wording import at
@@ -66,7 +67,9 @@ def why(
         (program, settings), *others = runs
         result = in_new_trio(execute, program, settings)
         recording, error = result.recording, result.error
+        chosen.refuse_unmatched([[] if others else recording.unmatched_assumptions])
         notes = [ending(program, result)] if error else []
+        notes += paragraphs(result.incomplete)
         notes += [f"assuming {' and '.join(made)}"] if (made := recording.assumptions) else []
         notes += [f"this is {program.title}; --chip N picks another"] if others else []
     try:

@@ -17,6 +17,7 @@ from tmr_actors.schedules import plan_for
 from tmr_runtime.base.config import PROFILES, RING_SETTINGS, Config
 from tmr_runtime.formats.suppressions import read_suppressions
 from tmr_runtime.formats.text import PathLike
+from tmr_runtime.memory.unknowns import unmatched_error
 
 Loaded = list[tuple[Program, Config]]  # a target is one program, or one for each chip's run
 
@@ -46,6 +47,7 @@ class Options:
         declared: bool = False,
         building: Callable[[int, int], object] | None = None,
         environ: Mapping[str, str] | None = None,
+        shares_assumptions: bool = False,  # with other targets, so this one need not have them all
         **fields: Any,
     ) -> None:
         if unknown := fields.keys() - attrs.fields_dict(Config):
@@ -57,6 +59,7 @@ class Options:
         self.case, self.strict, self.log, self.suppress = case, strict, log, suppress
         self.suppressions = read_suppressions(suppress) if suppress else ()
         self._schedule, self.chip, self.declared = schedule, chip, declared
+        self._shares_assumptions = shares_assumptions
         self._instruments: list[Instrument] = [Progress(progress)] if progress else []
         self._instruments += [BuildProgress(building)] if building else []
         for_cpp = {"assume": _assumptions(assume), "max_calls": max_calls, "time_limit": time_limit}
@@ -82,8 +85,14 @@ class Options:
 
     def refuse_cpp_options(self, target: object) -> None:
         """The limits are let through, since one may be set for a whole project."""
-        if "assume" in self.for_cpp:
+        if "assume" in self.for_cpp and not self._shares_assumptions:
             raise UsageError(f"--assume is for C++ orchestrations, and {target} has none")
+
+    def refuse_unmatched(self, by_chip: Sequence[Sequence[str]]) -> None:
+        """``by_chip`` has the assumed names that each run of one target turned out to lack."""
+        shared = self.for_cpp.get("assume", {}) if self._shares_assumptions else {}
+        if names := [n for n in by_chip[0] if n not in shared and all(n in c for c in by_chip)]:
+            raise UsageError(str(unmatched_error(names)))
 
     def settings(self, config: Config, check: bool) -> Settings:
         plan, watchers = plan_for(self._schedule, check), self._instruments

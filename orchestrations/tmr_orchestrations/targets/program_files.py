@@ -9,6 +9,8 @@ from tmr_orchestrations.targets import deps_files
 from tmr_orchestrations.targets.options import Loaded, Options, UsageError
 from tmr_runtime.formats.program.reading import read_program
 
+_OF_KERNELS = "not_compiled", "simulator_branch"
+
 
 def load(target: str, options: Options) -> Loaded:
     path = Path(target)
@@ -25,5 +27,6 @@ def load(target: str, options: Options) -> Loaded:
     header = file.header
     names = header.name or path.name, f"{path} ({header.note})" if header.note else str(path)
     seen = {} if options.declared else file.observations
-    program = RecordedProgram(*names, file.calls, seen, header.assumptions, header.stopped)
+    gaps = [gap for gap in header.gaps if not (options.declared and gap.cause in _OF_KERNELS)]
+    program = RecordedProgram(*names, file.calls, seen, header.assumptions, header.stopped, gaps)
     return [(program, file.config)]

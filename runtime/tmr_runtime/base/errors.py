@@ -5,6 +5,7 @@ import os
 from collections.abc import Sequence
 from typing import Any, Self
 
+from tmr_runtime.base.gaps import Cause, Gap
 from tmr_runtime.base.sites import Site, user_site
 
 
@@ -64,7 +65,23 @@ class CrashError(RunError):
 
 
 class IncompleteError(RunError):
-    """A C++ orchestration needed a value that nobody computed, or went on past a limit."""
+    """A C++ orchestration needed a value that nobody computed, or could not be followed further."""
+
+    def __init__(self, gap: Gap) -> None:
+        super().__init__(gap)
+        self.gap = gap
+        self.site = gap.line if isinstance(gap.line, Site) else None
+
+    def __str__(self) -> str:
+        place = f"{self.gap.line}: " if self.gap.line else ""
+        return f"{place}{self.gap.why}\n  fix    {self.gap.fix}"
+
+    @classmethod
+    def stop(
+        cls, cause: Cause, site: str | None, why: str, fix: str, tensor: str | None = None
+    ) -> Self:
+        what = f"what the orchestration does after {site or 'it was stopped'}"
+        return cls(Gap(cause=cause, what=what, why=why, fix=fix, line=site, tensor=tensor))
 
 
 class FormatError(ValueError):

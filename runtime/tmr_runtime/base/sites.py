@@ -37,6 +37,8 @@ class CppSite(Site):
     """A site in C++, for which fixes are spelt in the C++ API."""
 
     task_id: str | None = None  # how the source can name the id of the task submitted here
+    id_lasts_to: int | None = None  # the line at which that variable ends, if it is declared here
+    orders: list[int] | None = None  # of the tasks that one run has submitted here
 
 
 class SiteCache:

@@ -15,7 +15,7 @@ from tmr_runtime.calls.footprints import with_footprints
 from tmr_runtime.calls.kernels import Function, Kernel, as_kernel
 from tmr_runtime.calls.scopes import Scopes
 from tmr_runtime.regions.region import whole
-from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.tensors.buffer import Buffer, Run
 from tmr_runtime.tensors.dtypes import as_element
 from tmr_runtime.tensors.tensor import Tensor, TensorCreateInfo, whole_numbers
 
@@ -25,7 +25,7 @@ Lanes = tuple[tuple[Lane, Kernel], ...]
 class CallBuilder:
     """Every method raises ``FatalError`` for a value of the wrong type or from another run."""
 
-    def __init__(self, scopes: Scopes, run: object) -> None:
+    def __init__(self, scopes: Scopes, run: Run | None) -> None:
         self._scopes = scopes
         self._run = run
         # Bounded, because an orchestration may make a new closure for every task.

@@ -22,6 +22,8 @@ from tmr_runtime.tensors.dtypes import Array, Scalar
 from tmr_runtime.tensors.tensor import Tensor
 
 Op = Literal["task", "alloc", "dummy", "graph"]
+# How the host copies an argument: "out" is never uploaded, and "in" is never copied back.
+Direction = Literal["in", "out", "inout"]
 Regions = tuple[Region, ...]
 
 COMPARISONS: dict[str, Callable[[int, int], bool]] = {
@@ -219,6 +221,7 @@ class External:
     """A buffer that no task made enters the run, such as an array of the caller's."""
 
     tensor: Tensor
+    direction: Direction | None = None  # where its target says
 
 
 @attrs.frozen(eq=False, weakref_slot=False)

@@ -4,7 +4,7 @@ import functools
 import inspect
 import numbers
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from typing import Any, Protocol, TypeVar, cast, overload
+from typing import Any, Literal, Protocol, TypeVar, cast, overload
 
 import attrs
 
@@ -16,6 +16,7 @@ from tmr_runtime.tensors.tensor import whole_numbers
 
 Function = Callable[..., Any]
 Index = int | Sequence[int]
+Registration = Literal["aic", "aiv", "nothing"]  # the kind of core that a kernel id is built for
 F = TypeVar("F", bound=Function)
 
 _DECLARED = "__tmr_kernel__"
@@ -117,6 +118,11 @@ class Kernel:
     atomic: tuple[int, ...] = ()
     number: int | None = None  # its id, in a C++ orchestration
     is_async: bool = False
+    registered_for: Registration | None = None  # where its target lists every kernel
+
+    def misfits(self, lane: Lane) -> bool:
+        """Whether the device would have no code for it on this lane."""
+        return self.registered_for is not None and not lane.startswith(self.registered_for)
 
 
 @overload

@@ -51,7 +51,7 @@ class CacheLineCheck(Check):
                 if self._are_rivals(other_node, other, node, store) and not overlaps(
                     other.region, store.region
                 ):
-                    self.groups.add(self._finding(other, store))
+                    self.groups.add(self._finding(other, store, (other_node, node)))
                     break
         (index.values.get(lines) or index.add(lines, {}))[store.region] = node, store
 
@@ -62,11 +62,12 @@ class CacheLineCheck(Check):
             return first.unit != second.unit
         return not self._ordering.is_before(earlier, later)
 
-    def _finding(self, first: Access, second: Access) -> Finding:
+    def _finding(self, first: Access, second: Access, nodes: tuple[int, int]) -> Finding:
         name, per_line = second.buffer.name, LINE_BYTES // second.buffer.dtype.itemsize
         fix = f"give each its own line of {name}, of {per_line} elements"
         fix += f", or store with a tile instruction{at(second.line)}"
-        if first.call is not second.call and isinstance(first.call, Task):
+        would_hang = self.handovers and self.handovers.needs_start_of(*nodes)
+        if first.call is not second.call and isinstance(first.call, Task) and not would_hang:
             fix += f", or {ordering_fix([first.call], second.call, self.recording.config)}"
         both = f"{first.who_exactly} and {second.who_exactly}"
         return Finding(

@@ -4,17 +4,22 @@ from collections.abc import Sequence
 
 from tmr_runtime.checks.blocks import BlockCheck
 from tmr_runtime.checks.cache_lines import CacheLineCheck
+from tmr_runtime.checks.copies import CopyCheck
 from tmr_runtime.checks.declared_deps import DeclaredDepsCheck
+from tmr_runtime.checks.dep_pools import DepPoolCheck
 from tmr_runtime.checks.footprints import FootprintCheck
 from tmr_runtime.checks.hangs import BarrierCheck, StallCheck
 from tmr_runtime.checks.happens_before.graph import Graph
+from tmr_runtime.checks.launches import LaunchCheck
 from tmr_runtime.checks.lifetimes import LifetimeCheck
+from tmr_runtime.checks.missed_signals import MissedSignalCheck
 from tmr_runtime.checks.poison import PoisonCheck
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.checks.races import RaceCheck
 from tmr_runtime.checks.reuse_notes import with_reuse
 from tmr_runtime.checks.roots.blaming import blame_roots
 from tmr_runtime.checks.seals import SealCheck
+from tmr_runtime.checks.set_order import SetOrderCheck
 from tmr_runtime.checks.signal_races import SignalRaceCheck
 from tmr_runtime.checks.strays import StrayCheck
 from tmr_runtime.checks.unit_order import UnitOrderCheck
@@ -27,10 +32,12 @@ from tmr_runtime.findings.tiles import likely_tiles
 from tmr_runtime.record.recording import Recording
 
 CHECKS: tuple[type[Check], ...] = (
-    *(StrayCheck, FootprintCheck, BlockCheck, DeclaredDepsCheck),
+    *(LaunchCheck, StrayCheck, FootprintCheck, BlockCheck, DeclaredDepsCheck),
     *(RaceCheck, CacheLineCheck, UnwrittenCheck, LifetimeCheck, PoisonCheck, SealCheck),
+    *(CopyCheck, SetOrderCheck, DepPoolCheck),
 )
-WAIT_CHECKS = UnitOrderCheck, BarrierCheck, StallCheck  # most runs give these nothing to do
+# Most runs give these nothing to do.
+WAIT_CHECKS = UnitOrderCheck, BarrierCheck, StallCheck, MissedSignalCheck
 
 
 def check(recording: Recording, suppressions: Sequence[Suppression] = ()) -> Report:
@@ -48,7 +55,7 @@ def check(recording: Recording, suppressions: Sequence[Suppression] = ()) -> Rep
             visit(node, call, accesses)
     for each in checks:
         each.finish()
-    for finding in with_reuse(graph, groups.findings(silenced=False)):
+    for finding in with_reuse(graph, handovers, groups.findings(silenced=False)):
         groups.put(finding)
     if not recording.has_data:
         for finding in likely_tiles(
@@ -57,5 +64,5 @@ def check(recording: Recording, suppressions: Sequence[Suppression] = ()) -> Rep
             groups.put(finding)
     races = next(each for each in checks if isinstance(each, RaceCheck))
     lifetimes = next(each for each in checks if isinstance(each, LifetimeCheck))
-    blame_roots(graph, groups, races.pairs, lifetimes.unpinned)
+    blame_roots(graph, handovers, groups, races.pairs, lifetimes.unpinned)
     return Report(groups, recording)

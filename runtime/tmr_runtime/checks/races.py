@@ -8,6 +8,7 @@ import functools
 
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.causes import race_finding, race_severity
+from tmr_runtime.checks.fixes.offsets import Offsets
 from tmr_runtime.checks.happens_before.graph import Graph
 from tmr_runtime.checks.happens_before.ordering import Ordering
 from tmr_runtime.checks.happens_before.pages import (
@@ -51,7 +52,7 @@ class RaceCheck(Check):
         differs = graph.untracked_preds != graph.preds and self.recording.imported_edges is None
         self._untracked = Ordering(graph.untracked_preds) if differs else None
         self._histories: dict[object, History] = {}
-        self.pairs = RacingPairs()
+        self.pairs, self._offsets = RacingPairs(), Offsets(self.recording)
         self._counted: dict[GroupKey, Pages] = {}  # the first sides of the present node
         self._listed: dict[GroupKey, Pages] = {}  # those of any node, once listed
         self._met_in_bundles: set[object] = set()
@@ -195,7 +196,8 @@ class RaceCheck(Check):
         alike = (a for a in earlier if self._place_of(nodes[0], a) == place)
         first = next(a for a in alike if a.mode is mode and conflict(a, second))
         finding = race_finding(kind, first, second, self.recording)
-        return explained(finding, self.recording, self.handovers, nodes, first, second)
+        finding = explained(finding, self.recording, self.handovers, nodes, first, second)
+        return self._offsets.suspected_in(finding, first, second) if kind == "waw" else finding
 
 
 def _united(parts: list[Nodes]) -> Nodes:

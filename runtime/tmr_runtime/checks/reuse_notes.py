@@ -9,23 +9,28 @@ import attrs
 from tmr_runtime.calls.call import Task
 from tmr_runtime.checks.happens_before.graph import Graph
 from tmr_runtime.checks.reuse import Overwrite, Reuse, Room, Use
+from tmr_runtime.checks.waits.floors import sure_floors
+from tmr_runtime.checks.waits.order import HandoverOrder
 from tmr_runtime.findings.finding import Finding, Origin, origin_of
 from tmr_runtime.findings.rules import LIFETIMES
 from tmr_runtime.record.token import Hold, Token, Work
-from tmr_runtime.rings.sizing import Demand, Need, highest_floors
+from tmr_runtime.rings.sizing import Demand, Need
 from tmr_runtime.tensors.buffer import ALIGNMENT
 
 _MOST_HEAPS_TRIED = 32
 
 
-def with_reuse(graph: Graph, findings: Sequence[Finding]) -> list[Finding]:
+def with_reuse(
+    graph: Graph, handovers: HandoverOrder | None, findings: Sequence[Finding]
+) -> list[Finding]:
     """The lifetime findings among these, amended."""
     lifetimes = [finding for finding in findings if finding.kind in LIFETIMES]
-    return list(map(_Notes(graph).add_to, lifetimes)) if lifetimes else []
+    return list(map(_Notes(graph, handovers).add_to, lifetimes)) if lifetimes else []
 
 
 class _Notes:
-    def __init__(self, graph: Graph) -> None:
+    def __init__(self, graph: Graph, handovers: HandoverOrder | None) -> None:
+        self._graph, self._handovers = graph, handovers
         self._recording, self._reuse = graph.recording, Reuse(graph)
         self._room = self._reuse.room_of(graph.recording.config)
         self._smallest_rooms = functools.cache(lambda ring: list(self._rooms_upwards(ring)))
@@ -68,7 +73,7 @@ class _Notes:
     @functools.cached_property
     def _demand(self) -> Demand:
         calls, config = self._recording.calls, self._recording.config
-        return Demand(calls, highest_floors(calls, config), config)
+        return Demand(calls, sure_floors(self._graph, self._handovers), config)
 
 
 def _heap_setting(room: Room, ring: int) -> str:

@@ -6,10 +6,11 @@ from tmr_runtime.base.wording import at, at_stack, many
 from tmr_runtime.calls.call import INPUT, Accessor, Task
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.findings.finding import Finding, Root, Side, line_of, origin_of
-from tmr_runtime.findings.rules import RULES
+from tmr_runtime.findings.rules import Severity
 from tmr_runtime.record.accesses import READ, Access
 from tmr_runtime.record.observations import Overrun
 from tmr_runtime.regions.elements import lies_within
+from tmr_runtime.regions.overlap import overlaps
 from tmr_runtime.regions.region import strided, whole
 
 
@@ -21,15 +22,36 @@ class StrayCheck(Check):
         if not units and call.id not in self.recording.seen_writes:
             return
         origin, counted = origin_of(call), set()
-        for access in (access for access in accesses if access.is_stray):
+        strays = [access for access in accesses if access.is_stray]
+        overhanging = _overhanging(call, accesses) if strays else set()
+        for access in strays:
             kind = f"undeclared_{access.verb}"
-            key = self.groups.key(kind, origin, origin, access.argument, RULES[kind].severity)
-            self.groups.add_many(key, key not in counted, functools.partial(_undeclared, access))
+            is_overhang = access.mode is READ and _reader(access) in overhanging
+            severity: Severity = "warning" if is_overhang else "error"
+            key = self.groups.key(kind, origin, origin, access.argument, severity)
+            example = functools.partial(_undeclared, access, severity)
+            self.groups.add_many(key, key not in counted, example)
             self.groups.pairs[key].add(call.name, call.name)
             counted.add(key)
         for unit in sorted(units):
             for overrun in units[unit].overruns:
                 self.groups.add(_out_of_bounds(call, unit, overrun))
+
+
+def _reader(read: Access) -> tuple[object, ...]:
+    """One read may have been recorded in several pieces, which all have this in common."""
+    return read.unit, read.line, read.buffer, read.starts_outside
+
+
+def _overhanging(task: Task, accesses: list[Access]) -> set[tuple[object, ...]]:
+    """The readers of which some element lies inside a view."""
+    views = [argument.tensor.buffer.in_base(argument.tensor.region) for argument in task.args]
+    inside: set[tuple[object, ...]] = set()
+    for read in accesses:
+        is_new = read.mode is READ and read.observed and _reader(read) not in inside
+        if is_new and any(b is read.buffer and overlaps(view, read.region) for b, view in views):
+            inside.add(_reader(read))
+    return inside
 
 
 def declaring_fix(stray: Access) -> str:
@@ -66,23 +88,27 @@ def _lacks_start_offset(stray: Access) -> bool:
     return bool(stray.line) and region.offset == 0 < view.offset and lies_within(moved, [view])
 
 
-def _undeclared(stray: Access) -> Finding:
+def _undeclared(stray: Access, severity: Severity) -> Finding:
     if _is_inside_input(stray):
         cause, where = "input", "which it takes as an INPUT"
     elif stray.argument is None:
         cause, where = "outside_views", "and that tensor is none of its arguments"
+    elif stray.mode is READ and severity == "error":
+        cause, where = "outside_views", f"none of which is in its view, {stray.tensor}"
     else:
         cause, where = "outside_views", f"which goes outside its view, {stray.tensor}"
     claim = "nothing" if stray.argument is None else str(stray.tensor)
     return Finding(
         kind=f"undeclared_{stray.verb}",
+        severity=severity,
         summary=f"{stray.who_exactly} {stray.verb}s {stray.what}, {where}",
         tensor=stray.buffer.name,
         first=Side.of(stray._replace(line=None), "claim", claim),
         second=Side.of(stray),
         cause=cause,
         why=f"edges come only from arguments, so nothing orders this {stray.verb} by itself",
-        fix=declaring_fix(stray) + (", unless the values are never used" * (stray.mode is READ)),
+        fix=declaring_fix(stray)
+        + (", unless the values are never used" if severity == "warning" else ""),
         root=declaring_root(stray),
     )
 

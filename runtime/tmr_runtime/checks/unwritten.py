@@ -1,4 +1,4 @@
-"""Finds reads of a runtime output that nothing earlier has written."""
+"""Finds reads of a runtime output, or of an OUT argument, that nothing earlier has written."""
 
 import functools
 
@@ -23,7 +23,7 @@ class UnwrittenCheck(Check):
     def __init__(self, graph: Graph, handovers: HandoverOrder | None, groups: Groups) -> None:
         super().__init__(graph, handovers, groups)
         # The outputs that are not yet known to be written in full, and what of each is.
-        self._written: dict[Buffer, ElementSet] = {}
+        self._written = {b: ElementSet(b.capacity) for b in self.recording.arguments_passed("out")}
         self._examples: dict[GroupKey, Buffer] = {}
 
     def _create(self, task: Task) -> None:
@@ -104,6 +104,8 @@ class UnwrittenCheck(Check):
             creator = self.graph.task(lacking.buffer.owner)
             key = self.groups.add(self._finding(creator, lacking, any_written))
             self._examples.setdefault(key, lacking.buffer)
+        elif lacking:
+            self.groups.add(self._finding(None, lacking, any_written))
 
     def finish(self) -> None:
         fix_for = functools.cache(functools.partial(clearing_fix, self.graph))
@@ -114,12 +116,18 @@ class UnwrittenCheck(Check):
             root = Root(("unwritten", line, output_number(creator, output)), fix)
             self.groups.amend(key, fix=fix, root=root)
 
-    def _finding(self, creator: Task, read: Access, in_part: bool) -> Finding:
-        """It is ``in_part`` if anything that the task reads through that argument was written."""
+    def _finding(self, creator: Task | None, read: Access, in_part: bool) -> Finding:
+        """It is ``in_part`` if anything that the task reads through that argument was written.
+
+        An argument of the run has no ``creator``.
+        """
         name, is_mixed = read.buffer.name, in_part and self._written[read.buffer].meets(read.region)
-        why = f"{name} starts as poison"
-        if skipped := creator.op == "task" and not self.recording.ran(creator):
-            why = f"{creator.name} was skipped by its predicate"
+        why, cause, fix = f"{name} starts as poison", "never_written", ""  # given at the finish
+        if creator is None:
+            why, cause = f"{name} is OUT in the signature, so it is never uploaded", "not_uploaded"
+            fix = f"make {name} INOUT in the orchestration's signature, or write it first"
+        elif creator.op == "task" and not self.recording.ran(creator):
+            why, cause = f"{creator.name} was skipped by its predicate", "predicate"
         adds = read.mode is Mode.ATOMIC  # whose result surely depends on what was there
         return Finding(
             kind="uninitialized_read",
@@ -127,11 +135,11 @@ class UnwrittenCheck(Check):
             summary=f"{read.who} {'adds to' if adds else 'reads'} {read.what}, "
             + ("and only part of it has been written" if is_mixed else "which nothing has written"),
             tensor=name,
-            first=creator_side(creator, read),
+            first=creator_side(creator, read) if creator else Side.of_host("pass", name),
             second=Side.of(read, "read"),
-            cause="predicate" if skipped else "never_written",
+            cause=cause,
             why=f"{why}, and no earlier call writes {'the rest' if is_mixed else 'it'}",
-            fix="",  # given at the finish
+            fix=fix,
         )
 
 

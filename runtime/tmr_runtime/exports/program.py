@@ -23,6 +23,8 @@ def write(log: Log, file: IO[bytes]) -> None:
         header = rows.Header(rows.VERSION, log.start.name, attrs.asdict(log.config), log.note)
         if log.end and log.end.assumptions:
             header.assumptions = tuple(log.end.assumptions)
+        if log.end and log.end.gaps:  # a program file has no results to verify
+            header.gaps = tuple(gap for gap in log.end.gaps if gap.cause != "not_verified")
         if isinstance(log.end, events.Fatal) and log.end.name in _STOPS:
             header.stopped = log.end.message
         file.write(_line(header))

@@ -1,15 +1,16 @@
-"""Says how much of a run a check covers, and what it leaves out."""
+"""Says how much of a run a check covers, and what even a complete one leaves out."""
 
 import collections
 
+from tmr_runtime.base.gaps import CAUSES
 from tmr_runtime.base.wording import at, many
 from tmr_runtime.calls.call import NO_DEP, Task, is_async
-from tmr_runtime.dispatch.handovers import Await, Bound, FromOtherChip, Handover
+from tmr_runtime.dispatch.handovers import Await, Bound, Handover
 from tmr_runtime.record.accesses import ASSUMED
-from tmr_runtime.record.observations import UNKNOWN_INPUT, Fallback
+from tmr_runtime.record.observations import NO_SOURCE, Fallback
 from tmr_runtime.record.recording import Recording
 
-_UNFINISHED = Fallback("not_run", "the run ended first")
+_UNFINISHED = Fallback("not_run", "the run ended first", cause="no_source")
 
 
 class Coverage:
@@ -31,48 +32,50 @@ class Coverage:
         observed = len(self._tasks) - len(self._declared) - self._whole_async
         return {"observed": observed, "declared": declared}
 
-    def gaps(self) -> list[str]:
-        """What no check of this recording can tell."""
+    def limits(self) -> list[str]:
+        """What no check of this recording can tell. Unlike gaps, these do not fail it."""
         recording, tasks = self._recording, self._declared
-        gaps = ["paths that other inputs would take", *recording.other_gaps]
-        if not recording.finished:
-            gaps.append(f"calls after {'it stopped' if recording.incomplete else 'the failure'}")
+        limits = ["paths that other inputs would take", *recording.limits]
+        if not (recording.finished or recording.was_stopped):
+            limits.append("calls after the failure")
         if recording.imported_edges is not None:
-            gaps.append("new outputs, accessors, predicates and lifetimes, which the file lacks")
+            limits.append("new outputs, accessors, predicates and lifetimes, which the file lacks")
         elif recording.observations or recording.interrupted_kernels:
-            gaps += [*self._fallbacks(), *self._simulated(), *self._undecided_waits()]
+            limits += [*self._fallbacks(), *self._undecided_waits()]
             tasks = [task for task in tasks if task.id not in recording.observations]
         elif not recording.has_data:
-            gaps += ["what kernels really write (NO_DEP, footprints, blocks), as there is no data"]
+            limits += [
+                "what kernels really write (NO_DEP, footprints, blocks), as there is no data"
+            ]
         if has_blocks := any(task.units > 1 for task in tasks):
             unswayed = ", where swapping the two changes nothing" * recording.has_swapped_units
-            gaps.append(f"a block's reads of what another block of its task writes{unswayed}")
+            limits.append(f"a block's reads of what another block of its task writes{unswayed}")
         if recording.may_use_poison():
-            gaps.append("whether the unwritten elements that some calls were given affect results")
+            limits.append(
+                "whether the unwritten elements that some calls were given affect results"
+            )
         no_dep = any(argument.kind is NO_DEP for task in tasks for argument in task.args)
         if recording.has_data and (has_blocks or no_dep):
             unseen = "through NO_DEP or by a block with no footprint"
-            gaps.append(f"writes of an unchanged value, {unseen}")
+            limits.append(f"writes of an unchanged value, {unseen}")
         if self.asynchronous:
-            gaps.append(
+            limits.append(
                 "an async kernel's reads before its last wait or after its last write, "
                 "its writes of an unchanged value, "
                 "and, if it has no footprint, its reads of what other blocks or lanes write"
             )
-        return gaps
+        return limits
 
-    def unrunnable(self) -> list[str]:
-        """A line for each kernel that the user must mend before anything of it can be observed."""
-        reasons = {
-            (task.unit(number)[2].name, why): None
+    def sourceless(self) -> list[str]:
+        """A line for each kernel that has no source, in a program whose other kernels have."""
+        names = {
+            task.unit(number)[2].name: None
             for task in self._declared
             for number, unit in self._recording.observations.get(task.id, {}).items()
-            if (why := unit.fallback) and why.kind == "not_run" and why != UNKNOWN_INPUT
+            if unit.fallback == NO_SOURCE
         }
-        return [
-            f"{name}{at(why.line)} was not run, so races can be missed or be false: {why.reason}"
-            for name, why in reasons
-        ]
+        doubt = "so races can be missed or be false"
+        return [f"{name} was not run, {doubt}: {NO_SOURCE.reason}" for name in names]
 
     def _is_async(self, task: Task) -> bool:
         """A program file has no kernels, but there a unit's assumed reads come last."""
@@ -82,11 +85,11 @@ class Coverage:
         return is_async(task)
 
     def _undecided_waits(self) -> list[str]:
-        gaps = (_gap_at(made, task, unit) for task, unit, made in self._recording.handovers)
-        return list(dict.fromkeys(filter(None, gaps)))
+        limits = (_limit_at(made, task, unit) for task, unit, made in self._recording.handovers)
+        return list(dict.fromkeys(filter(None, limits)))
 
     def _fallbacks(self) -> list[str]:
-        """One for each kernel and line, with the reason that its first task gave."""
+        """One for each kernel and line that is no gap, with the reason that its first task gave."""
         counts = collections.Counter[tuple[str, str | None]]()
         reasons: dict[tuple[str, str | None], str] = {}
         for task in filter(self._recording.ran, self._declared):
@@ -95,6 +98,7 @@ class Coverage:
             found = [(name, why) for name, why in stops if why]
             if not found and (units or not all(kernel.body for _, kernel in task.lanes)):
                 found = [] if self._recording.finished else [(task.kernel, _UNFINISHED)]
+            found = [(name, why) for name, why in found if why.cause not in CAUSES]
             for name, why in found:
                 reasons.setdefault((name, why.line), why.reason)
             counts.update({(name, why.line): 1 for name, why in found})
@@ -103,24 +107,11 @@ class Coverage:
             for (name, line), count in counts.items()
         ]
 
-    def _simulated(self) -> list[str]:
-        names = {
-            task.unit(number)[2].name: None
-            for task in self._tasks
-            for number, unit in self._recording.observations.get(task.id, {}).items()
-            if unit.is_simulated
-        }
-        return [
-            f"the device's branch of {name}, which compiles only with __CPU_SIM" for name in names
-        ]
 
-
-def _gap_at(made: Handover, task: Task, unit: int) -> str | None:
-    if not isinstance(made, FromOtherChip | Await):
+def _limit_at(made: Handover, task: Task, unit: int) -> str | None:
+    if not isinstance(made, Await):
         return None
     who = f"{task.unit(unit)[2].name}{at(made.line)}"
-    if isinstance(made, FromOtherChip):
-        return f"the wait of {who} for another chip, and what that guards"
     if made.is_ticket:
         return f"the paths that {who} would take if its atomics came in another order"
     if made.bound is Bound.FAR:

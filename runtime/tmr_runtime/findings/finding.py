@@ -82,13 +82,21 @@ class Side:
         return attrs.evolve(side, argument=access.argument, line=access.line)
 
     @classmethod
-    def of_call(cls, call: Task | Accessor, action: str, region: str) -> "Side":
+    def of_call(
+        cls, call: Task | Accessor, action: str, region: str, line: str | None = None
+    ) -> "Side":
         task_id, scalars = (call.id, call.scalars) if isinstance(call, Task) else (None, ())
         return cls(
             *(task_id, call.name, call.kernel, action, region, call.site),
+            line=line,
             callers=call.site.callers if call.site else (),
             scalars=tuple(map(to_json, scalars)),
         )
+
+    @classmethod
+    def of_host(cls, action: str, tensor: str) -> "Side":
+        """The host, which copies a run's arguments in and out."""
+        return cls(None, "the host", "the host", action, tensor, None)
 
     @property
     def where(self) -> str:

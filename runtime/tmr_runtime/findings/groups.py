@@ -6,6 +6,7 @@ from typing import Any
 
 import attrs
 
+from tmr_runtime.base.gaps import Gap
 from tmr_runtime.findings.finding import Finding, GroupKey, Origin, origin_of
 from tmr_runtime.findings.pairs import Pairs
 from tmr_runtime.findings.rules import Severity
@@ -16,7 +17,7 @@ class Groups:
     """Each group has a count, and one example: the first that was added, unless ``put`` since."""
 
     def __init__(self, suppressions: Sequence[Suppression]) -> None:
-        self._suppressions = suppressions
+        self.suppressions = suppressions
         self._silencers: dict[tuple[str, str, str, int | None], list[Suppression]] = {}
         self._examples: dict[GroupKey, Finding] = {}
         self._counts: dict[GroupKey, int] = {}
@@ -29,7 +30,7 @@ class Groups:
         """A suppression that names one argument splits a group, and silences only that part."""
         names = kind, first[0], second[0], argument
         if names not in self._silencers:
-            self._silencers[names] = [s for s in self._suppressions if s.matches(*names)]
+            self._silencers[names] = [s for s in self.suppressions if s.matches(*names)]
         return GroupKey(kind, first, second, severity, next(iter(self._silencers[names]), None))
 
     def add_many(
@@ -79,9 +80,10 @@ class Groups:
             if entry.count is not None and total > entry.count
         }
 
-    def unused_suppressions(self) -> list[Suppression]:
+    def unused_suppressions(self, gaps: Sequence[Gap]) -> list[Suppression]:
         used = {entry for entries in self._silencers.values() for entry in entries}
-        return [entry for entry in self._suppressions if entry not in used]
+        used |= {entry for entry in self.suppressions if any(map(entry.accepts, gaps))}
+        return [entry for entry in self.suppressions if entry not in used]
 
     def _key_of(self, finding: Finding) -> GroupKey:
         origins = origin_of(finding.first), origin_of(finding.second)

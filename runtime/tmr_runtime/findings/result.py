@@ -5,6 +5,8 @@ from typing import Any
 
 import attrs
 
+from tmr_runtime.base.errors import IncompleteError
+from tmr_runtime.base.gaps import Gap
 from tmr_runtime.base.lines import shortened
 from tmr_runtime.base.tables import html_table
 from tmr_runtime.edges.dependencies import Edge, edges_of
@@ -24,6 +26,7 @@ class Result:
         stats: what the run measured.
         schedule: a token that replays it, or ``"live"``.
         unkept_holds: the holds of its token that this program did not allow.
+        incomplete: the causes that keep it from covering its whole program, if there are any.
         warnings: under the device profile, the types and settings that the device would not take.
 
     After ``check=False``, whatever needs the checker raises ``RuntimeError``.
@@ -34,6 +37,7 @@ class Result:
     schedule: str
     unkept_holds: list[str]
     warnings: list[str]
+    incomplete: list[Gap] = attrs.field(factory=list, kw_only=True)
     # The rest is for analyses. ``emulate`` raises an error instead of returning it.
     arrays: dict[str, Array]  # those among the arguments, by parameter
     recording: Recording
@@ -42,6 +46,11 @@ class Result:
     mismatch: Exception | None = None  # what its verification raised
     report: Report | None = None
     later_failures: list[tuple[str, Exception]] = attrs.Factory(list)  # of reruns, by schedule
+
+    @property
+    def failure(self) -> Exception | None:
+        """The fault of the program that the run showed. Being stopped is a gap, and no fault."""
+        return None if isinstance(self.error, IncompleteError) else self.error or self.mismatch
 
     @property
     def findings(self) -> list[Finding]:
@@ -56,7 +65,7 @@ class Result:
     @property
     def verdict(self) -> str:
         """What was found, under which profile, and what was not checked."""
-        return "\n".join(self._report("verdict").summary())
+        return self._report("verdict").in_full()
 
     @functools.cached_property
     def edges(self) -> list[Edge]:
@@ -65,7 +74,7 @@ class Result:
         return list(edges_of(self.recording.calls, self.recording.config))
 
     def assert_clean(self, strict: bool = False) -> None:
-        """Raise ``AssertionError`` for error findings, and warn of each warning.
+        """Raise ``AssertionError`` for errors or an incomplete check, and warn of each warning.
 
         With ``strict``, warnings raise too.
         """

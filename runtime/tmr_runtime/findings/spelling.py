@@ -1,5 +1,6 @@
 """The changes that fixes ask for, spelt in the API of the line that is to change."""
 
+import bisect
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -69,9 +70,29 @@ def deps_parameter(call: Task | Accessor) -> str:
 
 def _ids(tasks: Tasks, user: Task | Accessor) -> str:
     if isinstance(user.site, CppSite):
-        return listed(list(map(_cpp_id, tasks)), most=_MOST_IDS)
+        return listed([_kept_id(task, user) or _cpp_id(task) for task in tasks], most=_MOST_IDS)
     more = [f"and {len(tasks) - _MOST_IDS:,} more"] * (len(tasks) > _MOST_IDS)
     return ", ".join([task.name for task in tasks[:_MOST_IDS]] + more)
+
+
+def _kept_id(task: Task | NewTask, user: Task | Accessor) -> str | None:
+    """For an id that its own variable does not hold at ``user``, so that it must be kept."""
+    if isinstance(task, NewTask) or not isinstance(site := task.site, CppSite):
+        return None
+    uses = [s for s in (user.site, *user.site.callers) if s.path == site.path] if user.site else []
+    if not (uses and site.line and site.task_id and site.id_lasts_to):
+        return None
+    lines, what = [use.line or 0 for use in uses], f"the id of {task.name}{at(site)}"
+    orders, now = site.orders or [], user.order if isinstance(user, Task) else task.order
+    newer = bisect.bisect_left(orders, now) - bisect.bisect_right(orders, task.order)
+    if newer > 0:
+        return f"{what} (keep each pass's in an array of PTO2TaskId, declared before the loop)"
+    if any(site.line < line <= site.id_lasts_to for line in lines):
+        return None
+    if lines[0] <= site.line:
+        keep = "keep the previous pass's id in a PTO2TaskId that is declared before the loop"
+        return f"{what} ({keep}, and skip it while that is not valid)"
+    return f"{what} (keep it in a PTO2TaskId that is declared outside its block)"
 
 
 def _cpp_id(task: Task | NewTask) -> str:

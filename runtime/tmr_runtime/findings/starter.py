@@ -7,15 +7,16 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from tmr_runtime.base.gaps import Gap
 from tmr_runtime.findings.finding import Finding
-from tmr_runtime.findings.suppression import Suppression
+from tmr_runtime.findings.suppression import INCOMPLETE, Suppression
 
 _LONGEST_NAME = 300  # which fits a line of the file, even if each character needs an escape
 _UNREVIEWED = "not yet reviewed"
 
 
 def starting_entries(
-    kept: Sequence[Suppression], runs: Sequence[Sequence[Finding]]
+    kept: Sequence[Suppression], runs: Sequence[Sequence[Finding]], gaps: Sequence[Gap]
 ) -> list[Suppression]:
     """The ``kept`` entries, then new ones. ``runs`` has each chip's groups, silenced ones too.
 
@@ -30,7 +31,22 @@ def starting_entries(
             totals[_silencer(finding) or next(e for e in new if e.matches(*names))] += finding.count
         most |= totals
     pinned = [replace(entry, count=most[entry]) for entry in new if most[entry]]
-    return [*(_grown(entry, most[entry]) for entry in dict.fromkeys(kept)), *pinned]
+    grown = [_grown(entry, most[entry]) for entry in dict.fromkeys(kept)]
+    return [*grown, *pinned, *dict.fromkeys(map(_accepting, gaps))]
+
+
+def _accepting(gap: Gap) -> Suppression:
+    """It names a line only where nothing that outlasts an edit tells the gap from others."""
+    line = None if gap.kernel or gap.tensor else gap.line
+    kernel, line, tensor = (name and _glob(name) for name in (gap.kernel, line, gap.tensor))
+    return Suppression(
+        kind=INCOMPLETE,
+        cause=gap.cause,
+        kernel=kernel,
+        line=line,
+        tensor=tensor,
+        reason=_UNREVIEWED,
+    )
 
 
 def _silencer(finding: Finding) -> Suppression | None:

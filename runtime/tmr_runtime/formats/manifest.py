@@ -129,7 +129,7 @@ def _from_values(entry: TensorEntry) -> TensorSpec:
     given = exactly(0 if values is None else values, dtype)
     if given.ndim and given.shape not in (shape, (np.prod(shape, dtype=object),)):
         raise ValueError(f"its values have the shape {list(given.shape)}, not {list(shape)}")
-    return TensorSpec(shape, dtype, given)
+    return TensorSpec(shape, dtype, given, is_default=values is None and dtype.kind in "biu")
 
 
 def _from_file(entry: TensorEntry, folder: Path) -> TensorSpec:

@@ -8,8 +8,9 @@ import msgspec
 import tomli_w
 
 from tmr_runtime.base.errors import FormatError
+from tmr_runtime.base.gaps import CAUSES
 from tmr_runtime.findings.rules import RULES
-from tmr_runtime.findings.suppression import Suppression
+from tmr_runtime.findings.suppression import FOR_FINDINGS, FOR_GAPS, INCOMPLETE, Suppression
 from tmr_runtime.formats.atomic import write_atomically
 from tmr_runtime.formats.nesting import check_nesting
 from tmr_runtime.formats.text import PathLike, read_text
@@ -49,6 +50,8 @@ def write_suppressions(path: PathLike, entries: Iterable[Suppression]) -> None:
 def _table(entry: Suppression) -> str:
     """One at a time, as the library would put a list of short ones on a line each."""
     fields = {k: v for k, v in msgspec.structs.asdict(entry).items() if v is not None}
+    if entry.kind.lower() == INCOMPLETE:
+        del fields["first"], fields["second"]
     reason = tomli_w.dumps({"reason": fields.pop("reason")}, multiline_strings=True)
     return f"[[suppress]]\n{tomli_w.dumps(fields)}{reason}"
 
@@ -83,9 +86,18 @@ def _parse(text: str, path: PathLike) -> tuple[Suppression, ...]:
 
 def _entry(fields: object) -> Suppression:
     entry = msgspec.convert(fields, Suppression)
-    if entry.kind.lower() not in RULES:
-        kinds = ", ".join(RULES)
+    if entry.kind.lower() not in (*RULES, INCOMPLETE):
+        kinds = ", ".join([*RULES, INCOMPLETE])
         raise ValueError(f"there is no kind {entry.kind!r}: the kinds are {kinds} - at `$.kind`")
+    own, others = FOR_FINDINGS, FOR_GAPS
+    if entry.kind.lower() == INCOMPLETE:
+        own, others = others, own
+    for key in others:
+        if getattr(entry, key) not in (None, "*"):
+            raise ValueError(f"the kind {entry.kind} takes {', '.join(own)} - at `$.{key}`")
+    if entry.cause is not None and entry.cause.lower() not in CAUSES:
+        causes = ", ".join(CAUSES)
+        raise ValueError(f"there is no cause {entry.cause!r}: choose from {causes} - at `$.cause`")
     if not entry.reason.strip():
         raise ValueError("the reason is empty: say why this group is harmless - at `$.reason`")
     return entry

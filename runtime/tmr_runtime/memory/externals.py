@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import as_strided
 from tmr_runtime.base.errors import misuse
 from tmr_runtime.base.sites import Site
 from tmr_runtime.regions.region import Dims, strided, whole
-from tmr_runtime.tensors.buffer import Alias, Buffer
+from tmr_runtime.tensors.buffer import Alias, Buffer, Run
 from tmr_runtime.tensors.dtypes import Array, DType, as_dtype
 from tmr_runtime.tensors.tensor import Tensor, check_shape
 
@@ -21,7 +21,7 @@ def arrays_among(arguments: dict[str, Any]) -> dict[str, Array]:
 
 
 def external_tensors(
-    arrays: dict[str, Array], run: object, site: Site | None
+    arrays: dict[str, Array], run: Run | None, site: Site | None
 ) -> dict[str, tuple[Tensor, Array]]:
     """For each named array, its tensor and the bytes behind that tensor's buffer.
 
@@ -112,7 +112,7 @@ def _pack(arrays: Sequence[Array]) -> tuple[list[_Layout], Array]:
     return layouts, block
 
 
-def _external(name: str, array: Array, run: object, site: Site | None) -> tuple[Tensor, Array]:
+def _external(name: str, array: Array, run: Run | None, site: Site | None) -> tuple[Tensor, Array]:
     try:
         check_shape(array.shape)
         dtype = as_dtype(array.dtype)

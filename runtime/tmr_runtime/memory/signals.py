@@ -6,6 +6,7 @@ from collections.abc import Callable
 import msgspec
 import numpy as np
 
+from tmr_runtime.base.gaps import Cause
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Task
 from tmr_runtime.dispatch.handovers import Await, Cell, Handover, Notify, Receive, Send, UnitWait
@@ -20,9 +21,15 @@ ANY_CELL: Topic = "any cell"
 class CannotFollow(Exception):
     """A wait cannot be decided, so its unit falls back."""
 
-    def __init__(self, reason: str, wait: UnitWait) -> None:
+    def __init__(
+        self,
+        reason: str,
+        wait: UnitWait,
+        cause: Cause = "undecided_wait",
+        tensor: str | None = None,
+    ) -> None:
         super().__init__(f"it waits for {wait}, {reason}")
-        self.wait = wait
+        self.wait, self.cause, self.tensor = wait, cause, tensor
 
 
 class Signals:
@@ -100,7 +107,8 @@ class Signals:
         if task.id in self._abandoned:
             raise CannotFollow(self._abandoned[task.id], wait)
         if not (cell := self.look(wait.cell)):
-            raise CannotFollow("and nobody computed that cell", wait)
+            tensor = wait.cell.buffer.name
+            raise CannotFollow("and nobody computed that cell", wait, "unknown_value", tensor)
         return cell
 
     def stored(self, notify: Notify, before: int) -> Notify:

@@ -5,9 +5,10 @@ from typing import Any
 import attrs
 import numpy as np
 
-from tmr_runtime.calls.call import Task
+from tmr_runtime.calls.call import Direction, Task
 from tmr_runtime.memory.stores import ElementMemory, lay_out
-from tmr_runtime.regions.region import Dims, Region
+from tmr_runtime.memory.unknowns import Unknowns
+from tmr_runtime.regions.region import Dims, Region, whole
 from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.dtypes import Array, DType, poison_byte
 
@@ -23,6 +24,8 @@ class TensorSpec:
     values: Array | None  # all its elements, or one for all of them; None if they are unknown
     why_unknown: str = "only the tensor's shape was given"
     is_window: bool = False  # other chips may write it at any time
+    is_default: bool = False  # its values are zeros that stand in for integers which nobody gave
+    direction: Direction | None = None
 
 
 class SparseMemory(ElementMemory):
@@ -32,6 +35,13 @@ class SparseMemory(ElementMemory):
         super().__init__()
         self._given: dict[Buffer, Array] = {}  # bytes that repeat to fill the buffer
         self._pages: dict[tuple[Buffer, int], Array] = {}
+        self._defaults = Unknowns()
+
+    def mark_as_default(self, buffer: Buffer) -> None:
+        self._defaults.add(buffer, whole(buffer.shape), buffer.name)
+
+    def default_in(self, buffer: Buffer, region: Region) -> str | None:
+        return buffer.root.name if self._defaults.writer_of(buffer, region) else None
 
     def attach(self, buffer: Buffer, data: Array) -> None:
         self._given[buffer] = data
@@ -47,6 +57,7 @@ class SparseMemory(ElementMemory):
         return np.concatenate(self._parts(buffer, span)).view(buffer.dtype)
 
     def write(self, buffer: Buffer, span: Region, value: Any) -> None:
+        self._defaults.set_known(buffer, span)
         data = np.full(span.size, value, buffer.dtype).view(np.uint8)
         for part in self._parts(buffer, span):
             part[...], data = data[: len(part)], data[len(part) :]

@@ -10,8 +10,9 @@ import numpy as np
 
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.errors import misuse
-from tmr_runtime.base.wording import many
-from tmr_runtime.calls.call import INPUT, Accessor, Predicate, Task
+from tmr_runtime.base.gaps import Gap, Gaps, default_read, supplying_fix
+from tmr_runtime.base.wording import at, many
+from tmr_runtime.calls.call import INPUT, Accessor, Task
 from tmr_runtime.memory.unknowns import Unknowns
 from tmr_runtime.regions.region import Dims, Region
 from tmr_runtime.tensors.buffer import Buffer
@@ -28,10 +29,20 @@ class Memory:
     def __init__(self) -> None:
         self.poison: Callable[[DType], int] | None = None  # the byte that fills a new output
         self.unknowns = Unknowns()
-        self.gaps: list[str] = []  # uses of it that cannot be seen, for the verdict to say
+        self.gaps = Gaps()  # where a run has had to go on without a value, or without a kernel
 
     def attach(self, buffer: Buffer, data: Array) -> None:
         """Give an external buffer its bytes."""
+
+    def mark_as_default(self, buffer: Buffer) -> None:
+        """Those bytes are zeros only because the user gave no values."""
+
+    def mark_as_unwritten(self, buffer: Buffer) -> None:
+        """This external buffer starts as a new output does."""
+
+    def default_in(self, buffer: Buffer, region: Region) -> str | None:
+        """If some of these elements hold such zeros, the name of the tensor that they are from."""
+        return None
 
     def bytes_of(self, buffer: Buffer) -> memoryview | None:
         """Those that were attached, if kernels work on them."""
@@ -68,8 +79,29 @@ class Memory:
         """Carry out a get or a set, and return its elements as an array, if there is data."""
         return call.value
 
-    def passes(self, predicate: Predicate) -> bool:
-        return predicate.passed
+    def passes(self, task: Task) -> bool:
+        """Whether the task's predicate lets it run."""
+        assert task.predicate
+        return task.predicate.passed
+
+    def guess(self, task: Task) -> bool:
+        """Decide a predicate whose operand is unknown: by an assumed value, or else as true."""
+        test = task.predicate
+        assert test
+        buffer, region = test.tensor.buffer.in_base(test.region)
+        if (element := self.unknowns.assumed(test.tensor.buffer, test.region)) is not None:
+            return test.is_true_of(element)
+        gap = Gap(
+            cause="guessed_predicate",
+            what=f"whether {task.kernel}, submitted{at(task.site)}, runs",
+            why=f"its predicate tests {buffer.describe(region)}, which nobody computed",
+            fix=supplying_fix(buffer.name),
+            kernel=task.kernel,
+            line=task.site,
+            tensor=buffer.name,
+        )
+        self.gaps.add(gap)
+        return True
 
     def views(self, task: Task) -> list[Array]:
         """A kernel's array arguments."""
@@ -99,10 +131,15 @@ class ElementMemory(Memory, abc.ABC):
             return self.unknowns.assumed(buffer, region)
         return self.read(buffer, region)
 
-    def passes(self, predicate: Predicate) -> bool:
-        if predicate.assumed:
-            return predicate.passed
-        return predicate.is_true_of(self.read(predicate.tensor.buffer, predicate.region))
+    def passes(self, task: Task) -> bool:
+        test = task.predicate
+        assert test
+        if test.assumed:
+            return test.passed
+        if tensor := self.default_in(test.tensor.buffer, test.region):
+            reader = f"the predicate of {task.kernel}"
+            self.gaps.add(default_read(tensor, reader, task.site, task.kernel))
+        return test.is_true_of(self.read(test.tensor.buffer, test.region))
 
 
 class _RealMemory(ElementMemory):

@@ -5,19 +5,23 @@ it. This goes by the order of calls, so that it is the same under every schedule
 """
 
 import collections
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from tmr_runtime.base.errors import BuildError
-from tmr_runtime.base.wording import many
+from tmr_runtime.base.wording import listed
 from tmr_runtime.regions.elements import lies_within
 from tmr_runtime.regions.lookup.index import RegionIndex
 from tmr_runtime.regions.overlap import overlaps
 from tmr_runtime.regions.region import Region
 from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.dtypes import Array, exactly
+
+
+def unmatched_error(names: Sequence[str]) -> BuildError:
+    return BuildError(f"a value is assumed for {listed(names)}, but no tensor has such a name")
 
 
 class Unknowns:
@@ -27,7 +31,7 @@ class Unknowns:
         self.skipped_tasks = 0  # tasks whose kernels were not run
         self.to_assume: Mapping[str, Any] = {}  # by tensor name
         self.assumed_values: dict[str, object] = {}  # those that were needed
-        self.assumed_predicates = 0
+        self.tensor_names: set[str] = set()  # all that an assumption could have named
         # By storage. Each unknown region comes with the task, or the words, to blame for it.
         self._unknown = collections.defaultdict[object, RegionIndex[object]](RegionIndex)
         self._set_since: dict[object, RegionIndex[None]] = {}
@@ -65,23 +69,25 @@ class Unknowns:
 
     def assumed(self, buffer: Buffer, span: Region) -> Array | None:
         """These elements, if the user said what to assume. Raises ``BuildError`` for a misfit."""
-        named = buffer.root
-        name = named.name if named.name in self.to_assume else named.key
-        if name not in self.to_assume:
+        if (name := self.assumed_name(buffer)) is None:
             return None
-        value = self.assumed_values[name] = self.to_assume[name]
-        try:
-            element = exactly(value, named.dtype).tobytes()
-        except ValueError:
-            raise BuildError(
-                f"{name} is {named.dtype}, so it cannot be assumed to hold {value}"
-            ) from None
+        element = self.assumed_element(name, buffer.root)
+        self.assumed_values[name] = self.to_assume[name]
         start = (buffer.base_offset + span.offset * buffer.dtype.itemsize) % len(element)
         data = element * (span.size * buffer.dtype.itemsize // len(element) + 2)
         return np.frombuffer(data, buffer.dtype, span.size, start)
 
+    def assumed_name(self, buffer: Buffer) -> str | None:
+        """The name by which the user has said what to assume of ``buffer``, if they have."""
+        return next((n for n in (buffer.root.name, buffer.root.key) if n in self.to_assume), None)
+
+    def assumed_element(self, name: str, buffer: Buffer) -> bytes:
+        """Raises ``BuildError`` for a value that the buffer's type cannot hold."""
+        try:
+            return exactly(self.to_assume[name], buffer.dtype).tobytes()
+        except ValueError:
+            misfit = f"cannot be assumed to hold {self.to_assume[name]}"
+            raise BuildError(f"{name} is {buffer.dtype}, so it {misfit}") from None
+
     def assumptions(self) -> list[str]:
-        assumed = [f"{name} = {value}" for name, value in self.assumed_values.items()]
-        if self.assumed_predicates:
-            assumed.append(f"the outcome of {many(self.assumed_predicates, 'predicate')}")
-        return assumed
+        return [f"{name} = {value}" for name, value in self.assumed_values.items()]

@@ -50,6 +50,8 @@ class Access(NamedTuple):
     is_stray: bool = False  # the task's arguments do not allow it
     phase: int = 0  # how many hand-overs its unit had made
     use: Use = DATA
+    starts_outside: bool = False  # and so are these
+    exchanged: int | None = None
 
     @property
     def kind(self) -> Kind | None:

@@ -2,7 +2,7 @@
 
 import collections
 
-from tmr_runtime.dispatch.handovers import Await, Bound, Handover, Notify, OnCell
+from tmr_runtime.dispatch.handovers import Await, Bound, Cell, Handover, Notify, OnCell
 from tmr_runtime.record.accesses import ASSUMED, DATA, READ, SIGNAL, UNFOLLOWED, Access
 from tmr_runtime.record.observations import Observation
 from tmr_runtime.regions.elements import lies_within
@@ -31,6 +31,10 @@ class SignalCells:
         if isinstance(handover, OnCell) and not is_implied:
             for cell in handover.cell, *(handover.others if isinstance(handover, Await) else ()):
                 self._cells[cell.buffer].add(cell.region, None)
+
+    def holds(self, cell: Cell) -> bool:
+        index = self._cells.get(cell.buffer)
+        return lies_within(cell.region, [c for c, _ in index.near(cell.region)] if index else [])
 
     def classify(self, access: Access, may_signal: bool) -> Access:
         """Settle whether an access is to a signal.

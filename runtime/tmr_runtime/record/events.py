@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import UNSET, UnsetType
 
+from tmr_runtime.base.gaps import Gap
 from tmr_runtime.base.ids import RINGS, TaskId
 from tmr_runtime.edges.dependencies import Hazard, Source
 from tmr_runtime.record import rows
@@ -54,6 +55,8 @@ class RunEnd(Event, tag="run.end"):
     failures: list[Failure] | UnsetType = UNSET
     warnings: list[str] | UnsetType = UNSET
     unkept_holds: list[str] | UnsetType = UNSET
+    incomplete: list[Gap] | UnsetType = UNSET
+    gaps: list[Gap] | UnsetType = UNSET  # those that no other event shows, accepted or not
 
 
 class Fatal(RunEnd, tag="fatal", kw_only=True):

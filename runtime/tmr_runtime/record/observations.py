@@ -11,9 +11,10 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
+from tmr_runtime.base.gaps import Cause
 from tmr_runtime.base.sites import Site
 from tmr_runtime.calls.call import INPUT, Task
-from tmr_runtime.dispatch.handovers import Handover, UnitWait
+from tmr_runtime.dispatch.handovers import Cell, Handover, UnitWait
 from tmr_runtime.memory.signals import CannotFollow
 from tmr_runtime.record.accesses import ASSUMED, DATA, READ, Access, Mode, Use
 from tmr_runtime.regions.elements import lies_within
@@ -31,6 +32,16 @@ class Touch(Struct, frozen=True, gc=False):
     is_written: bool = False  # what it reads had been written, perhaps by this very unit
     phase: int = 0
     use: Use = DATA
+    starts_outside: bool = False  # made by reads whose first elements are in none of the views
+    exchanged: int | None = None  # the bits that an atomic exchange stores
+
+
+class DefaultRead(Struct, frozen=True, gc=False):
+    """A scalar or an index that is zero only because ``tensor`` was given no values."""
+
+    tensor: str
+    line: Site | None
+    cell: Cell | None = None  # of a volatile load, which may be a wait
 
 
 class Overrun(Struct, frozen=True, gc=False):
@@ -44,15 +55,20 @@ class Overrun(Struct, frozen=True, gc=False):
 
 
 FallbackKind = Literal["not_run", "stopped", "waits"]
+# The others make no gap: the user has chosen the first two, and a finding reports the last two.
+FallbackCause = Cause | Literal["no_source", "unknown_input", "not_registered", "no_argument"]
 
 
 class Fallback(Struct, frozen=True, gc=False):
     kind: FallbackKind
     reason: str  # a clause about the kernel, such as "it has no source"
     line: Site | None = None
+    cause: FallbackCause = "stopped"
+    tensor: str | None = None  # whose values it lacked
 
 
-UNKNOWN_INPUT = Fallback("not_run", "its input is unknown")  # of a NumPy kernel
+NO_SOURCE = Fallback("not_run", "it has no source", cause="no_source")
+UNKNOWN_INPUT = Fallback("not_run", "its input is unknown", cause="unknown_input")  # a NumPy kernel
 
 
 class Observation(Struct, frozen=True):
@@ -63,6 +79,7 @@ class Observation(Struct, frozen=True):
     opening: Handover | None = None  # the hand-over with which this part began
     goes_on: bool = False  # the unit has not ended
     pending: UnitWait | None = None  # what it must wait for first
+    defaults: Sequence[DefaultRead] = ()
 
     @property
     def bytes_touched(self) -> int | None:
@@ -78,7 +95,8 @@ _View = tuple[int, Region, bool]  # an argument's number, its region, and whethe
 
 def given_up(cause: CannotFollow) -> Observation:
     """The last part of a unit that falls back at a wait."""
-    return Observation(fallback=Fallback("waits", str(cause), cause.wait.line), pending=cause.wait)
+    fallback = Fallback("waits", str(cause), cause.wait.line, cause.cause, cause.tensor)
+    return Observation(fallback=fallback, pending=cause.wait)
 
 
 def joined(parts: Sequence[Observation]) -> Observation:
@@ -87,7 +105,8 @@ def joined(parts: Sequence[Observation]) -> Observation:
         return parts[0]
     touches = [touch for part in parts for touch in part.touches]
     overruns = [overrun for part in parts for overrun in part.overruns]
-    return structs.replace(parts[-1], touches=touches, overruns=overruns)
+    defaults = [read for part in parts for read in part.defaults]
+    return structs.replace(parts[-1], touches=touches, overruns=overruns, defaults=defaults)
 
 
 def is_whole(task: Task, units: ByUnit) -> bool:
@@ -112,7 +131,7 @@ def observed_accesses(task: Task, units: ByUnit) -> list[Access]:
                 touch.use is not ASSUMED,
                 touch.line,
             )
-            more = is_stray, touch.phase, touch.use
+            more = is_stray, touch.phase, touch.use, touch.starts_outside, touch.exchanged
             found.append(Access(task, through, *what, touch.is_cached, touch.is_written, *more))
     return found
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import attrs
 
 from tmr_runtime.base.config import Config
+from tmr_runtime.base.gaps import Gap
 from tmr_runtime.base.ids import TaskId
-from tmr_runtime.calls.call import INPUT, NO_DEP, Accessor, Call, External, Task
+from tmr_runtime.calls.call import INPUT, NO_DEP, Accessor, Call, Direction, External, Task
 from tmr_runtime.dispatch.handovers import Handover
 from tmr_runtime.edges.dependencies import Edge
 from tmr_runtime.record.accesses import READ, WRITE, Access, SeenWrite, declared_accesses
@@ -66,10 +67,13 @@ class Recording:
     reuses_heap: bool = False
     is_computed: bool = True  # where there is data, every result really was
     finished: bool = False
-    incomplete: bool = False  # it did not fail, but could not be followed to its end
+    was_stopped: bool = False  # it did not fail, but could not be followed to its end
     interrupted_kernels: Collection[int] = ()  # those that would have been observed, had it gone on
     assumptions: list[str] = attrs.Factory(list)
-    other_gaps: list[str] = attrs.Factory(list)  # what its program knows to be left out
+    unmatched_assumptions: list[str] = attrs.Factory(list)  # names that no tensor had
+    gaps: list[Gap] = attrs.Factory(list)  # those that its observations do not show
+    limits: list[str] = attrs.Factory(list)  # what no check of such a program covers
+    logged: list[str] = attrs.Factory(list)  # the orchestration's own first messages
     imported_edges: dict[TaskId, list[Edge]] | None = None  # trusted in place of the rules
 
     @functools.cached_property
@@ -79,6 +83,11 @@ class Recording:
             task: {unit: joined(parts) for unit, parts in units.items()}
             for task, units in self.parts.items()
         }
+
+    def arguments_passed(self, direction: Direction) -> list[Buffer]:
+        """The run's own arguments that its target says are copied in this way."""
+        externals = (call for call in self.calls if isinstance(call, External))
+        return [call.tensor.buffer for call in externals if call.direction == direction]
 
     def ran(self, task: Task) -> bool:
         """Whether its kernels ran, or were sure to if the run had gone on."""

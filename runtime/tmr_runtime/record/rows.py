@@ -4,8 +4,12 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from tmr_runtime.base.gaps import Gap
+from tmr_runtime.base.topology import Lane
+from tmr_runtime.calls.call import Direction
+from tmr_runtime.calls.kernels import Registration
 from tmr_runtime.calls.validation import MAX_BLOCKS
-from tmr_runtime.record.observations import FallbackKind
+from tmr_runtime.record.observations import FallbackCause, FallbackKind
 from tmr_runtime.tensors.dtypes import in_our_case
 
 VERSION = 1
@@ -62,6 +66,8 @@ class TouchRow(View):
     written: bool = False
     phase: Count = 0
     use: UseName = "data"
+    starts_outside: bool = False
+    exchanged: int | None = None
 
 
 class OverrunRow(_Strict):
@@ -76,6 +82,8 @@ class FallbackRow(_Strict):
     kind: FallbackKind
     reason: str
     line: str | None = None
+    cause: FallbackCause | None = None
+    tensor: str | None = None
 
 
 class CellRow(_Strict):
@@ -84,6 +92,12 @@ class CellRow(_Strict):
     width: Literal[1, 2, 4, 8]
     epoch: Count = 0
     initial: int = 0
+
+
+class DefaultReadRow(_Strict):
+    tensor: str
+    line: str | None = None
+    cell: CellRow | None = None
 
 
 class _HandoverRow(_Strict, tag_field="op", kw_only=True):
@@ -134,6 +148,7 @@ class ObservationRow(_Strict):
     opening: HandoverRow | None = None
     goes_on: bool = False
     pending: AwaitRow | ReceiveRow | None = None
+    defaults: tuple[DefaultReadRow, ...] = ()
 
 
 class Kernels(_Strict):
@@ -164,6 +179,7 @@ class Header(_Row, tag="program"):
     note: str | None = None  # for people: an export says here that its log was incomplete
     stopped: str | None = None  # why its C++ orchestration was not followed to its end
     assumptions: tuple[str, ...] = ()  # on which its calls rest
+    gaps: tuple[Gap, ...] = ()  # what made its run incomplete, beside what its rows show
 
 
 class TensorRow(_Row, tag="tensor"):
@@ -172,6 +188,7 @@ class TensorRow(_Row, tag="tensor"):
     dtype: str
     alias: AliasRow | None = None
     base: BaseRow | None = None
+    direction: Direction | None = None
 
     def __post_init__(self) -> None:
         self.dtype = in_our_case(self.dtype)
@@ -208,6 +225,7 @@ class TaskRow(DummyRow, tag="task", kw_only=True):
     early_resolve: bool = False
     predicate: PredicateRow | None = None
     observed: tuple[ObservationRow, ...] = ()
+    misfits: dict[Lane, Registration] = {}  # the lanes for which their kernels are not registered
 
 
 class GetRow(_Row, tag="get"):

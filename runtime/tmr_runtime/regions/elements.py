@@ -43,6 +43,16 @@ def subtract(regions: Sequence[Region], others: Sequence[Region]) -> list[Region
     return left
 
 
+def runs_outside(regions: Sequence[Region], size: int) -> Runs | None:
+    """The places below ``size`` that no region holds. ``None`` if the regions are too scattered."""
+    if sum(region.size // run_length(region) for region in regions) > _MAX_RUNS:
+        return None
+    held = Runs.of([span(size, 1), *regions])
+    starts = np.append(0, np.maximum.accumulate(held.ends)[:-1])
+    ends = np.minimum(held.starts, size)
+    return Runs(starts[starts < ends], ends[starts < ends])
+
+
 def as_regions(places: np.ndarray) -> list[Region]:
     """Few regions that hold exactly these sorted places."""
     return list(Runs.at(places)) if len(places) else []

@@ -75,6 +75,11 @@ def is_row_major(region: Region) -> bool:
     )
 
 
+def is_contiguous_on_device(region: Region) -> bool:
+    """The device also counts the stride of an axis of one element, although that moves nothing."""
+    return region.is_empty or region.strides == whole(region.shape).strides
+
+
 def coordinates(offset: int, strides: Sequence[int]) -> list[int] | None:
     """``offset`` as a whole number of each stride, taken in turn; ``None`` if some is left."""
     found = []

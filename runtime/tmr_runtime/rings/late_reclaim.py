@@ -36,5 +36,12 @@ class LateReclaim:
         self.retired += 1
         self._retired_marks.append(self._live_marks.popleft())
 
+    def held_after(self, task: Task, edges: int, floor: int) -> int:
+        """Submit ``task`` once ``floor`` tasks have retired. Without edges, it needs no room."""
+        while self.retired < floor:
+            self.retire_oldest()
+        self.submit(task, edges)
+        return self.held() if edges else 0
+
     def held(self) -> int:
         return self._taken - min(self._retired_marks)

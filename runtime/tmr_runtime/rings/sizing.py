@@ -104,18 +104,19 @@ class Demand:
 
     def dep_pools(self, windows: Sequence[int]) -> list[Need]:
         """What the device needs with these windows. A larger window leaves more edges live."""
-        needs, pools = [Need(4)] * RINGS, list(map(LateReclaim, windows))
-        if not self._config.variant.concurrent:
-            return needs
+        needs = [Need(4)] * RINGS
+        for task, held in self.dep_entries(windows) if self._config.variant.concurrent else ():
+            ring = task.id.ring
+            needs[ring] = self._rings[ring].most(needs[ring], held, self._floors[task.order][ring])
+        return needs
+
+    def dep_entries(self, windows: Sequence[int]) -> Iterator[tuple[Task, int]]:
+        """Each task, with the most entries that its ring's pool can be holding once it is in."""
+        pools = list(map(LateReclaim, windows))
         wirings = self._wire(Dependencies(self._config), self._lowest_floors(windows))
         for task, floors, wiring in zip(self._tasks, self._floors, wirings, strict=True):
-            ring, pool = task.id.ring, pools[task.id.ring]
-            while pool.retired < floors[ring]:
-                pool.retire_oldest()
-            pool.submit(task, len(wiring.edges))
-            if wiring.edges:
-                needs[ring] = self._rings[ring].most(needs[ring], pool.held(), floors[ring])
-        return needs
+            ring = task.id.ring
+            yield task, pools[ring].held_after(task, len(wiring.edges), floors[ring])
 
     def tensormap(self) -> Need:
         """The device sweeps its map in full when that is short, so here there is no lag."""

@@ -17,6 +17,13 @@ class Alias:
     byte_offset: int
 
 
+@attrs.frozen(eq=False)
+class Run:
+    """What tells one run's tensors from another's."""
+
+    is_device: bool  # under that profile, what only the device refuses is refused too
+
+
 @attrs.define(eq=False)
 class Buffer:
     """Compared by identity: a later allocation at the same address is another buffer."""
@@ -25,7 +32,7 @@ class Buffer:
     shape: Dims
     dtype: DType
     size: int  # in elements
-    run: object = None  # what tells this run's tensors from another's
+    run: Run | None = None  # of a Python orchestration
     owner: TaskId | None = None
     label: str | None = None
     alias: Alias | None = None

@@ -12,7 +12,14 @@ from tmr_runtime.base.config import MAX_SIZE
 from tmr_runtime.base.errors import misuse
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.wording import kind_of
-from tmr_runtime.regions.region import Dims, Region, is_row_major, strided, whole
+from tmr_runtime.regions.region import (
+    Dims,
+    Region,
+    is_contiguous_on_device,
+    is_row_major,
+    strided,
+    whole,
+)
 from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.dtypes import DType, Scalar, as_dtype, as_element
 
@@ -100,6 +107,15 @@ class Tensor:
             raise misuse(f"{self} has {self.region.size} elements, so it cannot become {wanted}")
         if not is_row_major(self.region):
             raise misuse(f"{self} is not contiguous, so it cannot be reshaped")
+        if (
+            self.buffer.run
+            and self.buffer.run.is_device
+            and not is_contiguous_on_device(self.region)
+        ):
+            rule = "each stride, on an axis of one element too, must be the product of later sizes"
+            raise misuse(
+                f"the device holds {self} to be not contiguous, so cannot reshape it: {rule}"
+            )
         return self.as_strided(shape, whole(shape).strides, self.offset, manual_dep=manual_dep)
 
     def transpose(self, a: int, b: int, *, manual_dep: bool = False) -> "Tensor":

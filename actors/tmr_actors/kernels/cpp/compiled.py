@@ -22,8 +22,17 @@ from tmr_runtime.base.errors import KernelError
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import INPUT, OUTPUT, OUTPUT_EXISTING, Task, is_async
+from tmr_runtime.findings.gaps import not_compiled, simulated
 from tmr_runtime.memory.signals import CannotFollow
-from tmr_runtime.record.observations import UNKNOWN_INPUT, Fallback, Observation, given_up
+from tmr_runtime.record.observations import (
+    NO_SOURCE,
+    UNKNOWN_INPUT,
+    Fallback,
+    Observation,
+    given_up,
+)
+
+_NOT_REGISTERED = Fallback("not_run", "its core has no code for it", cause="not_registered")
 
 
 @attrs.frozen
@@ -39,7 +48,6 @@ class _Running:
 
     launch: bytes
     units_left: int
-    has_touched: bool = False
     has_fallen_back: bool = False
 
 
@@ -72,14 +80,11 @@ class Compiled:
             self._has_known_inputs(task) or self._inline.waiting.is_part_way(task, unit)
         )
         if is_numpy:
-            done, state.has_touched = self._inline.call(task, unit), True
+            done = self._inline.call(task, unit)
             if not is_async(task):
                 self._memory.take_back(task)
         else:
             seen = self._start(task, unit, state) if is_first else self._resume(task, unit)
-            state.has_touched |= bool(
-                seen.touches or seen.overruns or seen.fallback or seen.goes_on
-            )
             done = Done(duration_of(task, unit, seen, is_first), observation=seen)
             done.is_unbroken = seen.goes_on and self._paused[task.id, unit].is_mid_update
         if done.observation and done.observation.fallback:
@@ -97,16 +102,17 @@ class Compiled:
 
     def _start(self, task: Task, unit: int, state: _Running) -> Observation:
         block, lane, kernel = task.unit(unit)
+        if kernel.misfits(lane):
+            return Observation(fallback=_NOT_REGISTERED)
         if kernel.number is None or kernel.number not in self._sources:
-            why = UNKNOWN_INPUT if kernel.body else Fallback("not_run", "it has no source")
-            return Observation(fallback=why)
+            return Observation(fallback=UNKNOWN_INPUT if kernel.body else NO_SOURCE)
         source, builds = self._sources[kernel.number], self._builds()
         for other_lane, other in task.lanes if len(task.lanes) > 1 else ():  # any of them may poll
             if other.number is not None and other.number in self._sources:
                 builds.of(self._sources[other.number], other_lane[:3])
         seat = min({*range(len(self._paused) + 1)} - {each.seat for each in self._paused.values()})
         try:
-            loaded = self._loaded(source, lane[:3])
+            loaded = self._loaded(source, source.name, lane[:3])
             if loaded.problem:
                 return Observation(fallback=loaded.problem)
             place = block, task.block_num, int(lane == "aiv1")
@@ -120,8 +126,8 @@ class Compiled:
             raise self._failure(task, unit, builds.of(source, lane[:3]), ended.end) from None
         if seen.goes_on:
             self._paused[task.id, unit] = running
-        elif not (seen.touches or seen.overruns or seen.fallback) and self._is_idle(task, state):
-            return msgspec.structs.replace(seen, fallback=self._idleness(loaded.build))
+        elif not (seen.touches or seen.overruns or seen.fallback):
+            return msgspec.structs.replace(seen, fallback=self._lack_of_body(running, source))
         return seen
 
     def _resume(self, task: Task, unit: int) -> Observation:
@@ -136,32 +142,37 @@ class Compiled:
             del self._paused[task.id, unit]
         return seen
 
-    def _is_idle(self, task: Task, state: _Running) -> bool:
-        """Whether its last unit is ending, and none has touched what it was given to write."""
-        is_untouched = state.units_left == 1 and not state.has_touched
-        return is_untouched and any(argument.kind is not INPUT for argument in task.args)
-
-    def _load(self, source: KernelSource, core: str) -> _Loaded:
-        build = self._builds().of(source, core)
-        if not build.library:
-            line = self._places.of_line(build.error_line) if build.error_line else None
-            return _Loaded(
-                build, problem=Fallback("not_run", f"it does not compile: {build.error}", line)
+    def _lack_of_body(self, idle: CompiledUnit, source: KernelSource) -> Fallback | None:
+        """For a unit that touched nothing: whether that is because a macro removed its work."""
+        builds, task = self._builds(), idle.task
+        if idle.build.error:
+            reason = "its __CPU_SIM branch touches nothing"
+            return Fallback("stopped", reason, cause="simulator_branch")
+        if not (line := builds.removed_body(idle.build, idle.has_read_arguments)):
+            return None
+        # One source may serve both kinds of core of a MIX task, and have work for only one.
+        for lane, kernel in task.lanes:
+            other = self._sources.get(kernel.number) if kernel.number is not None else None
+            is_twin = (
+                other and other.path == source.path and lane[:3] != task.unit(idle.unit)[1][:3]
             )
-        problem = self._memory.process.load(build.library)
-        self._libraries += 1
-        return _Loaded(
-            build, self._libraries - 1, Fallback("not_run", problem) if problem else None
-        )
+            if other and is_twin and not builds.removed_body(builds.of(other, lane[:3]), True):
+                return None
+        reason = "it touches nothing, and a macro has removed its code"
+        return Fallback("stopped", reason, self._places.of_line(line), "no_body")
 
-    def _idleness(self, build: KernelBuild) -> Fallback:
-        if not build.error:
-            return Fallback("stopped", "it touches nothing, although it has writable arguments")
+    def _load(self, source: KernelSource, name: str, core: str) -> _Loaded:
+        """``name`` is the source's own, which its equality ignores."""
+        build = self._builds().of(source, core)
         line = self._places.of_line(build.error_line) if build.error_line else None
-        reason = (
-            f"its __CPU_SIM branch touches nothing, and its own does not compile: {build.error}"
-        )
-        return Fallback("stopped", reason, line)
+        error = self._memory.process.load(build.library) if build.library else build.error
+        self._libraries += bool(build.library)
+        if error:
+            self._memory.gaps.add(gap := not_compiled(name, error, line))
+            return _Loaded(build, problem=Fallback("not_run", gap.why, line, "not_compiled"))
+        if build.error:
+            self._memory.gaps.add(simulated(name, build.error, line))
+        return _Loaded(build, self._libraries - 1)
 
     def _end(self, task: Task, state: _Running) -> None:
         memory = self._memory

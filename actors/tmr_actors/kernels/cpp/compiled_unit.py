@@ -50,6 +50,7 @@ class CompiledUnit:
     build: KernelBuild
     shared: Shared
     is_mid_update: bool = False  # an atomic has seen its cell's value, and has yet to change it
+    has_read_arguments: bool = False
     _pause: Pause | None = None
     _next: Handover | None = None
     _phase: int = 0
@@ -59,6 +60,7 @@ class CompiledUnit:
         """What it did since it was started, or resumed with the hand-over ``opening``."""
         assert self.build.library
         reports, self._pause = self.shared.reports, ran.pause
+        self.has_read_arguments = ran.has_read_arguments
         self._phase += bool(opening or ran.stored)
         seen = reports.observation(ran, self.build.library, bool(self.build.error), self._phase)
         if not (self._phase or ran.pause):
@@ -103,7 +105,7 @@ class CompiledUnit:
         poll = Poll(self.task, self.seat, cell, line, bool(pause.comparison), is_long)
         loop = shared.spins.examine(poll)
         if (wait := loop.pending or loop.passed) and cell.buffer in shared.memory.windows:
-            raise CannotFollow("which another chip may send", wait)
+            raise CannotFollow("which another chip may send", wait, "other_chip")
         return Loop(Verdict.LOOP) if blocked and loop.verdict is Verdict.NO_LOOP else loop
 
     def _go_on(self, verdict: Verdict, passed: Await | None) -> Observation:

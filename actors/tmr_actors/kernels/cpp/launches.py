@@ -5,10 +5,10 @@ import struct
 from tmr_actors.kernels.cpp.remote_memory import RemoteMemory
 from tmr_actors.native.dtypes import dtype_code
 from tmr_runtime.calls.call import Task
-from tmr_runtime.regions.region import is_row_major
+from tmr_runtime.regions.region import is_contiguous_on_device
 from tmr_runtime.tensors.tensor import Tensor
 
-_CHIP_TENSOR = struct.Struct("=4QiIB??B5IQ5I36x")  # as in kernel_include/tensor.h
+_CHIP_TENSOR = struct.Struct("=4QiIB??B5IQ6I32x")  # as in host/kernels/launch.h
 
 
 def launch_of(task: Task, memory: RemoteMemory) -> bytes:
@@ -25,6 +25,6 @@ def _descriptor(tensor: Tensor, memory: RemoteMemory) -> bytes:
     return _CHIP_TENSOR.pack(
         *(memory.address_of(buffer), buffer.capacity * buffer.dtype.itemsize),
         *(tensor.owner_task_id.raw, offset, 0, len(shape)),
-        *(dtype_code(buffer.dtype), tensor.manual_dep, is_row_major(region), 0),
-        *(*shape, *unused, end - offset, *strides, *unused),
+        *(dtype_code(buffer.dtype), tensor.manual_dep, is_contiguous_on_device(region), 0),
+        *(*shape, *unused, end - offset, *strides, *unused, buffer.dtype.itemsize),
     )

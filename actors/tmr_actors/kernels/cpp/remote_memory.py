@@ -5,16 +5,31 @@ its writer runs, and not when it is submitted. ``unknowns`` serves only to name 
 """
 
 import bisect
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from tmr_actors.native.kernel_process import Box, KernelProcess
-from tmr_runtime.calls.call import INPUT, Predicate, Task
+from tmr_actors.native.kernel_process import KNOWN, UNKNOWN, Box, KernelProcess
+from tmr_runtime.calls.call import INPUT, Task
 from tmr_runtime.memory.stores import ElementMemory, lay_out
 from tmr_runtime.regions.region import Region, axes, span, whole
 from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.dtypes import Array, poison_byte
+
+_LAST_FLAG = 255
+
+
+class StandIn(NamedTuple):
+    """Values that are not the program's own. Their flag goes wherever they are copied."""
+
+    tensor: str
+    is_assumed: bool  # or else they are a manifest's default zeros
+
+
+class _Fetched(NamedTuple):
+    elements: Array  # with poison for those that are unknown
+    is_known: bool
+    stand_ins: list[StandIn]
 
 
 class RemoteMemory(ElementMemory):
@@ -31,6 +46,27 @@ class RemoteMemory(ElementMemory):
         self._given: dict[Buffer, Array] = {}
         self._lent: list[Array] = []
         self._lacking: list[str] = []
+        self._defaults: set[Buffer] = set()
+        self._unwritten: set[Buffer] = set()
+        self._flags: dict[StandIn, int] = {}
+        self.stand_ins = {_LAST_FLAG: StandIn("a tensor", is_assumed=False)}  # by flag
+
+    def mark_as_default(self, buffer: Buffer) -> None:
+        self._defaults.add(buffer)
+
+    def mark_as_unwritten(self, buffer: Buffer) -> None:
+        self._unwritten.add(buffer)
+
+    def default_in(self, buffer: Buffer, region: Region) -> str | None:
+        found = self._fetch(buffer, region).stand_ins if self._flags else []
+        defaults = [each.tensor for each in found if self.use(each)]
+        return defaults[0] if defaults else None
+
+    def use(self, stand_in: StandIn) -> bool:
+        """Note that the run has depended on it, and say if nobody chose its value."""
+        if stand_in.is_assumed:
+            self.unknowns.assumed_values[stand_in.tensor] = self.unknowns.to_assume[stand_in.tensor]
+        return not stand_in.is_assumed
 
     def attach(self, buffer: Buffer, data: Array) -> None:
         if buffer not in self._addresses:  # or else it is the orchestration's own, and unknown
@@ -40,9 +76,19 @@ class RemoteMemory(ElementMemory):
         self.buffers[address], self._addresses[buffer] = buffer, address
         bisect.insort(self._starts, address)
         width = buffer.dtype.itemsize
-        self.process.add(address, buffer.size * width, width, tasks_before, bool(buffer.owner))
+        is_unwritten = bool(buffer.owner) or buffer in self._unwritten
+        self.process.add(address, buffer.size * width, width, tasks_before, is_unwritten)
         if buffer in self._given:
-            self.process.fill(address, self._given[buffer].tobytes())
+            flag = self._flag_of(StandIn(buffer.name, False)) if buffer in self._defaults else KNOWN
+            self.process.fill(address, self._given[buffer].tobytes(), flag)
+        if name := self.unknowns.assumed_name(buffer):
+            element = self.unknowns.assumed_element(name, buffer)
+            self.process.assume(address, element, self._flag_of(StandIn(name, True)))
+
+    def _flag_of(self, stand_in: StandIn) -> int:
+        flag = self._flags.setdefault(stand_in, min(KNOWN + 1 + len(self._flags), _LAST_FLAG))
+        self.stand_ins.setdefault(flag, stand_in)
+        return flag
 
     def address_of(self, buffer: Buffer) -> int:
         return self._addresses[buffer.root] + buffer.base_offset
@@ -53,10 +99,9 @@ class RemoteMemory(ElementMemory):
         is_inside = 0 <= address - start < buffer.size * buffer.dtype.itemsize
         return (buffer, address - start) if is_inside else None
 
-    def describe(self, address: int) -> str:
-        """The element that has this address."""
+    def element_at(self, address: int) -> tuple[Buffer, Region]:
         buffer = self.buffers[start := self._starts[bisect.bisect(self._starts, address) - 1]]
-        return buffer.describe(span((address - start) // buffer.dtype.itemsize, 1))
+        return buffer, span((address - start) // buffer.dtype.itemsize, 1)
 
     def place(self, task: Task, address: int) -> None:
         lay_out(task, address)
@@ -66,7 +111,7 @@ class RemoteMemory(ElementMemory):
                 self.process.fill(self._addresses[output.tensor.buffer], initial)
 
     def read(self, buffer: Buffer, span: Region) -> Array:
-        return self._fetch(buffer, span)[0]
+        return self._fetch(buffer, span).elements
 
     def write(self, buffer: Buffer, span: Region, value: Any) -> None:
         data = np.full(span.shape, value, buffer.dtype).tobytes()
@@ -87,24 +132,22 @@ class RemoteMemory(ElementMemory):
             self.lose(window, whole(window.shape))
 
     def why_unknown(self, buffer: Buffer, region: Region) -> object | None:
-        if region.is_empty or self._fetch(buffer, region)[1]:
+        if region.is_empty or self._fetch(buffer, region).is_known:
             return None
         return self.unknowns.writer_of(buffer, region) or "no kernel has computed it"
 
-    def passes(self, predicate: Predicate) -> bool:
-        buffer = predicate.tensor.buffer
-        element, is_known = self._fetch(buffer, predicate.region)
-        if is_known:
-            return predicate.is_true_of(element)
-        self.unknowns.assumed_predicates += 1
-        if (assumed := self.unknowns.assumed(buffer, predicate.region)) is not None:
-            return predicate.is_true_of(assumed)
-        self.guessed.add(id(predicate))
-        return True
+    def passes(self, task: Task) -> bool:
+        test = task.predicate
+        assert test
+        if not self.why_unknown(test.tensor.buffer, test.region):
+            return super().passes(task)
+        if not self.unknowns.assumed_name(test.tensor.buffer):
+            self.guessed.add(id(test))
+        return self.guess(task)
 
     def views(self, task: Task) -> list[Array]:
         """Copies, for a NumPy kernel. ``take_back`` must follow."""
-        self._lent = [self._fetch(a.tensor.buffer, a.tensor.region)[0] for a in task.args]
+        self._lent = [self._fetch(a.tensor.buffer, a.tensor.region).elements for a in task.args]
         for argument, array in zip(task.args, self._lent, strict=True):
             array.setflags(write=argument.kind is not INPUT)
         return self._lent
@@ -124,21 +167,24 @@ class RemoteMemory(ElementMemory):
         try:
             for buffer, data in self._given.items() if self._has_arrays else ():
                 if self.process.is_idle and buffer in self._addresses and not buffer.read_only:
-                    results, is_known = self._fetch(buffer, span(0, buffer.size))
+                    results, is_known, stand_ins = self._fetch(buffer, span(0, buffer.size))
                     data[...] = results.view(np.uint8)
-                    self._lacking += [buffer.name] * (not is_known)
+                    if stand_ins or not is_known:
+                        self._lacking.append(buffer.name)
         finally:
             self.process.close()
 
-    def _fetch(self, buffer: Buffer, region: Region) -> tuple[Array, bool]:
-        """The elements, with poison for those that are unknown, and whether all are known."""
+    def _fetch(self, buffer: Buffer, region: Region) -> _Fetched:
         if region.is_empty:
-            return np.empty(region.shape, buffer.dtype), True
+            return _Fetched(np.empty(region.shape, buffer.dtype), True, [])
         answer = self.process.read(self._box(buffer, region))
-        data = np.frombuffer(answer.data, np.uint8).copy()
-        if answer.known:
-            data[~np.frombuffer(answer.known, bool)] = poison_byte(buffer.dtype)
-        return data.view(buffer.dtype).reshape(region.shape), not answer.known
+        data, flags = np.frombuffer(answer.data, np.uint8).copy(), set(answer.flags)
+        if UNKNOWN in flags:
+            data[np.frombuffer(answer.flags, np.uint8) == UNKNOWN] = poison_byte(buffer.dtype)
+        stand_ins = [self.stand_ins[flag] for flag in sorted(flags) if flag > KNOWN]
+        return _Fetched(
+            data.view(buffer.dtype).reshape(region.shape), UNKNOWN not in flags, stand_ins
+        )
 
     def _box(self, buffer: Buffer, region: Region) -> Box:
         width, root = buffer.dtype.itemsize, self._addresses[buffer.root]

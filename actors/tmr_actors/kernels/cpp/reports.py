@@ -1,6 +1,7 @@
 """Turns what the kernels' process reports of a unit into an observation."""
 
 import functools
+from collections.abc import Iterator
 from pathlib import Path
 
 from tmr_actors.kernels.cpp.remote_memory import RemoteMemory
@@ -11,13 +12,29 @@ from tmr_actors.native.messages import Why
 from tmr_actors.native.places import Places
 from tmr_runtime.base.sites import Site
 from tmr_runtime.dispatch.handovers import Cell
-from tmr_runtime.record.observations import Fallback, Observation, Overrun, Touch
+from tmr_runtime.record.observations import (
+    DefaultRead,
+    Fallback,
+    FallbackCause,
+    Observation,
+    Overrun,
+    Touch,
+)
 from tmr_runtime.regions.region import Region, strided
 
-_REASONS = {
-    Why.UNKNOWN_TILE: "it reads a value from a tile, and nobody computed that",
-    Why.OTHER_CHIP: "it uses the context or the memory of other chips",
-    Why.FAR_OUTSIDE: "it goes on outside a tensor",
+_UNSEEN = "code that cannot be followed, such as a library function,"
+_REASONS: dict[Why, tuple[FallbackCause, str]] = {
+    Why.UNKNOWN_TENSOR: ("unknown_value", "it reads {element}, which nobody computed"),
+    Why.UNKNOWN_TILE: ("unknown_value", "it reads a value from a tile, and nobody computed that"),
+    Why.OTHER_CHIP: (
+        "other_chip",
+        "it uses the context, the workspace or the memory of other chips",
+    ),
+    Why.FAR_OUTSIDE: ("stopped", "it goes on outside a tensor"),
+    Why.UNSUPPORTED: ("stopped", "it makes {instruction}"),
+    Why.NO_ARGUMENT: ("no_argument", "it reads args[{word}]"),
+    Why.UNSEEN_ACCESS: ("unseen_access", f"{_UNSEEN} touches a tensor"),
+    Why.UNSEEN_CHANGE: ("unseen_access", f"{_UNSEEN} changes {{element}}"),
 }
 
 
@@ -44,6 +61,8 @@ class Reports:
                     t.is_written,
                     phase,
                     t.use,
+                    t.starts_outside,
+                    t.exchanged,
                 )
                 for t in ran.touches
             ]
@@ -51,10 +70,11 @@ class Reports:
                 Overrun(buffers[o.address], o.first_byte, o.last_byte, o.mode, lines[o.place])
                 for o in ran.overruns
             ]
-            fallback = self._fallback(ran.stop) if ran.stop else None
+            fallback = self._fallback(ran.stop, library) if ran.stop else None
+            defaults = list(self._defaults(ran.stand_ins)) if ran.stand_ins else ()
         except LookupError:
             raise Ended(CORRUPT) from None
-        return Observation(touches, overruns or (), fallback, is_simulated)
+        return Observation(touches, overruns or (), fallback, is_simulated, defaults=defaults)
 
     def line(self, pause: messages.Pause) -> Site | None:
         return self._lines[pause.place]
@@ -71,12 +91,29 @@ class Reports:
             else:
                 self._lines.append(self._places.of_line(place))
 
-    def _fallback(self, stop: messages.Stop) -> Fallback:
-        line, instruction = self._lines[stop.place], stop.instruction.decode(errors="replace")
-        if stop.why is Why.UNKNOWN_TENSOR:
-            element = self._memory.describe(stop.address)
-            return Fallback("stopped", f"it reads {element}, which nobody computed", line)
-        return Fallback("stopped", _REASONS.get(stop.why) or f"it makes {instruction}", line)
+    def _defaults(self, uses: list[messages.StandInUse]) -> Iterator[DefaultRead]:
+        for use in uses:
+            if self._memory.use(stand_in := self._memory.stand_ins[use.flag]):
+                place = self._memory.place_of(use.cell) if use.cell else None
+                yield DefaultRead(
+                    stand_in.tensor, self._lines[use.place], place and Cell(*place, 1)
+                )
+
+    def _fallback(self, stop: messages.Stop, library: Path) -> Fallback:
+        cause, reason = _REASONS[stop.why]
+        line = self._lines[stop.place] if cause != "unseen_access" else None
+        if cause == "unseen_access" and stop.stack:
+            line = self._places.of_stack(library, stop.stack)
+        element, tensor = "", None
+        if stop.address and (cause == "unknown_value" or stop.why is Why.UNSEEN_CHANGE):
+            buffer, region = self._memory.element_at(stop.address)
+            element = buffer.describe(region)
+            tensor = buffer.name if cause == "unknown_value" else None
+        instruction = stop.instruction.decode(errors="replace")
+        reason = reason.format(element=element, instruction=instruction, word=stop.address)
+        if tensor and stop.why is Why.UNKNOWN_TILE:
+            reason += f": it was loaded from {tensor}"
+        return Fallback("stopped", reason, line, cause, tensor)
 
 
 @functools.lru_cache(maxsize=1 << 14)  # so that equal regions share their memory too

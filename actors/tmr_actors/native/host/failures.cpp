@@ -1,11 +1,13 @@
 #include "failures.h"
 
+#include <algorithm>
 #include <cxxabi.h>
 #include <dlfcn.h>
 #include <exception>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/personality.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -13,6 +15,7 @@
 #include <utility>
 
 #include "channel.h"
+#include "gates.h"
 #include "hooks.h"
 
 namespace tmr {
@@ -41,10 +44,12 @@ _Unwind_Reason_Code add_frame(_Unwind_Context *frame, void *growing) {
 void on_signal(int number, siginfo_t *about, void *) {
     if (number == SIGALRM)
         end_with(Ending::STOPPED, "");
-    if (number == SIGSEGV && arena.holds(about->si_addr)) {
-        end_with(Ending::CRASH, "a library function was given a pointer to tensor data, which only "
-                                "your own code can use: copy the values out first");
+    if (number == SIGSEGV && gates && gates->holds(about->si_addr)) {
+        hide_tensors();
+        return gates->open();
     }
+    if (number == SIGSEGV && arena.holds(about->si_addr))
+        end_at_unseen_access(about->si_addr);
     end_with(Ending::CRASH,
              number == SIGABRT ? "it aborted, as a failed assert() does" : strsignal(number));
 }
@@ -89,6 +94,20 @@ std::string explain_load_error() {
     return std::string("it uses ") + (readable ? readable : symbol) + ", which it does not define";
 }
 
+void restart_with_usual_layout(char **words) {
+    constexpr rlim_t LARGEST_STACK = 1 << 30;
+    rlimit stack;
+    getrlimit(RLIMIT_STACK, &stack);
+    const int persona = personality(0xffffffff); // which only asks
+    const bool is_legacy = persona != -1 && persona & ADDR_COMPAT_LAYOUT;
+    if (stack.rlim_cur <= LARGEST_STACK && !is_legacy)
+        return;
+    stack.rlim_cur = std::min(stack.rlim_cur, LARGEST_STACK);
+    if (setrlimit(RLIMIT_STACK, &stack) == 0 &&
+        (!is_legacy || personality(persona & ~ADDR_COMPAT_LAYOUT) != -1))
+        execv(words[0], words);
+}
+
 void catch_failures() {
     prctl(PR_SET_PDEATHSIG, SIGKILL); // an emulator that is killed cannot stop us itself
     const rlimit no_core_file = {0, 0};
@@ -103,18 +122,26 @@ void catch_failures() {
 
     struct sigaction action = {};
     action.sa_sigaction = on_signal;
-    action.sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESETHAND;
+    action.sa_flags = SA_SIGINFO | SA_ONSTACK;
     for (const int number : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGABRT, SIGALRM})
         sigaction(number, &action, nullptr);
     std::set_terminate(on_terminate);
     atexit(on_exit_called);
 }
 
+void set_arena(Arena tensors) {
+    if (tensors.holds(stdout)) {
+        end_with(Ending::UNLOADABLE, "this machine loads libraries at the addresses that tensors "
+                                     "need: set the sysctl vm.legacy_va_layout to 0");
+    }
+    arena = tensors;
+}
+
 void end_with(Ending ending, const char *cause) {
     if (is_probe)
         _exit(0);
     const Stack stack = user_stack();
-    if (ending == Ending::CRASH && before_crash_report)
+    if ((ending == Ending::CRASH || ending == Ending::UNSEEN) && before_crash_report)
         std::exchange(before_crash_report, nullptr)();
     Message message(Tag::END, 3);
     message.number(static_cast<uint64_t>(ending)).bytes(cause);

@@ -7,7 +7,7 @@
 
 namespace tmr {
 
-enum class Ending { RETURN, CRASH, STOPPED, UNLOADABLE };
+enum class Ending { RETURN, CRASH, STOPPED, UNLOADABLE, UNSEEN };
 
 // The frames that lie in the user's library, innermost first, as offsets into it.
 struct Stack {
@@ -25,6 +25,10 @@ Stack user_stack();
 
 // Catches crashes, uncaught exceptions, exit(), and the emulator's SIGALRM, which says to stop.
 void catch_failures();
+
+// Under an unlimited stack or the legacy layout, Linux loads libraries where tensors are to be.
+// This then starts the process again, without either.
+void restart_with_usual_layout(char **words);
 
 // Why dlopen has just failed, in the user's terms.
 std::string explain_load_error();

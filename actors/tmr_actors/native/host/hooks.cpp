@@ -1,5 +1,5 @@
-// The functions that -fsanitize=thread makes the user's code call. ThreadSanitizer itself is not
-// linked: these only pass each load and store on to hooks.h.
+// The functions that the sanitizers' passes make the user's code call (see native/hooking.py). No
+// sanitizer is linked: these only pass each load and store on to hooks.h.
 #include "hooks.h"
 
 #include <string.h>
@@ -10,7 +10,14 @@
 #define SIZED_HOOK(name, bytes, action)                                                            \
     [[gnu::flatten]] void __tsan_##name##bytes(void *at) { tmr::action(at, bytes, CALLER); }
 
+// g++ gives AddressSanitizer's hooks a suffix, and clang++ does not.
+#define ADDRESS_HOOK(name, size, action, ...)                                                      \
+    void __asan_##name(__VA_ARGS__) { tmr::action(at, size, CALLER); }                             \
+    void __asan_##name##_noabort(__VA_ARGS__) { tmr::action(at, size, CALLER); }
+
 #define SIZED_HOOKS(bytes)                                                                         \
+    ADDRESS_HOOK(load##bytes, bytes, before_load_for_call, void *at)                               \
+    ADDRESS_HOOK(store##bytes, bytes, before_late_store, void *at)                                 \
     SIZED_HOOK(read, bytes, before_load)                                                           \
     SIZED_HOOK(write, bytes, before_store)                                                         \
     SIZED_HOOK(unaligned_read, bytes, before_load)                                                 \
@@ -28,7 +35,7 @@
 
 #define ATOMIC_HOOKS(bits)                                                                         \
     uint##bits##_t __tsan_atomic##bits##_load(const volatile uint##bits##_t *at) {                 \
-        tmr::before_poll(at, sizeof *at, CALLER);                                                  \
+        tmr::before_atomic_load(at, sizeof *at, CALLER);                                           \
         return __atomic_load_n(at, __ATOMIC_SEQ_CST);                                              \
     }                                                                                              \
     void __tsan_atomic##bits##_store(volatile uint##bits##_t *at, uint##bits##_t value) {          \
@@ -48,7 +55,11 @@
         compare_exchange(at, &old, value, CALLER);                                                 \
         return old;                                                                                \
     }                                                                                              \
-    ATOMIC_UPDATE(bits, exchange, __atomic_exchange_n, SET)                                        \
+    uint##bits##_t __tsan_atomic##bits##_exchange(volatile uint##bits##_t *at,                     \
+                                                  uint##bits##_t value) {                          \
+        tmr::before_exchange(at, sizeof value, CALLER, value);                                     \
+        return __atomic_exchange_n(at, value, __ATOMIC_SEQ_CST);                                   \
+    }                                                                                              \
     ATOMIC_UPDATE(bits, fetch_add, __atomic_fetch_add, ADD)                                        \
     ATOMIC_UPDATE(bits, fetch_sub, __atomic_fetch_sub, ADD)                                        \
     ATOMIC_UPDATE(bits, fetch_and, __atomic_fetch_and, OTHER)                                      \
@@ -92,6 +103,10 @@ ATOMIC_HOOKS(64)
 void __tsan_read_range(void *at, size_t size) { tmr::before_load(at, size, CALLER); }
 void __tsan_write_range(void *at, size_t size) { tmr::before_store(at, size, CALLER); }
 
+ADDRESS_HOOK(loadN, size, before_load_for_call, void *at, size_t size)
+ADDRESS_HOOK(storeN, size, before_late_store, void *at, size_t size)
+
+void __asan_handle_no_return() {}
 void __tsan_init() {}
 void __tsan_func_entry(void *) {}
 void __tsan_func_exit() {}

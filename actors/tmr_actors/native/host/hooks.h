@@ -19,16 +19,23 @@ struct Arena {
 };
 
 inline Arena arena = {0, 0};
+void set_arena(Arena tensors); // ends the process if something else lies there
 
 void before_load(Address address, size_t size, Caller caller);
 void before_store(Address address, size_t size, Caller caller);
 
+// A store that may come only after a call, whose result it stores.
+void before_late_store(Address address, size_t size, Caller caller);
+void before_load_for_call(Address address, size_t size, Caller caller); // perhaps for that call
+
 // A load that is volatile or atomic, as in a loop that waits.
 void before_poll(Address address, size_t size, Caller caller);
+void before_atomic_load(Address address, size_t size, Caller caller);
 void before_volatile_store(Address address, size_t size, Caller caller);
 void before_atomic_store(Address address, size_t size, Caller caller);
 
 enum class Update { ADD, SET, OTHER };
 void before_update(Address address, size_t size, Caller caller, Update kind);
+void before_exchange(Address address, size_t size, Caller caller, uint64_t value);
 
 } // namespace tmr

@@ -17,4 +17,6 @@ inline int32_t get_sub_block_id(const int64_t *words) {
 
 constexpr int DMA_WORKSPACE_SDMA = 0;
 
-inline uint8_t *get_dma_workspace(const int64_t *, int) { return nullptr; }
+inline uint8_t *get_dma_workspace(const int64_t *, int) {
+    return reinterpret_cast<uint8_t *>(tmr::DMA_WORKSPACE);
+}

@@ -1,7 +1,6 @@
 """Follows one run of the child: each of its messages becomes a call, an answer or the run's end."""
 
 import collections
-import contextlib
 import time
 from pathlib import Path
 
@@ -36,7 +35,7 @@ class Conversation:
         self._cpp, self._library, self._actor, self._places = cpp, library, actor, places
         self._locator = Locator(library)
         self._elements = Elements(actor, tensors)
-        self._tasks = Tasks(actor, cpp.kernels, tensors, places)
+        self._tasks = Tasks(actor, cpp, tensors, places)
         self._idle_reads = collections.Counter[object]()  # since the last submit or write
         self._idle_since = 0.0
 
@@ -47,8 +46,11 @@ class Conversation:
             FatalError: as a Python orchestration's calls do.
             CrashError, IncompleteError, BuildError: as their names say.
         """
-        with contextlib.closing(self._locator):
+        try:
             await self._follow(child)
+        finally:
+            self._locator.close()
+            self._elements.settle()
 
     async def _follow(self, child: Child[messages.Message]) -> None:
         calls = 0
@@ -72,6 +74,7 @@ class Conversation:
         actor, site = self._actor, self._site(message)
         if isinstance(message, messages.Submit):
             self._idle_reads.clear()
+            self._elements.settle()
             await actor.perform(self._tasks.task(message, site))
             return None
         if isinstance(message, messages.Access):
@@ -115,6 +118,10 @@ class Conversation:
             raise BuildError(f"{cpp.source} cannot be run: {_text(end.cause)}")
         if end.how is Ending.STOPPED:
             raise self._endless(site, f"made no call for {cpp.time_limit:g} s", "time-limit")
+        if end.how is Ending.UNSEEN:
+            why = f"code that cannot be followed, such as a library function, {_text(end.cause)}"
+            fix = "touch tensors only in your own code: copy the values in or out"
+            raise IncompleteError.stop("unseen_access", site, why, fix)
         if end.how is Ending.CRASH:
             raise self._crash(site, _text(end.cause))
 
@@ -131,10 +138,9 @@ class Conversation:
         return CrashError(f"{place}: the orchestration crashed: {cause}{callers}").at(site)
 
     def _endless(self, site: Site | None, what: str, option: str) -> IncompleteError:
-        return IncompleteError(
-            f"{site or self._cpp.source.name}: the orchestration seems never to end: it {what}\n"
-            f"  fix    if it is only long, raise --{option}"
-        ).at(site)
+        why, fix = f"the orchestration seems never to end: it {what}", f"raise --{option}"
+        place = site or self._cpp.source.name
+        return IncompleteError.stop("stopped", place, why, f"if it is only long, {fix}")
 
 
 def _text(data: bytes) -> str:

@@ -4,7 +4,6 @@ A value that nobody computed is never answered with 0. It is answered with what 
 assume, or else the run stops there as incomplete.
 """
 
-import shlex
 from typing import Any
 
 import attrs
@@ -16,6 +15,7 @@ from tmr_actors.orchestrator import OrchestratorActor
 from tmr_actors.programs.cpp.scalars import low_bytes
 from tmr_actors.programs.cpp.tensors import Tensors
 from tmr_runtime.base.errors import IncompleteError
+from tmr_runtime.base.gaps import Gap, default_read, supplying_fix
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.sites import Site
 from tmr_runtime.base.wording import at
@@ -36,6 +36,12 @@ class Elements:
 
     def __init__(self, actor: OrchestratorActor, tensors: Tensors) -> None:
         self._actor, self._tensors, self._memory = actor, tensors, actor.memory
+        self._default_reads: dict[object, Gap] = {}  # since the last submit
+
+    def settle(self) -> None:
+        """The orchestration has moved on, so the zeros that it last read were no part of a wait."""
+        while self._default_reads:
+            self._memory.gaps.add(self._default_reads.popitem()[1])
 
     async def through_accessor(self, message: messages.Access, site: Site | None) -> bytes:
         """Returns the child's answer, which for a set is empty."""
@@ -64,10 +70,18 @@ class Elements:
 
     async def _read(self, call: Accessor) -> bytes:
         if (elements := await self._actor.perform(call)) is None:
-            raise IncompleteError(self._explain(call)).at(call.site)
+            raise self._stop_at(call)
+        buffer, region = call.tensor.buffer, call.region
+        is_assumed = self._memory.unknowns.to_assume and self._memory.why_unknown(buffer, region)
+        if not is_assumed and (tensor := self._memory.default_in(buffer, region)):
+            gap = default_read(tensor, "the orchestration", call.site)
+            self._default_reads[call.site, buffer, region] = gap
+        elif self._default_reads:  # it has polled until something wrote the element
+            self._default_reads.pop((call.site, buffer, region), None)
         return bytes(elements.tobytes())
 
     async def _write(self, call: Accessor, elements: Array, is_whole: bool) -> None:
+        self.settle()
         buffer = call.tensor.buffer
         writer = None if is_whole else self._memory.why_unknown(buffer, call.region)
         await self._actor.perform(attrs.evolve(call, op="set", value=elements))
@@ -76,7 +90,7 @@ class Elements:
         else:
             self._memory.unknowns.set_known(buffer, call.region)
 
-    def _explain(self, call: Accessor) -> str:
+    def _stop_at(self, call: Accessor) -> IncompleteError:
         writer = self._memory.why_unknown(call.tensor.buffer, call.region)
         buffer, region = call.tensor.buffer.in_base(call.region)
         if isinstance(writer, Task):
@@ -84,12 +98,6 @@ class Elements:
                 "does not compute it" if isinstance(self._memory, RemoteMemory) else "was not run"
             )
             writer = f"{writer}, submitted{at(writer.site)}, would write it, but {fate}"
-        option = shlex.quote(f"{buffer.name}=VALUE")
-        unknowns = self._memory.unknowns
-        idle = [name for name in unknowns.to_assume if name not in unknowns.assumed_values]
-        what = buffer.describe(region)
-        return (
-            f"{call.site}: the orchestration reads {what}, which nobody computed\n"
-            f"  why    {writer}\n"
-            f"  fix    supply a value with --assume {option}, or with `assume` in a manifest"
-        ) + "".join(f"\n  note   the value assumed for {name} has not been used" for name in idle)
+        why = f"the orchestration reads {buffer.describe(region)}, which nobody computed: {writer}"
+        fix = supplying_fix(buffer.name)
+        return IncompleteError.stop("unknown_value", call.site, why, fix, buffer.name)

@@ -65,7 +65,7 @@ class CppOrchestration:
         declared: do not run the C++ kernels, and go by their tasks' declared regions.
         include: folders to search for its includes, and its kernels'.
         define: macros, each as ``"NAME"`` or ``"NAME=VALUE"``.
-        assume: by tensor name, what the orchestration reads where a value is unknown.
+        assume: by tensor name, what it and its C++ kernels read where a value is unknown.
         max_calls: how many calls it may make before it is taken to be endless.
         time_limit: the same for how many seconds it may go without making one, and for how
             long a unit of a C++ kernel may run.
@@ -80,6 +80,9 @@ class CppOrchestration:
         converter=_by_id,
         validator=deep_mapping(instance_of((int, np.integer)), _check_kernel),
     )
+    lists_every_kernel: bool = attrs.field(
+        default=False, kw_only=True, repr=False
+    )  # as a scene does
     declared: bool = attrs.field(default=False, kw_only=True)
     include: tuple[Path, ...] = attrs.field(default=(), kw_only=True, converter=_folders)
     define: tuple[str, ...] = attrs.field(

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import math
+import re
 import struct
 from collections.abc import Sequence
 from typing import Any
@@ -32,6 +33,7 @@ from tmr_runtime.base.config import Config
 from tmr_runtime.base.errors import CrashError, ErrorCode, FatalError, IncompleteError
 from tmr_runtime.base.sites import user_site
 from tmr_runtime.calls.call import External
+from tmr_runtime.findings.gaps import not_compiled
 from tmr_runtime.memory.externals import Snapshot
 from tmr_runtime.memory.sparse import SparseMemory, TensorSpec
 from tmr_runtime.memory.stores import Memory
@@ -40,6 +42,7 @@ from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.tensor import Tensor
 
 MOST_TENSORS, MOST_SCALARS = 256, 128
+_OUTPUT_ID = re.compile(r"r\dt\d+\.\d+")
 _DECODER = msgspec.msgpack.Decoder(Message)
 
 
@@ -59,7 +62,7 @@ class CppProgram(FunctionProgram):
         has_functions = any(map(callable, cpp.kernels.values()))
         self.has_data = has_functions or bool(self._sources and not self._has_specs)
         self.is_observed, self.compiled_kernels = bool(self._sources), set(self._sources)
-        self._cpp, self.source = cpp, cpp.source
+        self._cpp, self.source, self.is_declared = cpp, cpp.source, cpp.declared
         self._builds: dict[tuple[str, ...], Build] = {}
 
     def __getstate__(self) -> dict[str, Any]:
@@ -98,9 +101,21 @@ class CppProgram(FunctionProgram):
             return inline
         return Compiled(inline, memory, self._sources, lambda: self._kernel_builds, self._places)
 
+    def unmatched_assumptions(self, memory: Memory, error: BaseException | None) -> list[str]:
+        """A run that ended early may have been yet to make an output that its source names."""
+        names = [name for name in self._cpp.assume if name not in memory.unknowns.tensor_names]
+        if not (error and names):
+            return names
+        text = "\n".join(Source(self._cpp.source).lines)
+        return [n for n in names if n not in text and not _OUTPUT_ID.fullmatch(n)]
+
     async def play(self, actor: OrchestratorActor, arguments: Arguments) -> None:
         built, cpp, tensors = self._build(actor), self._cpp, Tensors(actor)
         actor.memory.unknowns.to_assume = cpp.assume
+        for source in self._sources.values():
+            if failed := self._kernel_builds.failure_of(source):
+                line = self._places.of_line(failed.error_line) if failed.error_line else None
+                actor.memory.gaps.add(not_compiled(source.name, str(failed.error), line))
         opening = self._opening(actor, tensors, arguments)
         words = str(built.library), cpp.entry, cpp.config_entry
         try:
@@ -144,18 +159,25 @@ class CppProgram(FunctionProgram):
             raise FatalError(ErrorCode.INVALID_ARGS, problem)
         config = actor.config
         chip = config.variant.rings, config.clusters, config.topology.count("aiv")
-        words = [ARENA_START, ARENA_SIZE, *chip, tensors.next_address, len(described)]
+        words = [ARENA_START, ARENA_SIZE, *chip, tensors.next_address]
+        words += [config.profile_name == "device", len(described)]
         words += [*(word for tensor in described for word in tensor), len(scalars), *scalars]
         return struct.pack(f"={len(words)}Q", *words)
 
 
 def _enter(actor: OrchestratorActor, name: str, spec: TensorSpec) -> Tensor:
     tensor = Tensor(Buffer(name, spec.shape, spec.dtype, math.prod(spec.shape)), whole(spec.shape))
-    if spec.values is None:
+    is_assumed = spec.is_default and name in actor.memory.unknowns.to_assume
+    if spec.direction == "out":
+        actor.memory.unknowns.add(tensor.buffer, tensor.region, "an OUT tensor is never uploaded")
+        actor.memory.mark_as_unwritten(tensor.buffer)
+    elif spec.values is None or is_assumed:
         actor.memory.unknowns.add(tensor.buffer, tensor.region, spec.why_unknown)
         if spec.is_window and isinstance(actor.memory, RemoteMemory):
             actor.memory.windows.append(tensor.buffer)
     elif spec.values.size:
         actor.memory.attach(tensor.buffer, spec.values.reshape(-1).view(np.uint8))
-    actor.perform_now(External(tensor))
+        if spec.is_default:
+            actor.memory.mark_as_default(tensor.buffer)
+    actor.perform_now(External(tensor, spec.direction))
     return tensor

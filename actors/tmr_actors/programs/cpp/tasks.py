@@ -1,7 +1,7 @@
 """Turns the child's submits into tasks, and decides whether each one's kernels can be run."""
 
+import copy
 import functools
-from collections.abc import Mapping
 from typing import Any
 
 import attrs
@@ -13,10 +13,11 @@ from tmr_actors.native.kernel_building import KernelSource
 from tmr_actors.native.places import Places
 from tmr_actors.orchestrator import OrchestratorActor
 from tmr_actors.programs.cpp.elements import padded
+from tmr_actors.programs.cpp.orchestration import CppOrchestration
 from tmr_actors.programs.cpp.scalars import annotated_types, as_number, low_bytes
 from tmr_actors.programs.cpp.tensors import Tensors
 from tmr_runtime.base.ids import TaskId
-from tmr_runtime.base.sites import Site
+from tmr_runtime.base.sites import CppSite, Site
 from tmr_runtime.base.topology import LANES
 from tmr_runtime.calls.builder import Lanes
 from tmr_runtime.calls.call import (
@@ -30,7 +31,7 @@ from tmr_runtime.calls.call import (
     Task,
 )
 from tmr_runtime.calls.footprints import with_footprints
-from tmr_runtime.calls.kernels import Kernel, as_kernel
+from tmr_runtime.calls.kernels import Kernel, Registration, as_kernel
 from tmr_runtime.calls.validation import predicate_problem
 
 # In the order of Operation, Use and PredicateOp, in the C++ headers.
@@ -45,15 +46,16 @@ class Tasks:
     def __init__(
         self,
         actor: OrchestratorActor,
-        kernels: Mapping[int, Any],
+        cpp: CppOrchestration,
         tensors: Tensors,
         places: Places,
     ) -> None:
         self._scopes, self._memory = actor.scopes, actor.memory
-        self._unknowns, self._given = actor.memory.unknowns, kernels
+        self._unknowns, self._cpp = actor.memory.unknowns, cpp
         self._tensors, self._places = tensors, places
         self._is_remote = isinstance(actor.memory, RemoteMemory)
-        self._has_bodies = any(map(callable, kernels.values()))
+        self._has_bodies = any(map(callable, cpp.kernels.values()))
+        self._sites: dict[int, CppSite] = {}  # this run's own copies, by the original's id
         self._lanes = functools.cache(self._find_lanes)
 
     def boundary(self, message: messages.GraphBegin) -> tuple[Argument, ...]:
@@ -71,7 +73,7 @@ class Tasks:
             task_id,
             scopes.tasks,
             scopes.current,
-            site,
+            self._with_order(site) if isinstance(site, CppSite) else site,
             lanes,
             arguments,
             tuple([as_number(word, code, types.get(place)) for place, (word, code) in numbered]),
@@ -88,7 +90,18 @@ class Tasks:
         if self._is_remote:  # where it is settled only as each task runs
             self._blame(task)
             return with_footprints(task)
+        if (test := task.predicate) and self._unknowns.writer_of(test.tensor.buffer, test.region):
+            test = attrs.evolve(test, assumed=True, passed=self._memory.guess(task))
+            task = msgspec.structs.replace(task, predicate=test)
         return with_footprints(task if self._can_run(task) else self._without_running(task))
+
+    def _with_order(self, site: CppSite) -> CppSite:
+        """So that a fix can tell whether the line's variable still holds a task's id."""
+        if (own := self._sites.get(id(site))) is None:
+            own = self._sites[id(site)] = copy.copy(site)
+        own.orders = own.orders or []
+        own.orders.append(self._scopes.tasks)
+        return own
 
     def _arguments(self, message: messages.Submit, task: TaskId) -> tuple[Argument, ...]:
         arguments, outputs = [], 0
@@ -105,17 +118,12 @@ class Tasks:
         return tuple(arguments)
 
     def _predicate(self, message: messages.Predicate) -> Predicate:
-        """One on an unknown operand goes by an assumed value, or else is taken to be true."""
         tensor = self._tensors.tensor(message.view)
         op = _COMPARISONS[message.op] if message.op < len(_COMPARISONS) else str(message.op)
         test = Predicate(tensor, padded(message.index, tensor), op, message.target)
         if problem := predicate_problem(test):
             raise ValueError(problem)
-        if self._is_remote or not self._unknowns.writer_of(tensor.buffer, test.region):
-            return test
-        self._unknowns.assumed_predicates += 1
-        element = self._unknowns.assumed(tensor.buffer, test.region)
-        return attrs.evolve(test, assumed=True, passed=element is None or test.is_true_of(element))
+        return test
 
     def _can_run(self, task: Task) -> bool:
         for _, kernel in task.lanes:
@@ -134,7 +142,7 @@ class Tasks:
         test = task.predicate
         # Where no kernel runs, nothing can change an operand between now and the dispatch.
         is_decided = test is not None and (test.assumed or not self._has_bodies)
-        if not (test and is_decided and not self._memory.passes(test)):
+        if not (test and is_decided and not self._memory.passes(task)):
             self._unknowns.skipped_tasks += 1
             self._blame(task)
         if not self._has_bodies:
@@ -153,7 +161,12 @@ class Tasks:
         return lanes, annotated_types([kernel for _, kernel in lanes])
 
     def _kernel(self, number: int) -> Kernel:
-        given = self._given.get(number, f"kernel{number}")
+        if number not in self._cpp.kernels:
+            registration: Registration | None = "nothing" if self._cpp.lists_every_kernel else None
+            return Kernel(f"kernel{number}", number=number, registered_for=registration)
+        given = self._cpp.kernels[number]
         if callable(given):
             return as_kernel(given)
-        return Kernel(given.name if isinstance(given, KernelSource) else given, number=number)
+        if isinstance(given, KernelSource):
+            return Kernel(given.name, number=number, registered_for=given.core)
+        return Kernel(given, number=number)

@@ -7,6 +7,7 @@ import numpy as np
 from tmr_actors.native.dtypes import dtype_code, dtype_of
 from tmr_actors.native.messages import View
 from tmr_actors.orchestrator import OrchestratorActor
+from tmr_runtime.base.gaps import Gap
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import External
 from tmr_runtime.regions.region import is_row_major, span, whole
@@ -20,6 +21,15 @@ _GAP = 4 << 20  # at least, so that running off one tensor does not reach the ne
 _OWN_START = 2 * ARENA_START - (1 << 42)  # where kernels find the orchestration's own memory
 _OWN_REACH = 16 << 20
 _NO_OWNER = TaskId.invalid().raw
+
+
+_FIRST_MAPPED, _OTHER_CHIPS = 1 << 16, range(1 << 44, 1 << 45)  # nothing can be touched there
+_OWN_MEMORY = Gap(
+    cause="unseen_access",
+    what="what the orchestration does to the memory of its own that it made a tensor",
+    why="loads and stores are seen only in arguments and in outputs",
+    fix="get that tensor from alloc_tensors, or pass it as an argument",
+)
 
 
 class Tensors:
@@ -85,6 +95,7 @@ class Tensors:
 
     def _add(self, address: int, buffer: Buffer) -> None:
         self._addresses.append(address)
+        self._actor.memory.unknowns.tensor_names |= {buffer.name, buffer.key}
         self._buffers[address] = buffer
         self._actor.memory.locate(buffer, address, self._actor.scopes.tasks)
 
@@ -121,9 +132,8 @@ class Tensors:
         memory.attach(buffer, np.zeros(size, np.uint8))
         why = "it is the orchestration's own memory, which the emulator does not read"
         memory.forget(buffer, whole(buffer.shape), why)
-        memory.gaps[:] = [
-            "the orchestration's own loads and stores in memory that it made a tensor"
-        ]
+        if view.address >= _FIRST_MAPPED and view.address not in _OTHER_CHIPS:
+            memory.gaps.add(_OWN_MEMORY)
         self._own[view.address - _OWN_REACH] = buffer
         self._actor.perform_now(External(Tensor(buffer, whole(buffer.shape))))
         return buffer, _OWN_REACH

@@ -11,6 +11,7 @@ from tmr_orchestrations.targets.contents import file_of, name_of
 from tmr_orchestrations.targets.loading import Target
 from tmr_orchestrations.targets.options import UsageError
 from tmr_runtime.base.errors import FormatError, IncompleteError
+from tmr_runtime.base.gaps import Gap
 from tmr_runtime.base.sites import Site, raising_site
 from tmr_runtime.findings.fields import explain
 
@@ -21,10 +22,13 @@ REFUSALS = UsageError, FormatError, OSError, MemoryError
 PROBLEMS = {
     "fatal_error": "The run ended in a deadlock, a misuse of the API, a crash or an exception.",
     "wrong_result": "The results differ from the reference, or fail their verification.",
-    "incomplete_run": "The run could not be followed to its end, so the rest was not checked.",
+    "incomplete_run": "Part of the program could not be checked.",
     "schedule_failure": "The run fails under another schedule.",
     "not_checked": "The target cannot be read, built or started, so nothing was checked.",
 }
+
+
+CheckStatus = Literal["passed", "failed", "incomplete", "not checked"]
 
 
 class Problem(NamedTuple):
@@ -33,6 +37,7 @@ class Problem(NamedTuple):
     kind: str
     message: str
     site: Site | None = None
+    names: tuple[str, ...] = ()  # what tells it from others of its kind
 
 
 @attrs.frozen(repr=False)
@@ -53,15 +58,20 @@ class Checked:
         if not self.result:
             return [Problem("not_checked", _cause(self.error))]
         chips = self.result.chips or [self.result]
-        return list(dict.fromkeys(problem for chip in chips for problem in _problems_of(chip)))
+        faults = dict.fromkeys(problem for chip in chips for problem in _problems_of(chip))
+        return [*faults, *map(_incomplete, self.result.incomplete)]
 
     @property
     def ok(self) -> bool:
         return bool(self.result and self.result.ok)
 
     @property
-    def status(self) -> Literal["passed", "failed", "not checked"]:
-        return "passed" if self.ok else "failed" if self.result else "not checked"
+    def status(self) -> CheckStatus:
+        return self.result.status if self.result else "not checked"
+
+    @property
+    def is_refused(self) -> bool:
+        return not self.result or self.result.lacks_kernels
 
     @property
     def title(self) -> str:
@@ -102,9 +112,7 @@ def refused(target: Target, case: str | None, error: Exception) -> Checked:
 
 def _problems_of(result: "CheckResult") -> Iterator[Problem]:
     replay = f"\n  replay --schedule {result.schedule}"
-    if isinstance(error := result.error, IncompleteError):
-        yield Problem("incomplete_run", explain(error), _site_of(error))
-    elif error:
+    if error := None if isinstance(result.error, IncompleteError) else result.error:
         yield Problem("fatal_error", explain(error) + replay, _site_of(error))
     elif result.mismatch:
         # The first failure is the checked run's own, and has the verifier's traceback.
@@ -115,6 +123,13 @@ def _problems_of(result: "CheckResult") -> Iterator[Problem]:
     for failure in result.failures:
         if failure.is_news or not is_told:
             yield Problem("schedule_failure", str(failure), _site_of(failure.error))
+
+
+def _incomplete(gap: Gap) -> Problem:
+    site = gap.line if gap.line is None or isinstance(gap.line, Site) else Site(gap.line)
+    return Problem(
+        "incomplete_run", str(gap), site, (gap.cause, gap.kernel or "", gap.tensor or "")
+    )
 
 
 def _site_of(error: Exception) -> Site | None:

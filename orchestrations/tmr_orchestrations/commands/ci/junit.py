@@ -10,12 +10,12 @@ from tmr_runtime.base.lines import join_lines, one_line
 
 
 def write(checks: Sequence[Checked], file: IO[bytes]) -> None:
-    statuses = [checked.status for checked in checks]
+    refused = sum(checked.is_refused for checked in checks)
     totals = {
         "name": "tmr check",
         "tests": str(len(checks)),
-        "failures": str(statuses.count("failed")),
-        "errors": str(statuses.count("not checked")),
+        "failures": str(sum(not checked.ok for checked in checks) - refused),
+        "errors": str(refused),
         "time": f"{sum(checked.seconds for checked in checks):.3f}",
     }
     root = ElementTree.Element("testsuites", totals)
@@ -35,7 +35,7 @@ def _test_case(checked: Checked) -> ElementTree.Element:
         found = [(finding.kind, finding.summary) for finding in findings]
         is_error = bool(findings) and findings[0].severity == "error"
         kind, message = next(iter(found if is_error else causes + found), ("", checked.verdict))
-        tag, headline = "failure" if checked.result else "error", message.partition("\n")[0]
+        tag, headline = "error" if checked.is_refused else "failure", message.partition("\n")[0]
         detail = ElementTree.SubElement(case, tag, type=kind, message=_line(headline))
     if result := checked.result:
         text = "\n\n".join([*(cause.with_source() for cause in result.root_causes), result.summary])

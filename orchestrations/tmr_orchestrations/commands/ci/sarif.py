@@ -47,7 +47,7 @@ def write(checks: Sequence[Checked], file: IO[bytes]) -> None:
     rules = map(_rule, dict.fromkeys(result["ruleId"] for result in results))
     driver = {"name": "tmr-emulator", "version": version("tmr-emulator"), "rules": list(rules)}
     invocation = {
-        "executionSuccessful": all(checked.result for checked in checks),
+        "executionSuccessful": not any(checked.is_refused for checked in checks),
         "toolExecutionNotifications": list(map(_notification, checks)),
     }
     run = {"tool": {"driver": driver}, "invocations": [invocation], "results": results}
@@ -79,8 +79,8 @@ def _notes(checked: Checked) -> Iterator[_Note]:
         for finding in cause.findings + cause.shared:
             fix = cause.fix if finding in cause.findings else finding.fix
             yield _finding_note(finding, fix, checked)
-    for kind, message, site in checked.problems:
-        names = checked.target.rpartition(os.sep)[2], checked.case or ""
+    for kind, message, site, own_names in checked.problems:
+        names = checked.target.rpartition(os.sep)[2], checked.case or "", *own_names
         yield _Note(kind, "error", names, (_place(site, checked),), message, [])
 
 
@@ -160,7 +160,9 @@ def _rule(kind: str) -> Fields:
 def _notification(checked: Checked) -> Fields:
     """So that a file with no results still says what was checked, and what was not."""
     text = checked.result.summary if checked.result else checked.problems[0].message
-    level = ("warning" if checked.result.warnings else "note") if checked.result else "error"
+    level = "error"
+    if checked.result and not checked.result.incomplete:
+        level = "warning" if checked.result.warnings else "note"
     return {"level": level, "message": _message(f"{one_line(checked.title)}: {text}")}
 
 

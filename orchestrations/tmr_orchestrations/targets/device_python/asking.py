@@ -39,6 +39,7 @@ def ask(reader: str, target: str, options: Options, *words: str) -> Any:
 
 def programs_of(runs: list[ChipRun], target: str, options: Options) -> Loaded:
     loaded: Loaded = []
+    scalars = {name for run in runs for name in run.assumed}
     for run in runs:
         is_a5 = run.platform.startswith("a5")
         config = _config(run, target, options)
@@ -48,10 +49,14 @@ def programs_of(runs: list[ChipRun], target: str, options: Options) -> Loaded:
             entry=run.entry or ENTRY,
             config_entry=run.config_entry or CONFIG,
             kernels=run.kernels,
+            lists_every_kernel=True,
             define=[f"TMR_ONLY_{spelling}_NUM"] if run.platform else [],
         )
-        program = CppProgram(with_options(cpp, options.for_cpp), run.arguments)
-        program.title, program.gaps = f"{target} ({run.title})" if run.title else target, run.gaps
+        cpp = with_options(cpp, options.for_cpp)
+        for_tensors = {name: value for name, value in cpp.assume.items() if name not in scalars}
+        program = CppProgram(attrs.evolve(cpp, assume=for_tensors), run.directed_arguments())
+        program.title = f"{target} ({run.title})" if run.title else target
+        program.limits = run.limits
         program.assumptions = [f"{name} = {value}" for name, value in run.assumed.items()]
         loaded.append((program, config))
     return loaded

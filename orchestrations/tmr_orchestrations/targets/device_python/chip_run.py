@@ -6,7 +6,10 @@ from typing import Any
 import attrs
 
 from tmr_actors.native.kernel_building import CORES, KernelSource
+from tmr_runtime.calls.call import Direction
 from tmr_runtime.memory.sparse import TensorSpec
+
+_DIRECTIONS: dict[object, Direction] = {1: "in", 2: "out", 3: "inout"}  # as in ArgDirection
 
 
 class Unusable(Exception):
@@ -25,14 +28,28 @@ class ChipRun:
     platform: str
     ring_sizes: dict[str, Any] = attrs.Factory(dict)
     assumed: dict[str, float] = attrs.Factory(dict)  # the scalars that came from --assume
-    gaps: list[str] = attrs.Factory(list)
+    limits: list[str] = attrs.Factory(list)
+    directions: list[Direction] = attrs.Factory(list)  # of its tensors, as far as they are given
+
+    def directed_arguments(self) -> dict[str, TensorSpec | int]:
+        """A window is passed by its address, so it is copied neither way."""
+        directions, arguments = iter(self.directions), dict(self.arguments)
+        for name, spec in arguments.items():
+            if isinstance(spec, TensorSpec) and (direction := next(directions, None)):
+                arguments[name] = (
+                    spec if spec.is_window else attrs.evolve(spec, direction=direction)
+                )
+        return arguments
 
 
 def chip_run(title: str, folder: Path, orchestration: Any, kernels: Any, **rest: Any) -> ChipRun:
     """From the two tables that scene tests and PyPTO both use."""
     names = {int(kernel["func_id"]): _kernel(kernel, folder) for kernel in kernels}
     entries = orchestration.get("function_name"), orchestration.get("config_name")
-    return ChipRun(title, folder / orchestration["source"], *entries, names, **rest)
+    run = ChipRun(title, folder / orchestration["source"], *entries, names, **rest)
+    signature = orchestration.get("signature") or ()
+    run.directions = [_DIRECTIONS[way] for way in signature if way in _DIRECTIONS]
+    return run
 
 
 def _kernel(table: Any, folder: Path) -> KernelSource:

@@ -29,7 +29,7 @@ def read(target: str, assumed: str) -> list[ChipRun]:
     folders = sorted(config.parent for config in top.glob("next_levels/*/kernel_config.py"))
     runs = [_run(f, f"{f.name}, chip {n}", json.loads(assumed)) for n, f in enumerate(folders)]
     for run in runs:
-        run.gaps.append("what the other programs do: each chip's run is checked alone")
+        run.limits.append("what the other programs do: each chip's run is checked alone")
     return runs
 
 
@@ -47,6 +47,9 @@ def _run(folder: Path, title: str, assumed: dict[str, float]) -> ChipRun:
         runtime=tables.get("RUNTIME_CONFIG", {}).get("runtime"),
         platform=str(meta.get("platform") or "").removesuffix("sim"),
     )
+    if not run.directions:
+        tensors = (each for each in meta.get("params", ()) if each["shape"] is not None)
+        run.directions = [each["direction"].lower() for each in tensors if "direction" in each]
     run.source = _moved(run.source, folder)
     run.kernels = {n: attrs.evolve(k, path=_moved(k.path, folder)) for n, k in run.kernels.items()}
     values, inputs = _values(folder, meta), Inputs()

@@ -46,7 +46,7 @@ def read(file: str, class_name: str, case_name: str) -> list[ChipRun]:
         runs = submitted_runs(scene.CALLABLE, given, config, inputs)
         made = [run_of(f"{case_name}, {where}", chip, arguments) for where, chip, arguments in runs]
         for run in made if len(made) > 1 else ():
-            run.gaps.append("what the other runs do: each chip's run is checked alone")
+            run.limits.append("what the other runs do: each chip's run is checked alone")
         return made
     arguments = {
         name: as_word(value) if isinstance(spec, stand_ins.Scalar) else inputs.spec(name, value)

@@ -63,11 +63,12 @@ class Graph:
 
     @functools.cached_property
     def output_accesses(self) -> dict[Buffer, list[tuple[int, Access]]]:
-        """Every access to each runtime output, with its node."""
+        """Every access to each runtime output and each OUT argument, with its node."""
         found: dict[Buffer, list[tuple[int, Access]]] = {}
+        passed_out = set(self.recording.arguments_passed("out"))
         for node, call in self.steps():
             for access in self.recording.accesses(call):
-                if access.buffer.owner:
+                if access.buffer.owner or access.buffer in passed_out:
                     found.setdefault(access.buffer, []).append((node, access))
         return found
 

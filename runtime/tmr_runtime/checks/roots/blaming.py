@@ -15,20 +15,25 @@ from tmr_runtime.checks.roots.edges import (
     with_edges,
 )
 from tmr_runtime.checks.roots.merging import Merger
+from tmr_runtime.checks.waits.order import HandoverOrder
 from tmr_runtime.findings.finding import Finding, GroupKey, Role, Root, line_of
 from tmr_runtime.findings.groups import Groups
 
 # No edge mends these.
 _OWN_FIX = (
     *("graph_built_first", "graph_boundary", "raw_pointer", "undeclared"),
-    *("outside_handover", "not_a_notify", "weak_wait"),
+    *("outside_handover", "not_a_notify", "weak_wait", "edge_would_hang"),
 )
 _MOST_TRIED = 8  # lines that lack a dependency, as the cause of an unpinned use
 _MOST_STEPS = 2_000_000  # in proving that each fix is enough alone; later ones claim less
 
 
 def blame_roots(
-    graph: Graph, groups: Groups, pairs: RacingPairs, unpinned: dict[GroupKey, list[Use]]
+    graph: Graph,
+    handovers: HandoverOrder | None,
+    groups: Groups,
+    pairs: RacingPairs,
+    unpinned: dict[GroupKey, list[Use]],
 ) -> None:
     shown = {finding.group: finding for finding in groups.findings(silenced=False)}
     if len(shown) < 2:
@@ -39,8 +44,10 @@ def blame_roots(
         if kept
         and key in shown
         and shown[key].cause not in _OWN_FIX
-        and not shown[key].likely_tiles
+        and not (shown[key].likely_tiles or shown[key].root)
     }
+    if handovers and handovers.may_wait_for_later_tasks:
+        races = {}  # edges that are each harmless might together close a circle of waits
     fragile = {key: races.pop(key) for key in list(races) if key.kind == "needs_reader_tracking"}
     _blame_edges(graph, groups, pairs, fragile, for_device=True)
     lacking = _blame_edges(graph, groups, pairs, races, for_device=False)

@@ -38,7 +38,11 @@ def explained(
         for sent, received in directions:
             finding = _beside(finding, handovers.links(sent.call, received.call), sent, received)
         spans = handovers.span(nodes[0], first), handovers.span(nodes[1], second)
+        finding = _lagging(finding, handovers, first, second)
         finding = _in_doubt(finding, handovers, spans, keeps_fix=finding is not plain)
+        has_edge = finding.cause not in ("outside_handover", "weak_wait")
+        if has_edge and nodes[0] != nodes[1] and handovers.needs_start_of(*nodes):
+            finding = _without_edge(finding, handovers, nodes, first, second)
     notes = [note for one, other in directions for note in _limits(recording, one, other)]
     if (first.use is SIGNAL) != (second.use is SIGNAL) and finding.cause != "not_a_notify":
         other = second if first.use is SIGNAL else first
@@ -66,6 +70,52 @@ def _beside(finding: Finding, links: list[Link], sent: Access, received: Access)
         fix=f"move the {late.verb} of {late.what}{at(late.line)} to {other}",
         witnesses=(str(Token("order", (hold,))), *finding.witnesses),
     )
+
+
+def _lagging(finding: Finding, handovers: HandoverOrder, first: Access, second: Access) -> Finding:
+    """For a wait whose threshold has fallen behind the notifies that it is meant for."""
+    for sent, received in sorted(
+        [(first, second), (second, first)], key=lambda p: p[0].mode is READ
+    ):
+        if found := handovers.lagging_wait(sent, received):
+            wait, notify = found
+            why = f"the wait for {wait}{at(wait.line)} is satisfied by an earlier notify, "
+            why += f"or by none, so it does not follow the {sent.verb} by {sent.who_exactly}"
+            target = f" to {notify.value}" if notify.is_set else ""
+            fix = f"raise the threshold of that wait{at(wait.line)}{target}, "
+            fix += f"so that it needs the notify{at(notify.line)} which follows the {sent.verb}"
+            if wait.comparison not in (">=", ">") or not notify.is_set:
+                fix += (
+                    "; where several units add to the cell, wait for the sum of what all have added"
+                )
+            return attrs.evolve(finding, cause="weak_wait", why=why, fix=fix)
+    return finding
+
+
+def _without_edge(
+    finding: Finding,
+    handovers: HandoverOrder,
+    nodes: tuple[int, int],
+    first: Access,
+    second: Access,
+) -> Finding:
+    """For a first side that cannot end before the second starts, so that an edge would hang."""
+    one, other = (f"the {side.verb} of {side.what}{at(side.line)}" for side in (first, second))
+    if wait := handovers.wait_that_orders(first, handovers.span(nodes[1], second)):
+        fix = f"in {first.who}, move {one} to after its wait{at(wait.line)}"
+    elif isinstance(second.call, Task):
+        steps = [(first.who, one), (second.who, other)]
+        if not handovers.can_precede(nodes, first, second):
+            steps.reverse()
+        (sender, sent), (waiter, received) = steps
+        fix = f"hand over through a new cell: let {sender} notify it after {sent}, "
+        fix += f"and {waiter} wait for it before {received}"
+    else:
+        fix = f"move {second.call}{at(second.call.site)} to after the submits of all that "
+        fix += f"{first.who} waits for, and then {finding.fix}"
+    why = f"{finding.why}; and an edge would hang, as {first.who} waits for a signal "
+    why += f"that needs {second.call} to have started"
+    return attrs.evolve(finding, cause="edge_would_hang", why=why, fix=fix, root=None)
 
 
 def _without_notify(

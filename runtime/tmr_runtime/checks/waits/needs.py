@@ -54,6 +54,15 @@ class Notifies:
             for start in members(self._sets & live)
         )
 
+    def final_values(
+        self, made: int, earlier: Sequence[int], later: Sequence[int]
+    ) -> Iterator[int]:
+        """What the cell can hold once just the notifies ``made`` have been, in some order."""
+        last_sets = self._sets & made & ~self.overwritten(made, earlier)
+        starts = [(self._events[last].value, made & later[last]) for last in members(last_sets)]
+        for value, after in starts or [(self._initial, made)]:
+            yield value + sum(n * (adds & after).bit_count() for n, adds in self._adds.items())
+
     def _reaches(self, wait: Await, start: int, sure: int, live: int) -> bool:
         low = high = start
         choices = []

@@ -79,6 +79,62 @@ class HandoverOrder:
         """Whether a task that was submitted after ``node`` comes before an access of it."""
         return bool(span[0]) and bool(span[0] & self._events_after[node])
 
+    @functools.cached_property
+    def last_submit_needed(self) -> list[int]:
+        """By node of a call, the order of the last task that must be submitted for it to end."""
+        assert self.signals
+        tasks = ((n, call) for n, call in self._graph.steps() if isinstance(call, Task))
+        return self.signals.needs({node: task.order for node, task in tasks}).to_end
+
+    @functools.cached_property
+    def may_wait_for_later_tasks(self) -> bool:
+        if not self.signals:
+            return False
+        needed, node = self.last_submit_needed, self._graph.node
+        return any(needed[node[task.id]] > task.order for task in self.phases.tasks.values())
+
+    def needs_start_of(self, earlier: int, later: int) -> bool:
+        """Whether one call may be unable to end until a later one starts, so an edge would hang."""
+        if not (self.signals and self.may_wait_for_later_tasks):
+            return False
+        return bool(self.signals.needs({later: 1}).to_end[earlier])
+
+    def wait_that_orders(self, late: Access, sent: Span) -> Await | None:
+        """The first wait that ``late``'s unit makes after it, and that follows the other access."""
+        for node, made in self._made_by(late):
+            assert self.signals
+            is_after = self.phases.owner[node][2] > late.phase
+            if is_after and isinstance(made, Await) and self.signals.before[node] & sent[1]:
+                return made
+        return None
+
+    def lagging_wait(self, sent: Access, received: Access) -> tuple[Await, Notify] | None:
+        """The last wait before one access and the first notify after another, if that wait is
+        satisfied by earlier notifies, and so none of the unit's waits needs the sender's last."""
+        owner, sends = self.phases.owner, self._made_by(sent)
+        waits = [(n, w) for n, w in self._made_by(received) if isinstance(w, Await) and is_sure(w)]
+        for node, wait in reversed([each for each in waits if owner[each[0]][2] <= received.phase]):
+            assert self.signals
+            before, after = self.signals.before, self.signals.after
+            own = [(n, m) for n, m in sends if isinstance(m, Notify) and m.cell == wait.cell]
+            later = [(n, notify) for n, notify in own if owner[n][2] >= sent.phase]
+            if later and not any(after[own[-1][0]] & before[n] for n, _ in waits):
+                can_come_first = not after[node] & before[later[0][0]]
+                return (wait, later[0][1]) if can_come_first else None
+        return None
+
+    def can_precede(self, nodes: tuple[int, int], first: Access, second: Access) -> bool:
+        """Whether ``first`` can be made while the unit of ``second`` has yet to make that."""
+        assert self.signals
+        phase, held = self.node_of(nodes[0], first), self.node_of(nodes[1], second)
+        reached, ended = self.signals.needs({held: 1})
+        return not (ended if phase == nodes[0] else reached)[phase]
+
+    def _made_by(self, access: Access) -> list[tuple[int, Notify | Await]]:
+        """The notifies and waits of its unit, with their nodes."""
+        made, owner = self.phases.on_cells if self.signals else [], self.phases.owner
+        return [(n, each) for n, each in made if owner[n][:2] == (access.call, access.unit)]
+
     def doubts(self, sent: Span, received: Span) -> Iterator[tuple[Await, Notify | None]]:
         """The doubtful waits before one access, each with any notify for it after another."""
         signals = self.signals

@@ -2,13 +2,22 @@
 
 import graphlib
 import itertools
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from tmr_runtime.calls.call import INPUT, Accessor
 from tmr_runtime.checks.happens_before.graph import Graph
-from tmr_runtime.checks.waits.needs import Notifies, middle
+from tmr_runtime.checks.waits.needs import Notifies, members, middle
 from tmr_runtime.checks.waits.phases import Phases
 from tmr_runtime.dispatch.handovers import Await, Bound, Cell, Notify
 from tmr_runtime.regions.overlap import overlaps
+
+
+class Needs(NamedTuple):
+    """By node. The two differ only for a task that hands over, whose node stands for its start."""
+
+    to_reach: list[int]
+    to_end: list[int]
 
 
 class SignalOrder:
@@ -22,6 +31,8 @@ class SignalOrder:
 
     def __init__(self, graph: Graph, phases: Phases) -> None:
         waited = {made.cell for _, made in phases.on_cells if isinstance(made, Await)}
+        polled = {c.place for _, m in phases.on_cells if isinstance(m, Await) for c in m.others}
+        waited |= {made.cell for _, made in phases.on_cells if made.cell.place in polled}
         chosen = [(node, made) for node, made in phases.on_cells if made.cell in waited]
         self.nodes, self.events = [node for node, _ in chosen], [made for _, made in chosen]
         self._event_at = {node: event for event, node in enumerate(self.nodes)}
@@ -32,7 +43,8 @@ class SignalOrder:
                 self._notifies[made.cell].add(event, made)
             else:
                 self._supposed[event] = self._notifies[made.cell].all if is_sure(made) else 0
-        self._preds = _all_preds(graph, phases)
+        self._ends = _ends_of_tasks(graph, phases)
+        self._preds = _all_preds(graph, phases, self._ends)
         self._order = _sorted(self._preds, self.nodes)
         self.needed: dict[int, list[int]] = {}
         self.doubtful = 0
@@ -51,6 +63,53 @@ class SignalOrder:
             return None
         notify = self.events[(found & -found).bit_length() - 1]
         return notify if isinstance(notify, Notify) else None
+
+    def needs(self, ranks: Mapping[int, int]) -> Needs:
+        """For each node, the highest of the ``ranks`` of the nodes that it cannot do without.
+
+        A wait that several notifies could end takes those of the lowest ranks, among the ones that
+        came before it in the run. One whose test is not known is taken to need all of those.
+        """
+        needs = [ranks.get(node, 0) for node in range(len(self._preds))]
+        so_far = 0  # the highest need of the notifies that the run has made
+        for node in self._order:
+            own = (needs[pred] for pred in (*self._preds[node], *self.needed.get(node, ())))
+            needs[node] = max([needs[node], *own])
+            if (event := self._event_at.get(node)) is None:
+                continue
+            if isinstance(wait := self.events[event], Await) and not is_sure(wait):
+                needs[node] = max(needs[node], so_far)
+            elif isinstance(wait, Await) and self.doubtful >> event & 1:
+                needs[node] = max(needs[node], self._cheapest_end(event, wait, needs))
+            elif isinstance(wait, Notify):
+                so_far = max(so_far, needs[node])
+        to_end = needs.copy()
+        for task, ends in self._ends.items():
+            to_end[task] = max(needs[end] for end in ends)
+        return Needs(needs, to_end)
+
+    def passed_by(self, event: int) -> tuple[int, int] | None:
+        """A value that a wait rejects, and that its cell keeps if the wait looks only when all else
+        has been done; and the last notify that leads to that value."""
+        wait = self.events[event]
+        assert isinstance(wait, Await)
+        if not is_sure(wait) or wait.is_ticket or self._has_unseen_sender(event, wait.cell):
+            return None
+        notifies = self._notifies[wait.cell]
+        free = notifies.all & ~self._later[event]
+        values = notifies.final_values(free, self._earlier, self._later)
+        value = next((value for value in values if not wait.passes(value)), None)
+        return None if value is None or not free else (value, free.bit_length() - 1)
+
+    def _cheapest_end(self, event: int, wait: Await, needs: list[int]) -> int:
+        notifies, sure = self._notifies[wait.cell], self._earlier[event]
+        choices = members(notifies.all & ~sure & (1 << event) - 1)
+        live, need = notifies.all & sure & ~notifies.overwritten(sure, self._earlier), 0
+        for choice in sorted(choices, key=lambda notify: needs[self.nodes[notify]]):
+            if notifies.can_end(wait, sure, live, self._later):
+                break
+            live, need = live | 1 << choice, needs[self.nodes[choice]]
+        return need
 
     def _spread(self, *, drops: bool) -> bool:
         """Work out ``before`` and ``after``. Returns whether any wait dropped a notify.
@@ -128,11 +187,16 @@ def _union(events: list[int], nodes: list[int]) -> int:
     return union
 
 
-def _all_preds(graph: Graph, phases: Phases) -> list[list[int]]:
-    """Both graphs as one. What follows a task follows the last phase of each of its units."""
+def _ends_of_tasks(graph: Graph, phases: Phases) -> dict[int, list[int]]:
+    """By a task's node, the last phase of each of its units."""
     ends: dict[int, list[int]] = {}
     for (task, _), nodes in phases.of_unit.items():
         ends.setdefault(graph.node[task], []).append(nodes[-1])
+    return ends
+
+
+def _all_preds(graph: Graph, phases: Phases, ends: dict[int, list[int]]) -> list[list[int]]:
+    """Both graphs as one. What follows a task follows its ``ends``."""
     preds, accessor = [], list[int]()
     for node, own in enumerate(graph.preds):
         preds.append([*accessor, *(end for pred in own for end in ends.get(pred, [pred]))])

@@ -1,10 +1,11 @@
 """The top of the page. It looks clean only if the log shows that nothing at all went wrong."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeGuard
 
 from msgspec import UNSET
 
+from tmr_runtime.base.gaps import paragraphs
 from tmr_runtime.formats.log.reading import Log
 from tmr_runtime.record import events
 
@@ -20,27 +21,36 @@ def verdict_of(log: Log, severities: Sequence[str], notes: Sequence[str]) -> dic
     found = end and end.verdict
     failures = _failures(end) if end else []
     trouble = _trouble(end, has_errors="error" in severities)
+    gaps = (end and end.incomplete) or []
     if failures or "error" in severities:
         tone = "error"
+    elif gaps:
+        tone = "incomplete"
     elif severities or (end and end.warnings):
         tone = "warning"
     else:
         tone = "clean" if end and found and end.verified is not UNSET else "unknown"
+    unchecked, named = (end and found and end.not_checked) or [], {gap.brief for gap in gaps}
     return {
         "tone": tone,
         "headline": trouble or found or "not checked for races",
-        "failures": failures,
+        "failures": [*failures, *paragraphs(gaps)],
         "results": end and _RESULTS[end.verified],
         "caveats": list(filter(None, [trouble and found, *notes, *_caveats(log)])),
-        "not_checked": list(end.not_checked or ()) if end and found else [],
+        "not_checked": [line for line in unchecked if line not in named],
     }
+
+
+def _has_failed(end: events.RunEnd) -> TypeGuard[events.Fatal]:
+    """A run that was stopped has not, provided that its log gives that as a gap."""
+    return isinstance(end, events.Fatal) and not (end.name == "IncompleteError" and end.gaps)
 
 
 def _trouble(end: events.RunEnd | None, has_errors: bool) -> str | None:
     """What matters more than the checker's verdict, if anything does."""
     if end is None:
         return "no verdict: the run's end is missing"
-    if isinstance(end, events.Fatal):
+    if _has_failed(end):
         return f"the run failed: {end.name}{f' (code {end.code})' if end.code else ''}"
     if end.verified is False:
         return "the run failed verification"
@@ -48,7 +58,7 @@ def _trouble(end: events.RunEnd | None, has_errors: bool) -> str | None:
 
 
 def _failures(end: events.RunEnd) -> list[str]:
-    failures = [end.message] if isinstance(end, events.Fatal) else []
+    failures = [end.message] if _has_failed(end) else []
     if end.verified is False:
         failures.append(f"wrong result: {end.mismatch or 'the log does not say how'}")
     for failure in end.failures or ():

@@ -71,7 +71,7 @@ class _Importer:
         recording = Recording(Config.profile("device"), has_data=False, finished=True)
         recording.calls += tasks.values()
         recording.imported_edges = edges
-        recording.other_gaps += self._gaps(list(tasks.values()))
+        recording.limits += self._gaps(list(tasks.values()))
         return recording, self._reads_without_writer
 
     def _gaps(self, tasks: list[Task]) -> Iterator[str]:

@@ -27,6 +27,7 @@ def ending(result: Result, actor: str, failed_call: Any) -> Iterator[events.Even
     later = [events.Failure(token, _in_words(error)) for token, error in result.later_failures]
     end.failures = later or UNSET
     end.warnings, end.unkept_holds = result.warnings or UNSET, result.unkept_holds or UNSET
+    end.incomplete, end.gaps = result.incomplete or UNSET, result.recording.gaps or UNSET
     yield end
 
 

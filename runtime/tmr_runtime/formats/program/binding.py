@@ -19,7 +19,7 @@ from tmr_runtime.calls.call import (
     ScopeEnd,
     Task,
 )
-from tmr_runtime.calls.kernels import Kernel
+from tmr_runtime.calls.kernels import Kernel, Registration
 from tmr_runtime.calls.scopes import MAX_LEVELS, Scopes
 from tmr_runtime.formats.program.observations import parts_from
 from tmr_runtime.record import rows
@@ -62,7 +62,7 @@ class Binder:
             tensor = self._declare(row.name, row.shape, row.dtype, None, None)
             if row.alias:
                 tensor.buffer.alias = Alias(row.alias.group, row.alias.byte_offset)
-            return External(tensor)
+            return External(tensor, row.direction)
         return self._scope(row)
 
     def _scope(self, row: rows.ScopeBeginRow | rows.ScopeEndRow) -> ScopeBegin | ScopeEnd:
@@ -92,7 +92,7 @@ class Binder:
             op = "task"
             for lane in LANES:
                 if name := getattr(row.kernels, lane):
-                    lanes.append((lane, self._kernel(name)))
+                    lanes.append((lane, self._kernel(name, row.misfits.get(lane))))
             options |= {
                 "scalars": tuple(map(from_json, row.scalars)),
                 "block_num": row.block_num,
@@ -179,7 +179,9 @@ class Binder:
             owner = self._deps((name,))[0] if name else TaskId.invalid()
         return Tensor(buffer, _region(buffer, row), row.manual_dep, owner)
 
-    def _kernel(self, name: str) -> Kernel:
+    def _kernel(self, name: str, registered_for: Registration | None) -> Kernel:
+        if registered_for:
+            return Kernel(name, registered_for=registered_for)
         if name not in self._kernels:
             self._kernels[name] = Kernel(name)
         return self._kernels[name]

@@ -5,10 +5,19 @@ from collections.abc import Callable, Sequence
 
 from tmr_runtime.base.sites import Site
 from tmr_runtime.dispatch.handovers import ABSENT
-from tmr_runtime.formats.program.handovers import handover_from, handover_row
+from tmr_runtime.formats.program.handovers import cell_from, cell_row, handover_from, handover_row
 from tmr_runtime.record import rows
 from tmr_runtime.record.accesses import Mode, Use
-from tmr_runtime.record.observations import Fallback, Observation, Overrun, Parts, Touch
+from tmr_runtime.record.observations import (
+    NO_SOURCE,
+    UNKNOWN_INPUT,
+    DefaultRead,
+    Fallback,
+    Observation,
+    Overrun,
+    Parts,
+    Touch,
+)
 from tmr_runtime.regions.region import Region
 from tmr_runtime.tensors.buffer import Buffer
 
@@ -21,11 +30,14 @@ def observation_row(unit: int, seen: Observation) -> rows.ObservationRow:
         rows.OverrunRow(o.buffer.key, _NAMES[o.mode], o.first_byte, o.last_byte, _text(o.line))
         for o in seen.overruns
     )
-    stop = seen.fallback
-    fallback = rows.FallbackRow(stop.kind, stop.reason, _text(stop.line)) if stop else None
+    fallback = _fallback_row(seen.fallback) if seen.fallback else None
+    defaults = tuple(
+        rows.DefaultReadRow(read.tensor, _text(read.line), read.cell and cell_row(read.cell))
+        for read in seen.defaults
+    )
     touches = tuple(map(_touch_row, seen.touches))
     opening, pending = seen.opening, seen.pending
-    onward = handover_row(opening), seen.goes_on, handover_row(pending)
+    onward = handover_row(opening), seen.goes_on, handover_row(pending), defaults
     return rows.ObservationRow(unit, touches, overruns, fallback, seen.is_simulated, *onward)
 
 
@@ -67,24 +79,39 @@ def _observation(
     for touch in row.touches:
         buffer, region = (given := buffer_of(touch.tensor)).in_base(region_of(given, touch))
         how = Mode[touch.mode.upper()], _site(touch.line), touch.cached, touch.written
-        when = touch.phase, Use[touch.use.upper()]
+        when = touch.phase, Use[touch.use.upper()], touch.starts_outside, touch.exchanged
         touches += [Touch(buffer, region, *how, *when)] * (not region.is_empty)
     overruns = [
         Overrun(buffer_of(o.tensor), o.first_byte, o.last_byte, Mode[o.mode.upper()], _site(o.line))
         for o in row.overruns
     ]
-    stop = row.fallback
-    fallback = Fallback(stop.kind, stop.reason, _site(stop.line)) if stop else None
+    fallback = _fallback(row.fallback) if row.fallback else None
+    defaults = [
+        DefaultRead(r.tensor, _site(r.line), cell_from(r.cell, buffer_of) if r.cell else None)
+        for r in row.defaults
+    ]
     opening, pending = (
         handover_from(r, buffer_of) if r else None for r in (row.opening, row.pending)
     )
-    return Observation(touches, overruns, fallback, row.simulated, opening, row.goes_on, pending)
+    onward = opening, row.goes_on, pending, defaults
+    return Observation(touches, overruns, fallback, row.simulated, *onward)
+
+
+def _fallback_row(stop: Fallback) -> rows.FallbackRow:
+    return rows.FallbackRow(stop.kind, stop.reason, _text(stop.line), stop.cause, stop.tensor)
+
+
+def _fallback(row: rows.FallbackRow) -> Fallback:
+    """A row with no cause tells by its reason whether the user chose not to run the kernel."""
+    chosen = {each.reason: each.cause for each in (NO_SOURCE, UNKNOWN_INPUT)}
+    cause = row.cause or chosen.get(row.reason, "stopped")
+    return Fallback(row.kind, row.reason, _site(row.line), cause, row.tensor)
 
 
 def _touch_row(touch: Touch) -> rows.TouchRow:
     offset, shape, strides, _ = touch.region
     how = _NAMES[touch.mode], _text(touch.line), touch.is_cached, touch.is_written
-    when = touch.phase, _USES[touch.use]
+    when = touch.phase, _USES[touch.use], touch.starts_outside, touch.exchanged
     return rows.TouchRow(touch.buffer.key, *how, *when, offset=offset, shape=shape, strides=strides)
 
 

@@ -18,7 +18,9 @@ def external_row(call: External) -> rows.TensorRow:
     buffer = call.tensor.buffer
     alias = rows.AliasRow(buffer.alias.group, buffer.alias.byte_offset) if buffer.alias else None
     base = rows.BaseRow(buffer.base.key, buffer.base_offset) if buffer.base else None
-    return rows.TensorRow(buffer.key, buffer.shape, name_of(buffer.dtype), alias, base)
+    return rows.TensorRow(
+        buffer.key, buffer.shape, name_of(buffer.dtype), alias, base, call.direction
+    )
 
 
 def scope_row(scope: Scope, name_task: Namer) -> rows.ScopeBeginRow:
@@ -40,6 +42,9 @@ def task_row(task: Task, name_task: Namer) -> rows.SubmitRow:
     row = rows.TaskRow(name, args, *deps, kernels=kernels, **place)
     row.scalars, row.block_num = tuple(map(to_json, task.scalars)), task.block_num
     row.sync_start, row.early_resolve = task.sync_start, task.early_resolve
+    for lane, kernel in task.lanes:
+        if kernel.registered_for and kernel.misfits(lane):
+            row.misfits[lane] = kernel.registered_for
     if test := task.predicate:
         comparison = test.index, test.op, test.value, test.passed
         row.predicate = rows.PredicateRow(test.tensor.buffer.key, *comparison, **_view(test.tensor))

@@ -47,6 +47,11 @@ struct Box {
         });
     }
 
+    void fill_unknown_in(Buffer &buffer) const {
+        if (buffer.has_assumption())
+            for_each_row(buffer, [&](int64_t start) { buffer.fill_unknown(start, length); });
+    }
+
     void forget_in(Buffer &buffer) const {
         if (!buffer.knows_nothing())
             for_each_row(buffer, [&](int64_t start) { buffer.forget(start, length); });
@@ -77,6 +82,8 @@ struct Contents {
     explicit Contents(std::string given) : bytes(std::move(given)), known(bytes.size(), true) {}
 
     bool is_known() const { return known.find('\0') == std::string::npos; }
+
+    bool is_real() const { return known.find_first_not_of(KNOWN) == std::string::npos; }
 
     // The box must have as many bytes.
     void write_to(Buffer &buffer, const Box &box) const {

@@ -4,7 +4,9 @@
 // costs memory only once something in it differs from how it began.
 #pragma once
 
+#include <map>
 #include <memory>
+#include <optional>
 #include <stdint.h>
 #include <string>
 #include <vector>
@@ -12,6 +14,11 @@
 namespace tmr {
 
 constexpr int64_t PAGE = 1 << 14;
+
+// A byte's flag. Any other value marks a *stand-in*: a zero that a manifest gave by default, or a
+// value that the user said to assume. The emulator numbers them, and is told where each is used.
+using Flag = char;
+constexpr Flag UNKNOWN = 0, KNOWN = 1;
 
 // Methods take a run of bytes by its offset. Any part of it that is beside the buffer is unknown.
 class Buffer {
@@ -25,7 +32,12 @@ public:
     bool starts_unwritten = false;
 
     // Makes all of it known: `pattern`, repeated. With no pattern, all of it is unknown.
-    void reset(std::string pattern = {});
+    void reset(std::string pattern = {}, Flag flag = KNOWN);
+
+    // From now on `fill_unknown` puts `element`, repeated, in the place of unknown bytes.
+    void assume(std::string element, Flag flag);
+    void fill_unknown(int64_t offset, int64_t length);
+    bool has_assumption() const { return !assumed_.empty(); }
     bool knows_nothing() const { return pattern_.empty() && pages_.empty(); }
 
     void read(int64_t offset, int64_t length, char *bytes, char *known) const;
@@ -34,6 +46,12 @@ public:
 
     // Puts a page's bytes at their address, and returns its flags, which stay valid until `reset`.
     char *open_page(int64_t number);
+    // Keeps a copy of an open page, so that `first_unseen_change` can tell what no hook announced.
+    void watch_page(int64_t number);
+    void accept_change(int64_t offset, int64_t length);
+    // Stops watching. Gives the address of a byte that changed without `write` or `accept_change`.
+    std::optional<uint64_t> first_unseen_change();
+
     int64_t page_count() const { return (size + PAGE - 1) / PAGE; }
 
 private:
@@ -48,11 +66,13 @@ private:
     bool has_pattern(const Page &page) const { return !page.is_forgotten && !pattern_.empty(); }
     void repeat_pattern(int64_t offset, int64_t length, char *bytes) const;
 
-    std::string pattern_;
-    std::vector<Page> pages_; // empty until one of them changes
+    std::string pattern_, assumed_;
+    Flag pattern_flag_ = KNOWN, assumed_flag_ = UNKNOWN;
+    std::map<int64_t, std::string> watched_; // by page
+    std::vector<Page> pages_;                // empty until one of them changes
 };
 
-// Calls `action(start, length, is_set)` for each run of like flags.
+// Calls `action(start, length, is_set)` for each run of like flags, which must be 0 or 1.
 template <typename Action>
 void for_each_run(const char *flags, int64_t count, Action action) {
     for (int64_t start = 0; start < count;) {
@@ -62,6 +82,9 @@ void for_each_run(const char *flags, int64_t count, Action action) {
         start = end;
     }
 }
+
+// Makes any touch of a buffer's bytes fault, until one of its methods needs them again.
+void hide_buffers();
 
 Buffer &add_buffer(uint64_t address, int64_t size, int64_t width);
 

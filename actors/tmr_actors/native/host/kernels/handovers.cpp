@@ -147,11 +147,12 @@ void notify(const Global &cell, int64_t value, bool is_set, Site site) {
 void await_cells(const Global &cells, int comparison, int64_t value, Site site) {
     const Place place = place_of(site);
     const Box box = Box::whole(cells);
-    const Buffer &buffer = tensor_near(cells.address, place);
+    Buffer &buffer = tensor_near(cells.address, place);
     box.for_each_row(buffer, [&](int64_t start) {
         for (int64_t done = 0; done < box.length; done += cells.width) {
             const uint64_t address = buffer.address + start + done;
             Pause pause = on_cell(Pause::AWAIT, address, cells.width, {Mode::READ, place});
+            buffer.fill_unknown(pause.offset, cells.width);
             pause.value = value;
             pause.comparison = comparison;
             signals.insert(address);

@@ -44,8 +44,15 @@ void add() {
 
 void fill() {
     Buffer &buffer = receive_buffer();
-    buffer.reset(receive_bytes());
+    const auto flag = static_cast<tmr::Flag>(receive_word());
+    buffer.reset(receive_bytes(), flag);
     buffer.starts_unwritten = false;
+}
+
+void assume() {
+    Buffer &buffer = receive_buffer();
+    const auto flag = static_cast<tmr::Flag>(receive_word());
+    buffer.assume(receive_bytes(), flag);
 }
 
 void forget() {
@@ -67,7 +74,7 @@ void read_box() {
     const tmr::Contents contents(buffer, receive_box());
     tmr::Message(tmr::Tag::DATA, 2)
         .bytes(contents.bytes)
-        .bytes(contents.is_known() ? "" : contents.known)
+        .bytes(contents.is_real() ? "" : contents.known)
         .send();
 }
 
@@ -79,6 +86,7 @@ void load() {
     if (void *loaded = dlopen(library.path.c_str(), RTLD_NOW | RTLD_LOCAL)) {
         library.entry = reinterpret_cast<void (*)(int64_t *)>(dlsym(loaded, "kernel_entry"));
         library.find_statics();
+        library.gates.find_in(loaded);
         problem = library.entry ? "" : "it has no extern \"C\" function named kernel_entry";
     } else {
         problem = tmr::explain_load_error();
@@ -95,6 +103,8 @@ void run() {
     launch.order = receive_word();
 
     const uint64_t tensor_count = receive_word(), scalar_count = receive_word();
+    launch.tensor_count = tensor_count;
+    launch.word_count = tensor_count + scalar_count;
     tmr::receive(launch.tensors, tensor_count * sizeof(tmr::Descriptor));
     std::fill_n(launch.words, tmr::WORDS, 0);
     launch.arguments.clear();
@@ -134,12 +144,13 @@ void mark() { tmr::take_as_signal(receive_word()); }
 int main(int count, char **words) {
     if (count != 2)
         return 2;
+    tmr::restart_with_usual_layout(words);
     tmr::open_channel(atoi(words[1]));
     tmr::catch_failures();
-    tmr::arena = {receive_word(), receive_word()};
+    tmr::set_arena({receive_word(), receive_word()});
     // In the order of Request, in kernel_process.py.
-    void (*const answers[])() = {add,  fill, forget, write_box, read_box,
-                                 load, run,  resume, probe,     mark};
+    void (*const answers[])() = {add, fill,   forget, write_box, read_box, load,
+                                 run, resume, probe,  mark,      assume};
     while (true)
         answers[receive_word()]();
 }

@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "failures.h"
+#include "gates.h"
 #include "probes.h"
 #include "unit.h"
 
@@ -25,6 +26,16 @@ Shortcut shortcuts[512];
 std::map<std::tuple<Place, Mode, bool, Use, Buffer *, int64_t>, std::unique_ptr<char[]>>
     seen_by_page;
 
+std::vector<std::pair<Buffer *, Rectangle>>
+    exchanged; // bytes that have been noted, with their value
+
+// The latest late store, with the flags that its bytes had before its hook made them known.
+struct LateStore {
+    uint64_t address = 0;
+    std::string flags;
+    uint64_t number = 0; // among scalar stores
+} late_store;
+
 uint64_t key_of(Caller caller, Mode mode) {
     return reinterpret_cast<uint64_t>(caller) * 2 + (mode != Mode::READ);
 }
@@ -39,14 +50,31 @@ bool is_known(const Buffer &buffer, uint64_t address, int64_t size) {
            Contents(buffer, {address, size}).is_known();
 }
 
-// Returns the flags of the last page that it touches.
-Shortcut touch(uint64_t address, int64_t size, Manner manner) {
+// Returns the flags of the last page that it touches, or null ones if the access is out of the
+// usual.
+Shortcut touch(uint64_t address, int64_t size, Manner manner, bool uses_value = true) {
     if (manner.mode == Mode::WRITE)
         end_any_probe();
     size = std::min<uint64_t>(size, uint64_t{1} << 56); // a negative length was passed to memcpy
     Buffer &buffer = admit(address, size, manner);
     const auto offset = static_cast<int64_t>(address - buffer.address);
     scalar_stores += manner.mode == Mode::WRITE;
+    if (manner.mode == Mode::READ) {
+        if (const Contents contents(buffer, {address, size}); !contents.is_real()) {
+            const bool may_wait = manner.use != Use::DATA && !is_on_chip(address);
+            use_stand_ins(uses_value ? contents.known : "", manner.place, may_wait ? address : 0);
+            manner.starts_outside = is_outside_views(address);
+            manner.is_written = !buffer.starts_unwritten;
+            if (!is_on_chip(address))
+                note_in_order(buffer, {offset, size}, manner);
+            return {};
+        }
+    } else if (manner.exchanged && !is_on_chip(address)) {
+        note(buffer, {offset, size}, manner);
+        Contents(Contents(buffer, {address, size}).bytes).write_to(buffer, {address, size});
+        exchanged.emplace_back(&buffer, Rectangle{offset, size});
+        return {};
+    }
     Shortcut flags = {};
     for (int64_t start = offset; start < offset + size;) {
         const int64_t page = start / PAGE, end = std::min(offset + size, (page + 1) * PAGE);
@@ -55,6 +83,8 @@ Shortcut touch(uint64_t address, int64_t size, Manner manner) {
         if (!seen)
             seen = std::make_unique<char[]>(PAGE);
         flags = {0, buffer.address / PAGE + page, seen.get(), buffer.open_page(page)};
+        if (!is_on_chip(address))
+            buffer.watch_page(page);
         memset(flags.seen + start % PAGE, true, end - start);
         memset(flags.known + start % PAGE, true, end - start);
         start = end;
@@ -69,13 +99,17 @@ Shortcut touch(uint64_t address, int64_t size, Manner manner) {
     if (is_probe) // which must see each one, and so takes no shortcut
         return follow_read(address, size);
     found.key = key_of(caller, mode);
-    shortcut_for(found.key, found.page) = found;
+    if (found.seen)
+        shortcut_for(found.key, found.page) = found;
 }
 
 template <Mode MODE>
 void touch_quickly(Address pointer, size_t size, Caller caller) {
-    if (!arena.holds(pointer))
+    if (!arena.holds(pointer)) {
+        if (MODE == Mode::READ && words_in_use.holds(pointer))
+            read_words(reinterpret_cast<uint64_t>(pointer), size, caller);
         return;
+    }
     const uint64_t address = reinterpret_cast<uint64_t>(pointer), at = address % PAGE;
     const uint64_t key = key_of(caller, MODE), page = address / PAGE;
     const Shortcut &shortcut = shortcut_for(key, page);
@@ -90,7 +124,8 @@ void touch_quickly(Address pointer, size_t size, Caller caller) {
 }
 
 // A load that is volatile or atomic. It may be a wait.
-[[gnu::noinline]] void touch_to_poll(Address pointer, size_t size, Place place) {
+[[gnu::noinline]] void touch_to_poll(Address pointer, size_t size, Place place,
+                                     bool is_atomic = false) {
     const auto address = reinterpret_cast<uint64_t>(pointer);
     Manner manner = {Mode::READ, place, false, false, Use::SIGNAL};
     if (is_probe) {
@@ -100,9 +135,10 @@ void touch_quickly(Address pointer, size_t size, Caller caller) {
         admitted = address;
         return follow_poll(address, size, false);
     }
-    touch(address, size, manner);
+    touch(address, size, manner, !is_atomic);
     if ((manner.use = poll(address, size, place, false)) == Use::UNFOLLOWED)
-        touch(address, size, manner);
+        touch(address, size, manner, !is_atomic);
+    admit(address, size, manner); // others may have run meanwhile, and hidden its page
 }
 
 // A store of that kind, or an atomic update. It may be a notify.
@@ -114,7 +150,8 @@ void touch_quickly(Address pointer, size_t size, Caller caller) {
 }
 
 // An atomic update that gives the old value. So it can be a wait too, as on a lock.
-[[gnu::noinline]] void touch_to_update(Address pointer, size_t size, Place place, Update kind) {
+[[gnu::noinline]] void touch_to_update(Address pointer, size_t size, Manner manner, Update kind) {
+    const Place place = manner.place;
     const auto address = reinterpret_cast<uint64_t>(pointer);
     if (is_probe)
         return follow_poll(address, size, true);
@@ -123,7 +160,7 @@ void touch_quickly(Address pointer, size_t size, Caller caller) {
         poll(address, size, place, true);
     }
     if (!is_probe) // a trial begins within that poll
-        touch_to_notify(pointer, size, {Mode::ATOMIC, place}, kind);
+        touch_to_notify(pointer, size, manner, kind);
 }
 
 } // namespace
@@ -132,9 +169,11 @@ Buffer &admit(uint64_t address, int64_t size, Manner manner) {
     Buffer &buffer = is_on_chip(address) ? vec_memory() : tensor_near(address, manner.place);
     const auto offset = static_cast<int64_t>(address - buffer.address);
     const bool has_room = offset >= 0 && offset + size <= buffer.page_count() * PAGE;
+    if (has_room && manner.mode != Mode::WRITE)
+        buffer.fill_unknown(offset, size);
     if (!has_room || (manner.mode != Mode::WRITE && !is_known(buffer, address, size))) {
         if (is_on_chip(address))
-            stop(Stop::UNKNOWN_TILE, manner.place);
+            stop_at_unknown_tile(address, manner.place);
         const bool is_inside = offset >= 0 && offset + size <= buffer.size;
         (is_inside ? note_in_order : note)(buffer, {offset, size}, manner);
         stop(is_inside ? Stop::UNKNOWN_TENSOR : Stop::FAR_OUTSIDE, manner.place, "", address);
@@ -151,9 +190,41 @@ void before_store(Address address, size_t size, Caller caller) {
     touch_quickly<Mode::WRITE>(address, size, caller);
 }
 
+// `x = f(x)` announces its store first, which must not make what it then loads seem known.
+void before_late_store(Address pointer, size_t size, Caller caller) {
+    const auto address = reinterpret_cast<uint64_t>(pointer);
+    if (!arena.holds(pointer) || size == 0)
+        return;
+    const Buffer &buffer = admit(address, size, {Mode::WRITE, place_of(caller), true});
+    late_store = {address, Contents(buffer, {address, static_cast<int64_t>(size)}).known};
+    before_store(pointer, size, caller);
+    late_store.number = scalar_stores;
+}
+
+void before_load_for_call(Address pointer, size_t size, Caller caller) {
+    const auto address = reinterpret_cast<uint64_t>(pointer);
+    if (late_store.number == scalar_stores &&
+        address - late_store.address < late_store.flags.size()) {
+        const std::string_view flags =
+            std::string_view(late_store.flags).substr(address - late_store.address, size);
+        use_stand_ins(flags, place_of(caller));
+        if (flags.find(UNKNOWN) != flags.npos)
+            stop(is_on_chip(address) ? Stop::UNKNOWN_TILE : Stop::UNKNOWN_TENSOR, place_of(caller),
+                 "", is_on_chip(address) ? 0 : address);
+    }
+    before_load(pointer, size, caller);
+}
+
 void before_poll(Address address, size_t size, Caller caller) {
     if (arena.holds(address))
         touch_to_poll(address, size, place_of(caller));
+    else
+        before_load(address, size, caller);
+}
+
+void before_atomic_load(Address address, size_t size, Caller caller) {
+    if (arena.holds(address))
+        touch_to_poll(address, size, place_of(caller), true);
 }
 
 void before_volatile_store(Address address, size_t size, Caller caller) {
@@ -170,7 +241,22 @@ void before_atomic_store(Address address, size_t size, Caller caller) {
 
 void before_update(Address address, size_t size, Caller caller, Update kind) {
     if (arena.holds(address))
-        touch_to_update(address, size, place_of(caller), kind);
+        touch_to_update(address, size, {Mode::ATOMIC, place_of(caller)}, kind);
+}
+
+void before_exchange(Address address, size_t size, Caller caller, uint64_t value) {
+    if (!arena.holds(address))
+        return;
+    Manner manner = {Mode::ATOMIC, place_of(caller)};
+    manner.exchanged = value;
+    touch_to_update(address, size, manner, Update::SET);
+}
+
+void hide_tensors() {
+    if (is_probe) // the unit itself will come this way
+        return;
+    hide_buffers();
+    memset(shortcuts, 0, sizeof shortcuts);
 }
 
 uint64_t load_uncached(Address address, size_t size, Site site) {
@@ -196,25 +282,38 @@ void poke(volatile void *address, size_t size, uint64_t bits) {
     memcpy(const_cast<void *>(address), &bits, size);
 }
 
-void flush_scalars(bool has_stopped) {
+std::optional<uint64_t> flush_scalars(bool has_stopped) {
+    for (const auto &[buffer, bytes] : std::exchange(exchanged, {}))
+        buffer->accept_change(bytes.start, bytes.length);
     for (const auto &[key, seen] : seen_by_page) {
         Buffer &buffer = *std::get<Buffer *>(key);
         const int64_t page_start = std::get<int64_t>(key) * PAGE;
         const Mode mode = std::get<Mode>(key);
         // A scalar read goes on only if its bytes are known, and so were written.
-        const Manner manner = {mode, std::get<Place>(key), std::get<bool>(key), mode != Mode::WRITE,
-                               std::get<Use>(key)};
+        Manner manner = {mode, std::get<Place>(key), std::get<bool>(key), mode != Mode::WRITE,
+                         std::get<Use>(key)};
         for_each_run(seen.get(), PAGE, [&](int64_t start, int64_t length, bool is_set) {
             if (!is_set || &buffer == &vec_memory())
                 return;
+            manner.starts_outside =
+                mode == Mode::READ && is_outside_views(buffer.address + page_start + start);
             note(buffer, {page_start + start, length}, manner);
+            if (mode != Mode::READ)
+                buffer.accept_change(page_start + start, length);
             if (has_stopped && mode != Mode::READ) // a store's hook may have run, but not the store
                 buffer.forget(page_start + start, length);
         });
     }
+    std::optional<uint64_t> unseen;
+    for (const auto &[key, seen] : seen_by_page) {
+        if (const std::optional<uint64_t> changed = std::get<Buffer *>(key)->first_unseen_change())
+            unseen = changed;
+    }
     if (!seen_by_page.empty())
         memset(shortcuts, 0, sizeof shortcuts);
     seen_by_page.clear();
+    late_store = {};
+    return unseen;
 }
 
 } // namespace tmr

@@ -72,9 +72,12 @@ Buffer *touch_box(const Box &box, Mode mode, Place place, Use use = Use::DATA) {
         return nullptr;
     refuse_nonsense(box);
     Buffer &buffer = tensor_near(box.address, place);
-    box.for_each_rectangle(buffer, [&](const Rectangle &bytes) {
-        note_in_order(buffer, bytes, {mode, place, false, false, use});
-    });
+    Manner manner = {mode, place, false, false, use};
+    manner.starts_outside = mode == Mode::READ && is_outside_views(box.address);
+    box.for_each_rectangle(buffer,
+                           [&](const Rectangle &bytes) { note_in_order(buffer, bytes, manner); });
+    if (mode == Mode::READ)
+        box.fill_unknown_in(buffer);
     return &buffer;
 }
 
@@ -91,11 +94,13 @@ int64_t index_at(const Local &indices, int64_t number, Place place) {
                                                             : column * indices.rows + row;
     int64_t index = 0;
     char known[sizeof index];
-    vec_memory().read(indices.address - vec_start() + element * indices.width, indices.width,
-                      reinterpret_cast<char *>(&index), known);
+    const uint64_t address = indices.address + element * indices.width;
+    vec_memory().read(address - vec_start(), indices.width, reinterpret_cast<char *>(&index),
+                      known);
     if (indices.order == Order::OTHER || row >= indices.valid_rows ||
         memchr(known, false, indices.width))
-        stop(Stop::UNKNOWN_TILE, place);
+        stop_at_unknown_tile(address, place);
+    use_stand_ins({known, static_cast<size_t>(indices.width)}, place);
     return index;
 }
 
@@ -103,8 +108,10 @@ void load(const Local &to, const Global &from, Use use, Place place) {
     const Transfer transfer = transfer_of(from, to, place);
     Buffer *source = touch_box(transfer.global, Mode::READ, place, use);
     forget_tile(to.address, to.rows * to.columns * to.width); // a load may pad the rest
-    if (source && transfer.local)
+    if (source && transfer.local) {
         carry(vec_memory(), *transfer.local, *source, transfer.global);
+        note_source_of_tile(to.address, to.rows * to.columns * to.width, source);
+    }
 }
 
 void store(const Global &to, const Local &from, Mode mode, Use use, Place place) {
@@ -120,6 +127,7 @@ void store(const Global &to, const Local &from, Mode mode, Use use, Place place)
 
 void forget_tile(uint64_t address, int64_t bytes) {
     vec_memory().forget(address - vec_start(), bytes);
+    note_source_of_tile(address, bytes, nullptr);
 }
 
 void load_tile(const Local &to, const Global &from, Site site) {

@@ -52,6 +52,8 @@ void Turns::prepare(void (*body)(), const Library &library) {
 
 void Turns::enter() {
     user_library = library_->path.c_str();
+    gates = &library_->gates;
+    gates->shut();
     statics_.copy(library_->statics, statics_.size());
     swapcontext(&outside_, &own_);
 }

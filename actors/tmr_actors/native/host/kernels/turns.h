@@ -4,6 +4,8 @@
 #include <string>
 #include <ucontext.h>
 
+#include "gates.h"
+
 namespace tmr {
 
 struct Library {
@@ -11,6 +13,7 @@ struct Library {
     void (*entry)(int64_t *words) = nullptr;
     char *statics = nullptr; // its writable data
     size_t statics_size = 0;
+    mutable Gates gates = {};
 
     void find_statics();
 };

@@ -4,12 +4,14 @@
 #include <deque>
 #include <dlfcn.h>
 #include <map>
+#include <set>
 #include <stdio.h>
 #include <tuple>
 #include <utility>
 
 #include "channel.h"
 #include "failures.h"
+#include "gates.h"
 #include "probes.h"
 
 namespace tmr {
@@ -18,6 +20,7 @@ namespace {
 // Where a scene's communication contexts and windows are said to be. device_python/host.py agrees.
 constexpr Arena OTHER_CHIPS = {uint64_t{1} << 44, uint64_t{3} << 42};
 constexpr uint64_t FARTHEST_OVERRUN = uint64_t{1} << 40; // past that, a pointer is simply wild
+constexpr size_t MOST_CELLS = 4096; // past that, a volatile load of a stand-in is taken as no wait
 constexpr uint64_t TICKS_A_CALL = 1000; // so that a kernel which waits for the clock soon goes on
 
 // The bytes that a unit's tile instructions have written in one buffer.
@@ -58,7 +61,7 @@ struct Key {
 
     auto rank() const {
         return std::tuple(how.place, buffer->address, how.mode, how.is_cached, how.is_written,
-                          how.use);
+                          how.use, how.starts_outside, how.exchanged);
     }
     bool operator<(const Key &other) const { return rank() < other.rank(); }
 };
@@ -71,11 +74,16 @@ struct Unit {
     std::map<Key, Footprint> elements;
     std::map<Key, Overrun> overruns;
     std::map<Buffer *, OwnWrites> own_writes;
+    std::set<std::tuple<uint8_t, Place, uint64_t>> stand_ins; // each with its cell
+    std::map<uint64_t, std::pair<uint64_t, uint64_t>>
+        tile_sources; // the end and the tensor, by tile
+    bool has_read_words = false;
     uint64_t ticks = 0;
     Stop stop = Stop::NONE;
     Place stopped_at = 0;
     const char *instruction = "";
     uint64_t address = 0;
+    Stack stack = {};
     std::optional<Pause> pause;
     Verdict verdict = Verdict::NO_LOOP;
     Waiting waiting;
@@ -145,12 +153,16 @@ void put_touches(Message &message) {
     message.array(touches.size());
     for (const auto &[key, series] : touches) {
         const Rectangle &first = series.first;
-        message.array(8).number(key.buffer->address).number(first.start);
+        message.array(9 + key.how.exchanged.has_value())
+            .number(key.buffer->address)
+            .number(first.start);
         message.array(5).number(series.count).number(series.step);
         message.number(first.rows).number(first.pitch).number(first.length);
         message.number(static_cast<uint64_t>(key.how.mode)).number(key.how.place);
         message.flag(key.how.is_cached).flag(key.how.is_written);
-        message.number(static_cast<uint64_t>(key.how.use));
+        message.number(static_cast<uint64_t>(key.how.use)).flag(key.how.starts_outside);
+        if (key.how.exchanged)
+            message.number(*key.how.exchanged);
     }
 }
 
@@ -176,7 +188,7 @@ void put_stored(Message &message, const std::optional<Stored> &stored) {
 }
 
 void report() {
-    Message message(Tag::RAN, 6);
+    Message message(Tag::RAN, 8);
     put_places(message);
     put_touches(message);
     message.array(unit->overruns.size());
@@ -188,15 +200,19 @@ void report() {
     if (unit->stop == Stop::NONE) {
         message.nothing();
     } else {
-        message.array(4).number(static_cast<uint64_t>(unit->stop)).number(unit->stopped_at);
+        message.array(5).number(static_cast<uint64_t>(unit->stop)).number(unit->stopped_at);
         message.bytes(unit->instruction).number(unit->address);
+        message.numbers(unit->stack.offsets, unit->stack.depth);
     }
     if (unit->pause)
         put_pause(message, *unit->pause);
     else
         message.nothing();
     put_stored(message, std::exchange(unit->waiting.stored, {}));
-    message.send();
+    message.array(unit->stand_ins.size());
+    for (const auto &[flag, place, cell] : std::exchange(unit->stand_ins, {}))
+        message.array(3).number(flag).number(place).number(cell);
+    message.flag(unit->has_read_words).send();
     unit->elements.clear();
     unit->overruns.clear();
 }
@@ -223,6 +239,7 @@ Launch &take_seat(uint64_t number) {
         seats.emplace_back(seats.size());
     seat = &seats[number];
     unit = &seat->unit;
+    words_in_use = {reinterpret_cast<uint64_t>(seat->launch.words), sizeof seat->launch.words};
     return seat->launch;
 }
 
@@ -238,7 +255,12 @@ void resume_unit(Verdict verdict) {
     unit->verdict = verdict;
     unit->pause.reset();
     seat->turns.enter();
-    flush_scalars(unit->stop != Stop::NONE);
+    const std::optional<uint64_t> changed = flush_scalars(unit->stop != Stop::NONE);
+    if (changed && unit->stop == Stop::NONE) {
+        unit->stop = Stop::UNSEEN_CHANGE;
+        unit->address = *changed;
+        unit->pause.reset();
+    }
     report();
 }
 
@@ -262,6 +284,41 @@ void stop(Stop why, Place place, const char *instruction, uint64_t address) {
     unit->address = address;
     leave_for_good();
 }
+
+void end_at_unseen_access(const void *address) {
+    unit->stack = user_stack();
+    stop(Stop::UNSEEN_ACCESS, 0, "", reinterpret_cast<uint64_t>(address));
+}
+
+void stop_at_unknown_tile(uint64_t address, Place place) {
+    const auto after = unit->tile_sources.upper_bound(address);
+    const bool is_loaded =
+        after != unit->tile_sources.begin() && address < std::prev(after)->second.first;
+    stop(Stop::UNKNOWN_TILE, place, "", is_loaded ? std::prev(after)->second.second : 0);
+}
+
+void note_source_of_tile(uint64_t address, int64_t bytes, const Buffer *source) {
+    if (address != NOWHERE)
+        unit->tile_sources[address] = {address + bytes, source ? source->address : 0};
+}
+
+void read_words(uint64_t address, size_t size, Caller caller) {
+    unit->has_read_words = true;
+    const uint64_t first = (address - words_in_use.start) / sizeof(int64_t);
+    const uint64_t last = (address + size - 1 - words_in_use.start) / sizeof(int64_t);
+    const uint64_t given = seat->launch.word_count;
+    if (size && last >= given && last < BLOCK_WORD) // a copy of all the words is no mistake
+        stop(Stop::NO_ARGUMENT, place_of(caller), "", std::max(first, given));
+}
+
+void use_stand_ins(std::string_view flags, Place place, uint64_t cell) {
+    for (const Flag flag : flags) {
+        if (flag != KNOWN && flag != UNKNOWN)
+            unit->stand_ins.emplace(flag, place, unit->stand_ins.size() < MOST_CELLS ? cell : 0);
+    }
+}
+
+bool is_outside_views(uint64_t address) { return !seat->launch.has_in_a_view(address); }
 
 Buffer &tensor_near(uint64_t address, Place place) {
     if (OTHER_CHIPS.holds(reinterpret_cast<Address>(address)))
@@ -317,6 +374,8 @@ void note_in_order(Buffer &buffer, const Rectangle &bytes, Manner manner) {
         for (int64_t row = 0; row < bytes.rows; ++row) {
             const int64_t start = bytes.start + row * bytes.pitch;
             buffer.read(start, bytes.length, values.data(), is_written.data());
+            for (Flag &flag : is_written)
+                flag = flag == KNOWN;
             if (own != unit->own_writes.end())
                 own->second.mark(start, is_written);
             for_each_run(is_written.data(), bytes.length,

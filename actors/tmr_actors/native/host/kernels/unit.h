@@ -4,7 +4,7 @@
 #include "box.h"
 #include "handovers.h"
 #include "hooks.h"
-#include "turns.h"
+#include "launch.h"
 
 namespace tmr {
 
@@ -12,22 +12,16 @@ Place place_of(Site site);
 Place place_of(Caller caller);
 
 // Why a unit did not reach its end. The emulator puts each in words.
-enum class Stop { NONE, UNKNOWN_TENSOR, UNKNOWN_TILE, OTHER_CHIP, FAR_OUTSIDE, UNSUPPORTED };
-
-// A ChipTensor, which starts with its buffer's address.
-struct alignas(64) Descriptor {
-    uint64_t address;
-    char rest[120];
-};
-
-struct Launch {
-    const Library *library;
-    Descriptor tensors[BLOCK_WORD];
-    int64_t words[WORDS];
-    uint64_t order; // how many tasks were submitted before its own
-    int32_t block[2], lane;
-    bool may_poll;
-    std::vector<Buffer *> arguments;
+enum class Stop {
+    NONE,
+    UNKNOWN_TENSOR,
+    UNKNOWN_TILE,
+    OTHER_CHIP,
+    FAR_OUTSIDE,
+    UNSUPPORTED,
+    NO_ARGUMENT,
+    UNSEEN_ACCESS,
+    UNSEEN_CHANGE
 };
 
 // Each unit that has begun and not ended has a seat. This makes one the present unit.
@@ -45,6 +39,20 @@ Waiting &waiting();
 
 // Leaves the kernel at once. No destructor runs, so no caller may own anything.
 [[noreturn]] void stop(Stop why, Place place, const char *instruction = "", uint64_t address = 0);
+
+// Stops the unit, which needs an unknown byte of a tile. That may have been loaded from a tensor.
+[[noreturn]] void stop_at_unknown_tile(uint64_t address, Place place);
+void note_source_of_tile(uint64_t address, int64_t bytes, const Buffer *source); // null for none
+
+// The unit's words. Reading one that its task never gave stops it.
+inline Arena words_in_use = {0, 0};
+void read_words(uint64_t address, size_t size, Caller caller);
+
+// Notes the use of any stand-in among these flags. `cell` is the address of a volatile load, or 0.
+void use_stand_ins(std::string_view flags, Place place, uint64_t cell = 0);
+
+// Whether a read that starts here starts outside all the task's views.
+bool is_outside_views(uint64_t address);
 
 // The tensor that has this address, or else the argument that is nearest to it.
 Buffer &tensor_near(uint64_t address, Place place);
@@ -64,6 +72,8 @@ struct Manner {
     bool is_cached = false;  // by a scalar store, which goes through the core's cache
     bool is_written = false; // what it read is known to have been written
     Use use = Use::DATA;
+    bool starts_outside = false; // a read, whose first byte is in none of the task's views
+    std::optional<uint64_t> exchanged = {}; // the value that an atomic exchange stores
 };
 
 // A rectangle of bytes, which may reach outside the buffer.
@@ -74,7 +84,8 @@ void note(Buffer &buffer, const Rectangle &bytes, Manner manner);
 void note_in_order(Buffer &buffer, const Rectangle &bytes, Manner manner);
 
 // From scalars.cpp: notes all that the hooks have gathered, and lets go of every page's flags.
-void flush_scalars(bool has_stopped);
+// Gives the address of a change that no hook announced, if there was one.
+std::optional<uint64_t> flush_scalars(bool has_stopped);
 
 // Stops the unit, unless scalar code can touch these bytes in this way.
 Buffer &admit(uint64_t address, int64_t size, Manner manner);

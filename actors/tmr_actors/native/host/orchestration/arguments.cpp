@@ -1,6 +1,11 @@
 // Filling argument lists.
 #include "tmr/arguments.h"
 
+#include <algorithm>
+
+#include "calls.h"
+#include "hooks.h"
+
 namespace tmr {
 
 ArgumentList::ArgumentList(Slots<TensorSlot> tensors, Slots<ScalarSlot> scalars,
@@ -45,12 +50,15 @@ void ArgumentList::push_dependency(Dependency dependency) {
         added_dependencies.items[added_dependencies.count++] = dependency;
 }
 
+// The values of these two may lie in a tensor.
 void ArgumentList::add_scalars(const uint64_t *values, int count) {
+    before_load(values, std::max(count, 0) * sizeof *values, nullptr);
     for (int place = 0; place < count; ++place)
         add_scalar(values[place]);
 }
 
 void ArgumentList::add_scalars_i32(const int32_t *values, int count) {
+    before_load(values, std::max(count, 0) * sizeof *values, nullptr);
     for (int place = 0; place < count; ++place)
         add_scalar(values[place]);
 }
@@ -79,6 +87,11 @@ void ArgumentList::set_predicate(const CoreTaskPredicate &condition) {
         predicate_operand = *condition.operand.tensor;
     else if (condition.op != PredicateOp::NONE)
         set_error("the predicate has no operand.tensor");
+}
+
+void ArgumentList::set_task_timing_slot(int32_t slot) {
+    if (chip.is_device && (slot < 0 || slot > 15))
+        set_error("set_task_timing_slot takes a slot from 0 to 15");
 }
 
 void ArgumentList::set_error(const char *message) {

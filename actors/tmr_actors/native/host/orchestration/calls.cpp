@@ -16,7 +16,6 @@ constexpr uint64_t OUTPUT_ALIGNMENT = 1024;
 // So that running off one tensor does not reach the next. tensors.py spaces externals alike.
 constexpr uint64_t LEAST_GAP = 4 << 20;
 
-Chip chip;
 uint64_t scope_depth = 0;
 uint32_t submitted[4] = {};
 bool has_failed = false;
@@ -120,8 +119,6 @@ Submission::Submission(Operation kind, MixedKernels lanes, const ArgumentList &l
     for (uint32_t place = 0; place < list.dependency_count; ++place)
         dependencies.push_back({list.dependency_array[place], true});
 }
-
-void start_calls(const Chip &given) { chip = given; }
 
 bool may_call() {
     settle_pointers();

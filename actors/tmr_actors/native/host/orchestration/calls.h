@@ -14,9 +14,10 @@ struct Chip {
     uint64_t clusters;
     uint64_t aiv_cores;
     uint64_t next_address; // for the next new output
+    bool is_device;        // under that profile, what only the device refuses is refused too
 };
 
-void start_calls(const Chip &chip);
+inline Chip chip;
 
 // Whether a call may be made. It first reports any writes that were made through pointers.
 bool may_call();

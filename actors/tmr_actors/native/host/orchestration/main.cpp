@@ -7,6 +7,7 @@
 #include "calls.h"
 #include "channel.h"
 #include "failures.h"
+#include "gates.h"
 #include "pointers.h"
 #include "pto_orchestration_api.h"
 
@@ -57,19 +58,24 @@ int main(int count, char **words) {
     if (count != 5)
         return 2;
     const char *library_path = words[2], *entry_name = words[3], *config_name = words[4];
+    tmr::restart_with_usual_layout(words);
     tmr::open_channel(atoi(words[1]));
     tmr::user_library = library_path;
     tmr::catch_failures();
     tmr::before_crash_report = tmr::settle_pointers;
 
-    tmr::arena = {receive_word(), receive_word()};
-    tmr::start_calls({receive_word(), receive_word(), receive_word(), receive_word()});
+    tmr::set_arena({receive_word(), receive_word()});
+    tmr::chip = {receive_word(), receive_word(), receive_word(), receive_word(),
+                 receive_word() != 0};
     static ChipTaskArgs args;
     receive_arguments(args);
 
     void *library = dlopen(library_path, RTLD_NOW);
     if (!library)
         tmr::end_with(tmr::Ending::UNLOADABLE, tmr::explain_load_error().c_str());
+    static tmr::Gates gates;
+    gates.find_in(library);
+    tmr::gates = &gates;
     const auto entry = reinterpret_cast<Entry>(dlsym(library, entry_name));
     if (!entry)
         refuse_for_lack_of(entry_name);

@@ -1,6 +1,7 @@
 // The geometry of views and create-infos.
 #include <algorithm>
 
+#include "calls.h"
 #include "tmr/create_info.h"
 
 namespace {
@@ -44,10 +45,11 @@ void make_row_major(ChipTensor &tensor, const uint32_t sizes[], uint32_t rank) {
     tensor.is_contiguous = true;
 }
 
-bool is_row_major(const ChipTensor &tensor) {
+// The device also counts the stride of an axis of one element, although that moves nothing.
+bool is_row_major(const ChipTensor &tensor, bool as_on_device) {
     uint64_t expected = 1;
     for (uint32_t axis = tensor.ndims; axis--;) {
-        if (tensor.shapes[axis] > 1 && tensor.strides[axis] != expected)
+        if ((as_on_device || tensor.shapes[axis] > 1) && tensor.strides[axis] != expected)
             return tensor.numel() == 0;
         expected *= tensor.shapes[axis];
     }
@@ -56,7 +58,7 @@ bool is_row_major(const ChipTensor &tensor) {
 
 ChipTensor as_view(ChipTensor tensor, bool manual) {
     tensor.manual_dep = manual;
-    tensor.is_contiguous = is_row_major(tensor);
+    tensor.is_contiguous = is_row_major(tensor, tmr::chip.is_device);
     return tensor;
 }
 
@@ -86,7 +88,10 @@ ChipTensor ChipTensor::view(const uint32_t sizes[], const uint32_t offsets[], bo
 
 ChipTensor ChipTensor::reshape(const uint32_t sizes[], uint32_t rank, bool manual) const {
     require_rank(ndims);
-    tmr::require(is_row_major(*this), "only a contiguous tensor can be reshaped");
+    tmr::require(is_row_major(*this, false), "only a contiguous tensor can be reshaped");
+    tmr::require(is_contiguous || !tmr::chip.is_device,
+                 "the device reshapes only a view that it holds to be contiguous: each stride, on "
+                 "an axis of one element too, must be the product of the later sizes");
     ChipTensor reshaped = *this;
     make_row_major(reshaped, sizes, rank);
     tmr::require(reshaped.numel() == numel(), "a reshape must keep the number of elements");

@@ -133,7 +133,7 @@ public:
     // These two are for the device's diagnostics.
     template <typename... Anything>
     void dump(const Anything &...) {}
-    void set_task_timing_slot(int32_t) {}
+    void set_task_timing_slot(int32_t slot);
 
     LaunchSpec launch_spec;
     bool has_error = false;

@@ -9,3 +9,5 @@
 #define __builtin_memcpy ::memcpy
 #define __builtin_memmove ::memmove
 #define __builtin_memset ::memset
+#define __builtin_strcpy ::strcpy
+#define __builtin_strncpy ::strncpy

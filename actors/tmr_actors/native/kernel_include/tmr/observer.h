@@ -27,6 +27,9 @@ struct Global {
 constexpr uint64_t NOWHERE = uint64_t{7} << 42, VEC_BYTES = 1 << 20;
 uint64_t vec_start();
 
+// Among the addresses of other chips' memory, so that a kernel which touches it is stopped.
+constexpr uint64_t DMA_WORKSPACE = uint64_t{6} << 42;
+
 // A Tile.
 struct Local {
     uint64_t address;

@@ -1,0 +1,49 @@
+"""Finds waits that passed in this run, but hang if they look too late: the cell has moved on."""
+
+from tmr_runtime.base.wording import at
+from tmr_runtime.calls.call import Task
+from tmr_runtime.checks.protocol import Check
+from tmr_runtime.dispatch.handovers import Await, Notify
+from tmr_runtime.findings.finding import Finding, Side
+from tmr_runtime.record.token import Hold, Token, Work
+
+
+class MissedSignalCheck(Check):
+    def finish(self) -> None:
+        order = self.handovers
+        if not (order and order.signals and self.recording.finished):
+            return
+        signals, owner = order.signals, order.phases.owner
+        for event, wait in enumerate(signals.events):
+            if isinstance(wait, Await) and (found := signals.passed_by(event)):
+                value, last = found
+                waiter, sender = (owner[signals.nodes[each]][:2] for each in (event, last))
+                self.groups.add(_finding(waiter, wait, sender, signals.events[last], value))
+
+
+def _finding(
+    waiter: tuple[Task, int],
+    wait: Await,
+    sender: tuple[Task, int],
+    notify: Notify | Await,
+    value: int,
+) -> Finding:
+    (task, unit), (other, other_unit), cell = waiter, sender, str(wait.cell)
+    fix = f"let the notify{at(notify.line)} come only after that wait has passed"
+    if wait.comparison == "==" and value > wait.value:
+        fix = f"wait for {cell} >= {wait.value}{at(wait.line)}, or {fix}"
+    if task is other:
+        hold = Hold(Work(task.id, unit), "start", Work(other.id, other_unit))
+    else:
+        hold = Hold(Work(task.id), "start", None)
+    return Finding(
+        kind="missed_signal",
+        summary=f"{task} waits for {wait}, which can pass by before it looks",
+        tensor=wait.cell.buffer.name,
+        first=Side.of_call(other, "notify", cell, notify.line),
+        second=Side.of_call(task, "wait", cell, wait.line),
+        cause="passed_by",
+        why=f"the notifies that do not follow this wait can leave {cell} at {value}, for ever",
+        fix=fix,
+        witnesses=(str(Token("order", (hold,))),),
+    )
