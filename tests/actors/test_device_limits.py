@@ -75,7 +75,8 @@ def test_no_sizes_are_confirmed_that_need_more_map_entries_than_the_device_has(
     ran = tmr("size", path, "--profile", "device")
     assert ran.status == 1
     assert ran.out.startswith("error: it needs 8 TensorMap entries")
-    assert "confirmed" not in ran.out
+    assert "confirmed by" not in ran.out
+    assert "completes under every schedule" not in ran.out
 
 
 def fan_in(count):

@@ -17,9 +17,10 @@ pytestmark = pytest.mark.usefixtures("one_process")
 SCHEMA = json.loads((Path(__file__).parent / "schema/sarif-2.1.0-rtm.4.json").read_bytes())
 FAILING = """\
 from tmr_orchestrations import Scenario
+from tmr_runtime import Arg
 
 async def fatal(rt): rt.report_fatal(WHY)  # fatal
-async def fine(rt): pass
+async def fine(rt): await rt.submit_dummy_task(Arg())
 def verify(): assert False, WHY  # verify
 
 dies, errs = Scenario(fatal, tuple), Scenario(fine, tuple, verify=verify)

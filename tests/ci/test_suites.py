@@ -76,7 +76,8 @@ def test_each_target_has_its_own_modules_and_its_own_crash(tmr, capfd):
         write(f"{folder}/helper.py", text)
         write(f"{folder}/it.py", NEIGHBOURLY)
     ran = tmr("check", ".", "--jobs", 2, "--json")
-    assert (ran.status, ran.json["counts"]) == (2, {"passed": 1, "failed": 1, "not_checked": 1})
+    counts = {"passed": 0, "failed": 1, "incomplete": 1, "not_checked": 1}  # c submits no task
+    assert (ran.status, ran.json["counts"]) == (2, counts)
     died, raised, _ = (checked["error"] for checked in ran.json["checks"])
     assert died["message"] == "Python ended before the check did (status 0)"
     assert raised == {"code": None, "name": "Mine", "message": "Mine: of b"}

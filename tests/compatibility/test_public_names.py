@@ -15,7 +15,7 @@ NAMES = {
     tmr_runtime: "Arg Block Config ErrorCode FatalError Finding FindingWarning FormatError "
     "KernelError MixedKernels ScopeMode TaskId Tensor TensorCreateInfo export kernel "
     "Edge Exported RingStats Side Sizes Stats TensorMapStats "
-    "BuildError CrashError IncompleteError RootCause Advice ManualPlan",
+    "BuildError CrashError IncompleteError RootCause Advice ManualPlan Gap",
     tmr_actors: "Exploration HostOrchestrator Orchestrator Result emulate explore run run_explore "
     "Failure Outcome Submitted CppOrchestration",
     tmr_orchestrations: "Scenario "

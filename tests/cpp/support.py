@@ -7,8 +7,9 @@ import tomli_w
 SAMPLES = Path(__file__).parent / "samples"
 TENSORS = [
     {"name": "x", "shape": [8], "dtype": "int32", "values": list(range(1, 9))},
-    {"name": "y", "shape": [8], "dtype": "int32"},
+    {"name": "y", "shape": [8], "dtype": "int32", "values": 0},
 ]
+ONE_TASK = "CoreTaskArgs none; rt_submit_dummy_task(none);"  # without any, a check is incomplete
 KERNELS = [{"id": 0, "name": "first"}, {"id": 1, "name": "second"}]
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cpp.support import manifest, orchestration
+from tests.cpp.support import ONE_TASK, manifest, orchestration
 from tmr_actors.native import building
 from tmr_actors.native.compiler import Compiler
 from tmr_orchestrations import check, run
@@ -23,7 +23,7 @@ def compiles(monkeypatch):
     seen = []
 
     def spy(self, *words, run=Compiler.run, **options):
-        seen.extend(word for word in words if word.endswith("orch.cpp") and "-c" in words)
+        seen.extend(word for word in words if word.endswith("orch.cpp") and "-S" in words)
         return run(self, *words, **options)
 
     monkeypatch.setattr(Compiler, "run", spy)
@@ -50,7 +50,7 @@ def test_the_cache_goes_by_content_includes_and_flags(tmp_path, compiles):
 
 def test_a_source_that_is_edited_while_it_compiles_spoils_no_entry(tmp_path, monkeypatch):
     def edit_then_compile(self, *words, run=Compiler.run, **options):
-        if "-c" in words:
+        if "-S" in words:
             orchestration(tmp_path, COUNTED.replace("COUNT", "2"))
         return run(self, *words, **options)
 
@@ -80,7 +80,7 @@ def test_a_shared_new_cache_flags_in_cxx_and_a_damaged_entry(tmp_path, monkeypat
 def test_no_text_passes_through_a_shell(tmp_path):
     folder = tmp_path / "a b; $(touch gotcha) 'é"
     folder.mkdir()
-    body = 'always_assert(std::string(TEXT) == "$(touch gotcha); `x` y");'
+    body = 'always_assert(std::string(TEXT) == "$(touch gotcha); `x` y");' + ONE_TASK
     orchestration(folder, body, name="-o x.cpp")
     assert check(manifest(folder, "-o x.cpp", define=['TEXT="$(touch gotcha); `x` y"'])).ok
     assert not [*tmp_path.rglob("gotcha"), *Path().glob("gotcha")]

@@ -28,7 +28,6 @@ CRASHES = {
     "no_such_output": "no output of this index",
     "no_such_tensor": "no tensor of this index, 2: they have 2",
     "past_the_end": "bytes 32 to 35 of x, which has 32",
-    "through_libc": "a library function was given a pointer to tensor data",
 }
 ENDLESS = {
     "silent_loop": "raise --time-limit",
@@ -64,6 +63,12 @@ def test_a_crash_names_the_users_line(tmp_path, case):
     assert type(error) is CrashError
     assert str(error).startswith(f"{line_of(SOURCE, case)}: ")
     assert CRASHES[case] in str(error)
+
+
+@pytest.mark.usefixtures("each_compiler")
+def test_a_library_function_that_touches_a_tensor_stops_the_run_at_its_line(tmp_path):
+    (gap,) = ending_of(tmp_path, "through_libc").incomplete
+    assert (gap.cause, gap.line) == ("unseen_access", line_of(SOURCE, "through_libc"))
 
 
 def test_a_crash_in_a_helper_names_its_caller(tmr, tmp_path):
@@ -124,7 +129,7 @@ def test_from_python_a_crash_is_raised_with_the_findings():
 
 
 STUCK_COMPILER = """#!/bin/sh
-case "$*" in *--version*) echo stuck 1.0; exit;; esac
+case "$*" in *--version* | *-dumpmachine*) echo stuck 1.0; exit;; esac
 cat "$0.never" 3> "$0.alive"
 exit 1
 """

@@ -21,7 +21,6 @@ STOPS = {
     ),
     "a fallback's": ([task("give_up"), task("index_from_y")], "index_from_y", "reads y[0], which"),
     "a wait": ([task("tile_sum"), task("wait")], "wait", "it waits for y[0] >= 1, and nobody"),
-    "idle": ([task("nothing")], None, "it touches nothing"),
     "another chip": ([task("other_chip")], None, "other chips"),
 }
 
@@ -30,7 +29,7 @@ STOPS = {
 def test_a_fallback_is_named_with_its_line_and_reason(tmp_path, name):
     tasks, marker, reason = STOPS[name]
     result, _ = checked(tmp_path, *tasks)
-    assert (result.ok, result.findings, result.tasks_checked["declared"] > 0) == (True, [], True)
+    assert (result.status, result.tasks_checked["declared"] > 0) == ("incomplete", True)
     gap = result.not_checked[-1]
     assert gap.startswith("what work really touches in 1 task")
     assert reason in gap
@@ -45,6 +44,7 @@ def test_a_fallback_is_named_with_its_line_and_reason(tmp_path, name):
         [task("tile_sum"), task("store_one"), task("index_from_y")],
         [task("put"), task("index_from_y")],
         [task("nothing", uses="rrr")],
+        [task("put"), task("nothing"), task("index_from_y")],
     ],
 )
 def test_what_is_known_byte_for_byte_needs_no_fallback(tmp_path, tasks):
@@ -87,18 +87,18 @@ def test_an_unknown_predicate_runs_the_task_and_loses_its_results(tmp_path):
         tmp_path, task("tile_sum"), task("store_one", 20, if_y=True), task("read_y", 20)
     )
     assert 20 in touched(log, "y", "write")
-    assert result.verdict.endswith(
-        "2 tasks observed, 1 declared; assuming the outcome of 1 predicate"
-    )
-    assert log.all("run.end")[0]["assumptions"] == result.assumptions
+    assert result.verdict.endswith("2 tasks observed, 1 declared")
+    logged = [gap["cause"] for gap in log.all("run.end")[0]["incomplete"]]
+    assert logged == [gap.cause for gap in result.incomplete]
+    assert logged == ["unknown_value", "guessed_predicate"]
 
 
 ENTRY = 'extern "C" void kernel_entry(int64_t *words)'
 WRITES = "{ **reinterpret_cast<int32_t **>(words[1]) = 1; }"
 SOURCES = {
-    f"{ENTRY} {{\n TSTORE_FP(words); }}": ("k.cpp:2: it does not compile: ", 0),
+    f"{ENTRY} {{\n TSTORE_FP(words); }}": ("does not compile at k.cpp:2: ", 0),
     f"#ifndef __CPU_SIM\n#error no\n#endif\n{ENTRY} {WRITES}": ("only with __CPU_SIM", 1),
-    f"#ifndef __CPU_SIM\n#error no\n#endif\n{ENTRY} {{}}": ("__CPU_SIM branch touches nothing", 0),
+    f"#ifndef __CPU_SIM\n#error no\n#endif\n{ENTRY} {{}}": ("only with __CPU_SIM", 1),
     "void other() {}": ('no extern "C" function named kernel_entry', 0),
     f"void absent(); {ENTRY} {{ absent(); }}": ("it uses absent(), which it does not define", 0),
     f"{ENTRY} {{ TADD(words, words); }}": ("no form of this instruction", 0),
@@ -110,7 +110,7 @@ def test_a_kernel_that_cannot_be_built_as_it_is_says_why(tmp_path, text):
     (tmp_path / "k.cpp").write_text(text.replace("TADD", "pto::TADD"))
     result = check(target(tmp_path, task("nothing"), source=tmp_path / "k.cpp"))
     gap, observed = SOURCES[text]
-    assert (result.ok, result.tasks_checked["observed"]) == (True, observed)
+    assert (result.status, result.tasks_checked["observed"]) == ("incomplete", observed)
     assert gap in "\n".join(result.not_checked)
 
 

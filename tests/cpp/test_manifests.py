@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
-from tests.cpp.support import SAMPLES, TENSORS, manifest, orchestration
+from tests.cpp.support import ONE_TASK, SAMPLES, TENSORS, manifest, orchestration
 from tmr_orchestrations import check
 
 GOOD = """# café
@@ -27,7 +27,7 @@ always_assert(args.scalar(0) == 4 && args.scalar(1) == 0x3f800000 && args.scalar
 
 @pytest.fixture
 def checked(tmr, sources):
-    orchestration(sources, BODY)
+    orchestration(sources, BODY + ONE_TASK)
     np.save(sources / "y.npy", np.array([1, 2], ml_dtypes.bfloat16))
     np.save(sources / "objects.npy", np.array([print]))
 

@@ -7,7 +7,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.cpp.support import SAMPLES, TENSORS, cases_of, line_of, manifest, orchestration, sample
+from tests.cpp.support import (
+    ONE_TASK,
+    SAMPLES,
+    TENSORS,
+    cases_of,
+    line_of,
+    manifest,
+    orchestration,
+    sample,
+)
 from tests.support import Log, increment, nothing, zeros
 from tmr_actors import CppOrchestration, run
 from tmr_orchestrations import Scenario, check
@@ -131,10 +140,11 @@ def test_an_unknown_value_is_never_answered(tmr, tmp_path):
     assert (type(result.error), result.tasks, values) == (IncompleteError, 1, [0])
     ran = tmr("check", sample(tmp_path, "memory.cpp", "unknown"))
     assert ran.status == 1
-    assert f"{line_of(SOURCE, 'unknown')}: the orchestration reads y[0], which nobody" in ran.out
+    assert f"does after {line_of(SOURCE, 'unknown')}\n" in ran.out
+    assert "the orchestration reads y[0], which nobody computed" in ran.out
     assert "first (r0t0)" in ran.out
     assert "--assume y=VALUE" in ran.out
-    assert "\nincomplete: no races under device before the run stopped" in ran.out
+    assert "\nincomplete: nothing found so far under device before the run stopped" in ran.out
 
 
 def test_a_race_on_an_unknown_value_is_still_found(tmp_path):
@@ -181,11 +191,11 @@ def test_an_output_is_assumed_by_its_variables_name(tmp_path):
 
 
 @pytest.mark.parametrize(("assume", "starts"), [({}, 2), ({"y": 4}, 2), ({"y": 3}, 1)])
-def test_an_unknown_predicate_is_assumed_and_counted(tmp_path, assume, starts):
+def test_an_unknown_predicate_is_guessed_unless_its_operand_is_assumed(tmp_path, assume, starts):
     log = Log()
     result = check(sample(tmp_path, "memory.cpp", "predicate"), assume=assume, log=log.logger)
-    assert result.verdict.endswith("the outcome of 1 predicate")
-    assert (result.ok, len(log.all("task.start"))) == (True, starts)
+    assert [gap.cause for gap in result.incomplete] == ([] if assume else ["guessed_predicate"])
+    assert (result.ok, len(log.all("task.start"))) == (bool(assume), starts)
 
 
 def test_a_kernel_is_not_run_on_unknown_input_and_nothing_is_compared():
@@ -193,8 +203,8 @@ def test_a_kernel_is_not_run_on_unknown_input_and_nothing_is_compared():
     with pytest.raises(IncompleteError, match=r"reads x\[0\]"):
         run(cpp, *arguments("passed_on"))
     result = check(Scenario(cpp, lambda: arguments("rewrapped"), verify=lambda *_: False))
-    assert (result.ok, result.verified) == (True, None)
-    assert "but not compared" in result.summary
+    assert (result.status, result.verified) == ("incomplete", None)
+    assert [gap.cause for gap in result.incomplete] == ["not_verified"]
     assert "the results of 2 tasks" in "; ".join(result.not_checked)
 
 
@@ -205,7 +215,8 @@ def test_weights_and_outputs_cost_no_memory(tmp_path):
     always_assert(get_tensor_data<float>(made.get_ref(0), 1, last) == 2.0f);
     always_assert(get_tensor_data<float>(x, 2, last) == 0.5f);"""
     weights = {"name": "x", "shape": [1 << 20, 1 << 16], "dtype": "float32", "values": 0.5}
-    path = manifest(tmp_path, orchestration(tmp_path, body), tensors=[weights, TENSORS[1]])
+    source = orchestration(tmp_path, body + ONE_TASK)
+    path = manifest(tmp_path, source, tensors=[weights, TENSORS[1]])
     tracemalloc.start()
     try:
         assert check(path, heap="1GiB").ok

@@ -190,7 +190,7 @@ def test_results_that_nobody_computed_do_neither():
         scenario(task("tile_sum", unordered=True), task("tile_sum", 4, unordered=True)), runs=3
     )
     assert (result.verified, result.failures, result.findings[0].confirmed) == (None, [], None)
-    assert "y, which no kernel computed in full, so no result is verified" in result.summary
+    assert [(gap.cause, "y" in gap.why) for gap in result.incomplete] == [("not_verified", True)]
     x, y = arrays()
     run(with_kernels(), x, y, *task("tile_sum"))
     assert (y[:8].all(), y[8:].any()) == (True, False)

@@ -18,7 +18,7 @@ def checked(folder, case, **options):
 
 @pytest.mark.usefixtures("each_compiler")
 def test_a_library_function_finds_no_page_that_a_load_left_mapped(tmp_path):
-    assert "a library function was given" in str(checked(tmp_path, "library_call").error)
+    assert [gap.cause for gap in checked(tmp_path, "library_call").incomplete] == ["unseen_access"]
 
 
 @pytest.mark.usefixtures("each_compiler")
@@ -32,7 +32,7 @@ def test_a_struct_that_is_copied_onto_itself_keeps_its_values(tmp_path):
 def test_views_of_its_own_memory_that_overlap_race(tmp_path, case):
     result = checked(tmp_path, case)
     assert [finding.kind for finding in result.findings] == ["waw"]
-    assert "own loads and stores" in result.summary
+    assert {gap.cause for gap in result.incomplete} == {"unseen_access"}
 
 
 def test_no_kernel_runs_on_its_own_memory():

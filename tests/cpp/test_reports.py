@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.cpp.support import SAMPLES, line_of, manifest, orchestration, sample
+from tests.cpp.support import ONE_TASK, SAMPLES, line_of, manifest, orchestration, sample
 from tmr_orchestrations import check
 
 SOURCE = SAMPLES / "reports.cpp"
@@ -68,7 +68,8 @@ def test_a_call_in_an_included_file_is_at_its_own_line(tmp_path):
 
 
 def test_what_the_orchestration_prints_stays_out_of_the_json(tmr, tmp_path, capfd):
-    ran = tmr("check", manifest(tmp_path, orchestration(tmp_path, 'printf("noise");')), "--json")
+    source = orchestration(tmp_path, f'printf("noise"); {ONE_TASK}')
+    ran = tmr("check", manifest(tmp_path, source), "--json")
     assert (ran.json["ok"], capfd.readouterr()) == (True, ("", "noise"))
 
 

@@ -19,6 +19,7 @@ BODY = """LOG_INFO("%d %d", rt_available_cluster_count(), get_tensor_data<int32_
 CoreTaskArgs task; task.add_output(y);
 for (int n = 0; n < get_tensor_data<int32_t>(x, 0, nullptr) + from_u64<float>(args.scalar(0)); ++n)
     rt_submit_aiv_task(3, task);"""
+WRITER = 'extern "C" void kernel_entry(long *words) { **(int **)*words = 1; }'
 CHIP = """
 import numpy as np
 from simpler.task_interface import ArgDirection as D, CallConfig
@@ -89,6 +90,7 @@ def scene(tmp_path, source):
         "simpler_setup/__init__.py": "raise ImportError('simpler is not built')",
         "simpler_setup/goldens/__init__.py": "",
         "simpler_setup/goldens/mine.py": "FIRST = 1",
+        "tests/st/kernels/writer.cpp": WRITER,
         "tests/st/sizes.py": "TIGHT = {'runtime_env': "
         "{'ring_task_window': [4, 0, 0, 0], 'ring_heap': 0}}",
     }.items():
@@ -194,7 +196,6 @@ def test_a_scene_that_needs_a_dropped_value_gets_it(scene, taken):
 
 
 def test_a_scenes_kernels_are_run(scene, tmp_path):
-    (tmp_path / "tests/st/kernels").mkdir()
     (tmp_path / "tests/st/kernels/writer.cpp").write_text(
         'extern "C" void kernel_entry(long *words) { __atomic_add_fetch(*(int **)*words, 1, 0); }'
     )
@@ -212,7 +213,13 @@ def test_a_table_that_is_copied_from_another_scene_keeps_its_paths(scene, tmp_pa
         "    CALLABLE, CASES = copy.deepcopy(test_x.CHIP), test_x.TestOne.CASES\n"
         "    generate_args = test_x.TestOne.generate_args"
     )
-    assert "tests/st/kernels/writer.cpp" in check(tmp_path / "tests/test_copy.py").not_checked[-1]
+    assert check(tmp_path / "tests/test_copy.py").tasks_checked["observed"] == 1
+
+
+def test_a_kernel_whose_source_is_missing_is_named(scene, tmp_path, tmr):
+    (tmp_path / "tests/st/kernels/writer.cpp").unlink()
+    ran = tmr("check", scene(ONE))
+    assert (ran.status, "there is no file" in ran.out, "writer.cpp" in ran.out) == (2, True, True)
 
 
 def test_a_tensor_with_too_many_dimensions_is_refused(scene):
@@ -244,6 +251,7 @@ def pypto_folder(folder, source, meta=META):
         "'function_name': 'aicpu_orchestration_entry'}\n"
         "KERNELS = [{'func_id': 3, 'name': 'write', 'source': 'k.cpp', 'core_type': 'aiv'}]"
     )
+    (folder / "k.cpp").write_text(WRITER)
     if meta:
         (folder / "compiled_meta.json").write_text(json.dumps(meta))
     return folder

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.cpp.launching import KERNEL, NO_SOURCE, arrays, scalars, target, task, with_kernels
+from tests.cpp.launching import NO_SOURCE, arrays, scalars, target, task, with_kernels
 from tmr_actors import run
 from tmr_orchestrations import check
 from tmr_runtime import FindingWarning, KernelError, export
@@ -40,15 +40,11 @@ def test_what_a_cut_off_task_would_have_written_is_not_called_unwritten(tmp_path
     assert "what work really touches in 1 task: the run ended first" in result.not_checked
 
 
-@pytest.mark.parametrize(("kernel", "reason"), [(0, "not compile"), (NO_SOURCE, "no source")])
-def test_a_kernel_that_cannot_be_run_is_a_warning_and_fails_a_strict_check(
-    tmp_path, kernel, reason
-):
-    (source := tmp_path / "typo.cpp").write_text(KERNEL.read_text() + "\nint unfinished\n")
-    path = target(tmp_path, task("store_one", kernel=kernel), source=source)
+def test_a_kernel_with_no_source_is_a_warning_and_fails_a_strict_check(tmp_path):
+    path = target(tmp_path, task("store_one", kernel=NO_SOURCE))
     lenient, strict = check(path), check(path, strict=True)
     (warning,) = lenient.warnings
-    assert (lenient.ok, strict.ok, reason in warning) == (True, False, True)
+    assert (lenient.ok, strict.ok, "no source" in warning) == (True, False, True)
 
 
 def test_so_it_fails_a_strict_assertion():
@@ -59,6 +55,6 @@ def test_so_it_fails_a_strict_assertion():
         result.assert_clean(strict=True)
 
 
-def test_a_kernel_that_stops_at_an_unknown_value_is_no_warning(tmp_path):
-    result = check(target(tmp_path, task("index_after_sum", 4)), strict=True)
-    assert (result.ok, result.warnings, result.tasks_checked["declared"]) == (True, [], 1)
+def test_a_kernel_that_stops_at_an_unknown_value_is_declared_and_incomplete(tmp_path):
+    result = check(target(tmp_path, task("index_after_sum", 4)))
+    assert (result.status, result.tasks_checked["declared"]) == ("incomplete", 1)

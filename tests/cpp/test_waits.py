@@ -84,7 +84,8 @@ def test_and_the_fix_names_its_line():
 @pytest.mark.parametrize("waiter", ["wait", "spin"])
 def test_a_wait_that_another_notify_could_end_orders_nothing(waiter):
     assert kinds_under_each_schedule(task("notify"), task("set_five"), task(waiter, 1)) == {
-        ("raw", "x")
+        ("raw", "x"),
+        ("waw", "y"),  # the cell itself: a set and an addition do not commute
     }
 
 
@@ -203,7 +204,7 @@ def with_a_window(*tasks):
 def test_notifies_and_waits_on_a_cell_of_a_window_do_not_race():
     result = with_a_window(task("wait_then_notify"), task("wait_then_notify"))
     assert (result.findings, "2 tasks observed" in result.verdict) == ([], True)
-    assert "for another chip" in result.verdict
+    assert [(gap.cause, gap.count) for gap in result.incomplete] == [("other_chip", 2)]
 
 
 def test_but_they_order_nothing_and_a_loop_on_it_is_no_deadlock():

@@ -20,7 +20,7 @@ def imported(tmp_path):
         path = tmp_path / "deps.json"
         path.write_text(json.dumps({"tasks": tasks, "tensors": tensors, "edges": edges}))
         recording, blind = read_deps(path)
-        return [f.kind for f in check(recording).findings], " ".join(recording.other_gaps), blind
+        return [f.kind for f in check(recording).findings], " ".join(recording.limits), blind
 
     return run
 

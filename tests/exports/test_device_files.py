@@ -86,7 +86,7 @@ def test_a_reused_address_reuses_its_id(exported):
 
 
 @pytest.mark.parametrize(
-    ("name", "status"), [("clean", 0), ("stalled", 0), ("empty", 0), ("mixed", 0), ("racy", 1)]
+    ("name", "status"), [("clean", 0), ("stalled", 0), ("empty", 1), ("mixed", 0), ("racy", 1)]
 )
 def test_deps_imports_again(name, status, exported, tmr):
     assert tmr("check", exported(name, "swimlane") / "deps.json").status == status

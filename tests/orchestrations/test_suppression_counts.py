@@ -55,7 +55,8 @@ programs = st.lists(names | st.tuples(names, names), min_size=2, max_size=5)
 @settings(max_examples=40)
 @given(st.lists(programs, min_size=1, max_size=2))
 def test_what_is_written_reads_back_and_has_no_slack(tmp_path, chips):
-    entries = starting_entries([], [report(chip).findings for chip in chips])
+    entries = starting_entries([], [report(chip).findings for chip in chips], [])
+
     write_suppressions(tmp_path / "s", entries)
     assert list(read_suppressions(tmp_path / "s")) == entries
     reports = [report(chip, entries) for chip in chips]
@@ -66,7 +67,7 @@ def test_what_is_written_reads_back_and_has_no_slack(tmp_path, chips):
 
 
 def test_a_mix_task_has_an_entry_of_its_own_and_a_lone_surrogate_is_any_character():
-    entries = starting_entries([], [report(["x\ud800", "a", ("b", "a")]).findings])
+    entries = starting_entries([], [report(["x\ud800", "a", ("b", "a")]).findings], [])
     assert {(e.first, e.second, e.count) for e in entries} == {
         ("x?", "a", 1),
         ("x?", "a+b", 1),

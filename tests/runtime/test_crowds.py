@@ -163,7 +163,8 @@ def test_decoding_looks_at_a_few_regions_a_step(shape, profile, monkeypatch):
     for total in 160, 640:
         # The device does not order a write after the earlier reads of its page.
         has_races = profile == "device" and shape is DECODING["whole pages"]
-        assert bool(analyse(decoding(total, *shape), profile=profile).races) == has_races
+        report = analyse(decoding(total, *shape), profile=profile, dep_pool=1 << 24)
+        assert bool(report.races) == has_races
     assert looked_at[640] < 6 * looked_at[160]
 
 

@@ -99,6 +99,8 @@ class KernelBuilds:
 
     def _build(self, source: KernelSource, core: str) -> KernelBuild:
         own, simulated = (self._recipe(source, core, b) for b in ("__CCE_AICORE__", "__CPU_SIM"))
+        if not source.path.is_file():
+            return KernelBuild(own, None, f"there is no file {source.path}")
         try:
             return KernelBuild(own, self._library(own))
         except CompileError as error:

@@ -8,6 +8,8 @@ from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.rings.late_reclaim import LateReclaim
 from tmr_runtime.rings.sizing import Demand, Floors
 
+_MOST_FOLLOWED = 1 << 16  # entries. Past an overflow, they can grow with the square of the tasks.
+
 
 class DepPoolCheck(Check):
     def finish(self) -> None:
@@ -28,7 +30,10 @@ class DepPoolCheck(Check):
             needs[ring] = max(needs[ring], held)
             if held > pools[ring]:
                 firsts.setdefault(ring, task)
-        sizes = ",".join(map(str, map(max, needs, pools)))
+                if held > _MOST_FOLLOWED:
+                    break
+        is_all = max(needs) <= _MOST_FOLLOWED
+        sizes = ",".join(map(str, map(max, needs, pools))) if is_all else None
         for ring, task in firsts.items():
             self.groups.add(_finding(task, needs[ring], pools[ring], sizes))
 
@@ -54,8 +59,9 @@ class DepPoolCheck(Check):
         return True
 
 
-def _finding(task: Task, need: int, size: int, sizes: str) -> Finding:
+def _finding(task: Task, need: int, size: int, sizes: str | None) -> Finding:
     side, ring = Side.of_call(task, "submit", ""), task.id.ring
+    enough = f"at least {need} (--dep-pool {sizes})" if sizes else "what `tmr size` prints"
     return Finding(
         kind="dep_pool_overflow",
         summary=f"on the device, {task} can overflow the dependency pool of ring {ring} (code 4)",
@@ -65,5 +71,5 @@ def _finding(task: Task, need: int, size: int, sizes: str) -> Finding:
         cause="late_reclaim",
         why=f"the device frees entries at most once in 64 retirements, so the pool can need "
         f"{need:,}, and it has {size:,}",
-        fix=f"raise dep_pool of ring {ring} to at least {need} (--dep-pool {sizes})",
+        fix=f"raise dep_pool of ring {ring} to {enough}",
     )

@@ -3,6 +3,7 @@
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Task
 from tmr_runtime.checks.protocol import Check
+from tmr_runtime.checks.waits.needs import members
 from tmr_runtime.dispatch.handovers import Await, Notify
 from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.record.token import Hold, Token, Work
@@ -16,9 +17,15 @@ class MissedSignalCheck(Check):
         signals, owner = order.signals, order.phases.owner
         for event, wait in enumerate(signals.events):
             if isinstance(wait, Await) and (found := signals.passed_by(event)):
-                value, last = found
+                value, notifies = found
+                last = max(members(notifies), key=lambda e: _rank(*owner[signals.nodes[e]]))
                 waiter, sender = (owner[signals.nodes[each]][:2] for each in (event, last))
                 self.groups.add(_finding(waiter, wait, sender, signals.events[last], value))
+
+
+def _rank(task: Task, unit: int, phase: int) -> tuple[int, int, int]:
+    """Unlike the run's order, this is the same under every schedule."""
+    return task.order, unit, phase
 
 
 def _finding(

@@ -25,7 +25,7 @@ Tasks = Sequence[Task | NewTask]
 def add_dep(earlier: Tasks, later: Task) -> str:
     ids, where = _ids(earlier, later), f"{later}{at_stack(later.site)}"
     if isinstance(later.site, CppSite):
-        return f"give {ids} to set_dependencies or add_dep for {where}"
+        return f"give {ids} to set_dependencies or add_dep for {where}{_keeping(earlier, later)}"
     return f"add_dep({ids}) to the arguments of {where}"
 
 
@@ -39,7 +39,7 @@ def remove_dep(earlier: Task, later: Task | Accessor) -> str:
 def declare_dep(earlier: Tasks, later: Accessor) -> str:
     ids, where = _ids(earlier, later), at_stack(later.site)
     if isinstance(later.site, CppSite):
-        return f"pass {ids} in the accessor's deps and dep_count{where}"
+        return f"pass {ids} in the accessor's deps and dep_count{where}{_keeping(earlier, later)}"
     return f"pass {ids} in deps={where or f' of {later.name}'}"
 
 
@@ -47,13 +47,15 @@ def wait_first(earlier: Tasks, later: Task) -> str:
     ids = _ids(earlier, later)
     deps = f"{ids} in its deps" if isinstance(later.site, CppSite) else f"deps=[{ids}]"
     where = f"{later}{at_stack(later.site)}"
-    return f"call get_tensor_data with {deps} before {where}, on a tensor that no task writes"
+    tensor = f"on a tensor that no task writes{_keeping(earlier, later)}"
+    return f"call get_tensor_data with {deps} before {where}, {tensor}"
 
 
 def dummy_before(earlier: Tasks, later: Accessor) -> str:
     """The start of a sentence, which must go on to say what else the dummy takes."""
     ids, where = _ids(earlier, later), f"before {later}{at_stack(later.site)}"
     if isinstance(later.site, CppSite):
+        ids += _keeping(earlier, later)
         return f"{where}, call rt_submit_dummy_task with {ids} in its dependencies"
     return f"{where}, submit a dummy task with add_dep({ids})"
 
@@ -70,29 +72,34 @@ def deps_parameter(call: Task | Accessor) -> str:
 
 def _ids(tasks: Tasks, user: Task | Accessor) -> str:
     if isinstance(user.site, CppSite):
-        return listed([_kept_id(task, user) or _cpp_id(task) for task in tasks], most=_MOST_IDS)
+        ids = [f"the id of {t.name}" if _how_to_keep(t, user) else _cpp_id(t) for t in tasks]
+        return listed(ids, most=_MOST_IDS)
     more = [f"and {len(tasks) - _MOST_IDS:,} more"] * (len(tasks) > _MOST_IDS)
     return ", ".join([task.name for task in tasks[:_MOST_IDS]] + more)
 
 
-def _kept_id(task: Task | NewTask, user: Task | Accessor) -> str | None:
-    """For an id that its own variable does not hold at ``user``, so that it must be kept."""
+def _keeping(tasks: Tasks, user: Task | Accessor) -> str:
+    ways = dict.fromkeys(filter(None, (_how_to_keep(task, user) for task in tasks[:_MOST_IDS])))
+    return f" ({'; '.join(ways)})" if ways else ""
+
+
+def _how_to_keep(task: Task | NewTask, user: Task | Accessor) -> str | None:
+    """For an id that its own variable does not hold when ``user`` is reached."""
     if isinstance(task, NewTask) or not isinstance(site := task.site, CppSite):
         return None
-    uses = [s for s in (user.site, *user.site.callers) if s.path == site.path] if user.site else []
+    stack = (user.site, *user.site.callers) if user.site else ()
+    uses = [use.line or 0 for use in stack if use.path == site.path]
     if not (uses and site.line and site.task_id and site.id_lasts_to):
         return None
-    lines, what = [use.line or 0 for use in uses], f"the id of {task.name}{at(site)}"
     orders, now = site.orders or [], user.order if isinstance(user, Task) else task.order
-    newer = bisect.bisect_left(orders, now) - bisect.bisect_right(orders, task.order)
-    if newer > 0:
-        return f"{what} (keep each pass's in an array of PTO2TaskId, declared before the loop)"
-    if any(site.line < line <= site.id_lasts_to for line in lines):
+    if bisect.bisect_left(orders, now) > bisect.bisect_right(orders, task.order):
+        return f"keep the ids of {site} in an array of PTO2TaskId, declared before the loop"
+    if any(site.line < use <= site.id_lasts_to for use in uses):
         return None
-    if lines[0] <= site.line:
-        keep = "keep the previous pass's id in a PTO2TaskId that is declared before the loop"
-        return f"{what} ({keep}, and skip it while that is not valid)"
-    return f"{what} (keep it in a PTO2TaskId that is declared outside its block)"
+    if uses[0] > site.line:
+        return f"keep the id of {site} in a PTO2TaskId variable, declared outside its block"
+    variable = "in a PTO2TaskId variable, declared before the loop"
+    return f"keep the previous pass's id {variable}, and leave it out in the first pass"
 
 
 def _cpp_id(task: Task | NewTask) -> str:

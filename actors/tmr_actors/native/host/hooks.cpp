@@ -107,6 +107,8 @@ ADDRESS_HOOK(loadN, size, before_load_for_call, void *at, size_t size)
 ADDRESS_HOOK(storeN, size, before_late_store, void *at, size_t size)
 
 void __asan_handle_no_return() {}
+void __asan_before_dynamic_init(const char *) {}
+void __asan_after_dynamic_init() {}
 void __tsan_init() {}
 void __tsan_func_entry(void *) {}
 void __tsan_func_exit() {}

@@ -62,7 +62,8 @@ def _beside(finding: Finding, links: list[Link], sent: Access, received: Access)
         return finding
     assert isinstance(sent.call, Task)
     assert isinstance(received.call, Task)
-    hold = Hold(Work(sent.call.id), "finish", Work(received.call.id))
+    units = (sent.unit, received.unit) if sent.call is received.call else (None, None)
+    hold = Hold(Work(sent.call.id, units[0]), "finish", Work(received.call.id, units[1]))
     return attrs.evolve(
         finding,
         cause="outside_handover",
@@ -85,9 +86,7 @@ def _lagging(finding: Finding, handovers: HandoverOrder, first: Access, second: 
             fix = f"raise the threshold of that wait{at(wait.line)}{target}, "
             fix += f"so that it needs the notify{at(notify.line)} which follows the {sent.verb}"
             if wait.comparison not in (">=", ">") or not notify.is_set:
-                fix += (
-                    "; where several units add to the cell, wait for the sum of what all have added"
-                )
+                fix += "; where several units add to the cell, wait for the sum of what all senders add"
             return attrs.evolve(finding, cause="weak_wait", why=why, fix=fix)
     return finding
 

@@ -90,7 +90,7 @@ class SignalOrder:
 
     def passed_by(self, event: int) -> tuple[int, int] | None:
         """A value that a wait rejects, and that its cell keeps if the wait looks only when all else
-        has been done; and the last notify that leads to that value."""
+        has been done; and the notifies that lead to that value."""
         wait = self.events[event]
         assert isinstance(wait, Await)
         if not is_sure(wait) or wait.is_ticket or self._has_unseen_sender(event, wait.cell):
@@ -99,7 +99,7 @@ class SignalOrder:
         free = notifies.all & ~self._later[event]
         values = notifies.final_values(free, self._earlier, self._later)
         value = next((value for value in values if not wait.passes(value)), None)
-        return None if value is None or not free else (value, free.bit_length() - 1)
+        return None if value is None or not free else (value, free)
 
     def _cheapest_end(self, event: int, wait: Await, needs: list[int]) -> int:
         notifies, sure = self._notifies[wait.cell], self._earlier[event]
