@@ -47,10 +47,13 @@ def programs(draw, operations):
 def observed(unit, operations):
     parts = [{"unit": unit, "touches": []}]
     for name, *rest in operations:
-        if name in ("read", "write"):
-            parts[-1]["touches"].append({"tensor": rest[0], "mode": name, "phase": len(parts) - 1})
+        is_touch = name in ("read", "write")
+        line = {"line": f"k:{rest[-1]}"} if len(rest) > 2 - is_touch else {}
+        if is_touch:
+            touched = {"tensor": rest[0], "mode": name, "phase": len(parts) - 1}
+            parts[-1]["touches"].append(touched | line)
             continue
-        made = {
+        made = line | {
             "cell": {"tensor": "cells", "byte_offset": 4 * rest[0], "width": 4},
             "value": rest[1],
         }
@@ -66,7 +69,9 @@ def observed(unit, operations):
 def as_file(tasks, path):
     names = [*DATA, "cells"]
     rows = [{"op": "program", "version": 1}]
-    rows += [{"op": "tensor", "name": name, "shape": [CELLS], "dtype": "int32"} for name in names]
+    rows += [
+        {"op": "tensor", "name": name, "shape": [CELLS + 1], "dtype": "int32"} for name in names
+    ]
     rows += [{"op": "scope_begin", "mode": "manual"}]
     for number, (deps, blocks) in enumerate(tasks):
         row = {"op": "task", "name": f"T{number}", "kernels": {"aiv0": f"k{number}"}}

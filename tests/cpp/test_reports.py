@@ -94,3 +94,26 @@ def test_the_corpus(corpus, tmr):
             known = {key: value for key, value in wanted.items() if value}
             assert any(known.items() <= finding.items() for finding in found), name
         assert {f["kind"] for f in found} <= {*bug["also"], *(f["kind"] for f in bug["findings"])}
+
+
+def in_a_loop(folder, keeps, gives, after=""):
+    body = f"""PTO2TaskId kept = PTO2TaskId::invalid();
+    PTO2_SCOPE(PTO2ScopeMode::MANUAL) {{
+        for (int pass = 0; pass < 2; ++pass) {{
+            CoreTaskArgsWithDeps<> task; task.add_inout(x); {gives}
+            TaskOutputTensors step = rt_submit_aiv_task(0, task);
+            {keeps}
+        }}
+        {after}
+    }}"""
+    return check(manifest(folder, orchestration(folder, body))).findings
+
+
+def test_a_fix_in_a_loop_says_to_keep_an_id_that_its_variable_has_lost(tmp_path):
+    (finding,) = in_a_loop(tmp_path, "", "")
+    assert ("step" in finding.fix, "keep the previous pass's id" in finding.fix) == (False, True)
+    last = "CoreTaskArgs last; last.add_input(x); rt_submit_aiv_task(1, last);"
+    (finding,) = in_a_loop(
+        tmp_path, "kept = step.task_id();", "if (pass) task.add_dep(kept);", last
+    )
+    assert ("step" in finding.fix, "declared outside its block" in finding.fix) == (False, True)

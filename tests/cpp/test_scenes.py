@@ -222,6 +222,41 @@ def test_a_kernel_whose_source_is_missing_is_named(scene, tmp_path, tmr):
     assert (ran.status, "there is no file" in ran.out, "writer.cpp" in ran.out) == (2, True, True)
 
 
+def signed(scene, tmp_path, signature, kernel, case="one"):
+    """The findings, with these directions for n and out, and this body for the kernel."""
+    text = f'CHIP["orchestration"]["signature"] = [{signature}]\n{ONE}'
+    entry = 'extern "C" void kernel_entry(long *words) { volatile int *out = *(int **)*words;'
+    (tmp_path / "tests/st/kernels/writer.cpp").write_text(f"{entry} {kernel} }}")
+    return check(scene(text), case=case).findings
+
+
+ALL = "for (int n = 0; n < 4; ++n) out[n] = 1;"
+
+
+@pytest.mark.parametrize(
+    ("direction", "kernel", "found"),
+    [
+        ("OUT", ALL, []),
+        ("OUT", "out[0] = out[3] = 1;", [("unwritten_output", "out[1:3]")]),
+        ("INOUT", "out[0] = out[3] = 1;", []),
+        ("OUT", f"(void)out[2]; {ALL}", [("uninitialized_read", "out[2]")]),
+        ("IN", "out[0] = out[0] + 1;", [("discarded_write", "out[0]")]),
+        ("IN", "out[0] = 1;\nif (out[0] != 1) __builtin_trap();", []),
+    ],
+)
+def test_a_signature_says_what_the_host_copies(scene, tmp_path, direction, kernel, found):
+    findings = signed(scene, tmp_path, f"D.IN, D.{direction}", kernel)
+    assert [(f.kind, f.second.region) for f in findings if f.severity == "error"] == found
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"), [("core_type='aic'", "wrong_core"), ("func_id=4", "unknown_id")]
+)
+def test_a_kernel_must_be_registered_for_its_core(scene, change, cause):
+    (finding,) = check(scene(f"CHIP['incores'][0].update({change})\n{ONE}")).findings
+    assert (finding.kind, finding.cause) == ("unregistered_kernel", cause)
+
+
 def test_a_tensor_with_too_many_dimensions_is_refused(scene):
     assert "6 dimensions" in str(check(scene(ONE.replace("full(4,", "full([1] * 6,"))).error)
 

@@ -19,7 +19,7 @@ def test_the_tables_have_every_event_and_field(log_of):
     # Only C++ gives these, and tests/cpp sees that it does.
     logged["task.observe"] = {"task", "seen"}
     for ending in "run.end", "fatal":
-        logged[ending].add("assumptions")
+        logged[ending] |= {"assumptions", "gaps"}
     logged["fatal"] |= logged["run.end"] - {"mismatch"}
     text = (DOCS / "log.md").read_text(encoding="utf-8")
     rows = re.findall(r"^\| `(\S+)` \| [^|]+ \| ([^|]+) \|$", text, re.MULTILINE)

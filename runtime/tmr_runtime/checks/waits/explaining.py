@@ -54,12 +54,17 @@ def _beside(finding: Finding, links: list[Link], sent: Access, received: Access)
     own = [link for link in links if (link.sender, link.waiter) == (sent.unit, received.unit)]
     if not own:
         return finding
-    if sent.phase > (link := own[-1]).sent_after:
-        late, where, other = sent, f"after its notify{at(link.notify.line)}", "before that notify"
-    elif received.phase < (link := own[0]).opens:
-        late, where, other = received, f"before its wait{at(link.wait.line)}", "after that wait"
-    else:
+    after_send = [link for link in own if link.sent_after >= sent.phase]
+    before_wait = [link for link in own if link.opens <= received.phase]
+    if after_send and before_wait:
         return finding
+    link, moves = (after_send[:1] or before_wait[-1:] or own)[0], []
+    if not after_send:
+        moves.append((sent, f"after its notify{at(link.notify.line)}", "before that notify"))
+    if not before_wait:
+        moves.append((received, f"before its wait{at(link.wait.line)}", "after that wait"))
+    faults = (f"{late.who_exactly} {late.verb}s it {where}" for late, where, _ in moves)
+    fixes = (f"move the {late.verb} of {late.what}{at(late.line)} to {to}" for late, _, to in moves)
     assert isinstance(sent.call, Task)
     assert isinstance(received.call, Task)
     units = (sent.unit, received.unit) if sent.call is received.call else (None, None)
@@ -67,8 +72,8 @@ def _beside(finding: Finding, links: list[Link], sent: Access, received: Access)
     return attrs.evolve(
         finding,
         cause="outside_handover",
-        why=f"{late.who} {late.verb}s it {where}, so that signal does not order the two",
-        fix=f"move the {late.verb} of {late.what}{at(late.line)} to {other}",
+        why=f"{' and '.join(faults)}, so that signal does not order the two",
+        fix=", and ".join(fixes),
         witnesses=(str(Token("order", (hold,))), *finding.witnesses),
     )
 
@@ -86,7 +91,7 @@ def _lagging(finding: Finding, handovers: HandoverOrder, first: Access, second: 
             fix = f"raise the threshold of that wait{at(wait.line)}{target}, "
             fix += f"so that it needs the notify{at(notify.line)} which follows the {sent.verb}"
             if wait.comparison not in (">=", ">") or not notify.is_set:
-                fix += "; where several units add to the cell, wait for the sum of what all senders add"
+                fix += "; where several units add to it, wait for the sum of what all senders add"
             return attrs.evolve(finding, cause="weak_wait", why=why, fix=fix)
     return finding
 

@@ -1,0 +1,97 @@
+"""Faults that a run can pass through, and that a check must find all the same."""
+
+import sys
+import threading
+
+import numpy as np
+import pytest
+
+from tests.support import fill, increment, nothing, zeros
+from tmr_actors import run
+from tmr_actors.kernels import watchdog
+from tmr_orchestrations import Scenario, check, size
+from tmr_runtime import Arg, Config, FatalError, ScopeMode
+
+
+async def send(cell, *, block):
+    block.notify(cell, 0)
+
+
+async def receive(cell, *, block):
+    await block.wait(cell, 0)
+
+
+async def late_sender(rt, cell, x):
+    """The first scope cannot retire until the second has been submitted in full."""
+    async with rt.scope(ScopeMode.MANUAL):
+        await rt.submit_aiv_task(receive, Arg().add_input(cell))
+    for _ in range(10):
+        async with rt.scope():
+            await rt.submit_aiv_task(increment, Arg().add_inout(x))
+    async with rt.scope(ScopeMode.MANUAL):
+        await rt.submit_aiv_task(send, Arg().add_inout(cell))
+
+
+def test_sizes_allow_for_a_task_that_waits_for_a_later_one():
+    scenario = Scenario(late_sender, lambda: (zeros(1, dtype=np.int32), zeros()))
+    sized = size(scenario)
+    assert (sized.confirmed, sized.minimum.task_window[1]) == (True, 16)
+    assert check(scenario, task_window=8).error
+
+
+async def chain(rt, x):
+    for _ in range(100):
+        async with rt.scope():
+            await rt.submit_aiv_task(increment, Arg().add_inout(x))
+
+
+def test_a_pool_that_overflows_only_on_the_device_fails_by_the_rule_of_size():
+    scenario, options = Scenario(chain, lambda: [zeros()]), {"profile": "device", "task_window": 4}
+    enough = size(scenario, **options).minimum.dep_pool[1]
+    assert check(scenario, dep_pool=enough, **options).ok
+    (finding,) = check(scenario, dep_pool=enough - 1, **options).findings
+    assert (finding.kind, f"at least {enough} " in finding.fix) == ("dep_pool_overflow", True)
+    assert check(scenario, dep_pool=enough - 1, task_window=4).ok
+
+
+@pytest.mark.parametrize(
+    ("verdict", "is_ok"),
+    [([True, True], True), ([True, False], False), ([[False]], False), (None, True)],
+)
+def test_a_verify_that_returns_an_array_needs_every_element_true(verdict, is_ok):
+    scenario = Scenario(chain, lambda: [zeros()], verify=lambda _: verdict and np.array(verdict))
+    assert check(scenario).ok == is_ok
+
+
+@pytest.mark.parametrize(("halves", "is_suspected"), [((0, 0), True), ((0, 0, 4), False)])
+def test_two_writes_of_one_part_suggest_an_offset_if_another_is_unwritten(halves, is_suspected):
+    async def orchestration(rt, x):
+        for start in halves:
+            await rt.submit_aiv_task(fill, Arg().add_output(x[start : start + 4]).add_scalar(1))
+
+    (finding,) = run(orchestration, zeros()).findings
+    assert finding.fix.startswith("suspect an offset first") == is_suspected
+
+
+def test_a_slow_kernel_is_named_and_left_to_finish(monkeypatch):
+    said, noticed = [], threading.Event()
+    monkeypatch.setattr(watchdog, "NOTICE_AFTER", 0.01)
+    monkeypatch.setattr(sys.stderr, "write", lambda text: said.append(text) or noticed.set())
+
+    def slow():
+        assert noticed.wait(60)
+
+    async def orchestration(rt):
+        await rt.submit_aiv_task(slow, Arg())
+
+    run(orchestration).assert_clean()
+    assert all(words in said[0] for words in ("slow (r0t0)", "still running", "at 600 s"))
+
+
+def test_only_the_device_refuses_to_reshape_a_part_of_a_row():
+    async def orchestration(rt, x):
+        await rt.submit_aiv_task(nothing, Arg().add_input(x[:1, :2].reshape([2])))
+
+    run(orchestration, zeros(2, 4)).assert_clean()
+    with pytest.raises(FatalError, match="contiguous"):
+        run(orchestration, zeros(2, 4), config=Config.profile("device"))
