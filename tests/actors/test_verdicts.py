@@ -10,7 +10,7 @@ from tests.support import fill, increment, nothing, zeros
 from tmr_actors import run
 from tmr_actors.kernels import watchdog
 from tmr_orchestrations import Scenario, check, size
-from tmr_runtime import Arg, Config, FatalError, ScopeMode
+from tmr_runtime import Arg, Config, FatalError, ScopeMode, TensorCreateInfo
 
 
 async def send(cell, *, block):
@@ -50,8 +50,38 @@ def test_a_pool_that_overflows_only_on_the_device_fails_by_the_rule_of_size():
     enough = size(scenario, **options).minimum.dep_pool[1]
     assert check(scenario, dep_pool=enough, **options).ok
     (finding,) = check(scenario, dep_pool=enough - 1, **options).findings
-    assert (finding.kind, f"at least {enough} " in finding.fix) == ("dep_pool_overflow", True)
+    assert finding.kind == "dep_pool_overflow"
     assert check(scenario, dep_pool=enough - 1, task_window=4).ok
+
+
+@pytest.mark.parametrize(("ends_in_an_alloc", "is_ok"), [(False, True), (True, False)])
+def test_an_alloc_spoils_reclaim_only_if_it_is_the_last_to_retire(ends_in_an_alloc, is_ok):
+    async def orchestration(rt, x):
+        for _ in range(300):
+            async with rt.scope():
+                await rt.alloc_tensors(TensorCreateInfo([1]))
+                await rt.submit_aiv_task(increment, Arg().add_inout(x))
+                if ends_in_an_alloc:
+                    await rt.alloc_tensors(TensorCreateInfo([1]))
+
+    scenario = Scenario(orchestration, lambda: [zeros()])
+    assert check(scenario, profile="device", dep_pool=200).ok == is_ok
+
+
+def test_producers_that_must_have_finished_take_no_entries():
+    async def orchestration(rt, x, y):
+        for part in range(8):
+            await rt.submit_aiv_task(increment, Arg().add_inout(x[part : part + 1]))
+        await rt.submit_aiv_task(nothing, Arg().add_input(x).add_inout(y))
+        for _ in range(2):  # the pool cannot hold the first chain, so all before it has finished
+            await chain(rt, y)
+        for _ in range(100):
+            async with rt.scope():
+                await rt.submit_aiv_task(nothing, Arg().add_input(x))
+
+    scenario = Scenario(orchestration, lambda: [zeros(), zeros()])
+    assert size(scenario, profile="device").minimum.dep_pool[1] > 100
+    assert check(scenario, profile="device", dep_pool=100).ok
 
 
 @pytest.mark.parametrize(

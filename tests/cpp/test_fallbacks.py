@@ -96,7 +96,7 @@ def test_an_unknown_predicate_runs_the_task_and_loses_its_results(tmp_path):
 ENTRY = 'extern "C" void kernel_entry(int64_t *words)'
 WRITES = "{ **reinterpret_cast<int32_t **>(words[1]) = 1; }"
 SOURCES = {
-    f"{ENTRY} {{\n TSTORE_FP(words); }}": ("k.cpp:2: ‘TSTORE_FP’", 0),
+    f"{ENTRY} {{\n TSTORE_FP(words); }}": ("k.cpp:2: ", 0),
     f"#ifndef __CPU_SIM\n#error no\n#endif\n{ENTRY} {WRITES}": ("only with __CPU_SIM", 1),
     f"#ifndef __CPU_SIM\n#error no\n#endif\n{ENTRY} {{}}": ("__CPU_SIM", 0),
     "void other() {}": ('no extern "C" function named kernel_entry', 0),

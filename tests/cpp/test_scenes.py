@@ -249,6 +249,13 @@ def test_a_signature_says_what_the_host_copies(scene, tmp_path, direction, kerne
     assert [(f.kind, f.second.region) for f in findings if f.severity == "error"] == found
 
 
+def test_a_scene_that_compares_for_itself_may_leave_part_of_an_output(scene, tmp_path):
+    text = f'CHIP["orchestration"]["signature"] = [D.IN, D.OUT]\n{ONE}    compare_outputs = print'
+    assert [(f.kind, f.severity) for f in check(scene(text)).findings] == [
+        ("unwritten_output", "warning")
+    ]
+
+
 @pytest.mark.parametrize(
     ("change", "cause"), [("core_type='aic'", "wrong_core"), ("func_id=4", "unknown_id")]
 )

@@ -23,7 +23,9 @@ from tmr_runtime.tensors.tensor import Tensor
 
 Op = Literal["task", "alloc", "dummy", "graph"]
 # How the host copies an argument: "out" is never uploaded, and "in" is never copied back.
-Direction = Literal["in", "out", "inout"]
+# How the host copies an argument. A "partial" one is an OUT of which it may use only a part.
+Direction = Literal["in", "out", "inout", "partial"]
+NOT_UPLOADED: tuple[Direction, ...] = "out", "partial"
 Regions = tuple[Region, ...]
 
 COMPARISONS: dict[str, Callable[[int, int], bool]] = {

@@ -7,7 +7,7 @@ lost unless the run itself reads it.
 
 import collections
 
-from tmr_runtime.calls.call import NO_DEP, Accessor, Kind, Task
+from tmr_runtime.calls.call import NO_DEP, NOT_UPLOADED, Accessor, Kind, Task
 from tmr_runtime.checks.fixes.offsets import unwritten_part
 from tmr_runtime.checks.happens_before.graph import Graph
 from tmr_runtime.checks.protocol import Check
@@ -44,9 +44,10 @@ class CopyCheck(Check):
             return
         for writes in filter(None, self._last_writes.values()):
             self.groups.add(_discarded(writes[0]))
-        for buffer in self.recording.arguments_passed("out"):
+        partial = self.recording.arguments_passed("partial")
+        for buffer in self.recording.arguments_passed(*NOT_UPLOADED):
             accesses = [access for _, access in self.graph.output_accesses.get(buffer, ())]
-            if finding := _left_unwritten(buffer, accesses):
+            if finding := _left_unwritten(buffer, accesses, buffer in partial):
                 self.groups.add(finding)
 
 
@@ -82,7 +83,7 @@ def _discarded(write: Access) -> Finding:
     )
 
 
-def _left_unwritten(buffer: Buffer, accesses: list[Access]) -> Finding | None:
+def _left_unwritten(buffer: Buffer, accesses: list[Access], is_partial: bool) -> Finding | None:
     writes = [a for a in accesses if a.mode is not READ or (a.kind is NO_DEP and not a.observed)]
     if not (left := unwritten_part(buffer, {write.region for write in writes})):
         return None
@@ -94,6 +95,7 @@ def _left_unwritten(buffer: Buffer, accesses: list[Access]) -> Finding | None:
         fix = f"suspect an offset first: {both}. Otherwise {fix}"
     return Finding(
         kind="unwritten_output",
+        severity="warning" if is_partial and writes else "error",
         summary=f"nothing writes {left}",
         tensor=name,
         first=Side.of(writes[-1]) if writes else host,

@@ -1,14 +1,22 @@
-"""Finds dependency pools that suffice here, but not on the device, which frees them late."""
+"""Finds dependency pools that suffice here, but not on the device, which frees them late.
+
+The rule is that of ``rings/late_reclaim.py``, by which pools are sized. Only an unfinished producer
+takes an entry, so the worst case is that of the slowest kernels: each task finishes only when the
+orchestration can go no further without it.
+"""
+
+import collections
+from collections.abc import Iterator
 
 from tmr_runtime.base.ids import RINGS
-from tmr_runtime.calls.call import Task
+from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.checks.waits.floors import sure_floors
 from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.rings.late_reclaim import LateReclaim
 from tmr_runtime.rings.sizing import Demand, Floors
 
-_MOST_FOLLOWED = 1 << 16  # entries. Past an overflow, they can grow with the square of the tasks.
+Entries = Iterator[tuple[Task, int]]  # how many each task takes
 
 
 class DepPoolCheck(Check):
@@ -17,51 +25,65 @@ class DepPoolCheck(Check):
         is_real = recording.imported_edges is None and recording.finished
         if not (is_real and config.profile_name == "device" and config.variant.concurrent):
             return
-        windows, pools = config.sizes("task_window"), config.sizes("dep_pool")
-        edges = self._edges_if_nothing_retired()
-        if sum(count for _, count in edges) <= min(pools):
+        if sum(count for _, count in self._at_most()) <= min(config.sizes("dep_pool")):
             return
         floors = sure_floors(self.graph, self.handovers)
-        if self._surely_fits(edges, floors):
-            return
-        needs, firsts = [0] * RINGS, dict[int, Task]()
-        for task, held in Demand(recording.calls, floors, config).dep_entries(windows):
-            ring = task.id.ring
-            needs[ring] = max(needs[ring], held)
-            if held > pools[ring]:
-                firsts.setdefault(ring, task)
-                if held > _MOST_FOLLOWED:
-                    break
-        is_all = max(needs) <= _MOST_FOLLOWED
-        sizes = ",".join(map(str, map(max, needs, pools))) if is_all else None
-        for ring, task in firsts.items():
-            self.groups.add(_finding(task, needs[ring], pools[ring], sizes))
+        # The first is a bound, which spares most programs the work of finding their edges again.
+        if self._overflow(self._at_most(), floors) and (
+            found := self._overflow(self._with_slowest_kernels(floors), floors)
+        ):
+            self.groups.add(found)
 
-    def _edges_if_nothing_retired(self) -> list[tuple[Task, int]]:
-        """At least as many for each task as it can have live. A join counts all that it joins."""
+    def _overflow(self, entries: Entries, floors: list[Floors]) -> Finding | None:
+        config = self.recording.config
+        pools = [LateReclaim(n, fears_each_alloc=False) for n in config.sizes("task_window")]
+        sizes = config.sizes("dep_pool")
+        for (task, count), floor in zip(entries, floors, strict=True):
+            ring = task.id.ring
+            if pools[ring].held_after(task, count, floor[ring]) > sizes[ring]:
+                return _finding(task, sizes[ring])
+        return None
+
+    def _at_most(self) -> Entries:
+        """As if nothing finished. A join counts all that it joins."""
         weights: list[int] = []
-        edges = []
         for call, preds in zip(self.graph.calls, self.graph.preds, strict=True):
             count = sum([weights[pred] for pred in preds])
             weights.append(count if call is None else 1)
             if isinstance(call, Task):
-                edges.append((call, count))
-        return edges
+                yield call, count
 
-    def _surely_fits(self, edges: list[tuple[Task, int]], floors: list[Floors]) -> bool:
-        """A bound that spares most programs the work of finding their live edges again."""
-        config = self.recording.config
-        pools, sizes = list(map(LateReclaim, config.sizes("task_window"))), config.sizes("dep_pool")
-        for (task, count), floor in zip(edges, floors, strict=True):
-            ring = task.id.ring
-            if pools[ring].held_after(task, count, floor[ring]) > sizes[ring]:
-                return False
-        return True
+    def _with_slowest_kernels(self, floors: list[Floors]) -> Entries:
+        config, node_of = self.recording.config, self.graph.node
+        windows, sizes = config.sizes("task_window"), config.sizes("dep_pool")
+        wired = Demand(self.recording.calls, floors, config).most_edges(windows)
+        live = [collections.deque[tuple[int, int]]() for _ in range(RINGS)]  # nodes and entries
+        used, finished = [0] * RINGS, set[int]()
+        for node, call in self.graph.steps():
+            if isinstance(call, Accessor):
+                self._finish(node, finished)
+                continue
+            ring = call.id.ring
+            count = sum(node_of[edge.pred] not in finished for edge in next(wired)[1])
+            yield call, count
+            live[ring].append((node, count))
+            used[ring] += count
+            while used[ring] > sizes[ring] or len(live[ring]) >= windows[ring]:
+                oldest, freed = live[ring].popleft()
+                used[ring] -= freed
+                self._finish(oldest, finished)
+
+    def _finish(self, last: int, finished: set[int]) -> None:
+        """With all that comes before it."""
+        nodes = [last]
+        while nodes:
+            if (node := nodes.pop()) not in finished:
+                finished.add(node)
+                nodes += self.graph.preds[node]
 
 
-def _finding(task: Task, need: int, size: int, sizes: str | None) -> Finding:
+def _finding(task: Task, size: int) -> Finding:
     side, ring = Side.of_call(task, "submit", ""), task.id.ring
-    enough = f"at least {need} (--dep-pool {sizes})" if sizes else "what `tmr size` prints"
     return Finding(
         kind="dep_pool_overflow",
         summary=f"on the device, {task} can overflow the dependency pool of ring {ring} (code 4)",
@@ -69,7 +91,6 @@ def _finding(task: Task, need: int, size: int, sizes: str | None) -> Finding:
         first=side,
         second=side,
         cause="late_reclaim",
-        why=f"the device frees entries at most once in 64 retirements, so the pool can need "
-        f"{need:,}, and it has {size:,}",
-        fix=f"raise dep_pool of ring {ring} to {enough}",
+        why=f"the device frees entries at most once in 64 retirements, and {size:,} may not last",
+        fix=f"raise dep_pool of ring {ring} to what `tmr size` prints under this profile",
     )

@@ -2,7 +2,7 @@
 
 import functools
 
-from tmr_runtime.calls.call import Accessor, Kind, Task
+from tmr_runtime.calls.call import NOT_UPLOADED, Accessor, Kind, Task
 from tmr_runtime.checks.fixes.clearing import clearing_fix
 from tmr_runtime.checks.fixes.moving import output_number
 from tmr_runtime.checks.happens_before.graph import Graph
@@ -23,7 +23,8 @@ class UnwrittenCheck(Check):
     def __init__(self, graph: Graph, handovers: HandoverOrder | None, groups: Groups) -> None:
         super().__init__(graph, handovers, groups)
         # The outputs that are not yet known to be written in full, and what of each is.
-        self._written = {b: ElementSet(b.capacity) for b in self.recording.arguments_passed("out")}
+        arguments = self.recording.arguments_passed(*NOT_UPLOADED)
+        self._written = {buffer: ElementSet(buffer.capacity) for buffer in arguments}
         self._examples: dict[GroupKey, Buffer] = {}
 
     def _create(self, task: Task) -> None:

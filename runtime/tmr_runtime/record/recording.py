@@ -84,10 +84,10 @@ class Recording:
             for task, units in self.parts.items()
         }
 
-    def arguments_passed(self, direction: Direction) -> list[Buffer]:
-        """The run's own arguments that its target says are copied in this way."""
+    def arguments_passed(self, *directions: Direction) -> list[Buffer]:
+        """The run's own arguments that its target says are copied in these ways."""
         externals = (call for call in self.calls if isinstance(call, External))
-        return [call.tensor.buffer for call in externals if call.direction == direction]
+        return [call.tensor.buffer for call in externals if call.direction in directions]
 
     def ran(self, task: Task) -> bool:
         """Whether its kernels ran, or were sure to if the run had gone on."""

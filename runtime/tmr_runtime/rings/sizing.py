@@ -14,7 +14,7 @@ from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import RINGS
 from tmr_runtime.base.tables import html_table
 from tmr_runtime.calls.call import Call, Scope, ScopeEnd, Task
-from tmr_runtime.edges.dependencies import Dependencies, Wiring
+from tmr_runtime.edges.dependencies import Dependencies, Edge, Wiring
 from tmr_runtime.rings.heap import Heap
 from tmr_runtime.rings.late_reclaim import LateReclaim
 from tmr_runtime.rings.ring import heap_bytes_of
@@ -104,19 +104,18 @@ class Demand:
 
     def dep_pools(self, windows: Sequence[int]) -> list[Need]:
         """What the device needs with these windows. A larger window leaves more edges live."""
-        needs = [Need(4)] * RINGS
-        for task, held in self.dep_entries(windows) if self._config.variant.concurrent else ():
+        needs, pools = [Need(4)] * RINGS, list(map(LateReclaim, windows))
+        for task, edges in self.most_edges(windows) if self._config.variant.concurrent else ():
             ring = task.id.ring
-            needs[ring] = self._rings[ring].most(needs[ring], held, self._floors[task.order][ring])
+            floor = self._floors[task.order][ring]
+            held = pools[ring].held_after(task, len(edges), floor)
+            needs[ring] = self._rings[ring].most(needs[ring], held, floor)
         return needs
 
-    def dep_entries(self, windows: Sequence[int]) -> Iterator[tuple[Task, int]]:
-        """Each task, with the most entries that its ring's pool can be holding once it is in."""
-        pools = list(map(LateReclaim, windows))
+    def most_edges(self, windows: Sequence[int]) -> Iterator[tuple[Task, Sequence[Edge]]]:
+        """Each task with its live edges, if tasks retire only when their slots are needed."""
         wirings = self._wire(Dependencies(self._config), self._lowest_floors(windows))
-        for task, floors, wiring in zip(self._tasks, self._floors, wirings, strict=True):
-            ring = task.id.ring
-            yield task, pools[ring].held_after(task, len(wiring.edges), floors[ring])
+        return zip(self._tasks, (wiring.edges for wiring in wirings), strict=True)
 
     def tensormap(self) -> Need:
         """The device sweeps its map in full when that is short, so here there is no lag."""

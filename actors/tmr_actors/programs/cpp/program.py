@@ -32,7 +32,7 @@ from tmr_actors.programs.protocol import Arguments
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.errors import CrashError, ErrorCode, FatalError, IncompleteError
 from tmr_runtime.base.sites import user_site
-from tmr_runtime.calls.call import External
+from tmr_runtime.calls.call import NOT_UPLOADED, External
 from tmr_runtime.findings.gaps import not_compiled
 from tmr_runtime.memory.externals import Snapshot
 from tmr_runtime.memory.sparse import SparseMemory, TensorSpec
@@ -168,7 +168,7 @@ class CppProgram(FunctionProgram):
 def _enter(actor: OrchestratorActor, name: str, spec: TensorSpec) -> Tensor:
     tensor = Tensor(Buffer(name, spec.shape, spec.dtype, math.prod(spec.shape)), whole(spec.shape))
     is_assumed = spec.is_default and name in actor.memory.unknowns.to_assume
-    if spec.direction == "out":
+    if spec.direction in NOT_UPLOADED:
         actor.memory.unknowns.add(tensor.buffer, tensor.region, "an OUT tensor is never uploaded")
         actor.memory.mark_as_unwritten(tensor.buffer)
     elif spec.values is None or is_assumed:

@@ -40,7 +40,10 @@ def read(file: str, class_name: str, case_name: str) -> list[ChipRun]:
 
     def run_of(title: str, chip: Any, arguments: dict[str, Any]) -> ChipRun:
         tables = Path(file).resolve().parent, chip["orchestration"], chip.get("incores") or ()
-        return chip_run(title, *tables, arguments=arguments, **common)
+        run = chip_run(title, *tables, arguments=arguments, **common)
+        if hasattr(scene, "compare_outputs"):  # which may well leave out an output's padding
+            run.directions = ["partial" if way == "out" else way for way in run.directions]
+        return run
 
     if "callables" in scene.CALLABLE:
         runs = submitted_runs(scene.CALLABLE, given, config, inputs)

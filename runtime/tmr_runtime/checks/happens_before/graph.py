@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import TaskId
-from tmr_runtime.calls.call import Accessor, Call, Task
+from tmr_runtime.calls.call import NOT_UPLOADED, Accessor, Call, Task
 from tmr_runtime.checks.happens_before.joins import JoiningMap
 from tmr_runtime.edges.dependencies import Dependencies, Edge, Wait
 from tmr_runtime.record.accesses import Access
@@ -65,7 +65,7 @@ class Graph:
     def output_accesses(self) -> dict[Buffer, list[tuple[int, Access]]]:
         """Every access to each runtime output and each OUT argument, with its node."""
         found: dict[Buffer, list[tuple[int, Access]]] = {}
-        passed_out = set(self.recording.arguments_passed("out"))
+        passed_out = set(self.recording.arguments_passed(*NOT_UPLOADED))
         for node, call in self.steps():
             for access in self.recording.accesses(call):
                 if access.buffer.owner or access.buffer in passed_out:
