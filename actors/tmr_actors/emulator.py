@@ -33,6 +33,7 @@ from tmr_runtime.base.errors import BuildError, IncompleteError, RunError
 from tmr_runtime.base.gaps import Gap
 from tmr_runtime.base.sites import raised_at
 from tmr_runtime.checks.checker import check
+from tmr_runtime.findings.finding import Finding
 from tmr_runtime.findings.result import Result
 from tmr_runtime.findings.suppression import Suppression, unaccepted
 from tmr_runtime.formats.log.writing import Logger, open_logger
@@ -139,6 +140,7 @@ class _Emulation:
             if self._settings.check:
                 self._recording.broken_seals = self._inline.seals.broken()
                 result.report = check(self._recording, self._settings.suppressions)
+                result.report.amend(list(map(self._with_origins, result.report.findings)))
                 result.warnings += result.report.sourceless
                 result.incomplete = result.report.incomplete
             # Results that were not all computed would be wrong, whatever the program does.
@@ -154,6 +156,11 @@ class _Emulation:
             error.schedule = result.schedule
             error.findings = result.findings if result.report else []
         return result
+
+    def _with_origins(self, finding: Finding) -> Finding:
+        sides = finding.first, finding.second
+        first, second = (attrs.evolve(s, origin=self._program.origin_of(s)) for s in sides)
+        return attrs.evolve(finding, first=first, second=second)
 
     async def _run_actors(self) -> None:
         """Run the actors until all have ended, or one has failed."""

@@ -72,7 +72,7 @@ def scalar_kernels():
     with tempfile.TemporaryDirectory() as scratch:
         flags = "-std=gnu++20", "-O1", "-fsanitize=thread", f"-I{KERNEL_INCLUDE}", f"-I{INCLUDE}"
         sources = folder / "kernel.cpp", folder / "peer.cpp"
-        find_compiler().run(*flags, *map(str, sources), "-o", f"{scratch}/peer", failure="the peer")
+        find_compiler().run(*flags, *map(str, sources), "-o", f"{scratch}/peer", subject="the peer")
 
         def under_sanitizer(*scalars):
             # It cannot start under the widest address randomisation of recent kernels.

@@ -10,7 +10,9 @@ from tmr_actors.kernels.protocol import KernelRunner
 from tmr_actors.orchestrator import OrchestratorActor
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.gaps import Gap
+from tmr_runtime.findings.finding import Side
 from tmr_runtime.memory.stores import Memory
+from tmr_runtime.tensors.dtypes import DType
 
 Arguments = dict[str, Any]  # by parameter
 
@@ -40,6 +42,15 @@ class Program(abc.ABC):
     limits: Sequence[str] = ()  # what a check of it leaves out, for the verdict to say
     gaps: Sequence[Gap] = ()  # that it has before it has even run
     assumptions: Sequence[str] = ()  # on which it rests before it has even run
+    device_graph: Path | None = None  # a deps.json that the device wrote for it
+
+    def missing_inputs(self) -> dict[str, DType]:
+        """The tensors whose values are unknown, and that the user could supply."""
+        return {}
+
+    def origin_of(self, side: Side) -> str | None:
+        """In words, the user's own code from which that side's was generated, if it was."""
+        return None
 
     def new_memory(self, config: Config, reuses_heap: bool) -> Memory:
         return Memory()

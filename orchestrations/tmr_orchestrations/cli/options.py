@@ -21,6 +21,7 @@ TARGETS = (
     "a scenario (file.py[:name]), a program file, or a deps.json."
 )
 _ASSUME = "What C++ reads in a tensor that nobody computed. May be repeated."
+_DATA = "A folder of .pt and .npy files, each named after the C++ argument whose values it has."
 
 
 def _ring_option(what: str, variable: str) -> Any:
@@ -41,12 +42,13 @@ class Options:
     tensormap_pool: Annotated[int | None, Option(help="TensorMap entries.")] = None
     schedule: Annotated[str | None, Option(help="A seed, a token or 'live'; else timed.")] = None
     assume: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help=_ASSUME)] = None
+    data: Annotated[Path | None, Option(metavar="FOLDER", help=_DATA)] = None
     declared: Annotated[bool | None, Option(help="Do not run C++ kernels.")] = None
     max_calls: Annotated[int | None, Option(help="How many calls C++ may make; 500,000.")] = None
     time_limit: Annotated[float | None, Option(help="Seconds for a kernel; C++ 10, NumPy 600.")] = (
         None
     )
-    chip: Annotated[int | None, Option(help="Which run, of a scene with several chips.")] = None
+    chip: Annotated[int | None, Option(help="Which run, of a target that has several.")] = None
     suppress: Annotated[Path | None, Option(help="A TOML file of findings to silence.")] = None
     strict: Annotated[bool | None, Option(help="Let warnings fail the run.")] = None
     log: Annotated[Path | None, Option(help="Write the first run's events as JSON Lines.")] = None

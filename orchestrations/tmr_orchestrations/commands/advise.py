@@ -68,7 +68,7 @@ def advise(
         plan=counsel.plan,
         withheld=counsel.withheld,
         warning=_errors_first(report.failing()),
-        **run_fields(first) | outcome_fields(has_failed, first.incomplete),
+        **run_fields(first, program) | outcome_fields(has_failed, first.incomplete),
     )
     return together([result], chosen)
 

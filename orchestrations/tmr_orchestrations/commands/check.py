@@ -31,6 +31,7 @@ from tmr_runtime.findings.finding import Finding, Findings
 from tmr_runtime.findings.report import Report
 from tmr_runtime.findings.roots import RootCause, root_causes
 from tmr_runtime.formats.atomic import same_path
+from tmr_runtime.formats.deps.comparing import DeviceGraph, compare_with_device
 from tmr_runtime.formats.deps.reading import read_deps
 from tmr_runtime.formats.text import PathLike
 
@@ -56,6 +57,7 @@ class CheckResult(RunResult):
     tasks_checked: dict[str, int]  # how many as ``observed``, and how many as ``declared``
     failures: list[Failure] = attrs.Factory(list)
     reads_without_writer: int | None = None  # only for a deps.json
+    device_graph: DeviceGraph | None = None  # only for a PyPTO folder that has one
 
     @root_causes.default
     def _root_causes(self) -> list[RootCause]:
@@ -115,8 +117,8 @@ def check(
             warnings to count against ``ok``; ``progress``, to be called as each task completes; and
             any field of ``Config``. A ring size may be text, such as ``"64KiB"``. For C++, also
             ``assume``, ``declared``, ``max_calls`` and ``time_limit``, as for ``CppOrchestration``;
-            ``chip``, to pick one run of a scene with several; and ``building``, to be called with
-            how many kernels have been compiled, and of how many.
+            ``data``, a folder of arguments' values; ``chip``, to pick one run of a target with
+            several; and ``building``, to be told how many kernels are compiled, and of how many.
 
     Raises:
         UsageError: the target or an option cannot be used.
@@ -227,7 +229,14 @@ def _fields(program: Program, done: Exploration, strict: bool) -> dict[str, Any]
     news = [str(failure) for failure in done.failures if done.runs or failure.is_news]
     closing = (status if done.runs and first_failed else ending)(program, first)
     closing += ", in the first run" if news and not first_failed else ""
-    fields = run_fields(first) | _report_fields(done.report, strict, "\n\n".join([*news, closing]))
+    fields = run_fields(first, program) | _report_fields(
+        done.report, strict, "\n\n".join([*news, closing])
+    )
+    if program.device_graph:
+        fields["device_graph"] = compared = compare_with_device(
+            first.recording, program.device_graph
+        )
+        fields["summary"] += f"\n{one_line(compared.message)}"
     has_failed = done.failures or done.report.status(strict) == "failed"
     return fields | outcome_fields(has_failed, done.report.incomplete) | {"failures": done.failures}
 

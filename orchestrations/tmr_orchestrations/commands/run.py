@@ -11,6 +11,7 @@ from tmr_orchestrations.commands.results import CommandResult, ending
 from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options
 from tmr_runtime.base.gaps import Gap, Gaps, paragraphs
+from tmr_runtime.base.lines import join_lines
 from tmr_runtime.base.wording import many
 from tmr_runtime.findings.fields import explain
 from tmr_runtime.findings.finding import Finding
@@ -39,6 +40,9 @@ class RunResult(CommandResult):
     assumptions: list[str] = attrs.Factory(list)
     warnings: list[str] = attrs.Factory(list)  # what the device would not take
 
+    missing_inputs: list[str] = attrs.Factory(list)  # those whose values it needed
+
+    doubtful_inputs: list[str] = attrs.field(factory=list, repr=False)  # that it may need next
     unmatched_assumptions: list[str] = attrs.field(factory=list, repr=False)
 
     @property
@@ -75,23 +79,36 @@ def together(chips: list[R], options: Options) -> R:
     texts = [chip.summary for chip in chips]
     if len(chips) > 1:
         lead = "incomplete: " if worst.status == "incomplete" else ""
-        texts.insert(0, f"{lead}{len(chips)} runs on chips, each taken alone; --chip N picks one")
+        texts.insert(0, f"{lead}{len(chips)} runs, each taken alone; --chip N picks one")
         lacked = [
             n
             for n in worst.unmatched_assumptions
             if all(n in c.unmatched_assumptions for c in chips)
         ]
         worst = attrs.evolve(worst, chips=chips, unmatched_assumptions=lacked)
+    missing = list(dict.fromkeys(name for chip in chips for name in chip.missing_inputs))
+    doubtful = dict.fromkeys(n for chip in chips for n in chip.doubtful_inputs if n not in missing)
     if gaps:
-        texts += [*paragraphs(gaps), _HOW_TO_ACCEPT]
-    return attrs.evolve(worst, incomplete=gaps, summary="\n\n".join(texts))
+        texts += [*paragraphs(gaps), *_what_to_supply(missing, list(doubtful)), _HOW_TO_ACCEPT]
+    summary = "\n\n".join(texts)
+    return attrs.evolve(worst, incomplete=gaps, missing_inputs=missing, summary=summary)
+
+
+def _what_to_supply(missing: list[str], doubtful: list[str]) -> list[str]:
+    lines = [f"The check needs the values of these inputs: {', '.join(missing)}."] * bool(missing)
+    if doubtful:
+        lines.append(f"These integer inputs have none, and may matter: {', '.join(doubtful)}.")
+    how = "Save each as NAME.pt or NAME.npy, and pass --data FOLDER;"
+    return [
+        join_lines([*lines, how, "or give all its elements one with --assume NAME=VALUE."])
+    ] * bool(lines)
 
 
 def _run(program: Program, settings: Settings) -> RunResult:
     result = in_new_trio(execute, program, settings)
     is_told = result.error or result.incomplete
     caveat = "" if is_told else "races were not checked: `tmr check` does that\n"
-    return RunResult(summary=caveat + ending(program, result), **run_fields(result))
+    return RunResult(summary=caveat + ending(program, result), **run_fields(result, program))
 
 
 def outcome_fields(has_failed: object, gaps: list[Gap]) -> dict[str, Any]:
@@ -99,8 +116,15 @@ def outcome_fields(has_failed: object, gaps: list[Gap]) -> dict[str, Any]:
     return {"ok": status == "passed", "status": status, "incomplete": gaps}
 
 
-def run_fields(result: Result) -> dict[str, Any]:
+def run_fields(result: Result, program: Program) -> dict[str, Any]:
+    # What a stopped kernel would have read next, and what feeds an unknown result, nobody can tell.
+    unknown = {
+        g.tensor for g in result.incomplete if g.cause in ("unknown_value", "guessed_predicate")
+    }
+    inputs = program.missing_inputs() if unknown else {}
     return outcome_fields(result.failure, result.incomplete) | {
+        "missing_inputs": [name for name in inputs if name in unknown],
+        "doubtful_inputs": [name for name, dtype in inputs.items() if dtype.kind in "biu"],
         "unmatched_assumptions": result.recording.unmatched_assumptions,
         "profile": result.recording.config.profile_name,
         "error": result.error,

@@ -71,7 +71,7 @@ def size(
 def _result(
     program: Program, config: Config, run: Result, sizing: Sizing | None, strict: bool
 ) -> SizeResult:
-    fields: dict[str, Any] = {**run_fields(run), "runtime": config.runtime}
+    fields: dict[str, Any] = {**run_fields(run, program), "runtime": config.runtime}
     if sizing is None:
         stops = "stops before its end" if run.recording.was_stopped else "fails"
         reason = f"the program {stops} even with unlimited rings, so it has no sizes"

@@ -122,9 +122,9 @@ def check_all(
     options.pop("building", None)
     options["environ"] = dict(options.get("environ") or {})  # which can be pickled
     chosen = Options(case, profile, **options)
-    options["shares_assumptions"] = True
     refuse_existing(write_suppressions)
     found = _search(given, exclude)
+    options |= {"shares_assumptions": True, "is_one_of_many": len(found) > 1}
     others = [*found, chosen.suppress, write_suppressions]
     files = CiFiles(others, sarif=sarif, junit=junit)
     suite = _Suite(case, all_cases and not case, jobs, options | {"profile": profile}, given)

@@ -7,6 +7,7 @@ from tmr_actors.native.kernel_building import KernelSource
 from tmr_actors.programs.cpp.orchestration import CONFIG, ENTRY, CppOrchestration
 from tmr_actors.programs.cpp.program import CppProgram
 from tmr_actors.programs.cpp.scalars import as_word
+from tmr_orchestrations.targets.data import Data
 from tmr_orchestrations.targets.options import Loaded, Options, UsageError, with_options
 from tmr_runtime.base.config import PROFILES
 from tmr_runtime.formats.manifest import KernelEntry, blaming, read_manifest
@@ -40,8 +41,10 @@ def load(target: str, options: Options) -> Loaded:
         define=manifest.define,
         assume=manifest.assume,
     )
+    data = Data(options.data)
+    tensors = {name: data.filled(name, spec) for name, spec in tensors.items()}
     program = CppProgram(with_options(cpp, options.for_cpp), tensors | scalars)
-    program.title = target
+    program.title, program.limits = target, data.unused(tensors, options.is_one_of_many)
     return [(program, options.configure(config))]
 
 

@@ -4,6 +4,7 @@ import contextlib
 import functools
 import re
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import attrs
@@ -41,6 +42,7 @@ class Options:
         log: Any = None,
         progress: Callable[[], object] | None = None,
         assume: Mapping[str, float] | Sequence[str] | None = None,
+        data: PathLike | None = None,
         max_calls: int | None = None,
         time_limit: float | None = None,
         chip: int | None = None,
@@ -48,6 +50,7 @@ class Options:
         building: Callable[[int, int], object] | None = None,
         environ: Mapping[str, str] | None = None,
         shares_assumptions: bool = False,  # with other targets, so this one need not have them all
+        is_one_of_many: bool = False,  # so the data may all be for the others
         **fields: Any,
     ) -> None:
         if unknown := fields.keys() - attrs.fields_dict(Config):
@@ -60,6 +63,9 @@ class Options:
         self.suppressions = read_suppressions(suppress) if suppress else ()
         self._schedule, self.chip, self.declared = schedule, chip, declared
         self._shares_assumptions = shares_assumptions
+        if data is not None and not Path(data).is_dir():
+            raise UsageError(f"--data takes a folder, and {data} is none")
+        self.data, self.is_one_of_many = data, is_one_of_many
         self._instruments: list[Instrument] = [Progress(progress)] if progress else []
         self._instruments += [BuildProgress(building)] if building else []
         for_cpp = {"assume": _assumptions(assume), "max_calls": max_calls, "time_limit": time_limit}
@@ -75,11 +81,11 @@ class Options:
             if name not in given and (text := (environ or {}).get(f"PTO2_RING_{name.upper()}"))
         }
 
-    def configure(self, config: Config, own: Mapping[str, Any] | None = None) -> Config:
+    def configure(self, config: Config, own: Sequence[Mapping[str, Any]] = ()) -> Config:
         """``own`` are a scene's ring sizes. They win over the variables, and lose to options."""
         try:
             config = attrs.evolve(config, **self._variables | self._overrides)
-            return attrs.evolve(with_own_sizes(config, own or {}), **self._overrides)
+            return attrs.evolve(functools.reduce(with_own_sizes, own, config), **self._overrides)
         except ValueError as error:
             raise UsageError(f"{error} (set by an option, or by a PTO2_RING_* variable)") from None
 
@@ -87,6 +93,9 @@ class Options:
         """The limits are let through, since one may be set for a whole project."""
         if "assume" in self.for_cpp and not self._shares_assumptions:
             raise UsageError(f"--assume is for C++ orchestrations, and {target} has none")
+
+        if self.data and not self.is_one_of_many:
+            raise UsageError(f"--data is for C++ orchestrations, and {target} has none")
 
     def refuse_unmatched(self, by_chip: Sequence[Sequence[str]]) -> None:
         """``by_chip`` has the assumed names that each run of one target turned out to lack."""

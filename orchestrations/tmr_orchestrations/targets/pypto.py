@@ -1,27 +1,37 @@
 """A target that is a folder which the PyPTO compiler has built."""
 
-import json
 from pathlib import Path
 
 from tmr_orchestrations.examples import EXAMPLES
-from tmr_orchestrations.targets.device_python.asking import ask, programs_of
+from tmr_orchestrations.targets.device_python.asking import ask, given, programs_of
 from tmr_orchestrations.targets.options import Loaded, Options, UsageError
 
-_CONFIGS = "kernel_config.py", "next_levels/*/kernel_config.py"
+_CONFIG = "kernel_config.py"
+# Any one is enough, so that a folder which has lost the others gets a message of its own.
+_MARKS = (
+    *(_CONFIG, "compiled_meta.json", "distributed_meta.json", "orchestration/host_orch.py"),
+    *(f"next_levels/*/{_CONFIG}", "kernels/ai[cv]/*.pto", "next_levels/*/kernels/ai[cv]/*.pto"),
+)
+_GENERATED = b"// Orchestration Function:"
 
 
 def claims(target: str) -> bool:
-    return target not in EXAMPLES and any(any(_folder(target).glob(name)) for name in _CONFIGS)
+    if target in EXAMPLES or not (folder := _folder(target)).is_dir():
+        return False
+    if any(folder.glob(_CONFIG)) or any(folder.glob(f"next_levels/*/{_CONFIG}")):
+        return True
+    sources = (path for path in folder.glob("orchestration/*.cpp") if path.is_file())
+    is_marked = any(any(folder.glob(mark)) for mark in _MARKS)
+    is_built = is_marked or any(_GENERATED in path.read_bytes() for path in sources)
+    return is_built and not any(folder.glob("*.toml"))  # or else the user has written a manifest
 
 
 def load(target: str, options: Options) -> Loaded:
     if options.case:
         raise UsageError(f"{target} is a PyPTO folder, which has no cases")
-    assumed = json.dumps(options.for_cpp.get("assume", {}), default=float)
-    return programs_of(
-        ask("pypto.read", target, options, str(_folder(target)), assumed), target, options
-    )
+    runs = ask("pypto.folder.read", target, options, str(_folder(target)), given(options))
+    return programs_of(runs, target, options)
 
 
 def _folder(target: str) -> Path:
-    return Path(target).parent if Path(target).name == _CONFIGS[0] else Path(target)
+    return Path(target).parent if Path(target).name in (_CONFIG, "next_levels") else Path(target)

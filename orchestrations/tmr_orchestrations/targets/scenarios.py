@@ -9,11 +9,15 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from tmr_actors import CppOrchestration
 from tmr_actors.programs.choice import program_of
+from tmr_actors.programs.cpp.program import CppProgram
 from tmr_actors.programs.function import FunctionProgram
 from tmr_orchestrations.examples import EXAMPLES
 from tmr_orchestrations.scenario import Scenario, args_of, cases_of, config_of
+from tmr_orchestrations.targets.data import Data
 from tmr_orchestrations.targets.options import Loaded, Options, UsageError, with_options
 from tmr_orchestrations.verification import add_verifiers, expected_for
 from tmr_runtime.base.sites import raised_at
@@ -39,14 +43,28 @@ def load(target: str | Scenario, options: Options, reruns: bool, verifies: bool)
     config = options.configure(config_of(scenario, case))
     with blaming(f"make_args failed for the case {case}"):
         args = args_of(scenario, case)
+    limits = []
+    if not isinstance(scenario.orchestration, CppOrchestration):
+        options.refuse_cpp_options(name)
+    elif options.data:
+        data, names = Data(options.data), CppProgram(scenario.orchestration, ()).names_of(args)
+        args = tuple(_from_data(data, *each) for each in zip(names, args, strict=True))
+        limits = data.unused(names, options.is_one_of_many)
+    with blaming(f"make_args failed for the case {case}"):
         source = Snapshot(args) if reruns else args
     with blaming("the reference failed"):
         expected = expected_for(scenario, args) if verifies else None
-    if not isinstance(scenario.orchestration, CppOrchestration):
-        options.refuse_cpp_options(name)
     program = _program(target, source, expected, verifies, options.for_cpp, scenario)
+    program.limits = limits
     program.title = f"{name} ({case})" if scenario.cases else name
     return [(program, config)]
+
+
+def _from_data(data: Data, name: str, value: Any) -> Any:
+    if name not in data:
+        return value
+    array = data.fitted(name, np.shape(value), np.asarray(value).dtype)
+    return array.copy() if isinstance(value, np.ndarray) else array.item()
 
 
 def _program(

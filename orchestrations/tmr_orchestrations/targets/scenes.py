@@ -2,7 +2,7 @@
 
 import re
 
-from tmr_orchestrations.targets.device_python.asking import ask, programs_of
+from tmr_orchestrations.targets.device_python.asking import ask, given, programs_of
 from tmr_orchestrations.targets.options import Loaded, Options
 from tmr_orchestrations.targets.scenarios import split
 
@@ -18,7 +18,7 @@ def claims(target: str) -> bool:
 
 def load(target: str, options: Options) -> Loaded:
     path, name = split(target)
-    runs = ask("scene.read", target, options, str(path), name, options.case or "")
+    runs = ask("scene.read", target, options, str(path), name, options.case or "", given(options))
     return programs_of(runs, target, options)
 
 

@@ -14,6 +14,7 @@ from tmr_runtime.base.wording import listed
 
 Cause = Literal[
     "not_compiled",
+    "not_assembled",
     "no_body",
     "simulator_branch",
     "unknown_value",

@@ -20,6 +20,7 @@ from tmr_runtime.checks.reuse_notes import with_reuse
 from tmr_runtime.checks.roots.blaming import blame_roots
 from tmr_runtime.checks.seals import SealCheck
 from tmr_runtime.checks.set_order import SetOrderCheck
+from tmr_runtime.checks.short_pipes import ShortPipeCheck
 from tmr_runtime.checks.signal_races import SignalRaceCheck
 from tmr_runtime.checks.strays import StrayCheck
 from tmr_runtime.checks.unit_order import UnitOrderCheck
@@ -37,7 +38,7 @@ CHECKS: tuple[type[Check], ...] = (
     *(CopyCheck, SetOrderCheck, DepPoolCheck),
 )
 # Most runs give these nothing to do.
-WAIT_CHECKS = UnitOrderCheck, BarrierCheck, StallCheck, MissedSignalCheck
+WAIT_CHECKS = UnitOrderCheck, BarrierCheck, StallCheck, MissedSignalCheck, ShortPipeCheck
 
 
 def check(recording: Recording, suppressions: Sequence[Suppression] = ()) -> Report:

@@ -75,6 +75,7 @@ class Side:
     line: str | None = None  # within a C++ kernel
     callers: tuple[str, ...] = ()  # the lines that led to its site, the nearest first
     scalars: tuple[Number, ...] = ()
+    origin: str | None = None  # of generated code: the user's own function, and its line
 
     @classmethod
     def of(cls, access: Access, action: str = "", region: str = "") -> "Side":
@@ -224,6 +225,8 @@ class Finding:
             # Where both sides are one call, its context is given once.
             if side.context and (side is sides[-1] or side.name != sides[-1].name):
                 rows.append(("", f"  {side.context}"))
+            if side.origin:
+                rows.append(("", f"  from {side.origin}"))
         return rows
 
 

@@ -32,6 +32,7 @@ RULES = {
     "missed_signal": Rule("error", "A cell can move past the value that a kernel waits for."),
     "dep_pool_overflow": Rule("error", "A dependency pool can overflow on the device."),
     "needs_sync_start": Rule("warning", "Blocks wait for each other, but need not start together."),
+    "short_pipe_buffer": Rule("warning", "A two-way pipe's buffer holds only one ring."),
     "long_stall": Rule("warning", "A submit would outlast the device's time-out for room."),
     "order_dependent": Rule("warning", "There is no race, yet schedules give different results."),
     "needs_reader_tracking": Rule("warning", "This is safe here, but a race on today's device."),

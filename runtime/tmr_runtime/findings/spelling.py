@@ -93,12 +93,12 @@ def _how_to_keep(task: Task | NewTask, user: Task | Accessor) -> str | None:
         return None
     orders, now = site.orders or [], user.order if isinstance(user, Task) else task.order
     if bisect.bisect_left(orders, now) > bisect.bisect_right(orders, task.order):
-        return f"keep the ids of {site} in an array of PTO2TaskId, declared before the loop"
+        return f"keep the ids of {site} in an array, declared before the loop"
     if any(site.line < use <= site.id_lasts_to for use in uses):
         return None
     if uses[0] > site.line:
-        return f"keep the id of {site} in a PTO2TaskId variable, declared outside its block"
-    variable = "in a PTO2TaskId variable, declared before the loop"
+        return f"keep the id of {site} in a variable, declared outside its block"
+    variable = "in a variable, declared before the loop"
     return f"keep the previous pass's id {variable}, and leave it out in the first pass"
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from tmr_runtime.base.errors import FormatError
 from tmr_runtime.formats.text import PathLike, read_text
 from tmr_runtime.memory.sparse import TensorSpec
-from tmr_runtime.tensors.dtypes import as_dtype, exactly
+from tmr_runtime.tensors.dtypes import Array, as_dtype, exactly
 from tmr_runtime.tensors.tensor import check_shape
 
 VERSION = 1
@@ -132,15 +132,21 @@ def _from_values(entry: TensorEntry) -> TensorSpec:
     return TensorSpec(shape, dtype, given, is_default=values is None and dtype.kind in "biu")
 
 
+def read_npy(path: Path) -> Array:
+    """Only what is read of it costs memory. Raises ``ValueError``, with the path and the cause."""
+    try:
+        array: Array = np.lib.format.open_memmap(path, "r")
+    except (OSError, EOFError, ValueError, SyntaxError, tokenize.TokenError) as error:
+        cause = getattr(error, "strerror", None) or f"it is not a NumPy .npy file ({error})"
+        raise ValueError(f"{path} cannot be read: {cause}") from None
+    return array
+
+
 def _from_file(entry: TensorEntry, folder: Path) -> TensorSpec:
     path = folder / str(entry.file)
     if entry.values is not None:
         raise ValueError(f"{entry.name} takes values or a file, not both")
-    try:
-        array = np.lib.format.open_memmap(path, "r")  # so that only what is read costs memory
-    except (OSError, EOFError, ValueError, SyntaxError, tokenize.TokenError) as error:
-        cause = getattr(error, "strerror", None) or f"it is not a NumPy .npy file ({error})"
-        raise ValueError(f"{path} cannot be read: {cause}") from None
+    array = read_npy(path)
     if array.dtype.kind == "V" and not entry.dtype:  # which is how NumPy saves bfloat16 and FP8
         raise ValueError(f"{path} does not name its type: give {entry.name} a dtype")
     dtype = as_dtype(entry.dtype or array.dtype)

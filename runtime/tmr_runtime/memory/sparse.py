@@ -5,7 +5,7 @@ from typing import Any
 import attrs
 import numpy as np
 
-from tmr_runtime.calls.call import Direction, Task
+from tmr_runtime.calls.call import NOT_UPLOADED, Direction, Task
 from tmr_runtime.memory.stores import ElementMemory, lay_out
 from tmr_runtime.memory.unknowns import Unknowns
 from tmr_runtime.regions.region import Dims, Region, whole
@@ -26,6 +26,12 @@ class TensorSpec:
     is_window: bool = False  # other chips may write it at any time
     is_default: bool = False  # its values are zeros that stand in for integers which nobody gave
     direction: Direction | None = None
+    is_input: bool = True  # or else no file could give its values
+
+    @property
+    def is_missing(self) -> bool:
+        is_uploaded = self.direction not in NOT_UPLOADED
+        return self.values is None and self.is_input and is_uploaded and not self.is_window
 
 
 class SparseMemory(ElementMemory):

@@ -77,6 +77,7 @@ class Side(msgspec.Struct, forbid_unknown_fields=True):
     line: str | None = None
     callers: tuple[str, ...] = ()
     scalars: tuple[rows.Number, ...] = ()
+    origin: str | None = None
 
 
 class Root(msgspec.Struct, forbid_unknown_fields=True):

@@ -24,3 +24,5 @@
 struct PTO2OrchestrationConfig {
     int expected_arg_count;
 };
+
+using OrchestrationConfig = PTO2OrchestrationConfig;

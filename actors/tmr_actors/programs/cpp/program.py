@@ -25,6 +25,7 @@ from tmr_actors.native.source import Source
 from tmr_actors.orchestrator import OrchestratorActor
 from tmr_actors.programs.cpp.conversation import Conversation
 from tmr_actors.programs.cpp.orchestration import CppOrchestration
+from tmr_actors.programs.cpp.origins import Origins
 from tmr_actors.programs.cpp.scalars import as_word
 from tmr_actors.programs.cpp.tensors import ARENA_SIZE, ARENA_START, Tensors
 from tmr_actors.programs.function import FunctionProgram
@@ -33,12 +34,15 @@ from tmr_runtime.base.config import Config
 from tmr_runtime.base.errors import CrashError, ErrorCode, FatalError, IncompleteError
 from tmr_runtime.base.sites import user_site
 from tmr_runtime.calls.call import NOT_UPLOADED, External
+from tmr_runtime.checks.short_pipes import PIPE_BUFFER
+from tmr_runtime.findings.finding import Side
 from tmr_runtime.findings.gaps import not_compiled
 from tmr_runtime.memory.externals import Snapshot
 from tmr_runtime.memory.sparse import SparseMemory, TensorSpec
 from tmr_runtime.memory.stores import Memory
 from tmr_runtime.regions.region import whole
 from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.tensors.dtypes import DType
 from tmr_runtime.tensors.tensor import Tensor
 
 MOST_TENSORS, MOST_SCALARS = 256, 128
@@ -67,7 +71,11 @@ class CppProgram(FunctionProgram):
 
     def __getstate__(self) -> dict[str, Any]:
         """Another machine has its own cache."""
-        kept = {k: v for k, v in vars(self).items() if k not in ("_kernel_builds", "_places")}
+        kept = {
+            k: v
+            for k, v in vars(self).items()
+            if k not in ("_kernel_builds", "_places", "_origins")
+        }
         return kept | {"_builds": {}}
 
     @functools.cached_property
@@ -76,7 +84,24 @@ class CppProgram(FunctionProgram):
 
     @functools.cached_property
     def _kernel_builds(self) -> KernelBuilds:
-        return KernelBuilds(self._cpp.include, self._cpp.define)
+        has_pipes = any(PIPE_BUFFER in line for line in Source(self._cpp.source).lines)
+        define = *self._cpp.define, *["TMR_PIPES_BY_PYPTO"] * has_pipes
+        return KernelBuilds(self._cpp.include, define)
+
+    def origin_of(self, side: Side) -> str | None:
+        return self._origins.of(side)
+
+    @functools.cached_property
+    def _origins(self) -> Origins:
+        return Origins(self._cpp.source)
+
+    def missing_inputs(self) -> dict[str, DType]:
+        specs = self.arguments().items() if self._has_specs else ()
+        return {
+            name: spec.dtype
+            for name, spec in specs
+            if isinstance(spec, TensorSpec) and spec.is_missing and name not in self._cpp.assume
+        }
 
     def names_of(self, args: Sequence[Any]) -> list[str]:
         """The variables in which the entry function keeps them, where it does."""

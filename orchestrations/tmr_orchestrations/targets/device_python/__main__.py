@@ -8,7 +8,8 @@ import sys
 from types import FrameType
 from typing import NoReturn
 
-from tmr_orchestrations.targets.device_python.chip_run import Unusable
+from tmr_orchestrations.targets.device_python.chip_run import NotEmulated, Unusable
+from tmr_orchestrations.targets.options import UsageError
 from tmr_runtime.base.sites import raised_at
 
 
@@ -24,8 +25,10 @@ def main(reader: str, seconds: str, *words: str) -> None:
         os.dup2(2, 1)  # what the user's code prints must not end up in the answer
         try:
             value = pkgutil.resolve_name(f"{__package__}.{reader}")(*words)
-        except Unusable as error:
+        except (Unusable, UsageError) as error:
             value = str(error)
+        except NotEmulated as error:
+            value = f"{error}{raised_at(error)}"
         except BaseException as error:  # pytest.skip raises no Exception
             value = f"it cannot be loaded: {type(error).__name__}: {error}{raised_at(error)}"
         signal.setitimer(signal.ITIMER_REAL, 0)

@@ -1,5 +1,8 @@
 """Starts the reading process, and makes programs of its answer."""
 
+import functools
+import json
+import os
 import pickle
 import sys
 from typing import Any
@@ -17,7 +20,7 @@ from tmr_orchestrations.targets.options import (
     with_options,
     with_own_sizes,
 )
-from tmr_runtime.base.config import RING_SETTINGS, Config
+from tmr_runtime.base.config import Config
 
 _CLUSTERS = {"a2a3": 24, "a5": 36}
 _SIMULATOR_CLUSTERS = 8
@@ -37,9 +40,16 @@ def ask(reader: str, target: str, options: Options, *words: str) -> Any:
     return value
 
 
+def given(options: Options) -> str:
+    """What the user has supplied, as ``Given.read`` takes it."""
+    data = options.data and os.fspath(options.data)
+    fields = options.for_cpp.get("assume", {}), data, options.is_one_of_many
+    return json.dumps(fields, default=float)
+
+
 def programs_of(runs: list[ChipRun], target: str, options: Options) -> Loaded:
     loaded: Loaded = []
-    scalars = {name for run in runs for name in run.assumed}
+    scalars = {name for run in runs for name in run.assumed}  # and sizes
     for run in runs:
         is_a5 = run.platform.startswith("a5")
         config = _config(run, target, options)
@@ -49,14 +59,15 @@ def programs_of(runs: list[ChipRun], target: str, options: Options) -> Loaded:
             entry=run.entry or ENTRY,
             config_entry=run.config_entry or CONFIG,
             kernels=run.kernels,
-            lists_every_kernel=True,
+            lists_every_kernel=run.lists_every_kernel,
             define=[f"TMR_ONLY_{spelling}_NUM"] if run.platform else [],
         )
         cpp = with_options(cpp, options.for_cpp)
         for_tensors = {name: value for name, value in cpp.assume.items() if name not in scalars}
         program = CppProgram(attrs.evolve(cpp, assume=for_tensors), run.directed_arguments())
         program.title = f"{target} ({run.title})" if run.title else target
-        program.limits = run.limits
+        program.limits, program.device_graph = run.limits, run.device_graph
+        program.gaps = [] if cpp.declared else run.gaps
         program.assumptions = [f"{name} = {value}" for name, value in run.assumed.items()]
         loaded.append((program, config))
     return loaded
@@ -67,10 +78,9 @@ def _config(run: ChipRun, target: str, options: Options) -> Config:
     fields: dict[str, Any] = {"runtime": run.runtime or usual.runtime}
     if run.platform:
         fields["clusters"] = _CLUSTERS.get(run.platform, _SIMULATOR_CLUSTERS)
-    own: dict[str, Any] = {name: run.ring_sizes.get(f"ring_{name}") for name in RING_SETTINGS}
     try:
         config = attrs.evolve(usual, **fields)
-        with_own_sizes(config, own)  # so that a bad one is blamed on the scene
+        functools.reduce(with_own_sizes, run.ring_sizes, config)  # to blame a bad one on the scene
     except ValueError as error:
         raise UsageError(f"{target}: {error}") from None
-    return options.configure(config, own)
+    return options.configure(config, run.ring_sizes)

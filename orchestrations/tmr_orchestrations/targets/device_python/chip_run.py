@@ -1,11 +1,15 @@
 """One run of one chip, as a scene test or a PyPTO folder describes it."""
 
+import json
+import os
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import attrs
 
 from tmr_actors.native.kernel_building import CORES, KernelSource
+from tmr_orchestrations.targets.data import Data
+from tmr_runtime.base.gaps import Gap
 from tmr_runtime.calls.call import Direction
 from tmr_runtime.memory.sparse import TensorSpec
 
@@ -16,19 +20,39 @@ class Unusable(Exception):
     """The user's files do not describe a run. The message says why."""
 
 
+class NotEmulated(Exception):
+    """The user's code needs something that has no stand-in. The message says what."""
+
+
+class Given(NamedTuple):
+    """What the user has supplied, beside the target's own files."""
+
+    assumed: dict[str, float]
+    data: Data
+    is_one_of_many: bool
+
+    @classmethod
+    def read(cls, text: str) -> "Given":
+        assumed, folder, is_one_of_many = json.loads(text)
+        return cls(assumed, Data(folder), is_one_of_many)
+
+
 @attrs.define
 class ChipRun:
     title: str
     source: Path
     entry: str | None
     config_entry: str | None
-    kernels: dict[int, KernelSource]
+    kernels: dict[int, KernelSource | str]  # or just a name
     arguments: dict[str, TensorSpec | int]  # a scalar is its 64 bits
     runtime: str | None
     platform: str
-    ring_sizes: dict[str, Any] = attrs.Factory(dict)
-    assumed: dict[str, float] = attrs.Factory(dict)  # the scalars that came from --assume
+    ring_sizes: list[dict[str, Any]] = attrs.Factory(list)  # each wins over those before it
+    assumed: dict[str, float] = attrs.Factory(dict)  # the scalars and sizes from --assume
     limits: list[str] = attrs.Factory(list)
+    gaps: list[Gap] = attrs.Factory(list)
+    lists_every_kernel: bool = True
+    device_graph: Path | None = None
     directions: list[Direction] = attrs.Factory(list)  # of its tensors, as far as they are given
 
     def directed_arguments(self) -> dict[str, TensorSpec | int]:
@@ -44,7 +68,9 @@ class ChipRun:
 
 def chip_run(title: str, folder: Path, orchestration: Any, kernels: Any, **rest: Any) -> ChipRun:
     """From the two tables that scene tests and PyPTO both use."""
-    names = {int(kernel["func_id"]): _kernel(kernel, folder) for kernel in kernels}
+    names: dict[int, KernelSource | str] = {
+        int(kernel["func_id"]): _kernel(kernel, folder) for kernel in kernels
+    }
     entries = orchestration.get("function_name"), orchestration.get("config_name")
     run = ChipRun(title, folder / orchestration["source"], *entries, names, **rest)
     signature = orchestration.get("signature") or ()
@@ -54,6 +80,7 @@ def chip_run(title: str, folder: Path, orchestration: Any, kernels: Any, **rest:
 
 def _kernel(table: Any, folder: Path) -> KernelSource:
     path, core = (folder / table["source"]).resolve(), table.get("core_type")
-    include = tuple(folder / name for name in table.get("extra_include_dirs") or ())
+    folders = map(os.path.expandvars, table.get("extra_include_dirs") or ())
+    include = tuple(folder / name for name in folders)
     name = str(table.get("name") or path.stem)
     return KernelSource(name, path, include, core if core in CORES else None)

@@ -1,63 +1,76 @@
-"""Plays the host's part of a scene with several chips, and notes each run that it gives a chip."""
+"""Plays the host's part of a program with several chips, and notes each launch that it makes."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
 
 import attrs
-import numpy as np
 
-from tmr_actors.programs.cpp.scalars import as_word
-from tmr_orchestrations.targets.device_python.chip_run import Unusable
-from tmr_orchestrations.targets.device_python.inputs import Inputs
+from tmr_orchestrations.targets.device_python.chip_run import NotEmulated, Unusable
+from tmr_orchestrations.targets.device_python.inputs import Inputs, storage_of
 from tmr_orchestrations.targets.device_python.stand_ins import (
-    DataType,
     TaskArgs,
     TaskArgsBuilder,
     TensorArgType,
+    Window,
+    scalar_word,
 )
 from tmr_runtime.memory.sparse import TensorSpec
-from tmr_runtime.tensors.dtypes import as_dtype
 
 # Stand for addresses in other chips' memory. A kernel that follows one falls back.
-_CONTEXT, _WINDOW = 1 << 44, 5 << 42
+_CONTEXT, _WINDOWS, _WINDOW_BYTES = 1 << 44, 5 << 42, 1 << 32
 
 
-def submitted_runs(
-    table: Any, given: TaskArgsBuilder, config: Any, inputs: Inputs
-) -> list[tuple[str, Any, dict[str, Any]]]:
-    """For each run: words for where it is, its chip-level table, and its arguments by name."""
+class Launch(NamedTuple):
+    chip: Any  # what the host calls the program
+    worker: int | None
+    tensors: list[tuple[str | None, TensorSpec]]  # each with the host's name for it
+    scalars: list[int]
+
+    def arguments(self, own_names: Mapping[int, str]) -> dict[str, TensorSpec | int]:
+        """``own_names`` serve, by index, for the tensors that the host has no name for."""
+        arguments: dict[str, TensorSpec | int] = {}
+        for index, (name, spec) in enumerate(self.tensors):
+            name = name or own_names.get(index, f"tensor({index})")
+            arguments[f"{name}({index})" if name in arguments else name] = spec
+        return arguments | {f"scalar({n})": word for n, word in enumerate(self.scalars)}
+
+
+def launches_of(table: Any, given: TaskArgsBuilder, config: Any, inputs: Inputs) -> list[Launch]:
+    """Of a scene test."""
     callables = SimpleNamespace(keep=lambda *_: None)
     for entry in table["callables"]:
         signature = entry.get("orchestration", {}).get("signature", [])
         vars(callables).update({entry["name"]: entry, f"{entry['name']}_sig": signature})
-    host = _Host({id(value): name for name, value in given.specs}, inputs)
+    host = Host(dict(given.specs), inputs)
     table["orchestration"](host, callables, given, SimpleNamespace(**config))
-    if not host.runs:
-        raise Unusable("its host gives no chip anything to run")
-    return host.runs
+    return host.all_launches()
 
 
-class _Host:
+class Host:
     """``orch``, as the host's function sees it."""
 
-    def __init__(self, names: dict[int, str], inputs: Inputs) -> None:
-        self.runs: list[tuple[str, Any, dict[str, Any]]] = []
-        self._names, self._inputs = names, inputs
-        self._written: dict[int, Any] = {}  # the tensors that earlier runs may write, by storage
-        self._windows: list[TensorSpec] = []  # kept, so that no id in _names is reused
+    _worker = None  # which PyPTO's hosts only pass on
 
-    def submit_next_level(self, chip: Any, args: TaskArgs, *_: object, **__: object) -> None:
-        arguments: dict[str, Any] = {}
-        for index, (tensor, _tag) in enumerate(args.tensors):
-            name = self._names.get(id(tensor), f"tensor({index})")
-            spec = self._inputs.spec(name, tensor)
-            if _storage(tensor) in self._written:
-                spec = attrs.evolve(spec, values=None, why_unknown="an earlier run may write it")
-            arguments[f"{name}({index})" if name in arguments else name] = spec
-        arguments |= {f"scalar({n})": as_word(value) for n, value in enumerate(args.scalars)}
-        self.runs.append((f"chip {len(self.runs)}", chip, arguments))
+    def __init__(self, arguments: Mapping[str, Any], inputs: Inputs) -> None:
+        self._arguments, self._inputs, self._launches = dict(arguments), inputs, list[Launch]()
+        self._written: dict[int, list[Any]] = {}  # what earlier launches may write, by storage
+        self._windows: list[str] = []
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise NotEmulated(f"its host uses orch.{name}, which cannot be followed")
+
+    def all_launches(self) -> list[Launch]:
+        if not self._launches:
+            raise Unusable("its host gives no chip anything to run")
+        return self._launches
+
+    def submit_next_level(
+        self, chip: Any, args: TaskArgs, *_: object, worker: int | None = None, **__: object
+    ) -> None:
+        tensors = [self._passed(tensor) for tensor, _tag in args.tensors]
+        self._launches.append(Launch(chip, worker, tensors, list(map(scalar_word, args.scalars))))
         self.submit_sub(chip, args)
 
     def submit_next_level_group(self, chip: Any, group: Any, *_: object, **__: object) -> None:
@@ -65,10 +78,10 @@ class _Host:
             self.submit_next_level(chip, args)
 
     def submit_sub(self, _callable: Any, args: TaskArgs | None = None, **_: object) -> None:
-        """It is not run, so what it writes is unknown to later runs."""
+        """It is not run, so what it writes is unknown to later launches."""
         for tensor, tag in args.tensors if args else ():
             if tag != TensorArgType.INPUT:
-                self._written[_storage(tensor)] = tensor
+                self._written.setdefault(storage_of(tensor), []).append(tensor)
 
     def copy_to(self, *_: object, **__: object) -> None:
         """It copies into a window, whose contents are unknown anyway."""
@@ -77,27 +90,40 @@ class _Host:
     def allocate_domain(
         self, *, workers: Sequence[int], buffers: Sequence[Any] = (), **_: object
     ) -> Iterator[dict[int, SimpleNamespace]]:
-        named = {buffer.name: self._buffer(buffer.name) for buffer in buffers}
-        domain = {"domain_size": len(workers), "device_ctx": _CONTEXT, "buffers": named}
+        bases = {}
+        for buffer in buffers:
+            bases[buffer.name] = _WINDOWS + len(self._windows) * _WINDOW_BYTES
+            self._windows.append(buffer.name)
+        domain = {"domain_size": len(workers), "device_ctx": _CONTEXT, "buffer_ptrs": bases}
+        domain["buffers"] = {name: _buffer(base) for name, base in bases.items()}
         yield {chip: SimpleNamespace(domain_rank=n, **domain) for n, chip in enumerate(workers)}
 
-    def _buffer(self, name: str) -> SimpleNamespace:
-        def tensor(shape: Sequence[int], dtype: Any) -> TensorSpec:
+    def _passed(self, tensor: Any) -> tuple[str | None, TensorSpec]:
+        if isinstance(tensor, Window):
+            number = (tensor.address - _WINDOWS) // _WINDOW_BYTES
+            name = self._windows[number] if 0 <= number < len(self._windows) else None
             why = "it lies in a window that other chips write"
-            spec = TensorSpec(
-                tuple(shape), as_dtype(DataType(dtype).name), None, why, is_window=True
-            )
-            self._names[id(spec)] = name
-            self._windows.append(spec)
-            return spec
+            return name, TensorSpec(tensor.shape, tensor.dtype, None, why, is_window=True)
+        same = [(n, v) for n, v in self._arguments.items() if storage_of(v) == storage_of(tensor)]
+        name = next((n for n, value in same if value is tensor), same[0][0] if same else None)
+        spec = self._inputs.spec(name or "that the host makes", tensor)
+        if any(_may_overlap(tensor, other) for other in self._written.get(storage_of(tensor), ())):
+            why = "an earlier run may write it"
+            return name, attrs.evolve(spec, values=None, why_unknown=why, is_input=False)
+        return name, attrs.evolve(spec, is_input=spec.is_input and bool(name))
 
-        return SimpleNamespace(base=_WINDOW, tensor=tensor)
+
+def _buffer(base: int) -> SimpleNamespace:
+    return SimpleNamespace(base=base, tensor=lambda shapes, dtype: Window.make(base, shapes, dtype))
 
 
-def _storage(tensor: Any) -> int:
-    """The same for all views of one tensor."""
-    if hasattr(tensor, "untyped_storage"):
-        return int(tensor.untyped_storage()._cdata)
-    while isinstance(tensor, np.ndarray) and isinstance(tensor.base, np.ndarray):
-        tensor = tensor.base
-    return id(tensor)
+def _may_overlap(*views: Any) -> bool:
+    """Of one storage. Each rank often has a slice of its own."""
+    if not all(hasattr(view, "storage_offset") for view in views):
+        return True
+    starts, ends = [], []
+    for view in views:
+        last = sum((size - 1) * step for size, step in zip(view.shape, view.stride(), strict=True))
+        starts.append(view.storage_offset() * view.element_size())
+        ends.append(starts[-1] + (last + 1) * view.element_size())
+    return bool(max(starts) < min(ends))

@@ -2,18 +2,21 @@
 
 import importlib.util
 import itertools
+import math
 import random
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+import attrs
 import numpy as np
 
+from tmr_orchestrations.targets.data import Data, dtype_of, from_torch, to_torch
 from tmr_orchestrations.targets.device_python.chip_run import Unusable
 from tmr_runtime.memory.sparse import TensorSpec
-from tmr_runtime.tensors.dtypes import as_dtype
+from tmr_runtime.tensors.dtypes import DType
 
 T = TypeVar("T")
 
@@ -21,7 +24,7 @@ T = TypeVar("T")
 FLOAT_BYTES, INTEGER_BYTES = 1 << 20, 16 << 20
 _SECOND_TRY = 256
 _RNG = np.random.default_rng
-_TOO_LARGE = "the tensor is large, or made from one that is, so only its shape was kept"
+TOO_LARGE = "the tensor is large, or made from one that is, so only its shape was kept"
 
 
 class Inputs:
@@ -29,6 +32,18 @@ class Inputs:
 
     def __init__(self) -> None:
         self._mode: Any = None
+        self._kept: dict[int, tuple[Any, TensorSpec]] = {}  # by storage
+
+    def keep(self, tensor: T, spec: TensorSpec) -> T:
+        """Its views are to be as ``spec`` is: known however large, or unknown for its reason."""
+        self._kept[storage_of(tensor)] = tensor, spec
+        return tensor
+
+    def from_file(self, data: Data, name: str, like: Any) -> Any:
+        """The user's own values, in place of this array or torch tensor."""
+        array = data.fitted(name, tuple(like.shape), dtype_of(like))
+        tensor = array.copy() if isinstance(like, np.ndarray) else to_torch(array, like.dtype)
+        return self.keep(tensor, TensorSpec(array.shape, array.dtype, array))
 
     def generate(self, make: Callable[[], T], file: Path) -> T:
         """``file`` is where ``make`` is written."""
@@ -53,24 +68,38 @@ class Inputs:
         if isinstance(tensor, TensorSpec):
             return tensor
         try:
-            dtype = as_dtype(str(tensor.dtype).removeprefix("torch.").removesuffix("_x2"))
+            dtype = dtype_of(tensor)
         except (AttributeError, ValueError):
             kind = getattr(tensor, "dtype", type(tensor).__name__)
             raise Unusable(
                 f"the tensor {name} is of a type that cannot be passed, {kind}"
             ) from None
         shape = tuple(map(int, tensor.shape)) or (1,)
-        size = int(np.prod(shape, dtype=object)) * dtype.itemsize
+        _, whole = self._kept.get(storage_of(tensor), (None, None))
+        if whole and whole.values is None:
+            return attrs.evolve(whole, shape=shape, dtype=dtype)
         is_torch = not isinstance(tensor, np.ndarray)
         is_hollow = is_torch and (
             tensor.is_meta or (self._mode and self._mode.lacks_values(tensor))
         )
-        if is_hollow or size > (INTEGER_BYTES if dtype.kind in "biu" else FLOAT_BYTES):
-            return TensorSpec(shape, dtype, None, _TOO_LARGE)
-        if is_torch:  # by its bytes, as NumPy lacks some of torch's types
-            flat = tensor.detach().contiguous().reshape(-1)
-            tensor = flat.view(sys.modules["torch"].uint8).numpy()
-        return TensorSpec(shape, dtype, np.ascontiguousarray(tensor).reshape(-1).view(dtype))
+        if is_hollow or not (whole or is_small(shape, dtype)):
+            return TensorSpec(shape, dtype, None, TOO_LARGE)
+        values = from_torch(tensor) if is_torch else np.ascontiguousarray(tensor)
+        return TensorSpec(shape, dtype, values.reshape(-1).view(dtype))
+
+
+def is_small(shape: Sequence[int], dtype: DType) -> bool:
+    most = INTEGER_BYTES if dtype.kind in "biu" else FLOAT_BYTES
+    return math.prod(shape) * dtype.itemsize <= most
+
+
+def storage_of(tensor: Any) -> int:
+    """The same for all views of one tensor."""
+    if hasattr(tensor, "untyped_storage"):
+        return int(tensor.untyped_storage()._cdata)
+    while isinstance(tensor, np.ndarray) and isinstance(tensor.base, np.ndarray):
+        tensor = tensor.base
+    return id(tensor)
 
 
 def _seed() -> None:

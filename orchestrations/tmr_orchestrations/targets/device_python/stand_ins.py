@@ -1,4 +1,4 @@
-"""Stand-ins for simpler's Python packages, with just what describing a run needs.
+"""Stand-ins for the Python packages of simpler and PyPTO, with just what describing a run needs.
 
 Any other name in those packages can be imported, and fails only if it is used. The user's own
 ``simpler_setup.goldens`` stay as they are.
@@ -15,14 +15,19 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
+import numpy as np
+
 from tmr_actors.programs.cpp.scalars import as_word
+from tmr_orchestrations.targets.device_python.chip_run import NotEmulated
+from tmr_runtime.tensors.dtypes import DType, as_dtype
 
 _PACKAGES = "simpler", "simpler_setup", "_task_interface"
 _TYPES = "FLOAT32 FLOAT16 INT32 INT16 INT8 UINT8 BFLOAT16 INT64 UINT64 UINT16 UINT32 BOOL"
 
 ArgDirection = enum.IntEnum("ArgDirection", "SCALAR IN OUT INOUT", start=0)
 TensorArgType = enum.IntEnum("TensorArgType", "INPUT OUTPUT INOUT OUTPUT_EXISTING NO_DEP", start=0)
-DataType = enum.IntEnum("DataType", f"{_TYPES} FP8E4M3FN FP8E8M0 FP4E2M1", start=0)  # type: ignore[misc]
+SceneTestLevel = enum.IntEnum("SceneTestLevel", "CHIP NODE NETWORK1", start=2)
+DataType = enum.IntEnum("DataType", f"{_TYPES} FP8E4M3FN FP8E8M0 FP4E2M1 FP8E5M2", start=0)  # type: ignore[misc]
 
 
 class TensorArg(NamedTuple):
@@ -33,6 +38,24 @@ class TensorArg(NamedTuple):
 class Scalar(NamedTuple):
     name: str
     value: Any
+
+
+class Window(NamedTuple):
+    """A tensor in memory that chips share."""
+
+    address: int
+    shape: tuple[int, ...]
+    dtype: DType
+
+    @classmethod
+    def make(cls, data: int, shapes: Sequence[int], dtype: Any, **_: object) -> "Window":
+        return cls(data, tuple(shapes), as_dtype(DataType(dtype).name))
+
+
+def scalar_word(value: Any) -> int:
+    """simpler takes any NumPy scalar for an integer, unless it is a Python float as well."""
+    is_truncated = isinstance(value, np.floating) and not isinstance(value, float)
+    return as_word(int(value) if is_truncated else value)
 
 
 class SceneTestCase:
@@ -119,8 +142,16 @@ _OFFERED: dict[str, Any] = {
     **{kind.__name__: kind for kind in (ArgDirection, TensorArgType, DataType, TensorArg, Scalar)},
     **{kind.__name__: kind for kind in (SceneTestCase, TaskArgsBuilder, TaskArgs)},
     "scene_test": scene_test,
+    "SceneTestLevel": SceneTestLevel,
+    "scene_level": lambda _: lambda test: test,
+    "CallConfig": types.SimpleNamespace,
+    "ContinuousTensor": Window,
+    "make_tensor_arg": lambda *given: given[-1],
+    "_submit_chip": lambda host, chip, args, _, rank=None: host.submit_next_level(
+        chip, args, worker=rank
+    ),
     "CommBufferSpec": types.SimpleNamespace,
-    "scalar_to_uint64": as_word,
+    "scalar_to_uint64": scalar_word,
     "_rehosted_ref": getattr,
     "_rehosted_ref_for": lambda _, tensor: tensor,
     "_rehosted_buffer_for": lambda _, tensor: tensor,
@@ -129,17 +160,44 @@ _OFFERED: dict[str, Any] = {
 
 
 class _Absent(type):
-    """Any other name is a class of this type, so that it can be subclassed or caught."""
+    """Any other name is a class of this type, so that it can be subclassed or caught.
 
-    def __call__(cls, *_: object, **__: object) -> NoReturn:
-        raise NotImplementedError(f"{cls.__name__} needs simpler itself, which is not used here")
+    What is worked out from it is absent too. Only a use that needs its value fails.
+    """
+
+    def _refuse(cls, *_: object, **__: object) -> NoReturn:
+        raise NotEmulated(
+            f"{cls.__name__} has no stand-in here, so this cannot be run without a device"
+        )
+
+    def _derived(cls, *_: object) -> "_Absent":
+        return cls
+
+    def __getattr__(cls, name: str) -> "_Absent":
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return _absent(f"{cls.__name__}.{name}")
+
+    __call__ = __index__ = __float__ = __iter__ = _refuse
+    __lt__ = __le__ = __gt__ = __ge__ = _refuse
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __neg__ = _derived
+    __floordiv__ = __rfloordiv__ = __truediv__ = __rtruediv__ = __mod__ = __rmod__ = _derived
+    __lshift__ = __rlshift__ = __rshift__ = __rrshift__ = __and__ = __rand__ = __getitem__ = (
+        _derived
+    )
+
+
+def _absent(name: str) -> _Absent:
+    return _Absent(name, (Exception,), {})
 
 
 class _StandIn(types.ModuleType):
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
-        return _OFFERED.get(name) or _Absent(f"{self.__name__}.{name}", (Exception,), {})
+        if name == "Tensor":  # the older name of each
+            return TensorArg if self.__name__.startswith("simpler_setup") else Window
+        return _OFFERED.get(name) or _absent(f"{self.__name__}.{name}")
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name != "scene_test":  # importing that submodule must not hide the decorator
@@ -147,14 +205,14 @@ class _StandIn(types.ModuleType):
 
 
 class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    def __init__(self, goldens: list[str]) -> None:
-        self._goldens = goldens
+    def __init__(self, packages: Sequence[str], goldens: list[str]) -> None:
+        self._packages, self._goldens = packages, goldens
 
     def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
         if name.startswith("simpler_setup.goldens"):
             is_package = name == "simpler_setup.goldens"  # its modules are found as usual
             return PathFinder.find_spec(name, self._goldens) if is_package else None
-        if name.partition(".")[0] not in _PACKAGES:
+        if name.partition(".")[0] not in self._packages:
             return None
         return ModuleSpec(name, self, is_package=True)
 
@@ -165,7 +223,8 @@ class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         """A stand-in has no code."""
 
 
-def install() -> None:
+def install(*more_packages: str) -> None:
     """Call it once the checkout's root is on the path, as that is where the goldens are found."""
     real = importlib.util.find_spec("simpler_setup")
-    sys.meta_path.insert(0, _Finder(list((real and real.submodule_search_locations) or ())))
+    goldens = list((real and real.submodule_search_locations) or ())
+    sys.meta_path.insert(0, _Finder((*_PACKAGES, *more_packages), goldens))

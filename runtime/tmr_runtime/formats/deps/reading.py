@@ -88,7 +88,7 @@ class _Importer:
     def _task(self, row: TaskRow, order: int) -> Task:
         lanes = tuple(
             (lane, Kernel(self._names.get(kernel_id) or f"kernel{kernel_id}"))
-            for lane, kernel_id in zip(LANES, row.kernel_ids, strict=True)
+            for lane, kernel_id in zip(LANES, row.kernel_ids or (-1, 0, -1), strict=True)
             if kernel_id >= 0
         )
         args = tuple(self._argument(row, index) for index in range(len(row.args)))

@@ -19,7 +19,7 @@ class ArgRow(msgspec.Struct, gc=False):
 class TaskRow(msgspec.Struct, gc=False):
     task_id: int
     args: tuple[ArgRow, ...] = ()
-    kernel_ids: tuple[int, int, int] = (-1, 0, -1)
+    kernel_ids: tuple[int, int, int] | None = None  # which older files lack
     scope: str = "auto"
     block_num: Annotated[int, msgspec.Meta(le=MAX_BLOCKS)] = 1
 

@@ -320,6 +320,16 @@ void use_stand_ins(std::string_view flags, Place place, uint64_t cell) {
 
 bool is_outside_views(uint64_t address) { return !seat->launch.has_in_a_view(address); }
 
+uint64_t bytes_per_block(uint64_t address) {
+    const Launch &launch = seat->launch;
+    for (const Descriptor *view = launch.tensors; view < launch.tensors + launch.tensor_count;
+         ++view) {
+        if (view->holds(address))
+            return view->extent * view->width / launch.block[1];
+    }
+    return 0;
+}
+
 Buffer &tensor_near(uint64_t address, Place place) {
     if (OTHER_CHIPS.holds(reinterpret_cast<Address>(address)))
         stop(Stop::OTHER_CHIP, place);

@@ -78,7 +78,16 @@ void ArgumentList::set_dependencies(const PTO2TaskId *tasks, uint32_t count) {
     if (count && dependency_count)
         return set_error("set_dependencies was called twice: pass all the tasks in one array");
     dependency_array = tasks;
+    dependency_kinds = nullptr;
     dependency_count = count;
+}
+
+void ArgumentList::set_dependencies_with_kinds(const PTO2TaskId *tasks, const DepFlags *kinds,
+                                               uint32_t count) {
+    if (count && !kinds)
+        return set_error("set_dependencies_with_kinds was given a null array");
+    set_dependencies(tasks, count);
+    dependency_kinds = kinds;
 }
 
 void ArgumentList::set_predicate(const CoreTaskPredicate &condition) {
@@ -100,11 +109,16 @@ void ArgumentList::set_error(const char *message) {
     has_error = true;
 }
 
-void ArgumentList::reset() {
+void ArgumentList::clear() {
     tensor_slots.count = scalar_slots.count = added_dependencies.count = 0;
     dependency_count = 0;
     predicate = {};
-    early_resolve = has_error = false;
+    early_resolve = false;
+}
+
+void ArgumentList::reset() {
+    clear();
+    has_error = false;
     error_msg = nullptr;
 }
 

@@ -116,8 +116,12 @@ Submission::Submission(Operation kind, MixedKernels lanes, const ArgumentList &l
         arguments.push_back({slot.use, slot.tensor ? *slot.tensor : ChipTensor{},
                              slot.info ? *slot.info : TensorCreateInfo{}});
     }
-    for (uint32_t place = 0; place < list.dependency_count; ++place)
-        dependencies.push_back({list.dependency_array[place], true});
+    for (uint32_t place = 0; place < list.dependency_count; ++place) {
+        const DepFlags kind =
+            list.dependency_kinds ? list.dependency_kinds[place] : DEP_WAIT | DEP_RETAIN;
+        if (kind & DEP_WAIT) // no edge here only retains, and dropping one can hide no fault
+            dependencies.push_back({list.dependency_array[place], (kind & DEP_RETAIN) != 0});
+    }
 }
 
 bool may_call() {

@@ -1,5 +1,6 @@
 // The geometry of views and create-infos.
 #include <algorithm>
+#include <stddef.h>
 
 #include "calls.h"
 #include "tmr/create_info.h"
@@ -69,6 +70,29 @@ uint64_t get_element_size(DataType type) { return element_type(type).size; }
 const char *get_dtype_name(DataType type) { return element_type(type).name; }
 
 uint64_t ChipTensor::numel() const { return product(shapes, ndims); }
+
+uint64_t ChipTensor::extent_elem() const {
+    uint64_t last = 0;
+    for (uint32_t axis = 0; axis < ndims && axis < MAX_TENSOR_DIMS; ++axis)
+        last += (uint64_t{shapes[axis]} - 1) * strides[axis];
+    return numel() ? last + 1 : 0;
+}
+
+std::string ChipTensor::dump() const {
+    std::string text = std::string(get_dtype_name(dtype)) + " [";
+    for (uint32_t axis = 0; axis < ndims && axis < MAX_TENSOR_DIMS; ++axis)
+        text += (axis ? ", " : "") + std::to_string(shapes[axis]);
+    return text + "] from element " + std::to_string(start_offset);
+}
+
+void ChipTensor::LayoutFlip::operator=(bool is_unflipped) {
+    char *start = reinterpret_cast<char *>(this) - offsetof(ChipTensor, is_raw_eq_shapes);
+    ChipTensor &tensor = *reinterpret_cast<ChipTensor *>(start);
+    if (!is_unflipped && tensor.ndims >= 2 && tensor.ndims <= MAX_TENSOR_DIMS) {
+        std::swap(tensor.strides[tensor.ndims - 2], tensor.strides[tensor.ndims - 1]);
+        tensor.is_contiguous = false;
+    }
+}
 
 ChipTensor ChipTensor::view(const uint32_t sizes[], const uint32_t offsets[], bool manual) const {
     require_rank(ndims);
@@ -141,6 +165,14 @@ ChipTensor make_tensor_external(void *address, const uint32_t sizes[], uint32_t 
     tensor.version = version;
     tensor.buffer = {reinterpret_cast<uint64_t>(address), tensor.nbytes()};
     return tensor;
+}
+
+ChipTensor make_tensor_strided(void *address, const uint32_t sizes[], const uint32_t steps[],
+                               uint32_t rank, DataType type, bool manual, int32_t version) {
+    ChipTensor tensor = make_tensor_external(address, sizes, rank, type, manual, version);
+    std::copy_n(steps, rank, tensor.strides);
+    tensor.buffer.size = tensor.extent_elem() * get_element_size(type);
+    return as_view(tensor, manual);
 }
 
 TensorCreateInfo::TensorCreateInfo(const uint32_t sizes[], uint32_t rank, DataType type,

@@ -11,6 +11,12 @@
 constexpr int MAX_TENSOR_ARGS = 32;
 constexpr int MAX_SCALAR_ARGS = 16;
 
+enum DepFlags : uint8_t { DEP_NONE, DEP_WAIT, DEP_RETAIN };
+
+constexpr DepFlags operator|(DepFlags one, DepFlags other) {
+    return static_cast<DepFlags>(+one | +other);
+}
+
 namespace tmr {
 
 enum class Use : uint8_t { INPUT, INOUT, OUTPUT_EXISTING, OUTPUT, NO_DEP };
@@ -110,6 +116,8 @@ public:
 
     // A count of 0 clears them.
     void set_dependencies(const PTO2TaskId *tasks, uint32_t count);
+    void set_dependencies_with_kinds(const PTO2TaskId *tasks, const DepFlags *kinds,
+                                     uint32_t count);
 
     template <typename... Tasks>
     void add_dep(const Tasks &...tasks) {
@@ -127,8 +135,9 @@ public:
     void set_allow_early_resolve(bool allowed = true) { early_resolve = allowed; }
     void set_error(const char *message);
 
-    // Forgets everything but `launch_spec`.
+    // These forget everything but `launch_spec`. The second keeps an error too.
     void reset();
+    void clear();
 
     // These two are for the device's diagnostics.
     template <typename... Anything>
@@ -144,6 +153,7 @@ public:
     Slots<ScalarSlot> scalar_slots;
     Slots<Dependency> added_dependencies;
     const PTO2TaskId *dependency_array = nullptr;
+    const DepFlags *dependency_kinds = nullptr; // without them, each waits and retains
     uint32_t dependency_count = 0;
     CoreTaskPredicate predicate;
     ChipTensor predicate_operand;

@@ -1,9 +1,13 @@
 // Other names that the API has had, or is proposed to have.
 #pragma once
 
+#include "scopes.h"
 #include "submits.h"
 
 using TaskId = PTO2TaskId;
+using ScopeMode = PTO2ScopeMode;
+#define SIMPLER_SCOPE PTO2_SCOPE
+#define SIMPLER_SCOPE_GUARD PTO2_SCOPE_GUARD
 
 using Tensor = ChipTensor;
 using L0TaskArgs = CoreTaskArgs;

@@ -25,6 +25,8 @@ private:
 
 } // namespace tmr
 
+using PTO2ScopeGuard = tmr::ScopeGuard;
+
 #define TMR_JOIN_NOW(a, b) a##b
 #define TMR_JOIN(a, b) TMR_JOIN_NOW(a, b)
 

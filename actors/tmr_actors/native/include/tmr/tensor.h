@@ -1,6 +1,8 @@
 // Tensors: descriptors of strided views. Orchestrations read and assign their fields freely.
 #pragma once
 
+#include <string>
+
 #include "diagnostics.h"
 #include "task_id.h"
 #include "values.h"
@@ -13,6 +15,13 @@ struct ChipTensor {
         uint64_t size; // in bytes
     };
 
+    // One dialect has no strides. It transposes by clearing this and swapping the last two sizes,
+    // so clearing it swaps their strides.
+    struct LayoutFlip {
+        operator bool() const { return true; }
+        void operator=(bool is_unflipped);
+    };
+
     Buffer buffer{};
     PTO2TaskId owner_task_id = PTO2TaskId::invalid();
     uint64_t start_offset = 0; // in elements, as shapes and strides are
@@ -21,14 +30,19 @@ struct ChipTensor {
     DataType dtype = DataType::FLOAT32;
     bool manual_dep = false;
     bool is_contiguous = true;
+    LayoutFlip is_raw_eq_shapes{};
     uint32_t shapes[MAX_TENSOR_DIMS] = {};
     uint32_t strides[MAX_TENSOR_DIMS] = {};
+    uint32_t raw_shapes[MAX_TENSOR_DIMS] = {}; // which that dialect assigns, and nothing reads
 
     // Some dialects get a wrapper from `args.tensor(i)` and some get the tensor. This serves both.
     const ChipTensor &ref() const { return *this; }
 
     uint64_t numel() const;
     uint64_t nbytes() const { return numel() * get_element_size(dtype); }
+
+    uint64_t extent_elem() const; // from its first element to just past its last
+    std::string dump() const;
 
     // The start of the buffer, whatever `start_offset` is.
     template <typename T>
@@ -48,3 +62,6 @@ struct ChipTensor {
 ChipTensor make_tensor_external(void *address, const uint32_t sizes[], uint32_t rank,
                                 DataType type = DataType::FLOAT32, bool manual = false,
                                 int32_t version = 0);
+ChipTensor make_tensor_strided(void *address, const uint32_t sizes[], const uint32_t steps[],
+                               uint32_t rank, DataType type = DataType::FLOAT32,
+                               bool manual = false, int32_t version = 0);

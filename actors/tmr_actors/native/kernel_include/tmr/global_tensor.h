@@ -1,6 +1,8 @@
 // GlobalTensor: a five-dimensional view of global memory.
 #pragma once
 
+#include <concepts>
+
 #include "tmr/observer.h"
 
 namespace pto {
@@ -95,8 +97,23 @@ struct Matrix {
     static constexpr bool BY_COLUMNS = LAYOUT == pto::Layout::DN;
 
     static_assert(LAYOUT != pto::Layout::NZ, "the emulator does not know this layout's extents");
-    using Shape = pto::Shape<1, 1, 1, R, C>;
-    using Stride = pto::Stride<ALL, ALL, ALL, BY_COLUMNS ? 1 : C, BY_COLUMNS ? R : 1>;
+    using Sizes = pto::Shape<1, 1, 1, R, C>;
+    using Steps = pto::Stride<ALL, ALL, ALL, BY_COLUMNS ? 1 : C, BY_COLUMNS ? R : 1>;
+
+    struct DynamicSizes : Sizes {
+        using Sizes::Sizes;
+        DynamicSizes(std::integral auto rows, std::integral auto columns)
+            : Sizes(1, 1, 1, rows, columns) {}
+    };
+
+    struct DynamicSteps : Steps {
+        using Steps::Steps;
+        DynamicSteps(std::integral auto rows, std::integral auto columns)
+            : Steps(rows * columns, rows * columns, rows * columns, columns, rows) {}
+    };
+
+    using Shape = std::conditional_t<ALL == pto::DYNAMIC, DynamicSizes, Sizes>;
+    using Stride = std::conditional_t<ALL == pto::DYNAMIC, DynamicSteps, Steps>;
 };
 
 template <int64_t R, int64_t C>

@@ -78,6 +78,9 @@ int64_t transfers_so_far(const Pipe &pipe);
 // Waits for the next slot, copies the tile to or from `slot` unless that is null, and passes it on.
 void transfer(const Pipe &pipe, const Global &slot, const Local &tile, Site site);
 
+// Of the argument that has this address, or else 0.
+uint64_t bytes_per_block(uint64_t address);
+
 int32_t lane_number();
 uint64_t next_tick();
 

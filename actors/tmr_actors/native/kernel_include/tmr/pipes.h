@@ -43,6 +43,15 @@ private:
     static constexpr bool IS_CUBE = false;
 #endif
 
+    // PyPTO once sized its buffers for a tile library in which both directions shared one ring.
+    bool has_two_rings() const {
+#ifdef TMR_PIPES_BY_PYPTO
+        if (tmr::bytes_per_block(slots_) / (SLOTS * SLOT_BYTES) == 1)
+            return false;
+#endif
+        return (DIRECTION & DIR_BOTH) == DIR_BOTH;
+    }
+
     tmr::Global next_slot(const End &end, const tmr::Local &tile, TileSplitAxis split) const {
         const int64_t rows = tile.valid_rows, columns = tile.valid_columns;
         const bool is_halved = !IS_CUBE && split != TILE_NO_SPLIT;
@@ -50,8 +59,7 @@ private:
         const int64_t half = (is_side_by_side ? 1 : rows) * columns * tile.width;
         const int64_t within =
             end.entry_offset >= 0 ? end.entry_offset : is_halved * tmr::lane_number() * half;
-        const bool is_second_ring =
-            (DIRECTION & DIR_BOTH) == DIR_BOTH && end.pipe.pushes != IS_CUBE;
+        const bool is_second_ring = end.pipe.pushes != IS_CUBE && has_two_rings();
         const uint64_t slot = end.getTileId() % SLOTS + is_second_ring * SLOTS;
         return {slots_ ? slots_ + slot * SLOT_BYTES + within : 0,
                 tile.width,

@@ -38,7 +38,8 @@ function findingView(finding, pair) {
   return { nodes: chosen, finding, panel };
 }
 
-function describeSide(finding, { action, task, task_id, region, site, line, callers, scalars }) {
+function describeSide(finding, side) {
+  const { action, task, task_id, region, site, line, callers, scalars, origin } = side;
   const node = finding.nodes.find((n) => n.id === task_id && n.name === task);
   const where = (before, place) => place
     && [html("p", { class: "hint" }, before, place), excerpt(place)];
@@ -48,7 +49,8 @@ function describeSide(finding, { action, task, task_id, region, site, line, call
     where("", site),
     callers.length > 0 && html("p", { class: "hint" }, `called from ${callers.join(", from ")}`),
     scalars.length > 0 && html("p", { class: "hint" }, `scalars ${scalars.join(", ")}`),
-    where("in the kernel, ", line));
+    where("in the kernel, ", line),
+    origin && html("p", { class: "hint" }, `from ${origin}`));
 }
 
 function advice(finding) {

@@ -1,0 +1,144 @@
+"""Runs a distributed program's ``host_orch.py`` against stand-ins. Each launch becomes a run."""
+
+import copy
+import importlib
+import inspect
+import re
+import runpy
+from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import attrs
+import numpy as np
+
+from tmr_actors.programs.cpp.orchestration import ENTRY
+from tmr_orchestrations.targets.data import plain_name, to_torch
+from tmr_orchestrations.targets.device_python.chip_run import ChipRun, Unusable
+from tmr_orchestrations.targets.device_python.host import Host, Launch
+from tmr_orchestrations.targets.device_python.inputs import Inputs, is_small
+from tmr_orchestrations.targets.device_python.pypto.files import reading
+from tmr_orchestrations.targets.device_python.pypto.generated import Generated
+from tmr_orchestrations.targets.device_python.pypto.parameters import Parameter, describe
+from tmr_orchestrations.targets.device_python.pypto.sources import sources_of
+from tmr_orchestrations.targets.device_python.pypto.supply import Supply
+from tmr_runtime.memory.sparse import TensorSpec
+
+HOST = "orchestration/host_orch.py"
+
+
+class _Tensors(dict[str, Any]):
+    """The host's names have suffixes, which the file that described them may lack."""
+
+    def __missing__(self, name: str) -> Any:
+        if plain_name(name) not in self:
+            raise ValueError(f"it uses {name}, which no file describes, so the folder is stale")
+        return self[plain_name(name)]
+
+
+def distributed_runs(top: Path, nested: list[Path], supply: Supply) -> list[ChipRun]:
+    with reading(path := top / HOST):
+        text, host_code = path.read_text(encoding="utf-8-sig"), runpy.run_path(str(path))
+        entry = _entry(host_code)
+    described = describe(top / "distributed_meta.json", [top], entry.__name__, [])
+    if not described.parameters:
+        raise described.lack("the host's arguments")
+    supply.open(top, described.parameters.values(), {})
+    values = {name: _value(p, supply, text) for name, p in described.parameters.items()}
+    world_size = described.world_size or supply.size("the number of ranks", "world_size")
+    supply.refuse_if_lacking()
+    # Stale subfolders that the host never launches are not read.
+    folders, inputs = {folder.name: folder for folder in nested}, Inputs()
+    with reading(path):
+        tensors = _Tensors(
+            {n: _for_host(v, inputs) if isinstance(v, TensorSpec) else v for n, v in values.items()}
+        )
+        launches = _launches(host_code, entry, tensors, world_size, inputs)
+    for name in {launch.chip for launch in launches} - set(folders):
+        raise Unusable(f"{HOST} launches next_levels/{name}, which is missing")
+    programs = {launch.chip: sources_of(folders[launch.chip], "") for launch in launches}
+    runs = [_run(copy.deepcopy(programs[each.chip]), each) for each in launches]
+    for run in runs:
+        run.platform = described.platform
+        run.limits += ["what the other launches do: each is checked alone"] * (len(runs) > 1)
+    return runs
+
+
+def _entry(code: dict[str, Any]) -> Callable[..., None]:
+    """Older files do not mark it."""
+    functions = list(filter(inspect.isfunction, code.values()))
+    marked = [f for f in functions if getattr(f, "_pypto_distributed_entry", False)]
+    fitting = [f for f in functions if "callables" in inspect.signature(f).parameters]
+    if not (marked or fitting):
+        raise ValueError("it has no entry function")
+    return (marked or fitting)[-1]
+
+
+def _value(parameter: Parameter, supply: Supply, host_text: str) -> Any:
+    name = plain_name(parameter.name)
+    if parameter.shape is not None:
+        spec, assumed = supply.tensor(parameter), supply.given.assumed.get(name)
+        if spec.values is None and assumed is not None and is_small(spec.shape, spec.dtype):
+            # The host may read it too.
+            element = supply.scalar(name, spec.dtype, is_used=True)
+            return attrs.evolve(spec, values=np.full(spec.shape, element, spec.dtype))
+        return spec
+    is_used = re.search(rf"""["']{re.escape(name)}(__ssa_v\d+)?["']""", host_text)
+    value = supply.scalar(name, parameter.dtype, bool(is_used))
+    return value if isinstance(value, int) else value.item()
+
+
+def _for_host(spec: TensorSpec, inputs: Inputs) -> Any:
+    """One whose values are unknown can still be sliced."""
+    torch = importlib.import_module("torch")
+    dtype = getattr(torch, spec.dtype.name, None) or getattr(torch, f"{spec.dtype.name}_x2")
+    if spec.values is None:
+        return inputs.keep(torch.empty(spec.shape, dtype=dtype, device="meta"), spec)
+    return inputs.keep(to_torch(spec.values.reshape(spec.shape), dtype), spec)
+
+
+def _launches(
+    code: dict[str, Any],
+    entry: Callable[..., None],
+    tensors: _Tensors,
+    world_size: int,
+    inputs: Inputs,
+) -> list[Launch]:
+    host = Host(tensors, inputs)
+    # Nothing is shared with another process here.
+    importlib.import_module("torch").Tensor.share_memory_ = lambda tensor: tensor
+    if allocate := code.get("_alloc_intermediates"):
+        inputs.generate(lambda: _call(allocate, tensors, world_size=world_size), Path(HOST))
+    names = {"callables": _OwnNames(), "sub_ids": _OwnNames(), "_keep": []}
+    try:
+        _call(entry, host, None, SimpleNamespace(), tensors=tensors, world_size=world_size, **names)
+    except (RuntimeError, NotImplementedError) as error:
+        if "meta" not in str(error):
+            raise
+        how = "save them as NAME.pt or NAME.npy, and pass --data FOLDER"
+        raise ValueError(f"the host reads values that nobody gave: {how}").with_traceback(
+            error.__traceback__
+        ) from None
+    return host.all_launches()
+
+
+class _OwnNames(dict[str, str]):
+    def __missing__(self, name: str) -> str:
+        return name
+
+
+def _call(function: Callable[..., None], *args: Any, **offered: Any) -> None:
+    """With those keywords that it takes, as they have changed over time."""
+    taken = inspect.signature(function).parameters
+    takes_any = any(parameter.kind is parameter.VAR_KEYWORD for parameter in taken.values())
+    function(
+        *args, **{name: value for name, value in offered.items() if takes_any or name in taken}
+    )
+
+
+def _run(run: ChipRun, launch: Launch) -> ChipRun:
+    names = Generated(run.source, run.entry or ENTRY).tensors
+    run.arguments = {plain_name(name): value for name, value in launch.arguments(names).items()}
+    run.title = launch.chip + (f", rank {launch.worker}" if launch.worker is not None else "")
+    return run
