@@ -2,10 +2,10 @@
 
 import importlib.util
 import json
-import subprocess
 import sys
 import textwrap
 
+import numpy as np
 import pytest
 
 from tests.cpp.support import orchestration
@@ -153,7 +153,7 @@ def test_what_an_earlier_run_may_write_is_unknown_through_any_view(scene):
         (ONE.replace('"out"', '"n"'), "", {}, "two arguments the name 'n'"),
         ("while True: pass", "", {"time_limit": 0.2}, r"raise --time-limit \(at test_x.py:"),
         ("import absent", "", {}, r"No module named 'absent' \(at test_x.py:\d+\)"),
-        ("Worker()", "", {}, "simpler.worker.Worker needs simpler itself"),
+        ("Worker()", "", {}, "simpler.worker.Worker has no stand-in"),
         ("import os; os._exit(3)", "", {}, "ended Python"),
         (ONE.replace("np.int32", "str"), "", {}, "the tensor n is of a type"),
     ],
@@ -273,76 +273,44 @@ def test_a_generator_with_no_seed_repeats(scene):
     assert logged(path) == logged(path)
 
 
-META = {
-    "schema": 1,
-    "platform": "a5",
-    "params": [
-        {"name": "n", "direction": "In", "shape": [4], "dtype": "int32"},
-        {"name": "out", "direction": "Out", "shape": [1 << 20, 1 << 16], "dtype": "fp16"},
-        {"name": "more", "direction": "In", "shape": None, "dtype": "fp32"},
-    ],
-}
-
-
-def pypto_folder(folder, source, meta=META):
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / "kernel_config.py").write_text(
-        "from simpler.task_interface import ArgDirection\n"
-        "RUNTIME_CONFIG = {'runtime': 'tensormap_and_ringbuffer'}\n"
-        f"ORCHESTRATION = {{'source': {str(source)!r}, "
-        "'function_name': 'aicpu_orchestration_entry'}\n"
-        "KERNELS = [{'func_id': 3, 'name': 'write', 'source': 'k.cpp', 'core_type': 'aiv'}]"
-    )
-    (folder / "k.cpp").write_text(WRITER)
-    if meta:
-        (folder / "compiled_meta.json").write_text(json.dumps(meta))
-    return folder
-
-
-def test_a_pypto_folder_needs_no_torch_but_has_no_values(tmp_path, source):
-    folder = pypto_folder(tmp_path, source)
-    with pytest.raises(UsageError, match="--assume more=VALUE"):
-        check(folder)
-    assert "holds no values" in str(check(folder, assume={"more": 1}).error)
-    result = check(folder, assume={"more": 1, "n": 1})
-    assert (result.tasks, result.findings[0].second.kernel) == (2, "write")
-    assert result.verdict.endswith("assuming more = 1 and n = 1")
-    assert logged(folder, assume={"more": 1, "n": 1}) == "36 1"
-
-
-def test_its_golden_gives_the_values(tmp_path, source):
-    (pypto_folder(tmp_path, source, None) / "golden.py").write_text(
-        "import ctypes, numpy as np\n"
-        "def generate_inputs(params):\n"
-        "    n = np.full(4, 2, np.int32)\n"
-        "    return [('n', n), ('out', n), ('more', ctypes.c_float(1))]"
-    )
-    assert check(tmp_path).tasks == 3
-
-
-@needs_torch
-def test_so_do_its_saved_inputs(tmp_path, source):
-    (pypto_folder(tmp_path, source) / "data/in").mkdir(parents=True)
-    saved = str(tmp_path / "data/in/n.pt")
-    save = f"import torch; torch.save(torch.full([4], 3, dtype=torch.int32), {saved!r})"
-    subprocess.run([sys.executable, "-c", save], check=True)
-    assert check(tmp_path, assume={"more": 0}).tasks == 3
-
-
-def test_each_program_of_a_pypto_folder_with_several(tmp_path, source):
-    for name in "decode", "prefill":
-        pypto_folder(tmp_path / "next_levels" / name, source)
-    assert [chip.tasks for chip in check(tmp_path, assume={"more": 0, "n": 1}).chips] == [1, 1]
-
-
 @pytest.mark.parametrize(
-    ("meta", "cause"),
-    [
-        (None, "write a manifest"),
-        ({"schema": 2}, "schema 2"),
-        (META | {"params": [META["params"][0] | {"shape": [-1]}]}, "n is dynamic"),
-    ],
+    ("manual", "chosen"),
+    [('"a2a3"', "(one)"), ('["a2a3sim"]', "(huge)"), ('["a5", "a2a3"]', "(one)")],
 )
-def test_a_pypto_folder_that_cannot_be_used_says_why(tmp_path, source, meta, cause):
-    with pytest.raises(UsageError, match=cause):
-        check(pypto_folder(tmp_path, source, meta))
+def test_a_case_may_be_manual_on_some_platforms(scene, manual, chosen):
+    text = ONE.replace('"manual": True', f'"params": {{"more": 0.0}}, "manual": {manual}')
+    assert chosen in run(scene(text)).summary
+
+
+def test_a_scenes_own_variables_size_its_rings_and_find_its_includes(scene, tmp_path):
+    (tmp_path / "tests/st/far").mkdir()
+    (tmp_path / "tests/st/far/body.h").write_text(WRITER)
+    (tmp_path / "tests/st/kernels/writer.cpp").write_text("#include <body.h>")
+    text = f"""CHIP["incores"][0]["extra_include_dirs"] = ["$PLACE"]
+{ONE}    RUNTIME_ENV = {{"PTO2_RING_TASK_WINDOW": "4", "PTO2_RING_HEAP": "1KiB", "PLACE": "far"}}"""
+    assert check(scene(text)).tasks_checked["observed"] == 1
+    assert check(scene(text.replace('"more": 0.0', '"more": 9.0'))).error.code == 1
+
+
+def test_older_names_and_numpy_scalars(scene):
+    text = ONE.replace("TensorArg(", "Tensor(").replace("level=2", "level=SceneTestLevel.CHIP")
+    text = text.replace('params["more"])', "np.float32(9.5))")  # as the integer 9, a tiny float
+    assert check(scene(f"from simpler_setup import SceneTestLevel, Tensor\n{text}")).tasks == 1
+
+
+def test_a_constant_of_simplers_fails_only_where_its_value_is_needed(scene):
+    text = f"from simpler.worker import SIZE, PART\nCOUNT = SIZE // PART + 1\n{ONE}"
+    assert check(scene(text)).ok
+    with pytest.raises(UsageError, match=r"simpler.worker.SIZE has no stand-in.*test_x.py:\d+"):
+        check(scene(f"{text}\nrange(COUNT)"))
+
+
+def test_data_takes_the_place_of_a_scenes_values(scene, tmp_path):
+    (data := tmp_path / "data").mkdir()
+    np.save(data / "n.npy", [3, 0, 0, 0])
+    np.save(data / "more.npy", 2)
+    assert check(scene(ONE), data=data).tasks == 5
+    (data / "more.npy").unlink()
+    np.save(data / "n.npy", [3])
+    two = check(scene(TWO_CHIPS.replace("TAG", "INPUT")), data=data)
+    assert [chip.tasks for chip in two.chips] == [3, 7]

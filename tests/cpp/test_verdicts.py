@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from tests.cpp import folders
 from tests.cpp.launching import KERNEL, NO_SOURCE, arrays, scalars, target, task, with_kernels
 from tests.cpp.support import TENSORS, manifest, orchestration
 from tmr_actors import run
@@ -43,8 +44,14 @@ def written(path, text):
     return path
 
 
+UNASSEMBLED = {
+    "golden.py": folders.GOLDEN.replace('2, "i4")\n', '1, "i4")\n'),
+    "kernels/aiv/fill.cpp": None,
+    "kernels/aiv/fill.pto": "",
+}
 EXAMPLES = {
     "not_compiled": lambda f: with_kernel(f, f"{ENTRY} {{ typo; }}"),
+    "not_assembled": lambda f: folders.written(f / "built", folders.SOURCES, UNASSEMBLED),
     "no_body": lambda f: with_kernel(f, f"{ENTRY} {{\n#ifdef OFF\n{Y}[0] = 1;\n#endif\n}}"),
     "simulator_branch": lambda f: with_kernel(
         f, f"#ifndef __CPU_SIM\n#error no\n#endif\n{ENTRY} {{ {Y}[0] = 1; }}"

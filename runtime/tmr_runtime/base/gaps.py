@@ -88,7 +88,7 @@ def paragraphs(gaps: Iterable[Gap]) -> list[str]:
 
 def supplying_fix(tensor: str) -> str:
     option = shlex.quote(f"{tensor}=VALUE")
-    return f"supply a value with --assume {option}, or with `assume` in a manifest"
+    return f"supply a value with --assume {option}, or an input's own values with --data"
 
 
 def default_read(tensor: str, reader: str, line: str | None, kernel: str | None = None) -> Gap:

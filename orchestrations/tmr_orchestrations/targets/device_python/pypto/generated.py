@@ -13,7 +13,7 @@ _NAMED_SUBMIT = re.compile(
     rf"// (?:Task|Spmd) \w+: (\w+)\s(?:(?!// (?:Task|Spmd|Group) ).)*?{_SUBMIT}", re.DOTALL
 )
 _STEP = re.compile(
-    r"Tensor[\s&]+(?P<view>\w+)\s*=\s*(?P<base>\w+)\s*[.;]"
+    r"Tensor[\s&]+(?!ext_)(?P<view>\w+)\s*=\s*(?P<base>\w+)\s*[.;]"
     r"|(?P<list>\w+)\.add_(?:input|output|inout|no_dep)\((?P<tensor>\w+)\)"
     r"|MixedKernels (?P<group>\w+)[\s=]*\{(?P<ids>[^}]*)\}"
     r"|rt_submit_\w*task\w*\(\s*(?P<kernels>\w+),\s*(?P<submitted>\w+)"
