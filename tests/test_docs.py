@@ -47,9 +47,10 @@ def test_code_blocks(page, tmp_path):
     text = page.read_text()
     if "$ jq " in text and not shutil.which("jq"):
         pytest.skip("there is no jq on PATH")
-    if ("```cpp" in text or "docs/example" in text) and not HAS_COMPILER:
+    if re.search("```cpp|docs/example|docs/pypto-build", text) and not HAS_COMPILER:
         pytest.skip("there is no C++ compiler")
-    shutil.copytree(ROOT / "docs/example", tmp_path / "docs/example")
+    for folder in "docs/example", "docs/pypto-build":
+        shutil.copytree(ROOT / folder, tmp_path / folder)
     blocks = iter(BLOCK.findall(text))
     for language, title, code in blocks:
         if title.startswith("docs/example/"):

@@ -1,6 +1,6 @@
 // One task stores to an element. With no order, another or the orchestration touches four.
-#include "pto_orchestration_api.h"
 #include "ways.h"
+#include "pto_orchestration_api.h"
 
 static void submit(const ChipTensor &x, uint64_t way, uint64_t first) {
     CoreTaskArgs task;
@@ -15,7 +15,9 @@ extern "C" void aicpu_orchestration_entry(const ChipTaskArgs &args) {
     uint64_t in_kernel = args.scalar(0), way = args.scalar(1), first = args.scalar(2);
     PTO2_SCOPE(PTO2ScopeMode::MANUAL) {
         submit(x, WRITE_ONE, args.scalar(3));
-        if (in_kernel) submit(x, way, first);
-        else touch(way, x.data_as<int32_t>() + first);
+        if (in_kernel)
+            submit(x, way, first);
+        else
+            touch(way, x.data_as<int32_t>() + first);
     }
 }
