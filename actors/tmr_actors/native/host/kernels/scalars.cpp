@@ -5,6 +5,7 @@
 #include <map>
 #include <string.h>
 #include <tuple>
+#include <utility>
 
 #include "failures.h"
 #include "gates.h"
