@@ -1,5 +1,6 @@
 import gzip
-import tracemalloc
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -68,6 +69,15 @@ def test_a_name_that_ends_in_gz_is_packed(exported, log_of, tmp_path):
     assert gzip.decompress(packed) == exported("racy", "program").read_bytes()
 
 
+# In a process of its own, where no table that earlier tests have filled can happen to grow.
+PEAK_OF_EXPORT = """import sys, tracemalloc
+from tmr_runtime import export
+export(*sys.argv[1:])  # which imports the exporter
+tracemalloc.start()
+export(*sys.argv[1:])
+print(tracemalloc.get_traced_memory()[1])"""
+
+
 @pytest.mark.parametrize("format", ["program", "perfetto"])
 def test_streaming_keeps_next_to_nothing_for_each_task(format, tmp_path):
     async def chain(rt, x, count):
@@ -78,13 +88,7 @@ def test_streaming_keeps_next_to_nothing_for_each_task(format, tmp_path):
 
     def peak(count):
         python(chain, zeros(dtype=np.int32), count, check=False)(tmp_path / "log")
-        tracemalloc.start()
-        try:
-            export(tmp_path / "log", format, tmp_path / "out")
-            return tracemalloc.get_traced_memory()[1]
-        finally:
-            tracemalloc.stop()
+        command = [sys.executable, "-c", PEAK_OF_EXPORT, tmp_path / "log", format, tmp_path / "out"]
+        return int(subprocess.run(command, capture_output=True, check=True).stdout)
 
-    peak(1)  # which imports the exporter
-    # What is kept for each task shows in both tries, unlike a one-off allocation by Python itself.
-    assert any(peak(1400) - peak(400) < 1000 * 100 for _ in range(2))
+    assert peak(1400) - peak(400) < 1000 * 100

@@ -1,5 +1,6 @@
 """The functions under the command, with public names only."""
 
+import functools
 import json
 import threading
 
@@ -9,7 +10,7 @@ import pytest
 import tmr_orchestrations as functions
 from tests.support import HEADER, arg, increment, manual, task, tensor, write_rows
 from tmr_orchestrations import Scenario, UsageError, check, explore, size, why
-from tmr_runtime import Arg, FatalError, FormatError, ScopeMode, TaskId
+from tmr_runtime import Arg, FatalError, FormatError, ScopeMode, Side, TaskId
 
 EDITED = """
 import numpy as np
@@ -38,6 +39,21 @@ def one_array():
 RACY = Scenario(twice, one_array)
 
 
+def agrees(attribute, value):
+    """Whether each part of the JSON is the attribute or the item of that name."""
+    if isinstance(value, list):
+        return len(attribute) == len(value) and all(map(agrees, attribute, value))
+    if isinstance(attribute, Exception):
+        return value["message"].removeprefix(f"{value['name']}: ") in str(attribute)
+    if isinstance(value, dict):
+        part = (
+            attribute.get if isinstance(attribute, dict) else functools.partial(getattr, attribute)
+        )
+        own_names = {"task": "name"} if isinstance(attribute, Side) else {}
+        return all(agrees(part(own_names.get(key, key)), value[key]) for key in value)
+    return value in (attribute, str(attribute))
+
+
 @pytest.mark.parametrize("target", ["stale_read", "ring_deadlock", "scope_escape", "spmd"])
 @pytest.mark.parametrize("command", ["run", "check", "explore", "size", "why"])
 def test_a_result_has_the_commands_json_as_attributes(tmr, command, target):
@@ -53,7 +69,7 @@ def test_a_result_has_the_commands_json_as_attributes(tmr, command, target):
     assert json.loads(json.dumps(result.to_json())) == ran.json
     assert result.ok == (ran.status == 0)
     for field, value in ran.json.items():
-        assert getattr(result, field) == value or isinstance(value, dict | list)
+        assert agrees(getattr(result, field), value), field
     assert result.summary in tmr(command, target, *names, *flags).out
 
 
