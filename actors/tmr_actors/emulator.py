@@ -4,7 +4,7 @@ import contextlib
 import functools
 import math
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +39,7 @@ from tmr_runtime.findings.suppression import Suppression, unaccepted
 from tmr_runtime.formats.log.writing import Logger, open_logger
 from tmr_runtime.memory.externals import arrays_among
 from tmr_runtime.memory.signals import Signals
+from tmr_runtime.memory.writes.windows import Windows
 from tmr_runtime.record.extents import Extents
 from tmr_runtime.record.poison import PoisonWatch
 from tmr_runtime.record.recording import Recording
@@ -59,6 +60,9 @@ class Settings:
     other_poison: bool = False  # new outputs start with other bytes than usual
     swaps_units: bool = False  # each task's units are also tried in reverse
     extents: Extents | None = None  # to be filled in, by trying each task on masked views
+    suspects: Mapping[str, int] = attrs.Factory(
+        dict
+    )  # by buffer, an element whose writer is sought
     max_calls: float = math.inf
     instruments: Sequence[Instrument] = ()
     time_limit: float = attrs.field(default=NUMPY_TIME_LIMIT, validator=attrs.validators.gt(0))
@@ -119,7 +123,9 @@ class _Emulation:
 
         signals, watchdog = Signals(memory), Watchdog(settings.time_limit)
         landing = lands_at_finish, overlapped_tasks(plan)
-        inline = Inline(memory, signals, watchdog, settings.check, *landing, poison)
+        inline = Inline(
+            memory, signals, watchdog, settings.check, *landing, poison, Windows(settings.suspects)
+        )
         self._inline = inline
         self._kernels = program.new_runner(inline)
         if self._kernels is inline and plan == "live" and program.has_data:
@@ -139,6 +145,8 @@ class _Emulation:
             result = self._result(self._orchestrator.failure)
             if self._settings.check:
                 self._recording.broken_seals = self._inline.seals.broken()
+                self._inline.memory.shadows.close()
+                self._recording.strays = self._inline.memory.shadows.strays
                 result.report = check(self._recording, self._settings.suppressions)
                 result.report.amend(list(map(self._with_origins, result.report.findings)))
                 result.warnings += result.report.sourceless
@@ -226,7 +234,6 @@ class _Emulation:
         unkept = [str(hold) for hold in self._held.unkept()] if self._held else []
         schedule, arrays = str(self._settings.plan), arrays_among(self._arguments)
         warnings = [*self._types.warnings.values(), *size_warnings(recording.config)]
-        warnings += self._inline.retries
         result = Result(self._value, stats, schedule, unkept, warnings, arrays, recording, error)
         # The checker adds the rest. These alone keep a run without it from doing its job.
         stop = getattr(error, "gap", None)

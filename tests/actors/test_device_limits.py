@@ -145,5 +145,5 @@ def test_size_prints_a_scenes_form_and_says_what_depends_on_what(tmr):
 def test_a_scenes_sizes_win_over_the_variables_and_lose_to_options():
     variables = {"PTO2_RING_TASK_WINDOW": "8", "PTO2_RING_HEAP": "2048", "PTO2_RING_DEP_POOL": "5"}
     own = {"task_window": [4, 0, 16, 0], "heap": 4096, "dep_pool": 0}
-    config = Options(None, None, environ=variables, heap=1024).configure(Config(), own)
+    config = Options(None, None, environ=variables, heap=1024).configure(Config(), [own])
     assert (config.task_window, config.heap, config.dep_pool) == ((4, 8, 16, 8), 1024, 5)

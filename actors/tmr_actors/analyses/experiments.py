@@ -15,6 +15,7 @@ from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.findings.result import Result
 from tmr_runtime.record.extents import Extents
 from tmr_runtime.record.recording import Recording
+from tmr_runtime.regions.elements import lies_within
 
 
 async def swap_units(program: Program, usual: Settings, first: Result) -> bool:
@@ -30,6 +31,29 @@ async def swap_units(program: Program, usual: Settings, first: Result) -> bool:
             recording.clashes[task_id] = clash
     recording.has_swapped_units = not tried.error
     return bool(recording.clashes)
+
+
+async def blame_strays(program: Program, usual: Settings, first: Result) -> bool:
+    """Find who changed the elements that only a shadow showed to have changed."""
+    recording = first.recording
+    if not recording.strays:
+        return False
+    suspects = {buffer.key: element.offset for buffer, element in recording.strays.items()}
+    again = await execute(program, attrs.evolve(usual, check=True, suspects=suspects))
+    tasks = {_identity(call): call for call in recording.calls if isinstance(call, Task)}
+    for seen in (write for writes in again.recording.seen_writes.values() for write in writes):
+        if not (task := tasks.get(_identity(seen.task))):
+            continue
+        write, footprint = (
+            seen._replace(task=task),
+            task.args[seen.argument].footprint_of(seen.unit),
+        )
+        if footprint is None or not (element := recording.strays.get(write.buffer)):
+            continue
+        if lies_within(element, list(write.regions)) and not lies_within(element, footprint):
+            recording.seen_writes.setdefault(task.id, []).append(write._replace(regions=[element]))
+            del recording.strays[write.buffer]
+    return True
 
 
 async def vary_poison(program: Program, usual: Settings, first: Result) -> bool:

@@ -6,7 +6,7 @@ from concurrent.futures import Executor
 import attrs
 
 from tmr_actors.analyses.contrasts import contrast
-from tmr_actors.analyses.experiments import swap_units, vary_poison
+from tmr_actors.analyses.experiments import blame_strays, swap_units, vary_poison
 from tmr_actors.analyses.exploration import Exploration, Failure, Outcome
 from tmr_actors.analyses.pool.runner import Runner
 from tmr_actors.analyses.shrinking import shrink
@@ -68,7 +68,8 @@ async def _rerun(
     usual = attrs.evolve(usual, max_calls=4 * len(first.recording.calls) + slack)
     has_results = program.has_data and first.recording.is_computed
     if has_results and not first.recording.was_stopped:
-        is_faulty = await swap_units(program, usual, first)
+        is_faulty = await blame_strays(program, attrs.evolve(usual, plan=settings.plan), first)
+        is_faulty |= await swap_units(program, usual, first)
         if not is_faulty and not first.report.failing():
             is_faulty = await vary_poison(program, attrs.evolve(usual, plan=settings.plan), first)
         if is_faulty:

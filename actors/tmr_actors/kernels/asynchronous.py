@@ -50,7 +50,7 @@ class _Changes(NamedTuple):
 
     def land(self) -> None:
         if self.changes:
-            Unlanded(self.changes, self.memory.views(self.task)).land()
+            Unlanded(self.changes, self.memory.views(self.task), self.memory.shadows.store).land()
             self.memory.take_back(self.task)
 
 

@@ -1,6 +1,5 @@
 """Calls a NumPy kernel within its worker's step."""
 
-import functools
 import threading
 from collections.abc import Callable
 
@@ -10,15 +9,12 @@ from tmr_actors.kernels.asynchronous import AsyncUnits
 from tmr_actors.kernels.blame import blame
 from tmr_actors.kernels.protocol import Done
 from tmr_actors.kernels.watchdog import Overdue, Watchdog
-from tmr_runtime.base.errors import KernelError
-from tmr_runtime.base.lines import one_line
 from tmr_runtime.calls.call import Task, is_async
 from tmr_runtime.dispatch import costs
 from tmr_runtime.memory.signals import Signals
 from tmr_runtime.memory.stores import Memory
 from tmr_runtime.memory.writes.inputs import Seals
-from tmr_runtime.memory.writes.loans import Lender
-from tmr_runtime.memory.writes.proxies import may_be_refusal
+from tmr_runtime.memory.writes.windows import Windows
 from tmr_runtime.memory.writes.write_buffer import WriteBuffer
 from tmr_runtime.record.accesses import seen_writes
 from tmr_runtime.record.poison import PoisonWatch
@@ -34,10 +30,9 @@ class Inline:
     lands_at_finish: bool  # or else a kernel's writes are in memory as soon as it has been called
     is_overlapped: Callable[[Task], bool]  # if not, nobody could tell when its writes land
     poison: PoisonWatch | None = None
+    windows: Windows = attrs.Factory(lambda: Windows({}))
     is_threaded: bool = False
     seals: Seals = attrs.Factory(lambda self: Seals(self.memory), takes_self=True)
-    retries: list[str] = attrs.field(init=False, factory=list)  # a warning for each
-    _lender: Lender = attrs.field(init=False, factory=Lender)
     waiting: AsyncUnits = attrs.field(init=False)
 
     @waiting.default
@@ -59,7 +54,9 @@ class Inline:
             return self.waiting.run(task, unit)
         writes = None
         if kernel.body and (self.observes or (self.lands_at_finish and self.is_overlapped(task))):
-            writes = self.buffered(task, unit, self.memory.views(task), lends=not self.is_threaded)
+            writes = self.buffered(
+                task, unit, self.memory.views(task), narrows=not self.is_threaded
+            )
         elif kernel.body:
             self._call(task, unit, self.memory.views(task))
         try:
@@ -71,44 +68,31 @@ class Inline:
         if writes and writes.changed:
             done.seen_writes = seen_writes(task, unit, writes) if self.observes else ()
             if self.lands_at_finish and not kernel.atomic:
-                done.writes = writes.unlanded()
+                done.writes = writes.unlanded(self.memory)
             else:
-                writes.unlanded().land()
+                writes.unlanded(self.memory).land()
         return done
 
     def buffered(
-        self, task: Task, unit: int, views: list[Array], *, lends: bool = False
+        self, task: Task, unit: int, views: list[Array], *, narrows: bool = False
     ) -> WriteBuffer:
         """Call a unit's kernel, and return its changes, which have not landed.
 
-        If it ``lends`` large views, a kernel that fails on their proxies is called again.
+        If it ``narrows`` the search, a large view may be compared only through a window.
         """
+
+        def window_of(number: int) -> Array | None:
+            places = self.windows.places(task, unit, number, views) if narrows else None
+            if places is None or not self.observes:
+                return places
+            return places if self.memory.shadow(task.args[number].tensor.buffer) else None
+
         writes = WriteBuffer(
-            task,
-            views,
-            copies=self.is_threaded,
-            watches=self.observes,
-            lends=functools.partial(self._lender.lends, task, unit) if lends else None,
+            task, views, copies=self.is_threaded, watches=self.observes, window_of=window_of
         )
         if self.observes:
             self.seals.add(task, views)
-        try:
-            self._call(task, unit, writes.arrays)
-            is_caught = writes.loans and any(loan.is_refused for loan in writes.loans.values())
-            refusal = "an error that it caught" if is_caught else None
-        except KernelError as error:
-            if not (writes.loans and may_be_refusal(error.__cause__)):
-                raise
-            refusal = one_line(repr(error.__cause__))
-        if refusal:
-            self._lender.was_refused(task, unit)
-            writes.seal()  # which undoes what it had done
-            writes = self.buffered(task, unit, views)
-            self.retries.append(
-                f"{task} was called twice, as a proxy for a large array gave it {refusal}; "
-                "if its kernel keeps state, pass that array through np.asarray first"
-            )
-            return writes
+        self._call(task, unit, writes.arrays)
         writes.seal()
         if self.is_threaded:
             writes.revoke()

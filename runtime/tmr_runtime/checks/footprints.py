@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
-from tmr_runtime.calls.call import Accessor, Kind, Task
+import attrs
+
+from tmr_runtime.base.wording import listed
+from tmr_runtime.calls.call import Accessor, Argument, Kind, Task
 from tmr_runtime.checks.protocol import Check
 from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.record.accesses import Access, SeenWrite
@@ -18,6 +21,12 @@ class FootprintCheck(Check):
             for write in self.recording.seen_writes_of(call):
                 if write.kind is not Kind.INPUT:
                     self._compare(call, write)
+
+    def finish(self) -> None:
+        for buffer, element in self.recording.strays.items():
+            tasks = (call for call in self.recording.calls if isinstance(call, Task))
+            suspects = [task for task in tasks if any(_has_footprint(a, buffer) for a in task.args)]
+            self.groups.add(_unattributed(suspects, buffer.describe(element), buffer))
 
     def _compare(self, task: Task, write: SeenWrite) -> None:
         # The change may have been made through any argument that overlaps it.
@@ -41,6 +50,28 @@ def _claims(task: Task, unit: int) -> Iterator[tuple[Buffer, Region]]:
             regions = argument.footprint_of(unit)
             for region in [argument.tensor.region] if regions is None else regions:
                 yield argument.tensor.buffer, region
+
+
+def _has_footprint(argument: Argument, buffer: Buffer) -> bool:
+    is_narrowed = argument.touches is not None or argument.unit_touches is not None
+    return is_narrowed and argument.tensor.buffer is buffer and argument.kind is not Kind.INPUT
+
+
+def _unattributed(suspects: list[Task], element: str, buffer: Buffer) -> Finding:
+    kernels = listed(list(dict.fromkeys(task.kernel for task in suspects)), "or")
+    side = Side.of_call(suspects[0], "write", element)
+    side = attrs.evolve(side, task_id=None, name="(some task)", scalars=())
+    return Finding(
+        kind="footprint_violation",
+        summary=f"some task of {kernels} writes {element}, outside its footprint",
+        tensor=buffer.name,
+        first=side,
+        second=side,
+        cause="footprint",
+        why=f"{buffer.name} is too large to compare whole after each task, and has changed there; "
+        "`tmr check` runs the program again to name the task",
+        fix=f"add {element} to the footprint of the kernel that writes it, or stop writing it",
+    )
 
 
 def _finding(task: Task, stray: Access, allowed: list[Region]) -> Finding:

@@ -13,8 +13,9 @@ from tmr_runtime.base.errors import misuse
 from tmr_runtime.base.gaps import Gap, Gaps, default_read, supplying_fix
 from tmr_runtime.base.wording import at, many
 from tmr_runtime.calls.call import INPUT, Accessor, Task
+from tmr_runtime.memory.shadows import SMALLEST_SHADOWED, Shadows
 from tmr_runtime.memory.unknowns import Unknowns
-from tmr_runtime.regions.region import Dims, Region
+from tmr_runtime.regions.region import Dims, Region, span
 from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.dtypes import Array, DType, poison_byte
 
@@ -28,7 +29,7 @@ class Memory:
 
     def __init__(self) -> None:
         self.poison: Callable[[DType], int] | None = None  # the byte that fills a new output
-        self.unknowns = Unknowns()
+        self.unknowns, self.shadows = Unknowns(), Shadows()
         self.gaps = Gaps()  # where a run has had to go on without a value, or without a kernel
 
     def attach(self, buffer: Buffer, data: Array) -> None:
@@ -47,6 +48,10 @@ class Memory:
     def bytes_of(self, buffer: Buffer) -> memoryview | None:
         """Those that were attached, if kernels work on them."""
         return None
+
+    def shadow(self, buffer: Buffer) -> bool:
+        """Give it a shadow, unless it has one. Returns false if its bytes are not its alone."""
+        return False
 
     def locate(self, buffer: Buffer, address: int, tasks_before: int) -> None:
         """C++ knows this new buffer by ``address``. An external one has had its bytes, if any."""
@@ -147,6 +152,7 @@ class _RealMemory(ElementMemory):
         super().__init__()
         self.poison: Callable[[DType], int] = poison_byte
         self._externals: dict[Buffer, memoryview] = {}
+        self._live_outputs: set[Buffer] = set()  # of those that are large enough for a shadow
 
     def attach(self, buffer: Buffer, data: Array) -> None:
         self._externals[buffer] = data.data
@@ -154,11 +160,24 @@ class _RealMemory(ElementMemory):
     def bytes_of(self, buffer: Buffer) -> memoryview | None:
         return self._externals.get(buffer)
 
+    def shadow(self, buffer: Buffer) -> bool:
+        is_own = buffer in self._live_outputs or (buffer in self._externals and not buffer.alias)
+        if is_own and buffer not in self.shadows:
+            self.shadows.add(buffer, self._view(buffer, span(0, buffer.size), False))
+        return is_own
+
+    def reclaim(self, task: Task) -> None:
+        for argument in task.outputs if self._live_outputs else ():
+            self._live_outputs.discard(argument.tensor.buffer)
+            self.shadows.remove(argument.tensor.buffer)
+
     def place(self, task: Task, address: int) -> None:
         lay_out(task, address)
         for argument in task.outputs:
             tensor, initial = argument.tensor, argument.initial_value
             buffer = tensor.buffer
+            if buffer.size * buffer.dtype.itemsize >= SMALLEST_SHADOWED:
+                self._live_outputs.add(buffer)
             if initial is None:
                 data, start = self._locate(buffer, task.id.ring)
                 size = buffer.size * buffer.dtype.itemsize
@@ -170,7 +189,7 @@ class _RealMemory(ElementMemory):
         return self._view(buffer, span, False).copy()
 
     def write(self, buffer: Buffer, span: Region, value: Any) -> None:
-        self._view(buffer, span, False)[...] = value
+        self.shadows.store(self._view(buffer, span, False), ..., value)
 
     def views(self, task: Task) -> list[Array]:
         return [
@@ -225,6 +244,7 @@ class PrivateMemory(_RealMemory):
         self._retired_bytes = 0
 
     def reclaim(self, task: Task) -> None:
+        super().reclaim(task)
         for argument in task.outputs:
             self._retired.append(argument.tensor.buffer)
             self._retired_bytes += argument.tensor.buffer.padded_bytes

@@ -12,7 +12,7 @@ import attrs
 import numpy as np
 
 from tmr_runtime.calls.call import INPUT, OUTPUT, OUTPUT_EXISTING, Accessor, Task
-from tmr_runtime.memory.writes.loans import SMALLEST_LENT, flat_over
+from tmr_runtime.memory.shadows import SMALLEST_SHADOWED, flat_over
 from tmr_runtime.memory.writes.write_buffer import WriteBuffer
 from tmr_runtime.regions.elements import elements
 from tmr_runtime.regions.overlap import overlaps
@@ -53,8 +53,8 @@ class PoisonWatch:
             if is_output and self._element(buffer.dtype) in writes.after.get(number, before):
                 self._suspects.add(buffer)
                 leaves_poison = True
-        for number in writes.loans:  # too large to search, so it is taken to have some
-            if task.args[number].tensor.buffer.owner and number not in writes.before:
+        for number in writes.windows:  # too large to search, so it is taken to have some
+            if task.args[number].tensor.buffer.owner:
                 self._suspects.add(task.args[number].tensor.buffer)
                 leaves_poison = True
         if self._suspects and (writes.changed or leaves_poison):
@@ -104,7 +104,7 @@ class PoisonWatch:
 def _is_large_and_in_place(view: Array, region: Region) -> bool:
     """Then only its footprint is searched. A copy may have its elements in other places."""
     strides = tuple(stride * view.itemsize for stride in region.strides)
-    return view.nbytes >= SMALLEST_LENT and view.strides == strides
+    return view.nbytes >= SMALLEST_SHADOWED and view.strides == strides
 
 
 def _within(view: Region, footprint: tuple[Region, ...]) -> Array:

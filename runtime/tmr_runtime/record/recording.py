@@ -17,6 +17,7 @@ from tmr_runtime.record.cells import SignalCells
 from tmr_runtime.record.observations import Observation, Parts, is_whole, joined, observed_accesses
 from tmr_runtime.record.poison import PoisonReads
 from tmr_runtime.regions.elements import subtract
+from tmr_runtime.regions.region import Region
 from tmr_runtime.tensors.buffer import Buffer
 
 
@@ -61,6 +62,7 @@ class Recording:
     poison_reads: PoisonReads = attrs.Factory(dict)
     is_poison_harmless: bool = False  # a run with other poison has given the same results
     broken_seals: set[Buffer] = attrs.Factory(set)  # large inputs that ended up changed
+    strays: dict[Buffer, Region] = attrs.Factory(dict)  # changed, though no write of them was seen
     clashes: dict[TaskId, Clash] = attrs.Factory(dict)
     has_swapped_units: bool = False  # every NumPy task was tried in both orders
     got: int = 0  # a checksum of all that gets returned

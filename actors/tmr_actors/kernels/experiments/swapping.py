@@ -111,7 +111,7 @@ class _Experiment:
                 effect[number] = _Written(places, change.values.ravel())
                 if number in self._atomic:
                     undo[number] = _Written(places, view.flat[places])
-        writes.unlanded().land()
+        writes.unlanded(self._inline.memory).land()
         return effect, undo
 
     def _in_turn(self, units: Iterable[int]) -> tuple[list[Effect], list[Effect]]:

@@ -1,7 +1,8 @@
 """What a kernel changed in one of its arguments."""
 
+from collections.abc import Callable
 from types import EllipsisType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,8 +41,9 @@ class Unlanded(NamedTuple):
 
     changes: dict[int, Change]
     arrays: list[Array]
+    store: Callable[[Array, Any, Array], None] = np.ndarray.__setitem__
 
     def land(self) -> None:
         for number, (where, values) in self.changes.items():
             if self.arrays[number].flags.writeable:
-                self.arrays[number][where] = values
+                self.store(self.arrays[number], where, values)

@@ -10,16 +10,16 @@ where other kernels may run before it ends does it work on copies.
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from tmr_runtime.calls.call import INPUT, NO_DEP, Task
+from tmr_runtime.memory.shadows import SMALLEST_SHADOWED
+from tmr_runtime.memory.stores import Memory
 from tmr_runtime.memory.writes.changes import Change, Unlanded
 from tmr_runtime.memory.writes.copies import working_copies
 from tmr_runtime.memory.writes.inputs import LARGEST_COMPARED, guarded
-from tmr_runtime.memory.writes.loans import SMALLEST_LENT, Loan
-from tmr_runtime.memory.writes.proxies import Proxy
+from tmr_runtime.memory.writes.windows import Window
 from tmr_runtime.regions.elements import elements
 from tmr_runtime.regions.region import Region
 from tmr_runtime.regions.runs import Runs
@@ -30,7 +30,7 @@ class WriteBuffer:
     """Call the kernel on ``arrays``, then ``seal``. Memory is then as it was before.
 
     A change to an ``INPUT`` is a bug. It is seen if the buffer ``watches``, but is never delayed.
-    ``lends`` says by its number whether a large view is lent, and ``arrays`` then has its proxy.
+    ``window_of`` may give, by its number, the only places of a large view that are to be compared.
     """
 
     def __init__(
@@ -40,25 +40,24 @@ class WriteBuffer:
         *,
         copies: bool,
         watches: bool,
-        lends: Callable[[int, list[Array]], bool] | None = None,
+        window_of: Callable[[int], Array | None] = lambda number: None,
     ) -> None:
         self.task, self.views = task, views
         self._working = working_copies(views) if copies else views
         self.before: dict[int, bytes] = {}  # of each argument that is compared whole
         self.after: dict[int, bytes] = {}  # of those that then differ
-        self.loans: dict[int, Loan] = {}
+        self.windows: dict[int, Window] = {}
         self.changed: dict[int, Change] = {}
-        self.arrays: list[Any] = []  # the kernel's own, since it may reshape them
+        self.arrays: list[Array] = []  # the kernel's own, since it may reshape them
         for number, array in enumerate(self._working):
-            own: Any = array.view()
+            own = array.view()
             if not array.flags.writeable:
                 if watches and array.nbytes <= LARGEST_COMPARED:
                     self.before[number] = array.tobytes()
                 elif watches:
                     own = guarded(array, functools.partial(self._remember, number))
-            elif array.nbytes >= SMALLEST_LENT and lends and lends(number, views):
-                self.loans[number] = Loan(array, functools.partial(self._remember, number))
-                own = Proxy(own, self.loans[number])
+            elif array.nbytes >= SMALLEST_SHADOWED and (places := window_of(number)) is not None:
+                self.windows[number] = Window(array, places)
             else:
                 self.before[number] = array.tobytes()
             self.arrays.append(own)
@@ -68,7 +67,7 @@ class WriteBuffer:
         for number in self._in_order_of_claim():
             array, before = self._working[number], self.before.get(number)
             if before is None:
-                if change := self.loans[number].close():
+                if change := self.windows[number].close():
                     self.changed[number] = change
             elif (after := array.tobytes()) != before:
                 old = np.ndarray(array.shape, array.dtype, before)
@@ -78,9 +77,9 @@ class WriteBuffer:
                     array[...] = old
         return bool(self.changed)
 
-    def unlanded(self) -> Unlanded:
+    def unlanded(self, memory: Memory) -> Unlanded:
         """Just the changes, which take far less room than the buffer."""
-        return Unlanded(self.changed, self.views)
+        return Unlanded(self.changed, self.views, memory.shadows.store)
 
     def go_on(self) -> None:
         """Give a kernel that works on copies its changes back, and begin to look for more."""
@@ -115,7 +114,7 @@ class WriteBuffer:
 
     def _in_order_of_claim(self) -> list[int]:
         """A change shows in every argument that overlaps it, and counts for the first of these."""
-        task, numbers = self.task, [*(self.loans | self.before if self.loans else self.before)]
+        task, numbers = self.task, [*self.windows, *self.before]
         if len(numbers) < 2:
             return numbers
         atomic = {number for _, kernel in task.lanes for number in kernel.atomic}
