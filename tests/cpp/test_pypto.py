@@ -12,6 +12,7 @@ from tests.cpp.folders import (
     FRONT_END,
     GOLDEN,
     GOOD,
+    KERNEL,
     ORCHESTRATION,
     PARAMS,
     REPLAY,
@@ -92,6 +93,38 @@ def test_no_input_is_invented(built, tmr):
     assert check(folder, assume={"step": 1, "count": 1}).missing_inputs == ["table"]
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("step", "step__ssa_v1"),
+        ("row * step", "row * from_u64<float>(orch_args.scalar(1))"),
+        ("row * step", "row * from_u64<float>(orch_args.scalar(row * 0 + 1))"),
+    ],
+)
+def test_a_scalar_is_asked_for_however_the_code_reads_it(built, old, new):
+    files = {RUN: REPLAY, "orchestration/fill_rows.cpp": ORCHESTRATION.replace(old, new)}
+    with pytest.raises(UsageError, match="step=VALUE"):
+        check(built(files))
+
+
+def test_an_assumed_value_wins_over_the_folders_own(built):
+    assert check(built({"golden.py": GOLDEN}), assume={"count": 5}).tasks == 5
+
+
+def test_a_copy_of_a_folder_never_borrows_from_the_original(built, tmp_path):
+    config = CONFIG.replace("Path(__file__).parent", f"Path({str(written(tmp_path, SOURCES))!r})")
+    files = {"golden.py": GOLDEN, "kernel_config.py": config}
+    assert check(built(files)).ok
+    (gap,) = check(built(files, {"kernels/aiv/fill.cpp": None})).incomplete
+    assert "built/kernels/aiv/fill.cpp" in gap.why
+
+
+def test_generated_code_in_a_scene_test_is_no_folder(tmp_path):
+    files = {"orchestration/a.cpp": ORCHESTRATION, "aiv/fill.cpp": KERNEL}
+    written(written(tmp_path, files, under="kernels"), {"test_a.py": "@scene_test()"})
+    assert find_targets(tmp_path) == [str(tmp_path / "test_a.py")]
+
+
 DYNAMIC = {
     "out.0": {META: meta(params=[PARAMS[0] | {"shape": [-1, 16]}, *PARAMS[1:]])},
     "ROWS": {DUMP: FRONT_END.replace("[8, 16]", "[ROWS, 16]")},
@@ -111,6 +144,8 @@ def test_a_dynamic_size_is_asked_for_with_the_scalars(built, tmp_path, key):
     assert logged(folder, assume=GOOD | {name: 5}).endswith(" 5")
     np.save(tmp_path / "out.npy", np.zeros((6, 16), "f4"))
     assert logged(folder, assume=GOOD, data=tmp_path).endswith(" 6")
+    np.save(tmp_path / "out.npy", np.zeros(4 * 16, "f4"))
+    assert logged(folder, assume=GOOD | {name: 4}, data=tmp_path).endswith(" 4")
 
 
 @needs_torch
@@ -222,6 +257,20 @@ def test_a_distributed_program_asks_by_its_hosts_names(built):
         check(folder / "next_levels/fill_rows")
 
 
+@needs_torch
+@pytest.mark.parametrize(
+    ("value", "assume", "cause"),
+    [
+        ('tensors["table"][0].item()', {}, "reads table, whose values nobody gave"),
+        ('int(tensors["count"][0].sum() + 1)', {"count": 1}, "count, which an earlier submission"),
+    ],
+)
+def test_a_host_never_goes_on_with_a_value_that_nobody_knows(built, value, assume, cause):
+    files = {HOST: LATEST.replace("1.0 - rank", value), DISTRIBUTED: TWO_RANKS}
+    with pytest.raises(UsageError, match=rf"host_orch.py:\d+: .*{cause}"):
+        check(built(files, under="next_levels/fill_rows/"), assume=assume)
+
+
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
@@ -240,11 +289,12 @@ def test_a_distributed_program_asks_by_its_hosts_names(built):
             "orchestration/fill_rows.cpp, which is missing",
         ),
         (UNASSEMBLED | {"orchestration/old.cpp": ""}, "holds fill_rows.cpp and old.cpp"),
+        (UNASSEMBLED | {"next_levels/old/kernel_config.py": ""}, "or next_levels/ is stale"),
         ({"golden.py": "1 / 0"}, "golden.py:1: ZeroDivisionError"),
-        ({RUN: REPLAY, "data/in/count.npy": "junk"}, "count.npy cannot be read"),
+        ({RUN: REPLAY, "data/in/out.npy": "junk"}, "out.npy cannot be read"),
         ({"kernel_config.py": None, DISTRIBUTED: TWO_RANKS}, "host_orch.py: No such file"),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_a_damaged_folder_is_refused_with_the_file_and_the_cause(built, files, cause):
     with pytest.raises(UsageError, match=cause):

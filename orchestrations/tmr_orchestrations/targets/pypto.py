@@ -22,8 +22,10 @@ def claims(target: str) -> bool:
         return True
     sources = (path for path in folder.glob("orchestration/*.cpp") if path.is_file())
     is_marked = any(any(folder.glob(mark)) for mark in _MARKS)
-    is_built = is_marked or any(_GENERATED in path.read_bytes() for path in sources)
-    return is_built and not any(folder.glob("*.toml"))  # or else the user has written a manifest
+    # A scene test may keep generated code too, but that lies in its own kernels/.
+    has_more = any(folder.glob("kernels/ai[cv]")) or (folder / "debug/run.py").exists()
+    is_built = is_marked or (has_more and any(_GENERATED in path.read_bytes() for path in sources))
+    return is_built and not any(any(folder.glob(other)) for other in ("*.toml", "test_*.py"))
 
 
 def load(target: str, options: Options) -> Loaded:

@@ -40,7 +40,7 @@ def gaps_of(recording: Recording) -> list[Gap]:
 
 def not_compiled(kernel: str, error: str, line: str | None) -> Gap:
     why = f"it does not compile{at(line)}: {error}"
-    fix = _FIXES["not_compiled"]
+    fix = _FIXES["not_compiled"] if line else "restore that file, or mend what the message names"
     return Gap(
         cause="not_compiled", what=f"what {kernel} does", why=why, fix=fix, kernel=kernel, line=line
     )

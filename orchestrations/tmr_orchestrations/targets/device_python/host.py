@@ -1,13 +1,16 @@
 """Plays the host's part of a program with several chips, and notes each launch that it makes."""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+import importlib
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import SimpleNamespace
 from typing import Any, NamedTuple, NoReturn
 
 import attrs
 
-from tmr_orchestrations.targets.device_python.chip_run import NotEmulated, Unusable
+from tmr_orchestrations.targets.data import dtype_of
+from tmr_orchestrations.targets.device_python.chip_run import NotEmulated
 from tmr_orchestrations.targets.device_python.inputs import Inputs, storage_of
 from tmr_orchestrations.targets.device_python.stand_ins import (
     TaskArgs,
@@ -44,8 +47,9 @@ def launches_of(table: Any, given: TaskArgsBuilder, config: Any, inputs: Inputs)
         signature = entry.get("orchestration", {}).get("signature", [])
         vars(callables).update({entry["name"]: entry, f"{entry['name']}_sig": signature})
     host = Host(dict(given.specs), inputs)
-    table["orchestration"](host, callables, given, SimpleNamespace(**config))
-    return host.all_launches()
+    return host.follow(
+        lambda: table["orchestration"](host, callables, given, SimpleNamespace(**config))
+    )
 
 
 class Host:
@@ -61,10 +65,31 @@ class Host:
     def __getattr__(self, name: str) -> NoReturn:
         raise NotEmulated(f"its host uses orch.{name}, which cannot be followed")
 
-    def all_launches(self) -> list[Launch]:
+    def follow(self, function: Callable[[], object]) -> list[Launch]:
+        """The launches that the host's ``function`` makes."""
+        with contextlib.ExitStack() as modes:
+            if "torch" in sys.modules:
+                mode = importlib.import_module(f"{__package__}.host_reads").KnownReadsOnly
+                modes.enter_context(mode(self._why_unknown))
+            function()
         if not self._launches:
-            raise Unusable("its host gives no chip anything to run")
+            raise NotEmulated("its host gives no chip anything to run")
         return self._launches
+
+    def _why_unknown(self, tensor: Any) -> str | None:
+        if not (tensor.is_meta or self._is_written(tensor)):
+            return None
+        name = self._name_of(tensor) or "a tensor of its own"
+        if self._is_written(tensor):
+            return f"{name}, which an earlier submission writes, and that cannot be followed"
+        return f"{name}, whose values nobody gave: save it as {name}.pt, and pass --data FOLDER"
+
+    def _is_written(self, tensor: Any) -> bool:
+        return any(_may_overlap(tensor, each) for each in self._written.get(storage_of(tensor), ()))
+
+    def _name_of(self, tensor: Any) -> str | None:
+        same = [(n, v) for n, v in self._arguments.items() if storage_of(v) == storage_of(tensor)]
+        return next((n for n, value in same if value is tensor), same[0][0] if same else None)
 
     def submit_next_level(
         self, chip: Any, args: TaskArgs, *_: object, worker: int | None = None, **__: object
@@ -104,12 +129,13 @@ class Host:
             name = self._windows[number] if 0 <= number < len(self._windows) else None
             why = "it lies in a window that other chips write"
             return name, TensorSpec(tensor.shape, tensor.dtype, None, why, is_window=True)
-        same = [(n, v) for n, v in self._arguments.items() if storage_of(v) == storage_of(tensor)]
-        name = next((n for n, value in same if value is tensor), same[0][0] if same else None)
-        spec = self._inputs.spec(name or "that the host makes", tensor)
-        if any(_may_overlap(tensor, other) for other in self._written.get(storage_of(tensor), ())):
+        name = self._name_of(tensor)
+        if self._is_written(tensor):
             why = "an earlier run may write it"
-            return name, attrs.evolve(spec, values=None, why_unknown=why, is_input=False)
+            return name, TensorSpec(
+                tuple(tensor.shape) or (1,), dtype_of(tensor), None, why, is_input=False
+            )
+        spec = self._inputs.spec(name or "that the host makes", tensor)
         return name, attrs.evolve(spec, is_input=spec.is_input and bool(name))
 
 

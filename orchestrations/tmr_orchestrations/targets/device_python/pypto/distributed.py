@@ -44,9 +44,9 @@ def distributed_runs(top: Path, nested: list[Path], supply: Supply) -> list[Chip
     described = describe(top / "distributed_meta.json", [top], entry.__name__, [])
     if not described.parameters:
         raise described.lack("the host's arguments")
-    supply.open(top, described.parameters.values(), {})
+    supply.open([top], described.parameters.values(), {})
     values = {name: _value(p, supply, text) for name, p in described.parameters.items()}
-    world_size = described.world_size or supply.size("the number of ranks", "world_size")
+    world_size = supply.size("the number of ranks", ["world_size"], described.world_size)
     supply.refuse_if_lacking()
     # Stale subfolders that the host never launches are not read.
     folders, inputs = {folder.name: folder for folder in nested}, Inputs()
@@ -57,7 +57,7 @@ def distributed_runs(top: Path, nested: list[Path], supply: Supply) -> list[Chip
         launches = _launches(host_code, entry, tensors, world_size, inputs)
     for name in {launch.chip for launch in launches} - set(folders):
         raise Unusable(f"{HOST} launches next_levels/{name}, which is missing")
-    programs = {launch.chip: sources_of(folders[launch.chip], "") for launch in launches}
+    programs = {launch.chip: sources_of(folders[launch.chip], top, "") for launch in launches}
     runs = [_run(copy.deepcopy(programs[each.chip]), each) for each in launches]
     for run in runs:
         run.platform = described.platform
@@ -110,17 +110,9 @@ def _launches(
     importlib.import_module("torch").Tensor.share_memory_ = lambda tensor: tensor
     if allocate := code.get("_alloc_intermediates"):
         inputs.generate(lambda: _call(allocate, tensors, world_size=world_size), Path(HOST))
-    names = {"callables": _OwnNames(), "sub_ids": _OwnNames(), "_keep": []}
-    try:
-        _call(entry, host, None, SimpleNamespace(), tensors=tensors, world_size=world_size, **names)
-    except (RuntimeError, NotImplementedError) as error:
-        if "meta" not in str(error):
-            raise
-        how = "save them as NAME.pt or NAME.npy, and pass --data FOLDER"
-        raise ValueError(f"the host reads values that nobody gave: {how}").with_traceback(
-            error.__traceback__
-        ) from None
-    return host.all_launches()
+    names: dict[str, Any] = {"callables": _OwnNames(), "sub_ids": _OwnNames(), "_keep": []}
+    names |= {"tensors": tensors, "world_size": world_size}
+    return host.follow(lambda: _call(entry, host, None, SimpleNamespace(), **names))
 
 
 class _OwnNames(dict[str, str]):

@@ -29,10 +29,12 @@ def reading(path: Path) -> Iterator[None]:
         site = raising_site(error)
         line = error.lineno if isinstance(error, SyntaxError) else None
         line = site.line if site and site.file == path else line
-        raise Unusable(f"{short_name(path)}{f':{line}' if line else ''}: {_cause(error)}") from None
+        raise Unusable(
+            f"{short_name(path)}{f':{line}' if line else ''}: {_cause(error, path)}"
+        ) from None
 
 
-def _cause(error: Exception) -> str:
+def _cause(error: Exception, path: Path) -> str:
     match error:
         case SyntaxError():
             return f"it is damaged or cut short ({error.msg})"
@@ -40,8 +42,8 @@ def _cause(error: Exception) -> str:
             return f"{error} is missing"
         case ModuleNotFoundError():
             return f"it needs {error.name}, which is not installed"
-        case OSError(strerror=str(cause)):
-            return cause
+        case OSError(strerror=str(cause), filename=file):
+            return f"{file}: {cause}" if file and Path(file) != path else cause
         case ValueError() | NotEmulated() | TimeoutError():
             return str(error)
     return f"{type(error).__name__}: {error}"

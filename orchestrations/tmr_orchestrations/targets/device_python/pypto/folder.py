@@ -22,7 +22,7 @@ from tmr_orchestrations.targets.device_python.pypto.parameters import (
     Parameter,
     describe,
 )
-from tmr_orchestrations.targets.device_python.pypto.sources import CONFIG, is_program, sources_of
+from tmr_orchestrations.targets.device_python.pypto.sources import CONFIG, sources_of
 from tmr_orchestrations.targets.device_python.pypto.supply import Supply
 from tmr_runtime.memory.sparse import TensorSpec
 
@@ -31,7 +31,8 @@ def read(target: str, supplied: str) -> list[ChipRun]:
     top, supply = Path(target).resolve(), Supply(Given.read(supplied))
     stand_ins.install("pypto")
     parent = top.parents[1] if top.parent.name == "next_levels" else top
-    nested = sorted(filter(is_program, top.glob("next_levels/*")))
+    folders = filter(Path.is_dir, top.glob("next_levels/[!.]*"))
+    nested = sorted(folder for folder in folders if folder.name != "__pycache__")
     if parent != top and (parent / HOST).exists():
         raise Unusable(f"its arguments come from the host, so check the whole folder, {parent}")
     # A folder that is used again keeps its stale files, so its own config wins.
@@ -39,6 +40,9 @@ def read(target: str, supplied: str) -> list[ChipRun]:
         runs = [_run(top, parent, "", supply)]
     elif (top / HOST).exists() or (top / "distributed_meta.json").exists():
         runs = distributed_runs(top, nested, supply)
+    elif nested and any(top.glob("orchestration/*.cpp")):
+        parts = f"orchestration/ or next_levels/ is stale, and there is no {CONFIG} to say which"
+        raise Unusable(f"{parts}: compile it again into an empty folder")
     else:
         runs = [_run(f, top, f.name, supply) for f in nested] or [_run(top, parent, "", supply)]
     unused = supply.given.data.unused(supply.names, supply.given.is_one_of_many)
@@ -49,10 +53,8 @@ def read(target: str, supplied: str) -> list[ChipRun]:
 
 
 def _run(folder: Path, top: Path, title: str, supply: Supply) -> ChipRun:
-    run, golden = (
-        sources_of(folder, title),
-        _golden(folder / "golden.py", folder / "compiled_meta.json"),
-    )
+    run = sources_of(folder, top, title)
+    golden = _golden(folder / "golden.py", folder / "compiled_meta.json")
     code = Generated(run.source, run.entry or ENTRY)
     known = [_parameter(name, value) for name, value in golden.items()]
     described = describe(folder / "compiled_meta.json", [folder, top], run.source.stem, known)
@@ -60,11 +62,11 @@ def _run(folder: Path, top: Path, title: str, supply: Supply) -> ChipRun:
     if any(parameter.file.endswith(REPLAY) for parameter in tensors):  # which calls those float32
         small = code.small_floats(run.kernels)
         tensors = [attrs.evolve(p, dtype=small.get(plain_name(p.name), p.dtype)) for p in tensors]
-    supply.open(folder, [*described.parameters.values(), *scalars], golden)
+    supply.open([folder, top], [*described.parameters.values(), *scalars], golden)
     for parameter in tensors:
         run.arguments[plain_name(parameter.name)] = supply.tensor(parameter)
-    for name, dtype in ((plain_name(p.name), p.dtype) for p in scalars):
-        value = supply.scalar(name, code.type_of(name) or dtype, code.uses(name))
+    for index, (name, dtype) in enumerate((plain_name(p.name), p.dtype) for p in scalars):
+        value = supply.scalar(name, code.type_of(index) or dtype, code.uses(index))
         run.arguments[name] = (
             value if isinstance(value, int) else int.from_bytes(value.tobytes(), "little")
         )

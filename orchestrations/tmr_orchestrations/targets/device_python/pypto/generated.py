@@ -34,16 +34,20 @@ class Generated:
         self.tensors = {n: name[4:] for n, name in tensors.items() if name.startswith("ext_")}
         self.scalars = scalars if self.tensors else {}  # or else a person chose the names
 
-    def uses(self, scalar: str) -> bool:
+    def uses(self, scalar: int) -> bool:
         """The JIT folds a scalar's value into the code, and may still declare it."""
-        if not self.tensors:
+        indexes = re.findall(r"\.\s*scalar\s*\(\s*(\w*)", self._code)
+        if not self.tensors or not all(map(str.isdecimal, indexes)):
             return True
-        uses = re.findall(rf"(\(void\)\s*)?\b{re.escape(scalar)}\b", self._code)
-        return scalar in self.scalars.values() and uses.count("") > 1
+        reads = indexes.count(str(scalar))
+        if name := self.scalars.get(scalar):  # whose declaration is a read and a mention
+            reads += re.findall(rf"(\(void\)\s*)?\b{name}\b", self._code).count("") - 2
+        return reads > 0
 
-    def type_of(self, scalar: str) -> DType | None:
+    def type_of(self, scalar: int) -> DType | None:
+        """The type as which its bits are taken."""
         types = r"u?int\d+(?=_t)|bool|float|double"
-        found = re.search(rf"\b({types})(?:_t)?\s+{re.escape(scalar)}\s*=", self._code)
+        found = re.search(rf"from_u64<({types})(?:_t)?>\(\s*\w+\.scalar\({scalar}\)", self._code)
         return as_dtype({"float": "float32"}.get(found[1], found[1])) if found else None
 
     def kernel_names(self) -> dict[int, KernelSource | str]:

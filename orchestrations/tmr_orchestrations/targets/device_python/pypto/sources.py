@@ -1,5 +1,6 @@
 """Finds one program's orchestration and kernels, with or without a ``kernel_config.py``."""
 
+import functools
 import runpy
 from pathlib import Path
 
@@ -23,15 +24,11 @@ _NOT_ASSEMBLED = Gap(
 )
 
 
-def is_program(folder: Path) -> bool:
-    return (folder / CONFIG).exists() or (folder / "orchestration").is_dir()
-
-
-def sources_of(folder: Path, title: str) -> ChipRun:
-    """A run that has no arguments yet."""
+def sources_of(folder: Path, top: Path, title: str) -> ChipRun:
+    """A run that has no arguments yet. ``top`` is the whole build folder."""
     run = _listed(folder, title) if (folder / CONFIG).exists() else _unlisted(folder, title)
-    if (graph := folder / "dfx_outputs/deps.json").exists():
-        run.device_graph = graph
+    graphs = (home / "dfx_outputs/deps.json" for home in (folder, top))
+    run.device_graph = next(filter(Path.exists, graphs), None)
     return run
 
 
@@ -41,14 +38,17 @@ def _listed(folder: Path, title: str) -> ChipRun:
         runtime = tables.get("RUNTIME_CONFIG", {}).get("runtime")
         parts = tables["ORCHESTRATION"], tables["KERNELS"]
         run = chip_run(title, folder, *parts, arguments={}, runtime=runtime, platform="")
-    run.source = _moved(run.source, folder)
+    # Its paths may be absolute, and the folder may have been moved or copied since.
+    is_own = run.source.parent.name == "orchestration" and (folder / "orchestration").is_dir()
+    moved = functools.partial(_moved, run.source.resolve().parents[1] if is_own else folder, folder)
+    run.source = moved(run.source.resolve())
     if not run.source.is_file():
         raise Unusable(
             f"{short_name(config)} names {short_name(run.source)}, which is missing: {_AGAIN}"
         )
     for number, kernel in run.kernels.items():
         assert isinstance(kernel, KernelSource)
-        path, text = _moved(kernel.path, folder), _moved(kernel.path.with_suffix(".pto"), folder)
+        text = (path := moved(kernel.path)).with_suffix(".pto")
         if text.is_file() and (path == text or not path.exists()):
             run.kernels[number], run.gaps = kernel.name, [_NOT_ASSEMBLED]
         else:
@@ -71,8 +71,5 @@ def _unlisted(folder: Path, title: str) -> ChipRun:
     return run
 
 
-def _moved(path: Path, folder: Path) -> Path:
-    """Its paths may be absolute, and the folder may have been moved since they were written."""
-    tails = (Path(*path.parts[-length:]) for length in range(len(path.parts) - 1, 1, -1))
-    inside = (folder / tail for tail in tails if (folder / tail).is_file())
-    return next(inside, path)
+def _moved(old: Path, new: Path, path: Path) -> Path:
+    return new / path.relative_to(old) if path.is_relative_to(old) else path

@@ -26,8 +26,11 @@ class Supply:
         self._lacking: dict[str, str] = {}  # words for each, by the name that --assume takes
         self._tables: list[str] = []
 
-    def open(self, folder: Path, parameters: Iterable[Parameter], golden: dict[str, Any]) -> None:
-        """Go on to one program's parameters."""
+    def open(
+        self, homes: list[Path], parameters: Iterable[Parameter], golden: dict[str, Any]
+    ) -> None:
+        """Go on to one program's parameters. Its saved data is in the first home that has any."""
+        folder = next((home for home in homes if (home / "data").is_dir()), homes[0])
         self._golden, self._sizes = golden, dict[str, int]()
         self._saved, self._results = (Data(folder / "data" / way) for way in ("in", "out"))
         self._why = "the folder holds no values for it"
@@ -47,12 +50,14 @@ class Supply:
             return spec
         if name in self.given.data:
             return self.given.data.filled(name, spec)
+        if name in self.given.assumed:  # which stands for what is unknown
+            return spec
         if isinstance(own := self._golden.get(name), TensorSpec):
             return own
         if name in self._saved:
             large = TensorSpec(shape, dtype, None, TOO_LARGE)
             return self._saved.filled(name, spec) if is_small(shape, dtype) else large
-        if dtype.kind in "biu" and spec.is_input and name not in self.given.assumed:
+        if dtype.kind in "biu" and spec.is_input:
             self._tables.append(name)
         return spec
 
@@ -74,32 +79,35 @@ class Supply:
         except ValueError:
             raise Unusable(f"{name} is {dtype}, so it cannot be assumed to be {value}") from None
 
-    def size(self, words: str, *names: str) -> int:
-        """The first of ``names`` is the one to ask for."""
+    def size(self, words: str, names: list[str], recorded: int | None) -> int:
+        """The first of ``names`` is the one to ask for, if the folder has not ``recorded`` it."""
         for name in filter(self.given.assumed.__contains__, names):
             if type(size := self.given.assumed[name]) is not int or size < 1:
                 raise Unusable(f"{words} must be a whole number above 0, not {size}")
             self.assumed[name] = size
             return size
-        self._lacking.setdefault(names[0], words)
-        return 0
+        if not recorded:
+            self._lacking.setdefault(names[0], words)
+        return recorded or 0
 
     def refuse_if_lacking(self) -> None:
         if not self._lacking:
             return
         options = " ".join(f"--assume {shlex.quote(f'{name}=VALUE')}" for name in self._lacking)
-        lines = [f"nothing gives {listed(list(self._lacking.values()), most=100)}: pass {options}"]
-        lines.append("or save the arguments as NAME.pt or NAME.npy, and pass --data FOLDER")
+        text = f"nothing gives {listed(list(self._lacking.values()), most=100)}: pass {options}"
+        if list(self._lacking) != ["world_size"]:
+            text += "; or save arguments as NAME.pt or NAME.npy, and pass --data FOLDER"
         if tables := ", ".join(dict.fromkeys(self._tables)):
-            lines.append(f"These integer inputs have no values either, and may matter: {tables}")
-        raise Unusable(f"{lines[0]}; {'. '.join(lines[1:])}")
+            text += f". These integer inputs have no values either, and may matter: {tables}"
+        raise Unusable(text)
 
     def _learn_sizes(self, parameter: Parameter) -> None:
         """A pure output's file gives its shape, and no more."""
         name, shape = plain_name(parameter.name), parameter.shape or ()
         files = (data for data in (self.given.data, self._saved, self._results) if name in data)
         if any(isinstance(size, str) for size in shape) and (data := next(files, None)):
-            saved = data.array(name).shape
+            if len(saved := data.array(name).shape) < min(2, len(shape)):  # it was saved flat
+                return
             if len(saved) != len(shape) or any(
                 a != b for a, b in zip(shape, saved, strict=True) if isinstance(a, int)
             ):
@@ -118,7 +126,7 @@ class Supply:
             if isinstance(size, str):
                 own, words = f"{name}.{axis}", f"the dynamic size of axis {axis} of {name}"
                 known = self._sizes.get(own) or self._sizes.get(size)
-                size = known or self.size(words, *filter(None, [size, own]))
+                size = self.size(words, [size, own] if size else [own], known)
             sizes.append(size)
         try:
             check_shape(tuple(size or 1 for size in sizes))
