@@ -3,7 +3,7 @@
 import pytest
 
 from tests.cpp.launching import target, task
-from tmr_orchestrations import check
+from tmr_orchestrations import check, size
 
 CASES = {name: n for n, name in enumerate(["set", "add", "exchange", "equal", "at_least", "spin"])}
 KERNEL = """#include "intrinsic.h"
@@ -46,6 +46,29 @@ def kinds(tmp_path, sources):
 )
 def test_notifies_race_if_their_order_decides_the_value(kinds, first, second, found):
     assert (kinds(first, second), kinds(first, second, unordered=False)) == (found, [])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "while (__atomic_exchange_n(y, 1, 5)) {}\n__atomic_exchange_n(y, 0, 5);",
+        "while (__sync_val_compare_and_swap(y, 0, 1)) {}\n__atomic_store_n(y, 0, 5);",
+    ],
+    ids=range(2),
+)
+def test_but_not_those_of_a_lock(tmp_path, body):
+    entry = 'extern "C" void kernel_entry(int64_t *words) { volatile int *y = *(int **)words[1];'
+    (tmp_path / "lock.cpp").write_text(f"{entry}\n{body} }}")
+    tasks = [task("nothing", unordered=True)] * 2
+    assert check(target(tmp_path, *tasks, source=tmp_path / "lock.cpp")).ok
+
+
+def test_a_loop_misses_a_value_that_is_far_from_where_the_cell_ends(kinds):
+    assert kinds(("spin", 100), ("add", 100), ("add", 777), unordered=True) == ["missed_signal"]
+
+
+def test_sizes_are_incomplete_if_a_kernel_that_can_wait_was_not_followed(tmp_path):
+    assert not size(target(tmp_path, task("tile_sum"), task("wait"))).ok
 
 
 def test_so_do_those_of_two_blocks(kinds):

@@ -25,7 +25,15 @@ from tmr_runtime.rings.ring import Slot
 from tmr_runtime.rings.sizing import Demand, Floors, Need, Sizes, highest_floors, of_each
 from tmr_runtime.tensors.buffer import ALIGNMENT
 
-_CHANGE_SIZES = "not_compiled", "default_values", "no_tasks"  # the gaps that make sizes worthless
+# The gaps that make sizes worthless: where some kernel can wait, and in any program.
+_HIDE_WAITS = "unknown_value", "undecided_wait", "unseen_access", "simulator_branch"
+_CHANGE_SIZES = (
+    "no_body",
+    "not_assembled",
+    "not_compiled",
+    "default_values",
+    "no_tasks",
+)
 _TIMED = Token("timed", lands_at_finish=False)
 
 
@@ -62,9 +70,9 @@ async def size_rings(program: Program, settings: Settings) -> tuple[Result, Sizi
     calls, result.arrays = recording.calls, {}
     recording.finished, recording.gaps = True, result.recording.gaps
     report = check(recording, settings.suppressions)
-    result.incomplete = [gap for gap in report.incomplete if gap.cause in _CHANGE_SIZES]
-    if len(result.incomplete) < len(report.incomplete):
-        result.warnings.append("`tmr check` is incomplete here, so these sizes may overlook a wait")
+    may_wait = program.may_wait() or recording.handovers
+    causes = *_CHANGE_SIZES, *(_HIDE_WAITS if may_wait else ())
+    result.incomplete = [gap for gap in report.incomplete if gap.cause in causes]
     has_bug = any(finding.kind in LIFETIMES for finding in [*report.findings, *report.silenced])
     reuse = Reuse(Graph(recording)) if has_bug else None
     demands = (Demand(calls, f, config) for f in (_floors_of(recording), recorder.floors))

@@ -28,7 +28,9 @@ _KEEP_LINES_APART = "enable-tail-merge=0", "sink-common-insts=0", "hoist-common-
 _LLVM = (word for option in _HOOK_OPTIONS + _KEEP_LINES_APART for word in ("-mllvm", f"-{option}"))
 _CLANG = "-Wno-narrowing", *_LLVM
 # A library that imports none of these cannot wait for a signal.
-_POLLS = re.compile(rb"volatile_read|__tsan_atomic\d+_load|load_uncached|await_cells")
+_POLLS = re.compile(
+    rb"volatile_read|load_uncached|await_cells|__tsan_atomic\d+_(load|fetch_or|(compare_)?exchange)"
+)
 _WRITES = re.compile(
     rb"__tsan_\w*(write|atomic)|__asan_store|__wrap_mem"
     rb"|store_tile|copy_global|touch_indexed|touch_uncached|tmr\d+(notify|transfer)E"

@@ -44,6 +44,10 @@ class Program(abc.ABC):
     assumptions: Sequence[str] = ()  # on which it rests before it has even run
     device_graph: Path | None = None  # a deps.json that the device wrote for it
 
+    def may_wait(self) -> bool:
+        """After a run: whether some kernel has code that can wait for a signal."""
+        return False
+
     def missing_inputs(self) -> dict[str, DType]:
         """The tensors whose values are unknown, and that the user could supply."""
         return {}

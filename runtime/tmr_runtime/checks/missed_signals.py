@@ -37,7 +37,7 @@ def _finding(
 ) -> Finding:
     (task, unit), (other, other_unit), cell = waiter, sender, str(wait.cell)
     fix = f"let the notify{at(notify.line)} come only after that wait has passed"
-    if wait.comparison == "==" and value > wait.value:
+    if wait.comparison == "==" and wait.cell.initial < wait.value < value:
         fix = f"wait for {cell} >= {wait.value}{at(wait.line)}, or {fix}"
     if task is other:
         hold = Hold(Work(task.id, unit), "start", Work(other.id, other_unit))

@@ -144,6 +144,8 @@ class SetOrderCheck(Check):
             nodes = first.node, second.node
             finding = explained(finding, self.recording, self.handovers, nodes, *sides)
             fix = f"{finding.fix}; or {fix}"
+        if finding.cause in ("outside_handover", "weak_wait", "edge_would_hang"):
+            why = f"{why}; {finding.why}"  # which names the wait that its fix speaks of
         return attrs.evolve(finding, cause="signal_order", why=why, fix=fix, root=None)
 
 

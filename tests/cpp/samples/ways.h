@@ -7,6 +7,8 @@
 #include <cstdlib>
 #include <cstring>
 #include <numeric>
+#include <sys/random.h>
+#include <unistd.h>
 #include <utility>
 #include <vector>
 
@@ -47,6 +49,8 @@ enum Case {
     WRITE_QSORT,
     WRITE_BY_POINTER,
     WRITE_AFTER_A_STORE,
+    WRITE_BY_THE_SYSTEM,
+    READ_BY_THE_SYSTEM,
     READ_MEMCHR,
     READ_AFTER_A_LOAD,
 };
@@ -194,6 +198,12 @@ static void touch(int way, int32_t *p) {
         break;
     case WRITE_AFTER_A_STORE:
         *p = 1, strncpy(text, "abc", 16);
+        break;
+    case WRITE_BY_THE_SYSTEM:
+        sink = getrandom(p, 16, 0);
+        break;
+    case READ_BY_THE_SYSTEM:
+        sink = access(text, F_OK);
         break;
     case READ_MEMCHR:
         sink = memchr(p, 0xff, 16) != nullptr;

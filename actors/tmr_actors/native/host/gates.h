@@ -7,7 +7,9 @@
 #pragma once
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <sys/mman.h>
+#include <utility>
 
 namespace tmr {
 
@@ -34,6 +36,10 @@ private:
 };
 
 inline Gates *gates = nullptr; // those of the library whose code is running
+
+// A system call does not fault on a hidden tensor, but fails. This says if one has, since last
+// asked.
+inline bool has_refused_a_system_call() { return std::exchange(errno, 0) == EFAULT; }
 
 // Each host defines these two, which are called from the handler of a fault.
 void hide_tensors();

@@ -88,6 +88,9 @@ class CppProgram(FunctionProgram):
         define = *self._cpp.define, *["TMR_PIPES_BY_PYPTO"] * has_pipes
         return KernelBuilds(self._cpp.include, define)
 
+    def may_wait(self) -> bool:
+        return bool(self._sources) and self._kernel_builds.may_poll
+
     def origin_of(self, side: Side) -> str | None:
         return self._origins.of(side)
 

@@ -98,7 +98,10 @@ class SignalOrder:
         notifies = self._notifies[wait.cell]
         free = notifies.all & ~self._later[event]
         values = notifies.final_values(free, self._earlier, self._later)
-        value = next((value for value in values if not wait.passes(value)), None)
+        # A loop that only one of all the values that were tried could end is taken to need that.
+        is_exact = wait.comparison == "=="
+        misses = (v for v in values if (v != wait.value if is_exact else not wait.passes(v)))
+        value = next(misses, None)
         return None if value is None or not free else (value, free)
 
     def _cheapest_end(self, event: int, wait: Await, needs: list[int]) -> int:

@@ -255,6 +255,10 @@ void resume_unit(Verdict verdict) {
     unit->verdict = verdict;
     unit->pause.reset();
     seat->turns.enter();
+    if (has_refused_a_system_call() && unit->stop == Stop::NONE) {
+        unit->stop = Stop::UNSEEN_ACCESS;
+        unit->pause.reset();
+    }
     const std::optional<uint64_t> changed = flush_scalars(unit->stop != Stop::NONE);
     if (changed && unit->stop == Stop::NONE) {
         unit->stop = Stop::UNSEEN_CHANGE;

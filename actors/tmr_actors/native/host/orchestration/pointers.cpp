@@ -145,6 +145,8 @@ void before_exchange(Address address, size_t size, Caller caller, uint64_t) {
 }
 
 void settle_pointers() {
+    if (has_refused_a_system_call())
+        end_with(Ending::UNSEEN, "was given a tensor before this line");
     report_store();
     unreported.reset(); // a late store that is still to come will fault
     for (const auto &[page, expected] : std::exchange(mapped_pages, {})) {
