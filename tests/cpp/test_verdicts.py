@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.cpp import folders
-from tests.cpp.launching import KERNEL, NO_SOURCE, arrays, scalars, target, task, with_kernels
+from tests.cpp.launching import KERNEL, arrays, scalars, target, task, with_kernels
 from tests.cpp.support import TENSORS, manifest, orchestration
 from tmr_actors import run
 from tmr_actors.native.building import build
@@ -39,6 +39,13 @@ def without_values(folder, *tasks):
     return manifest(folder, KERNEL.with_name("launches.cpp"), scalars=scalars(*tasks), **keys)
 
 
+def waiting_for_no_source(folder):
+    body = "CoreTaskArgs task; rt_submit_task({1, 0, INVALID_KERNEL_ID}, task);"
+    wait = f"{ENTRY} {{ pto::SYNCALL<pto::SyncCoreType::Mix>(); }}"
+    kernels = [{"id": 0, "source": str(written(folder / "k.cpp", wait))}]
+    return manifest(folder, orchestration(folder, body), kernels=kernels)
+
+
 def written(path, text):
     path.write_text(text)
     return path
@@ -60,9 +67,7 @@ EXAMPLES = {
     "default_values": lambda f: without_values(f, task("index_from_y")),
     "guessed_predicate": lambda f: target(f, task("tile_sum"), task("nothing", if_y=True)),
     "other_chip": lambda f: target(f, task("other_chip")),
-    "undecided_wait": lambda f: target(
-        f, task("nothing", kernel=NO_SOURCE), task("wait", uses="rrr")
-    ),
+    "undecided_wait": waiting_for_no_source,
     "unseen_access": lambda f: with_kernel(
         f, f'#include <cstdio>\n{ENTRY} {{ snprintf((char *){Y}, 8, "%ld", words[3]); }}'
     ),

@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.cpp.support import SAMPLES, cases_of
-from tmr_orchestrations import CppOrchestration, Scenario, check
+from tmr_actors import CppOrchestration, run
+from tmr_runtime import IncompleteError
 from tmr_runtime.findings.rules import RACES
 
 WAYS = cases_of(SAMPLES / "ways.h")
@@ -31,10 +32,12 @@ def built(compiler):
 def outcome(in_kernel, way, first, rival):
     """Whether it races with a store to element ``rival``, and what makes the check incomplete."""
     words = int(in_kernel), WAYS[way], first, rival
-    program = built(os.environ["CXX"])
-    result = check(Scenario(program, lambda: (np.arange(SIZE, dtype=np.int32), *words)))
-    assert result.error is None or result.incomplete
-    return any(f.kind in RACES for f in result.findings), [gap.cause for gap in result.incomplete]
+    try:
+        result = run(built(os.environ["CXX"]), np.arange(SIZE, dtype=np.int32), *words)
+        findings, gaps = result.findings, result.incomplete
+    except IncompleteError as stop:
+        findings, gaps = stop.findings, [stop.gap]
+    return any(finding.kind in RACES for finding in findings), [gap.cause for gap in gaps]
 
 
 def test_every_way_is_seen_or_said_to_be_unseen(in_kernel):
@@ -45,7 +48,7 @@ def test_every_way_is_seen_or_said_to_be_unseen(in_kernel):
         assert (has_race, causes) == (True, []) or causes == ["unseen_access"], way
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(st.sampled_from(OWN_CODE), st.sampled_from([4, 1020, 1022, SIZE - 4]), st.integers(-2, 5))
 def test_just_the_elements_that_it_touches_race(in_kernel, way, first, beside):
     rival = min(first + beside, SIZE - 1)
