@@ -22,14 +22,13 @@ from tests.cpp.folders import (
     written,
 )
 from tests.support import Log
-from tmr_orchestrations import UsageError, check, find_targets
+from tmr_orchestrations import UsageError, check, find_targets, run
 
 needs_torch = pytest.mark.skipif(not importlib.util.find_spec("torch"), reason="there is no torch")
 
 META, DUMP, RUN = "compiled_meta.json", "passes_dump/00_frontend.py", "debug/run.py"
 DESCRIPTIONS = {
     "schema 1": {META: meta()},
-    "schema 2": {META: meta(2)},
     "schema 3": {META: meta(3, lowered_params=[{"name": "other"}])},
     "front end": {DUMP: FRONT_END},
     "replay": {RUN: REPLAY},
@@ -54,7 +53,7 @@ def built(sources):
 
 def logged(folder, **options):
     log = Log()
-    check(folder, log=log.logger, **options)
+    run(folder, log=log.logger, declared=True, **options)
     return next(event["event"] for event in log.events if event.get("user"))
 
 
@@ -192,7 +191,7 @@ def test_independent_programs_are_each_checked_unless_they_are_stale(built):
     folder = built({RUN: REPLAY}, under="next_levels/decode/")
     written(folder, SOURCES, {META: meta()}, under="next_levels/prefill")
     result = check(folder, assume=GOOD)
-    assert ([run.tasks for run in result.chips], "(prefill)" in result.summary) == ([2, 2], True)
+    assert ([each.tasks for each in result.chips], "(prefill)" in result.summary) == ([2, 2], True)
     assert check(folder / "next_levels", assume=GOOD).chips
     assert check(folder / "next_levels/decode", assume=GOOD).ok
     assert not check(written(folder, SOURCES), assume=GOOD).chips
@@ -245,7 +244,7 @@ def test_each_rank_gets_its_own_scalars_and_its_own_slice(built, tmp_path, files
     np.save(tmp_path / "count.npy", [[2], [3]])
     folder = built(files, under="next_levels/fill_rows/")
     result = check(folder, data=tmp_path, assume={"table": 0} | more)
-    assert [(run.status, run.tasks) for run in result.chips] == [("passed", 2), ("failed", 3)]
+    assert [(each.status, each.tasks) for each in result.chips] == [("passed", 2), ("failed", 3)]
     assert "(fill_rows, rank 1)" in result.summary
 
 
@@ -303,7 +302,7 @@ def test_a_damaged_folder_is_refused_with_the_file_and_the_cause(built, files, c
 
 def test_a_finding_names_the_users_function_and_its_line(built):
     def origin(files):
-        (finding,) = check(built({META: meta()}, files), assume=RACY).findings
+        (finding,) = check(built({META: meta(2)}, files), assume=RACY).findings
         assert finding.second.origin in str(finding)
         return finding.second.origin
 

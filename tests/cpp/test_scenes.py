@@ -90,12 +90,15 @@ def scene(tmp_path, source):
         "simpler_setup/__init__.py": "raise ImportError('simpler is not built')",
         "simpler_setup/goldens/__init__.py": "",
         "simpler_setup/goldens/mine.py": "FIRST = 1",
-        "tests/st/kernels/writer.cpp": WRITER,
         "tests/st/sizes.py": "TIGHT = {'runtime_env': "
         "{'ring_task_window': [4, 0, 0, 0], 'ring_heap': 0}}",
     }.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
+
+    (shared := source.with_name("writer.cpp")).write_text(WRITER)  # so that it is compiled once
+    (tmp_path / "tests/st/kernels").mkdir()
+    (tmp_path / "tests/st/kernels/writer.cpp").symlink_to(shared)
 
     def write(text):
         (tmp_path / "tests/st/test_x.py").write_text(f"SOURCE = {str(source)!r}\n{CHIP}{text}")
@@ -106,7 +109,7 @@ def scene(tmp_path, source):
 
 def logged(target, **options):
     log = Log()
-    run(target, log=log.logger, **options)
+    run(target, log=log.logger, declared=True, **options)
     return next(event["event"] for event in log.events if event.get("user"))
 
 

@@ -1,4 +1,4 @@
-// Notifications. Deferred completion is left out, so that a kernel which uses it falls back.
+// Notifications. Deferred completion is left out, so a kernel that uses it does not compile.
 #pragma once
 
 #include "tmr/waits.h"
