@@ -30,7 +30,7 @@ from tmr_actors.schedules.held import Held
 from tmr_actors.worker import Worker
 from tmr_runtime.base.config import Config, size_warnings
 from tmr_runtime.base.errors import BuildError, IncompleteError, RunError
-from tmr_runtime.base.gaps import Gap
+from tmr_runtime.base.gaps import Gap, distinct
 from tmr_runtime.base.sites import raised_at
 from tmr_runtime.checks.checker import check
 from tmr_runtime.findings.finding import Finding
@@ -60,9 +60,7 @@ class Settings:
     other_poison: bool = False  # new outputs start with other bytes than usual
     swaps_units: bool = False  # each task's units are also tried in reverse
     extents: Extents | None = None  # to be filled in, by trying each task on masked views
-    suspects: Mapping[str, int] = attrs.Factory(
-        dict
-    )  # by buffer, an element whose writer is sought
+    suspects: Mapping[str, int] = attrs.Factory(dict)  # by buffer, an element to find a writer of
     max_calls: float = math.inf
     instruments: Sequence[Instrument] = ()
     time_limit: float = attrs.field(default=NUMPY_TIME_LIMIT, validator=attrs.validators.gt(0))
@@ -221,10 +219,8 @@ class _Emulation:
     def _result(self, error: BaseException | None) -> Result:
         actor, scheduler = self._orchestrator, self._scheduler
         recording = self._recording
-        recording.finished, recording.was_stopped = (
-            error is None,
-            isinstance(error, IncompleteError),
-        )
+        recording.finished = error is None
+        recording.was_stopped = isinstance(error, IncompleteError)
         recording.interrupted_kernels = self._program.compiled_kernels if error else ()
         recording.assumptions = [*self._program.assumptions, *actor.memory.unknowns.assumptions()]
         recording.unmatched_assumptions = self._program.unmatched_assumptions(actor.memory, error)
@@ -253,7 +249,7 @@ class _Emulation:
             gaps.append(_not_verified(lacking))
         elif lacking and (recording.has_data or recording.parts):
             recording.limits.append(f"{lacking}, so no result is verified and no witness is run")
-        recording.gaps = list({gap.key: gap for gap in gaps}.values())
+        recording.gaps = distinct(gaps)
 
 
 def _not_verified(lacking: str) -> Gap:

@@ -39,33 +39,35 @@ def is_users(path: Path) -> bool:
 
 
 class Source:
+    """Its ``code`` and ``lines`` are without comments, strings and directives."""
+
     def __init__(self, path: Path) -> None:
         try:
             text = path.read_text(encoding="utf-8-sig", errors="replace")
         except OSError:  # a #line directive can name any file
             text = ""
-        self._text = _NOT_CODE.sub(lambda match: "\n" * match[0].count("\n"), text)
-        self.lines = self._text.split("\n")  # without comments, strings and directives
+        self.code = _NOT_CODE.sub(lambda match: "\n" * match[0].count("\n"), text)
+        self.lines = self.code.split("\n")
         self._starts = [0, *itertools.accumulate(len(line) + 1 for line in self.lines)]
 
     def call_line(self, line: int) -> int:
         """The line on which a call's name stands. Compilers give any line of its statement."""
         start, end = self._statement(line)
-        calls = [self._line_at(call.start()) for call in _CALL.finditer(self._text, start, end)]
+        calls = [self._line_at(call.start()) for call in _CALL.finditer(self.code, start, end)]
         return max((at for at in calls if at <= line), default=line)
 
     def task_id(self, line: int) -> str | None:
         """An expression for the id of the task that is submitted on ``line``."""
         start, end = self._statement(line)
-        if not (holder := _HOLDER.search(self._text, start, end)):
+        if not (holder := _HOLDER.search(self.code, start, end)):
             return None
         name = holder[1] or holder[2]
-        return name if ".task_id()" in self._text[start:end] else f"{name}.task_id()"
+        return name if ".task_id()" in self.code[start:end] else f"{name}.task_id()"
 
     def last_line_with_id(self, line: int) -> int | None:
         """Where the variable of ``task_id`` goes out of scope, if that statement declares it."""
         start, end = self._statement(line)
-        if not _DECLARATION.search(self._text, start, end):
+        if not _DECLARATION.search(self.code, start, end):
             return None
         rest = self._rest_of_block(end)
         return self._line_at(end + len(rest)) if len(rest) < _REACH else None
@@ -76,7 +78,7 @@ class Source:
     def output_names(self, line: int) -> dict[int, str]:
         """The variables that the new outputs of that task are put in, by index."""
         start, end = self._statement(line)
-        if not (holder := _HOLDER.search(self._text, start, end)):
+        if not (holder := _HOLDER.search(self.code, start, end)):
             return {}
         name = re.escape(holder[1] or holder[2])
         after = re.split(rf"\b{name}\s*=[^=]", self._rest_of_block(end), maxsplit=1)[0]
@@ -87,8 +89,8 @@ class Source:
         """What a create-info's variable suggests for its tensor: ``scores`` for ``scores_info``."""
         start, end = self._statement(line)
         end = max(end, self._starts[min(line, len(self._starts) - 1)] - 1)
-        found = _CREATE_INFO.findall(self._text, start, end)
-        if len(found) != 1 or _NEXT_DECLARATOR.search(self._text, start, end):
+        found = _CREATE_INFO.findall(self.code, start, end)
+        if len(found) != 1 or _NEXT_DECLARATOR.search(self.code, start, end):
             return None  # with several, the line does not say which
         variable = "".join(found[0])
         return _INFO_SUFFIX.sub("", variable) or variable
@@ -113,28 +115,28 @@ class Source:
 
     def entry_name(self) -> str | None:
         """The last function that looks like an entry, as its helpers come before it."""
-        return next(reversed(_ENTRY.findall(self._text)), None)
+        return next(reversed(_ENTRY.findall(self.code)), None)
 
     def _from(self, function: str) -> str:
         """The text from the start of a function's body."""
         found = next(self._definitions(function), None)
-        return self._text[found.end() :] if found else ""
+        return self.code[found.end() :] if found else ""
 
     def _definitions(self, function: str) -> Iterator[re.Match[str]]:
-        return re.finditer(rf"\b{re.escape(function)}\s*\([^)]*\)\s*\{{", self._text)
+        return re.finditer(rf"\b{re.escape(function)}\s*\([^)]*\)\s*\{{", self.code)
 
     def _rest_of_block(self, start: int) -> str:
         depth = 0
-        for brace in _BRACE.finditer(self._text, start, start + _REACH):
+        for brace in _BRACE.finditer(self.code, start, start + _REACH):
             if (depth := depth + (1 if brace[0] == "{" else -1)) < 0:
-                return self._text[start : brace.start()]
-        return self._text[start : start + _REACH]
+                return self.code[start : brace.start()]
+        return self.code[start : start + _REACH]
 
     def _statement(self, line: int) -> tuple[int, int]:
         """From the last semicolon before ``line`` to the first one on it or after it."""
         here = self._starts[min(max(line, 1), len(self._starts)) - 1]
-        end = self._text.find(";", here, here + _REACH)
-        return self._text.rfind(";", max(0, here - _REACH), here) + 1, max(end, here)
+        end = self.code.find(";", here, here + _REACH)
+        return self.code.rfind(";", max(0, here - _REACH), here) + 1, max(end, here)
 
     def _line_at(self, offset: int) -> int:
         return bisect.bisect_right(self._starts, offset)

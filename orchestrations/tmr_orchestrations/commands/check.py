@@ -22,7 +22,7 @@ from tmr_orchestrations.commands.starters import refuse_existing, write_starter
 from tmr_orchestrations.targets import deps_files
 from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options, UsageError
-from tmr_runtime.base.gaps import Gap
+from tmr_runtime.base.gaps import Gap, distinct
 from tmr_runtime.base.lines import one_line
 from tmr_runtime.base.wording import many
 from tmr_runtime.calls.call import Task
@@ -216,7 +216,7 @@ def _with_all_findings(chips: list[C], options: Options) -> C:
     idle = set.intersection(*(set(chip.unused_suppressions) for chip in chips))
     return attrs.evolve(
         together(chips, options),
-        accepted=list({gap.key: gap for chip in chips for gap in chip.accepted}.values()),
+        accepted=distinct(gap for chip in chips for gap in chip.accepted),
         findings=once_each(finding for chip in chips for finding in chip.findings),
         silenced=once_each(finding for chip in chips for finding in chip.silenced),
         unused_suppressions=sorted(idle),

@@ -10,7 +10,7 @@ from tmr_actors.programs.protocol import Program
 from tmr_orchestrations.commands.results import CommandResult, ending
 from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options
-from tmr_runtime.base.gaps import Gap, Gaps, paragraphs
+from tmr_runtime.base.gaps import Gap, Gaps, distinct, paragraphs
 from tmr_runtime.base.lines import join_lines
 from tmr_runtime.base.wording import many
 from tmr_runtime.findings.fields import explain
@@ -75,7 +75,7 @@ def together(chips: list[R], options: Options) -> R:
     """
     options.refuse_unmatched([chip.unmatched_assumptions for chip in chips])
     worst = max(chips, key=lambda chip: get_args(Status).index(chip.status))
-    gaps = list(Gaps({gap.key: gap for chip in chips for gap in chip.incomplete}.values()))
+    gaps = list(Gaps(distinct(gap for chip in chips for gap in chip.incomplete)))
     texts = [chip.summary for chip in chips]
     if len(chips) > 1:
         lead = "incomplete: " if worst.status == "incomplete" else ""

@@ -9,8 +9,8 @@ from tmr_orchestrations.targets.options import Loaded, Options, UsageError
 _CONFIG = "kernel_config.py"
 # Any one is enough, so that a folder which has lost the others gets a message of its own.
 _MARKS = (
-    *(_CONFIG, "compiled_meta.json", "distributed_meta.json", "orchestration/host_orch.py"),
-    *(f"next_levels/*/{_CONFIG}", "kernels/ai[cv]/*.pto", "next_levels/*/kernels/ai[cv]/*.pto"),
+    *("compiled_meta.json", "distributed_meta.json", "orchestration/host_orch.py"),
+    *("kernels/ai[cv]/*.pto", "next_levels/*/kernels/ai[cv]/*.pto"),
 )
 _GENERATED = b"// Orchestration Function:"
 

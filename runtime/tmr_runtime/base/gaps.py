@@ -10,7 +10,7 @@ import msgspec
 from msgspec import structs
 
 from tmr_runtime.base.lines import join_lines
-from tmr_runtime.base.wording import listed
+from tmr_runtime.base.wording import at, listed
 
 Cause = Literal[
     "not_compiled",
@@ -70,13 +70,17 @@ class Gaps:
         self._by_key[gap.key] = structs.replace(known, count=known.count + 1) if known else gap
 
 
+def distinct(gaps: Iterable[Gap]) -> list[Gap]:
+    """For several accounts of the same gaps. The last of each is kept, and no count is added."""
+    return list({gap.key: gap for gap in gaps}.values())
+
+
 def paragraphs(gaps: Iterable[Gap]) -> list[str]:
     """One for each thing to supply, however many kernels and lines lack it."""
     alike: dict[object, list[Gap]] = {}
     for gap in gaps:
-        alike.setdefault((gap.cause, gap.tensor, gap.fix) if gap.tensor else gap.key, []).append(
-            gap
-        )
+        lack = (gap.cause, gap.tensor, gap.fix) if gap.tensor else gap.key
+        alike.setdefault(lack, []).append(gap)
     texts = []
     for first, *others in alike.values():
         lines = [f"incomplete[{first.cause}]: cannot tell {first.what}", f"  why    {first.why}"]
@@ -96,7 +100,7 @@ def default_read(tensor: str, reader: str, line: str | None, kernel: str | None 
     return Gap(
         cause="default_values",
         what=f"what the real values of {tensor} would make the program do",
-        why=f"{reader} reads it{f' at {line}' if line else ''}, and zeros stand in for its values",
+        why=f"{reader} reads it{at(line)}, and zeros stand in for its values",
         fix=f"give {tensor} `values` in the manifest (0, if that is meant)",
         kernel=kernel,
         line=line,

@@ -23,7 +23,7 @@ from tmr_runtime.tensors.tensor import Tensor
 
 Op = Literal["task", "alloc", "dummy", "graph"]
 # How the host copies an argument: "out" is never uploaded, and "in" is never copied back.
-# How the host copies an argument. A "partial" one is an OUT of which it may use only a part.
+# A "partial" one is an OUT of which the host may use only a part.
 Direction = Literal["in", "out", "inout", "partial"]
 NOT_UPLOADED: tuple[Direction, ...] = "out", "partial"
 Regions = tuple[Region, ...]

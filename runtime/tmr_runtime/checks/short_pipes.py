@@ -17,8 +17,9 @@ class ShortPipeCheck(Check):
             return
         pushes = [a for a in accesses if a.use is SLOT and a.mode is WRITE]
         by_cube = next((a for a in pushes if a.unit == 0 and PIPE_BUFFER in a.buffer.name), None)
-        for other in pushes if by_cube else ():
-            assert by_cube
+        if not by_cube:
+            return
+        for other in pushes:
             is_shared = other.buffer is by_cube.buffer and overlaps(other.region, by_cube.region)
             if is_shared and 0 < (other.unit or 0) < len(call.lanes):
                 self._has_warned = True

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import structs
 
-from tmr_runtime.base.gaps import CAUSES, Cause, Gap, Gaps, default_read, supplying_fix
+from tmr_runtime.base.gaps import CAUSES, Cause, Gap, Gaps, default_read, distinct, supplying_fix
 from tmr_runtime.base.wording import at, many
 from tmr_runtime.calls.call import Task
 from tmr_runtime.dispatch.handovers import FromOtherChip
@@ -34,8 +34,7 @@ def gaps_of(recording: Recording) -> list[Gap]:
             shown.add(gap)
     if recording.finished and all(task.op == "alloc" for task in tasks):
         shown.add(_no_tasks(recording))
-    by_key = {gap.key: gap for gap in [*shown, *recording.gaps]}
-    return list(Gaps(by_key.values()))
+    return list(Gaps(distinct([*shown, *recording.gaps])))
 
 
 def not_compiled(kernel: str, error: str, line: str | None) -> Gap:
@@ -50,11 +49,12 @@ def _unobserved(recording: Recording, tasks: list[Task]) -> Iterator[Gap]:
     counts = collections.Counter[tuple[object, ...]]()
     examples: dict[tuple[object, ...], tuple[str, Fallback]] = {}
     for task in tasks if recording.observations else ():
-        stops = {
+        stops: dict[tuple[object, ...], tuple[str, Fallback]] = {
             (name, s.cause, s.line, s.tensor): (name, s) for name, s in _stops(recording, task)
         }
         counts.update(stops.keys())
-        examples = stops | examples if stops else examples
+        for key, example in stops.items():
+            examples.setdefault(key, example)
     for key, count in counts.items():
         name, stop = examples[key]
         cause = CAUSES[CAUSES.index(stop.cause)]

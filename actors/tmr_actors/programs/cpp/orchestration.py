@@ -80,9 +80,7 @@ class CppOrchestration:
         converter=_by_id,
         validator=deep_mapping(instance_of((int, np.integer)), _check_kernel),
     )
-    lists_every_kernel: bool = attrs.field(
-        default=False, kw_only=True, repr=False
-    )  # as a scene does
+    lists_every_kernel: bool = attrs.field(default=False, kw_only=True, repr=False)  # as scenes do
     declared: bool = attrs.field(default=False, kw_only=True)
     include: tuple[Path, ...] = attrs.field(default=(), kw_only=True, converter=_folders)
     define: tuple[str, ...] = attrs.field(

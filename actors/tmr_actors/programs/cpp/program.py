@@ -84,7 +84,7 @@ class CppProgram(FunctionProgram):
 
     @functools.cached_property
     def _kernel_builds(self) -> KernelBuilds:
-        has_pipes = any(PIPE_BUFFER in line for line in Source(self._cpp.source).lines)
+        has_pipes = PIPE_BUFFER in Source(self._cpp.source).code
         define = *self._cpp.define, *["TMR_PIPES_BY_PYPTO"] * has_pipes
         return KernelBuilds(self._cpp.include, define)
 
@@ -134,7 +134,7 @@ class CppProgram(FunctionProgram):
         names = [name for name in self._cpp.assume if name not in memory.unknowns.tensor_names]
         if not (error and names):
             return names
-        text = "\n".join(Source(self._cpp.source).lines)
+        text = Source(self._cpp.source).code
         return [n for n in names if n not in text and not _OUTPUT_ID.fullmatch(n)]
 
     async def play(self, actor: OrchestratorActor, arguments: Arguments) -> None:

@@ -55,9 +55,10 @@ def distributed_runs(top: Path, nested: list[Path], supply: Supply) -> list[Chip
             {n: _for_host(v, inputs) if isinstance(v, TensorSpec) else v for n, v in values.items()}
         )
         launches = _launches(host_code, entry, tensors, world_size, inputs)
-    for name in {launch.chip for launch in launches} - set(folders):
+    launched = dict.fromkeys(launch.chip for launch in launches)
+    for name in launched.keys() - folders.keys():
         raise Unusable(f"{HOST} launches next_levels/{name}, which is missing")
-    programs = {launch.chip: sources_of(folders[launch.chip], top, "") for launch in launches}
+    programs = {name: sources_of(folders[name], top, "") for name in launched}
     runs = [_run(copy.deepcopy(programs[each.chip]), each) for each in launches]
     for run in runs:
         run.platform = described.platform

@@ -29,7 +29,7 @@ class Generated:
 
     def __init__(self, path: Path, entry: str) -> None:
         self._path, source = path, Source(path)
-        self._code = "\n".join(source.lines)
+        self._code = source.code
         tensors, scalars = source.argument_names(entry)
         self.tensors = {n: name[4:] for n, name in tensors.items() if name.startswith("ext_")}
         self.scalars = scalars if self.tensors else {}  # or else a person chose the names
@@ -61,7 +61,7 @@ class Generated:
             (number, int(index)): as_dtype(_SMALL_FLOATS.get(kind, "fp4e2m1"))
             for number, kernel in kernels.items()
             if isinstance(kernel, KernelSource)
-            for _, index, kind in _SMALL_POINTER.findall("\n".join(Source(kernel.path).lines))
+            for _, index, kind in _SMALL_POINTER.findall(Source(kernel.path).code)
         }
         passed = self._passed() if types else ()
         return {name.removeprefix("ext_"): types[place] for place, name in passed if place in types}

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -42,9 +42,9 @@ class Description:
     world_size: int | None = None
     faults: list[str] = attrs.Factory(list)  # of files that may not be needed
 
-    def add(self, parameters: Iterator[Parameter]) -> None:
+    def add(self, *parameters: Parameter) -> None:
         """The first file to describe a parameter wins, but a later one may name its sizes."""
-        for new in list(parameters):
+        for new in parameters:
             known = self.parameters.setdefault(name := plain_name(new.name), new)
             if known.shape and new.shape and len(known.shape) == len(new.shape):
                 pairs = zip(known.shape, new.shape, strict=True)
@@ -87,7 +87,7 @@ class _Meta(msgspec.Struct):
 def describe(meta: Path, homes: list[Path], function: str, known: list[Parameter]) -> Description:
     """``homes`` are the folders in which to look for the files that are not ``meta``."""
     found = Description()
-    found.add(iter(known))
+    found.add(*known)
     if meta.exists():
         with reading(meta):
             _read_meta(meta, found)
@@ -111,17 +111,10 @@ def _read_meta(path: Path, found: Description) -> None:
     meta = read_json(path, _Meta)
     found.platform = meta.platform or ""
     found.world_size = len(meta.distributed_config.device_ids) if meta.distributed_config else None
-    found.add(
-        Parameter(
-            row.name,
-            None if row.shape is None else tuple("" if n < 0 else n for n in row.shape),
-            _dtype(row.dtype),
-            path.name,
-            row.direction == "Out",
-            _DIRECTIONS.get(row.direction),
-        )
-        for row in meta.params
-    )
+    for row in meta.params:
+        shape = None if row.shape is None else tuple("" if n < 0 else n for n in row.shape)
+        is_output, direction = row.direction == "Out", _DIRECTIONS.get(row.direction)
+        found.add(Parameter(row.name, shape, _dtype(row.dtype), path.name, is_output, direction))
 
 
 def _read_front_end(path: Path, function: str, found: Description) -> None:
@@ -138,7 +131,7 @@ def _read_front_end(path: Path, function: str, found: Description) -> None:
             case _:
                 continue
         described = argument.arg, shape, _dtype(_last_word(dtype)), short_name(path), is_output
-        found.add(iter([Parameter(*described)]))
+        found.add(Parameter(*described))
 
 
 def _read_replay(path: Path, _: str, found: Description) -> None:
@@ -150,7 +143,7 @@ def _read_replay(path: Path, _: str, found: Description) -> None:
     for statement in _function(text, "_inline_inputs").body:
         match statement:
             case ast.Assign(targets=[ast.Name(id=name)], value=ast.Constant(value=None)):
-                found.add(iter([Parameter(name, None, None, short_name(path))]))
+                found.add(Parameter(name, None, None, short_name(path)))
             case ast.Assign(targets=[ast.Name(id=name)], value=ast.Call() as call):
                 sizes = next((a for a in call.args if isinstance(a, ast.Tuple | ast.List)), None)
                 types = [_last_word(word.value) for word in call.keywords if word.arg == "dtype"]
@@ -159,9 +152,7 @@ def _read_replay(path: Path, _: str, found: Description) -> None:
                 is_dynamic = "dynamic" in lines[(call.end_lineno or 1) - 1].partition("#")[2]
                 shape = tuple("" if is_dynamic and n == 1 else n for n in map(_size, sizes.elts))
                 is_output = _last_word(call.func) == "zeros"
-                found.add(
-                    iter([Parameter(name, shape, _dtype(types[0]), short_name(path), is_output)])
-                )
+                found.add(Parameter(name, shape, _dtype(types[0]), short_name(path), is_output))
 
 
 def _function(text: str, name: str) -> ast.FunctionDef:
