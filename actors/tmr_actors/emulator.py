@@ -106,7 +106,7 @@ class _Emulation:
             memory.poison = other_poison_byte
         if memory.poison and settings.check:
             poison = PoisonWatch(memory.poison, self._recording.poison_reads)
-        self._recording.reuses_heap = memory.reuses_heap
+        self._recording.reuses_heap = bool(memory.heaps)
         instruments = [*settings.instruments, *[Recorder(self._recording, poison)] * settings.check]
         if settings.check and plan != "live" and not post.reorders:
             instruments.append(StallTimer(post.now, self._recording.long_stalls))
@@ -125,7 +125,8 @@ class _Emulation:
             memory, signals, watchdog, settings.check, *landing, poison, Windows(settings.suspects)
         )
         self._inline = inline
-        self._kernels = program.new_runner(inline)
+        delays_cpp = lands_at_finish if plan == "live" else plan.cpp_lands_at_finish
+        self._kernels = program.new_runner(inline, lambda task: delays_cpp and landing[1](task))
         if self._kernels is inline and plan == "live" and program.has_data:
             self._kernels = Threaded(inline)
         if settings.swaps_units:
@@ -241,7 +242,7 @@ class _Emulation:
 
     def _note_what_is_lacking(self, error: BaseException | None) -> None:
         program, recording, memory = self._program, self._recording, self._orchestrator.memory
-        gaps, lacking = [*program.gaps, *memory.gaps], memory.why_not_computed()
+        gaps, lacking = [*program.gaps, *memory.unknowns.gaps], program.why_not_computed(memory)
         recording.limits, recording.is_computed = [*program.limits], not lacking
         if isinstance(error, IncompleteError):
             gaps.append(error.gap)

@@ -34,7 +34,7 @@ from tmr_runtime.calls.validation import validate_accessor, validate_host_access
 from tmr_runtime.dispatch import costs
 from tmr_runtime.dispatch.graph_limits import GraphLimits
 from tmr_runtime.dispatch.standstill import standstill
-from tmr_runtime.memory.stores import Memory
+from tmr_runtime.memory.memory import Memory
 from tmr_runtime.rings.deadlocks import deadlock, scope_deadlock
 from tmr_runtime.rings.ledger import Ledger
 from tmr_runtime.rings.ring import Shortage, Slot, heap_bytes_of

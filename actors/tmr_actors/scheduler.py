@@ -27,8 +27,8 @@ from tmr_runtime.dispatch.cores import Cores
 from tmr_runtime.dispatch.lifecycle import Lifecycle, TaskState
 from tmr_runtime.dispatch.standstill import OnCore, WaitForGraph
 from tmr_runtime.memory.blocked import BlockedUnits
+from tmr_runtime.memory.memory import Memory
 from tmr_runtime.memory.signals import Signals
-from tmr_runtime.memory.stores import Memory
 
 
 class Scheduler:

@@ -44,12 +44,10 @@ class Worker:
             done = await self.kernels.run(task, unit)
             if done.observation:
                 done = await self._to_its_end(task, unit, done)
-            post.send(
-                inbox, Finish(task, unit, bool(done.writes or done.seen_writes)), done.duration
-            )
+            post.send(inbox, Finish(task, unit, bool(done.land or done.seen_writes)), done.duration)
             await anext(inbox)
-            if done.writes:
-                done.writes.land()
+            if done.land:
+                done.land()
             watch.unit_finished(task, unit, core, done.seen_writes)
             report = Finished(task, unit, core, post.now() - started)
             post.send(self.scheduler, report, costs.FINISH_TO_COMPLETION)
@@ -64,8 +62,8 @@ class Worker:
             if not done.is_unbroken:
                 self.post.send(self.inbox, GoOn(task, unit), done.duration)
                 await anext(self.inbox)
-            if done.writes:
-                done.writes.land()
+            if done.land:
+                done.land()
             if seen.pending:
                 await self._wait(task, unit, seen.pending)
             done = await self.kernels.run(task, unit)

@@ -12,7 +12,7 @@ from tmr_actors.analyses.explorer import explore_program
 from tmr_actors.emulator import Settings, execute
 from tmr_actors.kernels.watchdog import NUMPY_TIME_LIMIT
 from tmr_actors.programs.choice import Orchestration, program_of
-from tmr_actors.schedules import plan_for
+from tmr_actors.schedules import Plan, plan_for
 from tmr_runtime.base.config import Config
 from tmr_runtime.findings.result import Result
 from tmr_runtime.formats.suppressions import read_suppressions
@@ -57,8 +57,10 @@ async def emulate(
     """
     __tracebackhide__ = True
     _require_trio("emulate", "run")
-    settings = _settings(config, schedule, check, suppress, log, time_limit)
-    result = await execute(program_of(orchestration, args), settings)
+    program = program_of(orchestration, args)
+    plan = plan_for(schedule, bool(check), bool(program.compiled_kernels))
+    settings = _settings(config, plan, bool(check), suppress, log, time_limit)
+    result = await execute(program, settings)
     if result.recording.unmatched_assumptions:
         raise unmatched_error(result.recording.unmatched_assumptions)
     if (error := result.error) and (result.failure or error.gap in result.incomplete):
@@ -97,7 +99,8 @@ async def explore(
     program = program_of(orchestration, Snapshot(args))
     if verify:
         program.add_verify(verify)
-    settings = _settings(config, None, True, suppress, None, time_limit)
+    plan = plan_for(None, True, bool(program.compiled_kernels))
+    settings = _settings(config, plan, True, suppress, None, time_limit)
     done = await explore_program(program, settings, runs, seed, executor)
     if done.first.recording.unmatched_assumptions:
         raise unmatched_error(done.first.recording.unmatched_assumptions)
@@ -127,21 +130,9 @@ def _require_trio(name: str, plain: str) -> None:
 
 
 def _settings(
-    config: Config,
-    schedule: int | str | None,
-    check: bool,
-    suppress: PathLike | None,
-    log: Any,
-    time_limit: float,
+    config: Config, plan: Plan, check: bool, suppress: PathLike | None, log: Any, time_limit: float
 ) -> Settings:
     if not isinstance(config, Config):
         raise TypeError(f"config takes a Config, such as Config.profile(...), not {config!r}")
     suppressions = () if suppress is None else read_suppressions(suppress)
-    return Settings(
-        config,
-        plan_for(schedule, bool(check)),
-        bool(check),
-        suppressions,
-        log,
-        time_limit=time_limit,
-    )
+    return Settings(config, plan, check, suppressions, log, time_limit=time_limit)

@@ -7,14 +7,16 @@ as soon as they are made, since a copy that had waited its turn would undo those
 
 import collections
 import contextlib
+import functools
 import inspect
 import threading
-from collections.abc import Coroutine, Iterator
+import types
+from collections.abc import Coroutine, Generator
 from typing import Any, NamedTuple
 
 import attrs
 import msgspec
-from trio._core._run import GLOBAL_RUN_CONTEXT
+import trio
 
 from tmr_actors.kernels.blame import ONLY_THE_BLOCK, blame
 from tmr_actors.kernels.handing import Pipes, UnitHanding
@@ -24,9 +26,9 @@ from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import INPUT, OUTPUT, OUTPUT_EXISTING, Task
 from tmr_runtime.dispatch import costs
 from tmr_runtime.dispatch.handovers import Await, Handover, Notify, Send, UnitWait
+from tmr_runtime.memory.memory import Memory
 from tmr_runtime.memory.signals import CannotFollow, Signals
-from tmr_runtime.memory.stores import Memory
-from tmr_runtime.memory.writes.changes import Change, Unlanded
+from tmr_runtime.memory.writes.changes import Change
 from tmr_runtime.memory.writes.write_buffer import WriteBuffer
 from tmr_runtime.record.accesses import (
     ASSUMED,
@@ -43,20 +45,9 @@ from tmr_runtime.regions.region import Region
 from tmr_runtime.tensors.buffer import Buffer
 
 
-class _Changes(NamedTuple):
-    memory: Memory
-    task: Task
-    changes: dict[int, Change]  # by argument
-
-    def land(self) -> None:
-        if self.changes:
-            Unlanded(self.changes, self.memory.views(self.task), self.memory.shadows.store).land()
-            self.memory.take_back(self.task)
-
-
 class _Part(NamedTuple):
     touches: list[Touch]
-    changes: _Changes
+    changes: dict[int, Change]  # by argument
     then: Handover | None
 
 
@@ -73,14 +64,14 @@ class AsyncUnits:
     def is_part_way(self, task: Task, unit: int) -> bool:
         return (task.id, unit) in self._running
 
-    def run(self, task: Task, unit: int) -> Done:
+    async def run(self, task: Task, unit: int) -> Done:
         if not task.unit(unit)[2].body:
             return Done(costs.duration(task, unit))
         try:
             if (task.id, unit) not in self._running:
                 pipes = self._pipes.setdefault(task.id, collections.defaultdict(collections.deque))
                 self._running[task.id, unit] = _Unit(task, unit, self, pipes)
-            done = self._running[task.id, unit].advance()
+            done = await self._running[task.id, unit].advance()
         except CannotFollow as cause:
             done = self._fall_back(task, cause)
         except (Exception, Overdue) as error:
@@ -119,7 +110,7 @@ class _Unit:
         self._reading_phase = 0  # the last that follows a wait, or may pass on what was read
         self._cost, self._seen = costs.duration(task, unit), list[SeenWrite]()
 
-    def advance(self) -> Done:
+    async def advance(self) -> Done:
         context, signals = self._context, self._context.signals
         opening = self._next and (
             signals.carry_out(self._task, self._unit, self._next) or self._next
@@ -128,7 +119,7 @@ class _Unit:
         if isinstance(opening, UnitWait) and any(memory.why_unknown(*p) for p in self._reads()):
             raise CannotFollow("and nobody computed what it then reads", opening)
         if not self._parts:
-            self._run()
+            await self._run()
         touches, changes, self._next = self._parts.popleft()
         pending = self._next if isinstance(self._next, UnitWait) else None
         if isinstance(pending, Await):  # so that a recording of a deadlock has the cell's value
@@ -142,9 +133,9 @@ class _Unit:
         if writes or not goes_on:  # its cost is spent where it first writes
             done.duration, self._cost = self._cost, costs.HANDOVER
         if context.lands_at_finish and not self._kernel.atomic:
-            done.writes = changes
+            done.land = functools.partial(self._land, changes)
         else:
-            changes.land()
+            self._land(changes)
         return done
 
     def close(self) -> None:
@@ -153,7 +144,11 @@ class _Unit:
                 self._coroutine.close()
         self._buffer.revoke()
 
-    def _run(self) -> None:
+    def _land(self, changes: dict[int, Change]) -> None:
+        if changes:
+            self._context.memory.land(self._task, self._context.memory.views(self._task), changes)
+
+    async def _run(self) -> None:
         """Up to its next ``await``, or its end."""
         if self._coroutine:
             self._buffer.refresh(self._context.memory.views(self._task))
@@ -161,11 +156,11 @@ class _Unit:
         calls, thread = self._context.watchdog.calls, threading.get_ident()
         calls[thread] = self._task, self._unit
         try:
-            with _trio_hidden():
-                wait = self._coroutine.send(None)
-            if not isinstance(wait, UnitWait):
-                self._coroutine.throw(TypeError(ONLY_THE_BLOCK))
-                raise TypeError(ONLY_THE_BLOCK)
+            worker, deadline = trio.lowlevel.current_task(), trio.current_effective_deadline()
+            wait = self._coroutine.send(None)
+            uses_trio = worker.child_nurseries or trio.current_effective_deadline() != deadline
+            if uses_trio or not isinstance(wait, UnitWait):
+                await _refuse(self._coroutine, wait)
             self._cut(wait)
         except StopIteration:
             self._handing.check_awaited()
@@ -202,21 +197,20 @@ class _Unit:
             touches += [
                 Touch(*place, READ, None, phase=phase, use=ASSUMED) for place in self._reads()
             ]
-        self._changes(are_atomic=True).land()
+        self._land(self._changes(are_atomic=True))
         self._parts.append(_Part(touches, self._changes(are_atomic=False), then))
         buffer.go_on()
         self._phase += 1
         if isinstance(then, UnitWait):
             self._reading_phase = self._phase
 
-    def _changes(self, *, are_atomic: bool) -> _Changes:
-        changes = {
+    def _changes(self, *, are_atomic: bool) -> dict[int, Change]:
+        return {
             number: change
             for number, change in self._buffer.changed.items()
             if self._task.args[number].kind is not INPUT
             if (number in self._kernel.atomic) == are_atomic
         }
-        return _Changes(self._context.memory, self._task, changes)
 
     def _reads(self) -> list[tuple[Buffer, Region]]:
         """All that it may read: by its own footprint, or the task's, or else the whole view."""
@@ -230,13 +224,20 @@ class _Unit:
         return places
 
 
-@contextlib.contextmanager
-def _trio_hidden() -> Iterator[None]:
-    """Or a kernel's nursery would become its worker's. Trio has no public way to refuse that."""
-    context = vars(GLOBAL_RUN_CONTEXT)
-    task = context.pop("task", None)
-    try:
-        yield
-    finally:
-        if task:
-            context["task"] = task
+@types.coroutine
+def _refuse(kernel: Coroutine[Any, Any, None], awaited: object) -> Generator[object, Any, None]:
+    """End a kernel that has used Trio, by raising ``TypeError`` in it.
+
+    Its time-outs and nurseries belong to its worker's Trio task, so they must close in good order.
+    Only Trio can close a nursery: that is cancelled, and what it awaits is passed on.
+    """
+    with contextlib.suppress(Exception, trio.Cancelled):
+        while True:
+            nurseries = trio.lowlevel.current_task().child_nurseries
+            for nursery in nurseries:
+                nursery.cancel_scope.cancel()
+            if nurseries and not isinstance(awaited, UnitWait):
+                awaited = kernel.send((yield awaited))
+            else:
+                awaited = kernel.throw(TypeError(ONLY_THE_BLOCK))
+    raise TypeError(ONLY_THE_BLOCK)

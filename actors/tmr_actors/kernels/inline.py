@@ -11,8 +11,8 @@ from tmr_actors.kernels.protocol import Done
 from tmr_actors.kernels.watchdog import Overdue, Watchdog
 from tmr_runtime.calls.call import Task, is_async
 from tmr_runtime.dispatch import costs
+from tmr_runtime.memory.memory import Memory
 from tmr_runtime.memory.signals import Signals
-from tmr_runtime.memory.stores import Memory
 from tmr_runtime.memory.writes.inputs import Seals
 from tmr_runtime.memory.writes.windows import Windows
 from tmr_runtime.memory.writes.write_buffer import WriteBuffer
@@ -39,38 +39,34 @@ class Inline:
     def _waiting(self) -> AsyncUnits:
         return AsyncUnits(self.memory, self.signals, self.watchdog, self.lands_at_finish)
 
-    def land_at_once(self) -> None:
-        self.lands_at_finish = self.waiting.lands_at_finish = False
-
     async def run(self, task: Task, unit: int) -> Done:
+        # If one lane is async all are run alike, so that hand-overs can order what each does.
+        if task.lanes[0][1].is_async or (len(task.lanes) > 1 and is_async(task)):
+            if self.poison:
+                self.poison.suspect(task)
+            return await self.waiting.run(task, unit)
         return self.call(task, unit)
 
     def call(self, task: Task, unit: int) -> Done:
-        kernel = task.unit(unit)[2]
-        # If one lane is async all are run alike, so that hand-overs can order what each does.
-        if kernel.is_async or (len(task.lanes) > 1 and is_async(task)):
-            if self.poison:
-                self.poison.suspect(task)
-            return self.waiting.run(task, unit)
-        writes = None
-        if kernel.body and (self.observes or (self.lands_at_finish and self.is_overlapped(task))):
-            writes = self.buffered(
-                task, unit, self.memory.views(task), narrows=not self.is_threaded
-            )
+        """Run a unit that is no ``async def``."""
+        kernel, memory, writes = task.unit(unit)[2], self.memory, None
+        is_delayed = self.lands_at_finish and self.is_overlapped(task)
+        if kernel.body and (self.observes or is_delayed or memory.sharer):
+            writes = self.buffered(task, unit, memory.views(task), narrows=not self.is_threaded)
         elif kernel.body:
-            self._call(task, unit, self.memory.views(task))
+            self._call(task, unit, memory.views(task))
         try:
             done = Done(costs.duration(task, unit))
         except Exception as error:
             raise blame(task, unit, error, self.watchdog.limit) from error
         if writes and self.poison:
             self.poison.follow(unit, writes)
-        if writes and writes.changed:
+        if writes and (writes.changed or memory.sharer):
             done.seen_writes = seen_writes(task, unit, writes) if self.observes else ()
             if self.lands_at_finish and not kernel.atomic:
-                done.writes = writes.unlanded(self.memory)
+                done.land = writes.landing(memory)
             else:
-                writes.unlanded(self.memory).land()
+                writes.landing(memory)()
         return done
 
     def buffered(

@@ -1,6 +1,6 @@
 """What it is to run a kernel."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from msgspec import Struct
@@ -10,17 +10,12 @@ from tmr_runtime.record.accesses import SeenWrite
 from tmr_runtime.record.observations import Observation
 
 
-class Landing(Protocol):
-    def land(self) -> None:
-        """Write these changes to memory."""
-
-
 class Done(Struct):
     """A unit's run, or with an observation that ``goes_on``, the next part of that."""
 
     duration: int  # in virtual ns
     seen_writes: Sequence[SeenWrite] = ()  # of a NumPy kernel
-    writes: Landing | None = None  # changes that must land when that time is up
+    land: Callable[[], None] | None = None  # puts its writes in memory, when that time is up
     observation: Observation | None = None  # of a C++ kernel, or an async one
     is_unbroken: bool = False  # nothing else may run before its next part
 

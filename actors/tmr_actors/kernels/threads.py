@@ -38,7 +38,7 @@ class Threaded:
     async def run(self, task: Task, unit: int) -> Done:
         # No atomic kernel may come between another's read and write, and no wait blocks a thread.
         if task.unit(unit)[2].atomic or is_async(task):
-            return self._inline.call(task, unit)
+            return await self._inline.run(task, unit)
         future: Future[Done] = Future()
 
         def work() -> None:

@@ -40,6 +40,7 @@ class Child(Generic[M]):
         words: Sequence[str],
         decoder: msgspec.msgpack.Decoder[M],
         time_limit: float,
+        files: Sequence[int] = (),
     ) -> None:
         self._decoder, self._time_limit = decoder, time_limit
         self._received, self._was_stopped = bytearray(), False
@@ -51,7 +52,7 @@ class Child(Generic[M]):
                     [str(host), str(theirs.fileno()), *words],
                     stdin=subprocess.DEVNULL,
                     stdout=_STANDARD_ERROR,
-                    pass_fds=[theirs.fileno()],
+                    pass_fds=[theirs.fileno(), *files],
                     start_new_session=True,
                 )
             except OSError as error:

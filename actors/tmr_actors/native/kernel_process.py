@@ -1,4 +1,4 @@
-"""The process that keeps a run's tensor data and runs its C++ kernels: ``host/kernels/main.cpp``.
+"""The process that runs a program's C++ kernels on its memory: ``host/kernels/main.cpp``.
 
 A kernel that goes wild can harm only that process. Requests that need no answer are sent along
 with the next one that does.
@@ -9,18 +9,21 @@ import os
 import struct
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import msgspec
 
 from tmr_actors.native import messages
+from tmr_actors.native.addresses import Addresses
 from tmr_actors.native.child import CORRUPT, Child
 from tmr_actors.native.probes import Probed, Trial, Verdict
-from tmr_runtime.regions.region import Dims
+from tmr_runtime.memory.mapping import Pages
+from tmr_runtime.memory.unknowns import StandIn, Unknowns
+from tmr_runtime.regions.region import Dims, Region, axes
+from tmr_runtime.tensors.buffer import Buffer
 
 T = TypeVar("T", messages.Data, messages.Ran)
 
-UNKNOWN, KNOWN = 0, 1  # a byte's flag. Any other marks a stand-in, as host/kernels/buffer.h says.
 
 _DECODER = msgspec.msgpack.Decoder(messages.Answer)
 # Hooks look at tensors, and below those at other chips' windows and at the unit's own tiles.
@@ -29,30 +32,15 @@ _HOOKED_ADDRESSES = 1 << 44, 3 << 44
 
 class _Request(enum.IntEnum):
     ADD = 0
-    FILL = 1
+    ASSUME = 1
     FORGET = 2
-    WRITE = 3
-    READ = 4
+    LAND = 3
+    CATCH_UP = 4
     LOAD = 5
     RUN = 6
     RESUME = 7
     PROBE = 8
     MARK = 9
-    ASSUME = 10
-
-
-class Box(NamedTuple):
-    """Elements of the buffer that is at ``buffer``, from the address ``start``."""
-
-    buffer: int
-    start: int
-    width: int
-    shape: Dims
-    strides: Dims
-
-    def words(self) -> Dims:
-        ones = (1,) * (5 - len(self.shape))
-        return self.buffer, self.start, self.width, *ones, *self.shape, *ones, *self.strides
 
 
 class Ended(Exception):
@@ -66,32 +54,46 @@ class Ended(Exception):
 class KernelProcess:
     """It is started by the first request that needs an answer. Those may raise ``Ended``."""
 
-    def __init__(self, host: Callable[[], Path], time_limit: float) -> None:
-        self._host, self.time_limit = host, time_limit
+    def __init__(
+        self, host: Callable[[], Path], time_limit: float, mapping: int, unknowns: Unknowns
+    ) -> None:
+        self.addresses, self.time_limit = Addresses(), time_limit
+        self._host, self._mapping, self._unknowns = host, mapping, unknowns
         self._child: Child[messages.Answer] | None = None
-        self._unsent = bytearray(struct.pack("=2Q", *_HOOKED_ADDRESSES))
-        self.is_idle = True  # it is neither in a request nor ended
+        self._unsent = bytearray(struct.pack("=3Q", *_HOOKED_ADDRESSES, mapping))
+        self._is_behind = False  # some of those requests change memory
+        self._is_idle = True  # it is neither in a request nor ended
 
-    def add(self, address: int, size: int, width: int, tasks_before: int, is_output: bool) -> None:
-        """A new buffer, all of which is unknown."""
-        self._put(_Request.ADD, address, size, width, tasks_before, is_output)
+    def add(self, buffer: Buffer, pages: Pages, is_unwritten: bool) -> None:
+        address, width = self.addresses.of(buffer), buffer.dtype.itemsize
+        about = address, buffer.size * width, width, self.addresses.tasks_before[buffer]
+        place = pages.extent.start, pages.extent.capacity, pages.offset, pages.size, pages.page_size
+        start = bool(buffer.owner), is_unwritten, pages.flag, len(pages.pattern)
+        self._put(_Request.ADD, *about, *place, *start, data=pages.pattern.tobytes())
+        self._is_behind |= bool(buffer.owner)
+        if name := self._unknowns.assumed_name(buffer):
+            element = self._unknowns.assumed_element(name, buffer)
+            flag = self._unknowns.flag_of(StandIn(name, is_assumed=True))
+            self._put(_Request.ASSUME, address, flag, len(element), data=element)
 
-    def fill(self, address: int, pattern: bytes, flag: int = KNOWN) -> None:
-        self._put(_Request.FILL, address, flag, len(pattern), data=pattern)
+    def forget(self, buffer: Buffer, region: Region) -> None:
+        strides, shape = zip(*axes(region.shape, region.strides) or [(1, 1)], strict=True)
+        width, ones = buffer.dtype.itemsize, (1,) * (5 - len(shape))
+        start = self.addresses.of(buffer) + region.offset * width
+        box = start, width, *ones, *shape, *ones, *strides
+        self._put(_Request.FORGET, self.addresses.of(buffer.root), *box)
+        self._is_behind = True
 
-    def assume(self, address: int, element: bytes, flag: int) -> None:
-        """Kernels are to read ``element`` wherever this buffer's values are unknown."""
-        self._put(_Request.ASSUME, address, flag, len(element), data=element)
+    def land(self, writes: int) -> None:
+        """Put in memory the writes that ``Ran`` gave this number."""
+        self._put(_Request.LAND, writes)
+        self._is_behind = True
 
-    def forget(self, box: Box) -> None:
-        self._put(_Request.FORGET, *box.words())
-
-    def write(self, box: Box, data: bytes) -> None:
-        self._put(_Request.WRITE, *box.words(), len(data), data=data)
-
-    def read(self, box: Box) -> messages.Data:
-        self._put(_Request.READ, *box.words())
-        return self._answer(messages.Data)
+    def catch_up(self) -> bool:
+        if self._is_behind and self._is_idle:
+            self._put(_Request.CATCH_UP)
+            self._answer(messages.Data)
+        return self._is_idle
 
     def load(self, library: Path) -> str:
         """Libraries are numbered in the order of loading. Returns why it cannot be run, if so."""
@@ -99,10 +101,13 @@ class KernelProcess:
         return self._answer(messages.Data).data.decode(errors="replace")
 
     def run(
-        self, seat: int, library: int, place: Dims, may_poll: bool, task: bytes
+        self, slot: int, library: int, place: Dims, may_poll: bool, is_delayed: bool, task: bytes
     ) -> messages.Ran:
-        """Begin a unit, whose ``place`` is its block, the count of blocks, and 1 for aiv1."""
-        self._put(_Request.RUN, seat, library, *place, may_poll, data=task)
+        """Begin a unit, whose ``place`` is its block, the count of blocks, and 1 for aiv1.
+
+        If it ``is_delayed``, the writes of each of its parts wait for ``land``.
+        """
+        self._put(_Request.RUN, slot, library, *place, may_poll, is_delayed, data=task)
         return self._answer(messages.Ran)
 
     def resume(self, seat: int, verdict: Verdict = Verdict.NO_LOOP) -> messages.Ran:
@@ -128,11 +133,12 @@ class KernelProcess:
         self._unsent += data
 
     def _answer(self, kind: type[T]) -> T:
-        self.is_idle = False
-        self._child = self._child or Child(self._host(), (), _DECODER, self.time_limit)
+        self._is_idle = self._is_behind = False
+        if not self._child:
+            self._child = Child(self._host(), (), _DECODER, self.time_limit, [self._mapping])
         self._child.send(self._unsent)
         self._unsent.clear()
         if not isinstance(answer := self._child.receive_now(), kind):
             raise Ended(answer if isinstance(answer, messages.End) else CORRUPT)
-        self.is_idle = True
+        self._is_idle = True
         return answer

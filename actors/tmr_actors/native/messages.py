@@ -119,7 +119,6 @@ class Data(_Part, frozen=True, tag=9):
     """From the kernels' process, as is the rest."""
 
     data: bytes
-    flags: bytes  # one for each byte, as in host/kernels/buffer.h; empty if all are known
 
 
 class Touch(_Part, frozen=True):
@@ -206,6 +205,7 @@ class Ran(_Part, frozen=True, tag=10):
     stored: Stored | None
     stand_ins: list[StandInUse]
     has_read_arguments: bool
+    writes: int  # the number of those that have yet to land, or 0
 
 
 Answer = Data | Ran | End

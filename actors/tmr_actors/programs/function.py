@@ -14,7 +14,7 @@ from tmr_runtime.base.config import Config
 from tmr_runtime.base.sites import Site
 from tmr_runtime.calls.call import External
 from tmr_runtime.memory.externals import Snapshot, arrays_among, external_tensors
-from tmr_runtime.memory.stores import HeapMemory, Memory, PrivateMemory
+from tmr_runtime.memory.memory import Memory
 from tmr_runtime.tensors.buffer import Run
 
 Verifier = Callable[[Arguments], object]
@@ -48,7 +48,7 @@ class FunctionProgram(Program):
         return dict(zip(self.names_of(args), args, strict=True))
 
     def new_memory(self, config: Config, reuses_heap: bool) -> Memory:
-        return HeapMemory(config) if reuses_heap else PrivateMemory()
+        return Memory(config.sizes("heap") if reuses_heap else ())
 
     def mismatch(self, arguments: Arguments) -> Exception | None:
         try:

@@ -1,7 +1,7 @@
 """What a program is."""
 
 import abc
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,8 +10,9 @@ from tmr_actors.kernels.protocol import KernelRunner
 from tmr_actors.orchestrator import OrchestratorActor
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.gaps import Gap
+from tmr_runtime.calls.call import Task
 from tmr_runtime.findings.finding import Side
-from tmr_runtime.memory.stores import Memory
+from tmr_runtime.memory.memory import Memory
 from tmr_runtime.tensors.dtypes import DType
 
 Arguments = dict[str, Any]  # by parameter
@@ -57,10 +58,13 @@ class Program(abc.ABC):
         return None
 
     def new_memory(self, config: Config, reuses_heap: bool) -> Memory:
-        return Memory()
+        return Memory(has_values=False)
 
-    def new_runner(self, inline: Inline) -> KernelRunner:
-        """What runs its kernels, on the memory that ``inline`` has."""
+    def new_runner(self, inline: Inline, is_delayed: Callable[[Task], bool]) -> KernelRunner:
+        """What runs its kernels, on the memory that ``inline`` has.
+
+        ``is_delayed`` tells the tasks whose C++ kernels' writes must wait for their finish.
+        """
         return inline
 
     def arguments(self) -> Arguments:
@@ -70,6 +74,10 @@ class Program(abc.ABC):
     @abc.abstractmethod
     async def play(self, actor: OrchestratorActor, arguments: Arguments) -> Any:
         """Have ``actor`` perform each call, and return the program's value."""
+
+    def why_not_computed(self, memory: Memory) -> str | None:
+        """After a run: which of its results nobody computed, if there are any."""
+        return memory.why_not_computed()
 
     def unmatched_assumptions(self, memory: Memory, error: BaseException | None) -> list[str]:
         """After a run: the names that it was told to assume values for, and surely lacks."""

@@ -1,6 +1,6 @@
 """A program that is a list of calls, without kernels or data."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import attrs
 
@@ -12,7 +12,7 @@ from tmr_actors.programs.protocol import Arguments, Program
 from tmr_runtime.base.errors import IncompleteError
 from tmr_runtime.base.gaps import Gap
 from tmr_runtime.base.ids import TaskId
-from tmr_runtime.calls.call import Call
+from tmr_runtime.calls.call import Call, Task
 from tmr_runtime.record.observations import Parts
 
 
@@ -29,7 +29,7 @@ class RecordedProgram(Program):
     def __attrs_post_init__(self) -> None:
         self.is_observed = bool(self.observations)
 
-    def new_runner(self, inline: Inline) -> KernelRunner:
+    def new_runner(self, inline: Inline, is_delayed: Callable[[Task], bool]) -> KernelRunner:
         return Replayed(self.observations, inline.signals) if self.observations else inline
 
     async def play(self, actor: OrchestratorActor, arguments: Arguments) -> None:

@@ -15,17 +15,18 @@ from tmr_runtime.record.token import Token
 Plan = Token | Literal["live"]
 
 
-def plan_for(schedule: int | str | None, check: bool) -> Plan:
+def plan_for(schedule: int | str | None, check: bool, delays_cpp: bool = False) -> Plan:
     """What a user's ``schedule`` argument means. Raises ``FormatError`` for a bad token."""
     if schedule is None or schedule == "timed":
-        return Token("timed", lands_at_finish=check)
+        return Token("timed", lands_at_finish=check, delays_cpp=delays_cpp and check)
     if schedule == "live":
         return "live"
     if isinstance(schedule, str):
-        return Token(int(schedule)) if _SEED.fullmatch(schedule) else Token.parse(schedule)
+        is_seed = _SEED.fullmatch(schedule)
+        return Token(int(schedule), delays_cpp=delays_cpp) if is_seed else Token.parse(schedule)
     if isinstance(schedule, bool) or not hasattr(schedule, "__index__"):
         raise TypeError(f'a schedule is None, a seed, a token or "live", not {schedule!r}')
-    return plan_for(str(operator.index(schedule)), check)
+    return plan_for(str(operator.index(schedule)), check, delays_cpp)
 
 
 def base_order(plan: Plan, is_watched: bool) -> Schedule[Any]:

@@ -19,7 +19,7 @@ from tmr_orchestrations.targets.options import UsageError
 from tmr_runtime.base.wording import kind_of, listed
 from tmr_runtime.formats.manifest import read_npy
 from tmr_runtime.formats.text import PathLike
-from tmr_runtime.memory.sparse import TensorSpec
+from tmr_runtime.memory.externals import TensorSpec
 from tmr_runtime.tensors.dtypes import Array, DType, as_dtype
 
 

@@ -55,7 +55,9 @@ def load(
         loaded = [loaded[options.chip]]
     for option, output in ("--log", options.log), ("--report", report):
         _protect_inputs(option, output, target, options, loaded[0][0])
-    first, *rest = [(program, options.settings(config, check)) for program, config in loaded]
+    first, *rest = [
+        (program, options.settings(program, config, check)) for program, config in loaded
+    ]
     return [first, *((program, attrs.evolve(settings, log=None)) for program, settings in rest)]
 
 

@@ -103,8 +103,9 @@ class Options:
         if names := [n for n in by_chip[0] if n not in shared and all(n in c for c in by_chip)]:
             raise UsageError(str(unmatched_error(names)))
 
-    def settings(self, config: Config, check: bool) -> Settings:
-        plan, watchers = plan_for(self._schedule, check), self._instruments
+    def settings(self, program: Program, config: Config, check: bool) -> Settings:
+        plan = plan_for(self._schedule, check, bool(program.compiled_kernels))
+        watchers = self._instruments
         settings = Settings(config, plan, check, self.suppressions, self.log, instruments=watchers)
         return attrs.evolve(
             settings, time_limit=self.for_cpp.get("time_limit", settings.time_limit)

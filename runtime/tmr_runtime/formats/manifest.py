@@ -13,7 +13,7 @@ import numpy as np
 
 from tmr_runtime.base.errors import FormatError
 from tmr_runtime.formats.text import PathLike, read_text
-from tmr_runtime.memory.sparse import TensorSpec
+from tmr_runtime.memory.externals import TensorSpec
 from tmr_runtime.tensors.dtypes import Array, as_dtype, exactly
 from tmr_runtime.tensors.tensor import check_shape
 

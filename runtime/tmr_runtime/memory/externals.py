@@ -1,4 +1,4 @@
-"""The caller's NumPy arrays: as external tensors, and as copies that keep their layout."""
+"""A run's own tensors: the caller's NumPy arrays, copies of those, and mere descriptions."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -10,10 +10,30 @@ from numpy.lib.stride_tricks import as_strided
 
 from tmr_runtime.base.errors import misuse
 from tmr_runtime.base.sites import Site
+from tmr_runtime.calls.call import NOT_UPLOADED, Direction
 from tmr_runtime.regions.region import Dims, strided, whole
 from tmr_runtime.tensors.buffer import Alias, Buffer, Run
 from tmr_runtime.tensors.dtypes import Array, DType, as_dtype
 from tmr_runtime.tensors.tensor import Tensor, check_shape
+
+
+@attrs.frozen(eq=False)
+class TensorSpec:
+    """An external tensor that costs no memory unless each of its elements is given."""
+
+    shape: Dims
+    dtype: DType
+    values: Array | None  # all its elements, or one for all of them; None if they are unknown
+    why_unknown: str = "only the tensor's shape was given"
+    is_window: bool = False  # other chips may write it at any time
+    is_default: bool = False  # its values are zeros that stand in for integers which nobody gave
+    direction: Direction | None = None
+    is_input: bool = True  # or else no file could give its values
+
+    @property
+    def is_missing(self) -> bool:
+        is_uploaded = self.direction not in NOT_UPLOADED
+        return self.values is None and self.is_input and is_uploaded and not self.is_window
 
 
 def arrays_among(arguments: dict[str, Any]) -> dict[str, Array]:

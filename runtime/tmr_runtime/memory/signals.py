@@ -10,7 +10,7 @@ from tmr_runtime.base.gaps import Cause
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Task
 from tmr_runtime.dispatch.handovers import Await, Cell, Handover, Notify, Receive, Send, UnitWait
-from tmr_runtime.memory.stores import ElementMemory, Memory
+from tmr_runtime.memory.memory import Memory
 
 _ENDED = ""  # the channel on which a unit sends by ending
 
@@ -36,7 +36,7 @@ class Signals:
     """Where there is no data, a cell has the value that its recorded notifies give it."""
 
     def __init__(self, memory: Memory) -> None:
-        self._memory = memory if isinstance(memory, ElementMemory) else None
+        self._memory = memory if memory.has_values else None
         self._epochs: dict[object, Cell] = {}  # the present one of each place
         self._values: dict[Cell, list[int]] = {}
         self._sent: dict[TaskId, collections.Counter[tuple[int, str]]] = {}

@@ -1,23 +1,37 @@
-"""Keeps track of the values that nobody computed, and of what was assumed in their place.
+"""Keeps track of the values that nobody computed, and of what stood in for them.
 
 A value is unknown if its tensor was given as a shape alone, or if a task that is not run may write
-it. This goes by the order of calls, so that it is the same under every schedule.
+it. This goes by the order of calls, so that it is the same under every schedule. Where C++ kernels
+run, memory's own flags say what is unknown, and this only names the writer.
 """
 
 import collections
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tmr_runtime.base.errors import BuildError
-from tmr_runtime.base.wording import listed
+from tmr_runtime.base.gaps import Gap, Gaps, supplying_fix
+from tmr_runtime.base.ids import TaskId
+from tmr_runtime.base.wording import at, listed
+from tmr_runtime.calls.call import Task
+from tmr_runtime.memory.mapping import KNOWN
 from tmr_runtime.regions.elements import lies_within
 from tmr_runtime.regions.lookup.index import RegionIndex
 from tmr_runtime.regions.overlap import overlaps
 from tmr_runtime.regions.region import Region
 from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.dtypes import Array, exactly
+
+_LAST_FLAG = 255
+
+
+class StandIn(NamedTuple):
+    """Values that are not the program's own. They have a flag, which goes wherever they do."""
+
+    tensor: str
+    is_assumed: bool  # or else they are a manifest's default zeros
 
 
 def unmatched_error(names: Sequence[str]) -> BuildError:
@@ -32,6 +46,11 @@ class Unknowns:
         self.to_assume: Mapping[str, Any] = {}  # by tensor name
         self.assumed_values: dict[str, object] = {}  # those that were needed
         self.tensor_names: set[str] = set()  # all that an assumption could have named
+        self.gaps = Gaps()  # where the run has had to go on without a value, or without a kernel
+        self.guessed: set[TaskId] = set()  # the tasks whose predicates nothing could decide
+        self.windows: list[Buffer] = []  # which other chips may write
+        self._flags: dict[StandIn, int] = {}
+        self._stand_ins = {_LAST_FLAG: StandIn("a tensor", is_assumed=False)}  # by flag
         # By storage. Each unknown region comes with the task, or the words, to blame for it.
         self._unknown = collections.defaultdict[object, RegionIndex[object]](RegionIndex)
         self._set_since: dict[object, RegionIndex[None]] = {}
@@ -66,6 +85,42 @@ class Unknowns:
             return None
         near = reversed(self._unknown[storage].near(place))
         return next((writer for other, writer in near if overlaps(other, place)), None)
+
+    @property
+    def has_stand_ins(self) -> bool:
+        return bool(self._flags)
+
+    def flag_of(self, stand_in: StandIn) -> int:
+        flag = self._flags.setdefault(stand_in, min(KNOWN + 1 + len(self._flags), _LAST_FLAG))
+        self._stand_ins.setdefault(flag, stand_in)
+        return flag
+
+    def use(self, flag: int) -> str | None:
+        """Note that the run has depended on a stand-in. Names its tensor, if nobody chose it."""
+        tensor, is_assumed = self._stand_ins[flag]
+        if is_assumed:
+            self.assumed_values[tensor] = self.to_assume[tensor]
+        return None if is_assumed else tensor
+
+    def guess(self, task: Task) -> bool:
+        """Decide a predicate whose operand is unknown: by an assumed value, or else as true."""
+        test = task.predicate
+        assert test
+        buffer, region = test.tensor.buffer.in_base(test.region)
+        if (element := self.assumed(test.tensor.buffer, test.region)) is not None:
+            return test.is_true_of(element)
+        gap = Gap(
+            cause="guessed_predicate",
+            what=f"whether {task.kernel}, submitted{at(task.site)}, runs",
+            why=f"its predicate tests {buffer.describe(region)}, which nobody computed",
+            fix=supplying_fix(buffer.name),
+            kernel=task.kernel,
+            line=task.site,
+            tensor=buffer.name,
+        )
+        self.gaps.add(gap)
+        self.guessed.add(task.id)
+        return True
 
     def assumed(self, buffer: Buffer, span: Region) -> Array | None:
         """These elements, if the user said what to assume. Raises ``BuildError`` for a misfit."""

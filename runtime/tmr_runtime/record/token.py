@@ -17,7 +17,7 @@ VERSION = 1
 SEED_ALGORITHM = 1
 
 _N = "([0-9]{1,10})"
-_BASE = re.compile(rf"(?:(t)|(o)|s{_N}_(-?[0-9]{{1,80}}))(d?)")
+_BASE = re.compile(rf"(?:(t)|(o)|s{_N}_(-?[0-9]{{1,80}}))([cd]?)")
 _HOLD = re.compile(rf"r{_N}t{_N}(?:u{_N})?([sf])-(?:r{_N}t{_N}(?:u{_N})?|h{_N}|end)")
 
 
@@ -57,11 +57,18 @@ class Hold:
 class Token:
     base: Literal["timed", "order"] | int  # the cost model, submit order, or a seed
     holds: tuple[Hold, ...] = ()
-    lands_at_finish: bool = True
+    lands_at_finish: bool = True  # or else a kernel's writes land as soon as it has been called
+    delays_cpp: bool = False  # see below
+
+    @property
+    def cpp_lands_at_finish(self) -> bool:
+        """A timed or seeded token must say so: under those of release 0.1 they landed at once."""
+        return self.lands_at_finish and (self.delays_cpp or self.base == "order")
 
     def __str__(self) -> str:
         base = f"s{SEED_ALGORITHM}_{self.base}" if isinstance(self.base, int) else self.base[0]
-        parts = [str(VERSION), base + ("" if self.lands_at_finish else "d")]
+        landing = "d" if not self.lands_at_finish else "c" if self.delays_cpp else ""
+        parts = [str(VERSION), base + landing]
         if self.holds:
             parts.append(".".join(hold.encode() for hold in self.holds))
         body = ":".join(parts)
@@ -90,11 +97,12 @@ class Token:
         base = _BASE.fullmatch(parts[0])
         if not base:
             raise ValueError(f"has an unknown base order, {parts[0]!r}")
-        timed, order, algorithm, seed, direct = base.groups()
+        timed, order, algorithm, seed, landing = base.groups()
         if algorithm and int(algorithm) != SEED_ALGORITHM:
             raise ValueError(f"uses seed algorithm {algorithm}, which this release lacks: upgrade")
         holds = tuple(map(_parse_hold, parts[1].split("."))) if len(parts) == 3 else ()
-        return cls("timed" if timed else "order" if order else int(seed), holds, not direct)
+        landings = landing != "d", landing == "c"
+        return cls("timed" if timed else "order" if order else int(seed), holds, *landings)
 
 
 def _parse_hold(text: str) -> Hold:

@@ -42,7 +42,8 @@ class Runner:
 
     async def run_seeds(self, seeds: range, take: Callable[[Trial], None]) -> None:
         """Give ``take`` the trial of each seed that is not lost."""
-        runs = (attrs.evolve(self.usual, plan=Token(seed)) for seed in seeds)
+        delays_cpp = bool(self.program.compiled_kernels)
+        runs = (attrs.evolve(self.usual, plan=Token(seed, delays_cpp=delays_cpp)) for seed in seeds)
         await self._run_each(runs, len(seeds), take, keep_arrays=False)
 
     async def _run_each(

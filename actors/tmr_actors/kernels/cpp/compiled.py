@@ -7,21 +7,19 @@ import attrs
 import msgspec
 
 from tmr_actors.kernels.cpp.compiled_unit import CompiledUnit, Shared
-from tmr_actors.kernels.cpp.launches import launch_of
-from tmr_actors.kernels.cpp.remote_memory import RemoteMemory
 from tmr_actors.kernels.cpp.reports import Reports
 from tmr_actors.kernels.cpp.spins import Spins
 from tmr_actors.kernels.inline import Inline
 from tmr_actors.kernels.protocol import Done
 from tmr_actors.kernels.replayed import duration_of
 from tmr_actors.native.kernel_building import KernelBuild, KernelBuilds, KernelSource
-from tmr_actors.native.kernel_process import Ended
+from tmr_actors.native.kernel_process import Ended, KernelProcess
 from tmr_actors.native.messages import End, Ending
 from tmr_actors.native.places import Places
 from tmr_runtime.base.errors import KernelError
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.wording import at
-from tmr_runtime.calls.call import INPUT, OUTPUT, OUTPUT_EXISTING, Task, is_async
+from tmr_runtime.calls.call import INPUT, OUTPUT, OUTPUT_EXISTING, Task
 from tmr_runtime.findings.gaps import not_compiled, simulated
 from tmr_runtime.memory.signals import CannotFollow
 from tmr_runtime.record.observations import (
@@ -57,35 +55,39 @@ class Compiled:
     def __init__(
         self,
         inline: Inline,
-        memory: RemoteMemory,
+        process: KernelProcess,
+        is_delayed: Callable[[Task], bool],
         sources: Mapping[int, KernelSource],
         builds: Callable[[], KernelBuilds],
         places: Places,
     ) -> None:
-        self._inline, self._memory = inline, memory
-        inline.land_at_once()
+        self._inline, self._memory = inline, inline.memory
+        self._process, self._is_delayed = process, is_delayed
         self._sources, self._builds, self._places = sources, builds, places
         signals = inline.signals
-        self._shared = Shared(memory, signals, Reports(memory, places), Spins(memory, signals))
+        reports = Reports(process.addresses, inline.memory.unknowns, places)
+        self._shared = Shared(inline.memory, process, signals, reports, Spins(process, signals))
         self._paused: dict[tuple[TaskId, int], CompiledUnit] = {}
         self._running: dict[TaskId, _Running] = {}
         self._loaded, self._libraries = functools.cache(self._load), 0
 
     async def run(self, task: Task, unit: int) -> Done:
         if task.id not in self._running:
-            self._running[task.id] = _Running(launch_of(task, self._memory), task.units)
+            self._running[task.id] = _Running(
+                self._process.addresses.arguments_of(task), task.units
+            )
         state = self._running[task.id]
         is_first = (task.id, unit) not in self._paused
         is_numpy = task.unit(unit)[2].body and (
             self._has_known_inputs(task) or self._inline.waiting.is_part_way(task, unit)
         )
         if is_numpy:
-            done = self._inline.call(task, unit)
-            if not is_async(task):
-                self._memory.take_back(task)
+            done = await self._inline.run(task, unit)
         else:
             seen = self._start(task, unit, state) if is_first else self._resume(task, unit)
             done = Done(duration_of(task, unit, seen, is_first), observation=seen)
+            if writes := self._shared.unlanded.pop((task.id, unit), None):
+                done.land = functools.partial(self._process.land, writes)
             done.is_unbroken = seen.goes_on and self._paused[task.id, unit].is_mid_update
         if done.observation and done.observation.fallback:
             state.has_fallen_back = True
@@ -93,7 +95,9 @@ class Compiled:
         if not (done.observation and done.observation.goes_on):
             state.units_left -= 1
             if not state.units_left:
-                self._end(task, self._running.pop(task.id))
+                del self._running[task.id]
+        if done.land or state.has_fallen_back or task.id in self._memory.unknowns.guessed:
+            done.land = functools.partial(self._land, task, state, done.land)
         return done
 
     def _has_known_inputs(self, task: Task) -> bool:
@@ -116,12 +120,10 @@ class Compiled:
             if loaded.problem:
                 return Observation(fallback=loaded.problem)
             place = block, task.block_num, int(lane == "aiv1")
-            ran = self._memory.process.run(
-                seat, loaded.number, place, builds.may_poll, state.launch
-            )
-            seen = (running := CompiledUnit(task, unit, seat, loaded.build, self._shared)).follow(
-                ran
-            )
+            how = builds.may_poll, self._is_delayed(task)
+            ran = self._process.run(seat, loaded.number, place, *how, state.launch)
+            running = CompiledUnit(task, unit, seat, loaded.build, self._shared)
+            seen = running.follow(ran)
         except Ended as ended:
             raise self._failure(task, unit, builds.of(source, lane[:3]), ended.end) from None
         if seen.goes_on:
@@ -165,31 +167,35 @@ class Compiled:
         """``name`` is the source's own, which its equality ignores."""
         build = self._builds().of(source, core)
         line = self._places.of_line(build.error_line) if build.error_line else None
-        error = self._memory.process.load(build.library) if build.library else build.error
+        error = self._process.load(build.library) if build.library else build.error
         self._libraries += bool(build.library)
         if error:
-            self._memory.gaps.add(gap := not_compiled(name, error, line))
+            self._memory.unknowns.gaps.add(gap := not_compiled(name, error, line))
             return _Loaded(build, problem=Fallback("not_run", gap.why, line, "not_compiled"))
         if build.error:
-            self._memory.gaps.add(simulated(name, build.error, line))
+            self._memory.unknowns.gaps.add(simulated(name, build.error, line))
         return _Loaded(build, self._libraries - 1)
 
-    def _end(self, task: Task, state: _Running) -> None:
+    def _land(self, task: Task, state: _Running, land: Callable[[], None] | None) -> None:
+        """Whichever unit is the last to land, what the task loses is lost after that."""
+        if land:
+            land()
+        if state.units_left:
+            return
         memory = self._memory
-        is_guessed = id(task.predicate) in memory.guessed
-        memory.guessed.discard(id(task.predicate))
+        is_guessed = task.id in memory.unknowns.guessed
         for argument in task.args if state.has_fallen_back or is_guessed else ():
             if argument.kind is not INPUT:
-                memory.lose(argument.tensor.buffer, argument.tensor.region)
+                memory.forget(argument.tensor.buffer, argument.tensor.region)
         if state.has_fallen_back:
-            memory.lose_windows()  # it may have waited for a peer to write one
+            memory.forget_windows()  # it may have waited for a peer to write one
 
     def _failure(self, task: Task, unit: int, build: KernelBuild, end: End) -> KernelError:
         line = self._places.of_stack(build.library, end.stack)
         part = f" in {task.describe_unit(unit)}" if task.units > 1 else ""
         who = f"{task}, submitted{at(task.site)},"
         if end.how is Ending.STOPPED:
-            limit = f"{self._memory.process.time_limit:g} s"
+            limit = f"{self._process.time_limit:g} s"
             fix = "  fix    if it is only long, raise --time-limit"
             return KernelError(f"{who} is still running{part}{at(line)} after {limit}\n{fix}")
         return KernelError(f"{who} crashed{part}{at(line)}: {end.cause.decode(errors='replace')}")

@@ -3,13 +3,14 @@
 import attrs
 from msgspec import structs
 
-from tmr_actors.kernels.cpp.remote_memory import RemoteMemory
 from tmr_actors.kernels.cpp.reports import Reports
 from tmr_actors.kernels.cpp.spins import Loop, Poll, Spins
 from tmr_actors.kernels.handing import unit_on
 from tmr_actors.native.kernel_building import KernelBuild
+from tmr_actors.native.kernel_process import KernelProcess
 from tmr_actors.native.messages import Pause, PauseKind, Ran, Stored
 from tmr_actors.native.probes import Verdict
+from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import COMPARISONS, Task
 from tmr_runtime.dispatch.handovers import (
     ABSENT,
@@ -21,6 +22,7 @@ from tmr_runtime.dispatch.handovers import (
     Send,
     UnitWait,
 )
+from tmr_runtime.memory.memory import Memory
 from tmr_runtime.memory.signals import CannotFollow, Signals, as_value
 from tmr_runtime.record.observations import Observation
 
@@ -36,10 +38,12 @@ _BARRIERS = (
 class Shared:
     """What all the C++ units of a run have in common."""
 
-    memory: RemoteMemory
+    memory: Memory
+    process: KernelProcess
     signals: Signals
     reports: Reports
     spins: Spins
+    unlanded: dict[tuple[TaskId, int], int] = attrs.Factory(dict)  # by unit, as in ``Ran``
 
 
 @attrs.define
@@ -61,6 +65,7 @@ class CompiledUnit:
         assert self.build.library
         reports, self._pause = self.shared.reports, ran.pause
         self.has_read_arguments = ran.has_read_arguments
+        self.shared.unlanded[self.task.id, self.unit] = ran.writes
         self._phase += bool(opening or ran.stored)
         seen = reports.observation(ran, self.build.library, bool(self.build.error), self._phase)
         if not (self._phase or ran.pause):
@@ -77,10 +82,10 @@ class CompiledUnit:
         if self._pause.kind is PauseKind.POLL:
             return self._resume_poll(self._pause)
         if isinstance(self._next, FromOtherChip):
-            shared.memory.lose_windows()
+            shared.memory.forget_windows()
         if self._next:
             opening = shared.signals.carry_out(self.task, self.unit, self._next)
-        return self.follow(shared.memory.process.resume(self.seat), opening)
+        return self.follow(shared.process.resume(self.seat), opening)
 
     def _resume_poll(self, pause: Pause) -> Observation:
         loop = self._loop_at(pause)
@@ -104,12 +109,12 @@ class CompiledUnit:
         is_long = bool(pause.value) and not blocked
         poll = Poll(self.task, self.seat, cell, line, bool(pause.comparison), is_long)
         loop = shared.spins.examine(poll)
-        if (wait := loop.pending or loop.passed) and cell.buffer in shared.memory.windows:
+        if (wait := loop.pending or loop.passed) and cell.buffer in shared.memory.unknowns.windows:
             raise CannotFollow("which another chip may send", wait, "other_chip")
         return Loop(Verdict.LOOP) if blocked and loop.verdict is Verdict.NO_LOOP else loop
 
     def _go_on(self, verdict: Verdict, passed: Await | None) -> Observation:
-        return self.follow(self.shared.memory.process.resume(self.seat, verdict), passed)
+        return self.follow(self.shared.process.resume(self.seat, verdict), passed)
 
     def _handover(self, pause: Pause) -> Handover | None:
         kind, line = pause.kind, self.shared.reports.line(pause)
@@ -119,7 +124,7 @@ class CompiledUnit:
             peers, optional = self._peers(pause)
             return Receive(_channel(pause.offset), peers, pause.value, line, optional)
         cell = self.shared.reports.cell(pause)
-        if kind is PauseKind.AWAIT and cell.buffer in self.shared.memory.windows:
+        if kind is PauseKind.AWAIT and cell.buffer in self.shared.memory.unknowns.windows:
             return FromOtherChip(cell, line)
         if kind is PauseKind.AWAIT:
             cell = self.shared.signals.look(cell) or cell

@@ -4,14 +4,15 @@ import functools
 from collections.abc import Iterator
 from pathlib import Path
 
-from tmr_actors.kernels.cpp.remote_memory import RemoteMemory
 from tmr_actors.native import messages
+from tmr_actors.native.addresses import Addresses
 from tmr_actors.native.child import CORRUPT
 from tmr_actors.native.kernel_process import Ended
 from tmr_actors.native.messages import Why
 from tmr_actors.native.places import Places
 from tmr_runtime.base.sites import Site
 from tmr_runtime.dispatch.handovers import Cell
+from tmr_runtime.memory.unknowns import Unknowns
 from tmr_runtime.record.observations import (
     DefaultRead,
     Fallback,
@@ -20,7 +21,7 @@ from tmr_runtime.record.observations import (
     Overrun,
     Touch,
 )
-from tmr_runtime.regions.region import Region, strided
+from tmr_runtime.regions.region import Region, span, strided
 
 _UNSEEN = "code that cannot be followed, such as a library function,"
 _REASONS: dict[Why, tuple[FallbackCause, str]] = {
@@ -39,8 +40,8 @@ _REASONS: dict[Why, tuple[FallbackCause, str]] = {
 
 
 class Reports:
-    def __init__(self, memory: RemoteMemory, places: Places) -> None:
-        self._memory, self._places = memory, places
+    def __init__(self, addresses: Addresses, unknowns: Unknowns, places: Places) -> None:
+        self._addresses, self._unknowns, self._places = addresses, unknowns, places
         self._lines: list[Site | None] = []  # by the process's number for each place
 
     def observation(
@@ -49,7 +50,7 @@ class Reports:
         """Raises ``Ended`` for a report that makes no sense, as after a wild store."""
         if ran.new_places:
             self._learn(ran.new_places, library)
-        buffers, lines = self._memory.buffers, self._lines
+        buffers, lines = self._addresses.buffers, self._lines
         try:
             touches = [
                 Touch(
@@ -80,7 +81,7 @@ class Reports:
         return self._lines[pause.place]
 
     def cell(self, pause: messages.Pause) -> Cell:
-        return Cell(self._memory.buffers[pause.address], pause.offset, pause.size)
+        return Cell(self._addresses.buffers[pause.address], pause.offset, pause.size)
 
     def _learn(self, places: list[messages.Line | int], library: Path) -> None:
         addresses = [place for place in places if isinstance(place, int)]
@@ -93,11 +94,10 @@ class Reports:
 
     def _defaults(self, uses: list[messages.StandInUse]) -> Iterator[DefaultRead]:
         for use in uses:
-            if self._memory.use(stand_in := self._memory.stand_ins[use.flag]):
-                place = self._memory.place_of(use.cell) if use.cell else None
-                yield DefaultRead(
-                    stand_in.tensor, self._lines[use.place], place and Cell(*place, 1)
-                )
+            if tensor := self._unknowns.use(use.flag):
+                place = self._addresses.holding(use.cell) if use.cell else None
+                cell = Cell(*place, 1) if place else None
+                yield DefaultRead(tensor, self._lines[use.place], cell)
 
     def _fallback(self, stop: messages.Stop, library: Path) -> Fallback:
         cause, reason = _REASONS[stop.why]
@@ -106,8 +106,8 @@ class Reports:
             line = self._places.of_stack(library, stop.stack)
         element, tensor = "", None
         if stop.address and (cause == "unknown_value" or stop.why is Why.UNSEEN_CHANGE):
-            buffer, region = self._memory.element_at(stop.address)
-            element = buffer.describe(region)
+            buffer, offset = self._addresses.around(stop.address)
+            element = buffer.describe(span(offset // buffer.dtype.itemsize, 1))
             tensor = buffer.name if cause == "unknown_value" else None
         instruction = stop.instruction.decode(errors="replace")
         reason = reason.format(element=element, instruction=instruction, word=stop.address)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec import structs
 
 from tmr_actors.kernels.cpp.fitting import Tested, fitted, gap_values, near_values, wide_values
-from tmr_actors.kernels.cpp.remote_memory import RemoteMemory
+from tmr_actors.native.kernel_process import KernelProcess
 from tmr_actors.native.probes import Fate, Outcome, Probed, Read, Trial, Verdict
 from tmr_runtime.base.sites import Site
 from tmr_runtime.calls.call import Task
@@ -46,11 +46,11 @@ class Loop(NamedTuple):
 
 
 class Spins:
-    def __init__(self, memory: RemoteMemory, signals: Signals) -> None:
-        self._memory, self._signals = memory, signals
+    def __init__(self, process: KernelProcess, signals: Signals) -> None:
+        self._process, self._signals = process, signals
         self._fates: dict[object, Fate] = {}  # of loops that count their turns
         self._waiting_lines: set[Site | None] = set()
-        signals.on_notify = lambda cell: memory.process.take_as_signal(self._address(cell))
+        signals.on_notify = lambda cell: process.take_as_signal(self._address(cell))
 
     def examine(self, poll: Poll) -> Loop:
         history = self._signals.history(poll.cell)
@@ -101,7 +101,7 @@ class Spins:
             return first.fate
         if (key := (poll.line, poll.task.scalars)) not in self._fates:
             trial = self._trial(poll, value)
-            (last,) = self._memory.process.probe(poll.seat, [trial], _MOST_TURNS).outcomes
+            (last,) = self._process.probe(poll.seat, [trial], _MOST_TURNS).outcomes
             self._fates[key] = last.fate
         return self._fates[key]
 
@@ -119,7 +119,7 @@ class Spins:
             values = {first, 0, -1, last - 1, last + 1, (1 << 8 * other.width - 2) + 1}
             shown += [{other: value} for value in sorted(values)]
         trials = [self._trial(poll, held, each, later) for each in shown for later in (held, now)]
-        outcomes = self._memory.process.probe(poll.seat, trials, _TURNS).outcomes
+        outcomes = self._process.probe(poll.seat, trials, _TURNS).outcomes
         stays = [o.turns > _FEW_TURNS or o.fate in (Fate.STUCK, Fate.ELSEWHERE) for o in outcomes]
         keepers = {c for each, does in zip(shown, stays[1::2], strict=True) if does for c in each}
         return all(stays[::2]) and len(keepers) == len(others)
@@ -138,7 +138,7 @@ class Spins:
                 self._trial(poll, (own[:1] + own)[when], {c: v[when] for c, v in others.items()})
                 for when in (0, -2)
             ]
-            probed = self._memory.process.probe(poll.seat, trials, _TURNS)
+            probed = self._process.probe(poll.seat, trials, _TURNS)
             if probed.in_loops:
                 wait = self._vague(poll, probed.in_loops, Bound.NONE)
                 return Loop(Verdict.LOOP, wait, None, self._touches(poll, probed.in_loops))
@@ -160,7 +160,7 @@ class Spins:
         now = self._signals.history(poll.cell)[-1]
         ordered = sorted(values, key=lambda value: (abs(value - now), value))  # the wildest last
         trials = [self._trial(poll, value) for value in ordered]
-        probed = self._memory.process.probe(poll.seat, trials, _TURNS)
+        probed = self._process.probe(poll.seat, trials, _TURNS)
         return dict(zip(ordered, probed.outcomes, strict=True)), probed
 
     def _trial(
@@ -175,14 +175,14 @@ class Spins:
         return Trial(cells, value if later is None else later)
 
     def _address(self, cell: Cell) -> int:
-        return self._memory.address_of(cell.buffer) + cell.offset
+        return self._process.addresses.of(cell.buffer) + cell.offset
 
     def _polled(self, reads: list[Read]) -> list[Cell]:
         return [cell for cell, is_poll in self._cells(reads) if is_poll]
 
     def _cells(self, reads: list[Read]) -> list[tuple[Cell, bool]]:
         """Those that are in tensors, and could be cells."""
-        places = ((self._memory.place_of(read.address), read) for read in reads)
+        places = ((self._process.addresses.holding(read.address), read) for read in reads)
         return [
             (Cell(*place, read.size), read.is_poll)
             for place, read in places

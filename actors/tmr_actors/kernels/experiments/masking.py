@@ -93,9 +93,7 @@ class _Experiment:
         """Each writable view once all units have run, or nothing if one fails."""
         try:
             for unit in range(self._task.units):
-                self._inline.buffered(self._task, unit, self._views).unlanded(
-                    self._inline.memory
-                ).land()
+                self._inline.buffered(self._task, unit, self._views).landing(self._inline.memory)()
             return {number: self._views[number].copy() for number in self._start}
         except KernelError:
             return {}

@@ -111,7 +111,7 @@ class _Experiment:
                 effect[number] = _Written(places, change.values.ravel())
                 if number in self._atomic:
                     undo[number] = _Written(places, view.flat[places])
-        writes.unlanded(self._inline.memory).land()
+        writes.landing(self._inline.memory)()
         return effect, undo
 
     def _in_turn(self, units: Iterable[int]) -> tuple[list[Effect], list[Effect]]:

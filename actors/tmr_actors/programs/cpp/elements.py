@@ -9,7 +9,6 @@ from typing import Any
 import attrs
 import numpy as np
 
-from tmr_actors.kernels.cpp.remote_memory import RemoteMemory
 from tmr_actors.native import messages
 from tmr_actors.orchestrator import OrchestratorActor
 from tmr_actors.programs.cpp.scalars import low_bytes
@@ -20,7 +19,6 @@ from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.sites import Site
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Task
-from tmr_runtime.memory.stores import ElementMemory
 from tmr_runtime.regions.region import Dims
 from tmr_runtime.tensors.dtypes import Array
 from tmr_runtime.tensors.tensor import Tensor
@@ -41,7 +39,7 @@ class Elements:
     def settle(self) -> None:
         """The orchestration has moved on, so the zeros that it last read were no part of a wait."""
         while self._default_reads:
-            self._memory.gaps.add(self._default_reads.popitem()[1])
+            self._memory.unknowns.gaps.add(self._default_reads.popitem()[1])
 
     async def through_accessor(self, message: messages.Access, site: Site | None) -> bytes:
         """Returns the child's answer, which for a set is empty."""
@@ -58,8 +56,7 @@ class Elements:
         call = attrs.evolve(self._call(site, tensor, (0,), ()), raw=True)
         if message.data is None:
             return bytes(8) + (await self._read(call))[into : into + message.size]
-        assert isinstance(self._actor.memory, ElementMemory)
-        elements = self._actor.memory.read(tensor.buffer, tensor.region)
+        elements = self._memory.read(tensor.buffer, tensor.region)
         elements.view(np.uint8)[into : into + message.size] = np.frombuffer(message.data, np.uint8)
         await self._write(call, elements, is_whole=message.size == elements.nbytes)
         return b""
@@ -94,9 +91,7 @@ class Elements:
         writer = self._memory.why_unknown(call.tensor.buffer, call.region)
         buffer, region = call.tensor.buffer.in_base(call.region)
         if isinstance(writer, Task):
-            fate = (
-                "does not compute it" if isinstance(self._memory, RemoteMemory) else "was not run"
-            )
+            fate = "does not compute it" if self._memory.sharer else "was not run"
             writer = f"{writer}, submitted{at(writer.site)}, would write it, but {fate}"
         why = f"the orchestration reads {buffer.describe(region)}, which nobody computed: {writer}"
         fix = supplying_fix(buffer.name)

@@ -5,16 +5,17 @@ import functools
 import math
 import re
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from tmr_actors.kernels.cpp.compiled import Compiled
-from tmr_actors.kernels.cpp.remote_memory import RemoteMemory
 from tmr_actors.kernels.inline import Inline
 from tmr_actors.kernels.protocol import KernelRunner
+from tmr_actors.native.addresses import Addresses
 from tmr_actors.native.building import Build, build
 from tmr_actors.native.child import Child
 from tmr_actors.native.kernel_building import KernelBuilds, KernelSource
@@ -33,13 +34,13 @@ from tmr_actors.programs.protocol import Arguments
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.errors import CrashError, ErrorCode, FatalError, IncompleteError
 from tmr_runtime.base.sites import user_site
-from tmr_runtime.calls.call import NOT_UPLOADED, External
+from tmr_runtime.calls.call import External, Task
 from tmr_runtime.checks.short_pipes import PIPE_BUFFER
 from tmr_runtime.findings.finding import Side
 from tmr_runtime.findings.gaps import not_compiled
-from tmr_runtime.memory.externals import Snapshot
-from tmr_runtime.memory.sparse import SparseMemory, TensorSpec
-from tmr_runtime.memory.stores import Memory
+from tmr_runtime.memory.externals import Snapshot, TensorSpec
+from tmr_runtime.memory.mapping import Mapping
+from tmr_runtime.memory.memory import Memory
 from tmr_runtime.regions.region import whole
 from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.dtypes import DType
@@ -47,6 +48,7 @@ from tmr_runtime.tensors.tensor import Tensor
 
 MOST_TENSORS, MOST_SCALARS = 256, 128
 _OUTPUT_ID = re.compile(r"r\dt\d+\.\d+")
+_LARGEST_HEAP = 1 << 36  # one that is larger never wraps, and may be too large to map
 _DECODER = msgspec.msgpack.Decoder(Message)
 
 
@@ -119,15 +121,29 @@ class CppProgram(FunctionProgram):
         return self._names
 
     def new_memory(self, config: Config, reuses_heap: bool) -> Memory:
+        if not (self._sources or self._has_specs):
+            return super().new_memory(config, reuses_heap)
+        heaps = config.sizes("heap")
+        is_reused = reuses_heap and self._sources and max(heaps) <= _LARGEST_HEAP
+        memory = Memory(heaps if is_reused else (), mapping := Mapping())
         if self._sources:
-            process = KernelProcess(lambda: self._kernel_builds.host, self._cpp.time_limit)
-            return RemoteMemory(process, has_arrays=not self._has_specs)
-        return SparseMemory() if self._has_specs else super().new_memory(config, reuses_heap)
+            shared = mapping.file, memory.unknowns
+            memory.sharer = KernelProcess(self._kernels_host, self._cpp.time_limit, *shared)
+        return memory
 
-    def new_runner(self, inline: Inline) -> KernelRunner:
-        if not isinstance(memory := inline.memory, RemoteMemory):
+    def _kernels_host(self) -> Path:
+        return self._kernel_builds.host
+
+    def new_runner(self, inline: Inline, is_delayed: Callable[[Task], bool]) -> KernelRunner:
+        if not isinstance(process := inline.memory.sharer, KernelProcess):
             return inline
-        return Compiled(inline, memory, self._sources, lambda: self._kernel_builds, self._places)
+        kernels = self._sources, lambda: self._kernel_builds, self._places
+        return Compiled(inline, process, is_delayed, *kernels)
+
+    def why_not_computed(self, memory: Memory) -> str | None:
+        if self._sources and self._has_specs:
+            return "results: kernels are observed rather than computed"
+        return memory.why_not_computed()
 
     def unmatched_assumptions(self, memory: Memory, error: BaseException | None) -> list[str]:
         """A run that ended early may have been yet to make an output that its source names."""
@@ -138,12 +154,14 @@ class CppProgram(FunctionProgram):
         return [n for n in names if n not in text and not _OUTPUT_ID.fullmatch(n)]
 
     async def play(self, actor: OrchestratorActor, arguments: Arguments) -> None:
-        built, cpp, tensors = self._build(actor), self._cpp, Tensors(actor)
+        built, cpp, process = self._build(actor), self._cpp, actor.memory.sharer
+        addresses = process.addresses if isinstance(process, KernelProcess) else Addresses()
+        tensors = Tensors(actor, addresses)
         actor.memory.unknowns.to_assume = cpp.assume
         for source in self._sources.values():
             if failed := self._kernel_builds.failure_of(source):
                 line = self._places.of_line(failed.error_line) if failed.error_line else None
-                actor.memory.gaps.add(not_compiled(source.name, str(failed.error), line))
+                actor.memory.unknowns.gaps.add(not_compiled(source.name, str(failed.error), line))
         opening = self._opening(actor, tensors, arguments)
         words = str(built.library), cpp.entry, cpp.config_entry
         try:
@@ -195,17 +213,6 @@ class CppProgram(FunctionProgram):
 
 def _enter(actor: OrchestratorActor, name: str, spec: TensorSpec) -> Tensor:
     tensor = Tensor(Buffer(name, spec.shape, spec.dtype, math.prod(spec.shape)), whole(spec.shape))
-    is_assumed = spec.is_default and name in actor.memory.unknowns.to_assume
-    if spec.direction in NOT_UPLOADED:
-        actor.memory.unknowns.add(tensor.buffer, tensor.region, "an OUT tensor is never uploaded")
-        actor.memory.mark_as_unwritten(tensor.buffer)
-    elif spec.values is None or is_assumed:
-        actor.memory.unknowns.add(tensor.buffer, tensor.region, spec.why_unknown)
-        if spec.is_window and isinstance(actor.memory, RemoteMemory):
-            actor.memory.windows.append(tensor.buffer)
-    elif spec.values.size:
-        actor.memory.attach(tensor.buffer, spec.values.reshape(-1).view(np.uint8))
-        if spec.is_default:
-            actor.memory.mark_as_default(tensor.buffer)
+    actor.memory.describe(tensor.buffer, spec)
     actor.perform_now(External(tensor, spec.direction))
     return tensor

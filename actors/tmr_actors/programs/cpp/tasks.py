@@ -7,7 +7,6 @@ from typing import Any
 import attrs
 import msgspec
 
-from tmr_actors.kernels.cpp.remote_memory import RemoteMemory
 from tmr_actors.native import messages
 from tmr_actors.native.kernel_building import KernelSource
 from tmr_actors.native.places import Places
@@ -53,7 +52,6 @@ class Tasks:
         self._scopes, self._memory = actor.scopes, actor.memory
         self._unknowns, self._cpp = actor.memory.unknowns, cpp
         self._tensors, self._places = tensors, places
-        self._is_remote = isinstance(actor.memory, RemoteMemory)
         self._has_bodies = any(map(callable, cpp.kernels.values()))
         self._sites: dict[int, CppSite] = {}  # this run's own copies, by the original's id
         self._lanes = functools.cache(self._find_lanes)
@@ -83,15 +81,15 @@ class Tasks:
             message.sync_start,
             message.early_resolve,
             self._predicate(message.predicate) if message.predicate and lanes else None,
-            words=tuple([word for word, _ in message.scalars]) if self._is_remote else (),
+            words=tuple([word for word, _ in message.scalars]) if self._memory.sharer else (),
         )
         if not lanes:
             return task
-        if self._is_remote:  # where it is settled only as each task runs
+        if self._memory.sharer:  # what is unknown is then settled only as each task runs
             self._blame(task)
             return with_footprints(task)
         if (test := task.predicate) and self._unknowns.writer_of(test.tensor.buffer, test.region):
-            test = attrs.evolve(test, assumed=True, passed=self._memory.guess(task))
+            test = attrs.evolve(test, assumed=True, passed=self._unknowns.guess(task))
             task = msgspec.structs.replace(task, predicate=test)
         return with_footprints(task if self._can_run(task) else self._without_running(task))
 

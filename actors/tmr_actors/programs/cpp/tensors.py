@@ -1,15 +1,15 @@
 """Gives each buffer an address for the child, and finds the buffer behind each address."""
 
-import bisect
-
 import numpy as np
 
+from tmr_actors.native.addresses import Addresses
 from tmr_actors.native.dtypes import dtype_code, dtype_of
 from tmr_actors.native.messages import View
 from tmr_actors.orchestrator import OrchestratorActor
 from tmr_runtime.base.gaps import Gap
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import External
+from tmr_runtime.memory.externals import TensorSpec
 from tmr_runtime.regions.region import is_row_major, span, whole
 from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.dtypes import DType
@@ -35,12 +35,10 @@ _OWN_MEMORY = Gap(
 class Tensors:
     """Addresses only grow, so no two buffers ever share one. Methods raise ``ValueError``."""
 
-    def __init__(self, actor: OrchestratorActor) -> None:
+    def __init__(self, actor: OrchestratorActor, addresses: Addresses) -> None:
         self.next_address = ARENA_START
-        self._actor = actor
+        self._actor, self._addresses = actor, addresses
         self._own: dict[int, Buffer] = {}  # stretches of the child's own memory, by their start
-        self._addresses: list[int] = []
-        self._buffers: dict[int, Buffer] = {}
         self._others: dict[tuple[int, DType], Buffer] = {}  # rewrapped
 
     def describe(self, tensor: Tensor) -> list[int]:
@@ -50,13 +48,17 @@ class Tensors:
             raise ValueError(f"it has {len(region.shape)} dimensions, and the most is 5")
         if max(*region.shape, *region.strides) >= 1 << 32:
             raise ValueError(f"{buffer.name} has a size or a stride that does not fit in 32 bits")
-        address = next((a for a, known in self._buffers.items() if known is buffer), None)
-        if address is None:
-            self._add(address := self.next_address, buffer)
+        if buffer not in self._addresses:
+            self._add(self.next_address, buffer)
+            self._actor.memory.share(buffer)
             self.next_address += (1 - -2 * buffer.padded_bytes // _GAP) * _GAP
         if self.next_address > ARENA_START + ARENA_SIZE // 2:
             raise ValueError(f"the arguments hold more than {ARENA_SIZE >> 42} TiB")
-        head = [address, buffer.size * buffer.dtype.itemsize, dtype_code(buffer.dtype)]
+        head = [
+            self._addresses.of(buffer),
+            buffer.size * buffer.dtype.itemsize,
+            dtype_code(buffer.dtype),
+        ]
         axes = [word for axis in zip(region.shape, region.strides, strict=True) for word in axis]
         return [*head, is_row_major(region), len(region.shape), *axes]
 
@@ -70,7 +72,7 @@ class Tensors:
         return Tensor(buffer, region, view.manual_dep)
 
     def tensor(self, view: View) -> Tensor:
-        buffer, dtype = self._buffers.get(view.address), dtype_of(view.dtype)
+        buffer, dtype = self._addresses.buffers.get(view.address), dtype_of(view.dtype)
         if not (shape := view.shape):
             raise ValueError("a ChipTensor is used that was never given a value")
         if buffer is None or buffer.dtype != dtype:
@@ -94,17 +96,14 @@ class Tensors:
         return Tensor(buffer, span(first, end - first)), start % width
 
     def _add(self, address: int, buffer: Buffer) -> None:
-        self._addresses.append(address)
         self._actor.memory.unknowns.tensor_names |= {buffer.name, buffer.key}
-        self._buffers[address] = buffer
-        self._actor.memory.locate(buffer, address, self._actor.scopes.tasks)
+        self._addresses.add(buffer, address, self._actor.scopes.tasks)
 
     def _around(self, address: int) -> tuple[Buffer, int]:
         """The buffer that ``address`` is in or just beside, and its offset in that buffer."""
-        if not self._addresses:
+        if not self._addresses.buffers:
             raise ValueError(f"the address {address:#x} is in no tensor")
-        start = self._addresses[max(0, bisect.bisect(self._addresses, address + _GAP // 2) - 1)]
-        return self._buffers[start], address - start
+        return self._addresses.around(address, _GAP // 2)
 
     def _other(self, view: View, dtype: DType) -> Buffer:
         """A buffer that the orchestration has made up, with ``make_tensor_external``."""
@@ -128,12 +127,12 @@ class Tensors:
                 return buffer, view.address - start
         memory, size = self._actor.memory, view.bytes + 2 * _OWN_REACH
         buffer = Buffer(f"own memory {len(self._own)}", (size,), np.dtype(np.uint8), size)
-        memory.locate(buffer, _OWN_START + (len(self._own) << 36), self._actor.scopes.tasks)
-        memory.attach(buffer, np.zeros(size, np.uint8))
+        self._addresses.add(buffer, _OWN_START + (len(self._own) << 36), self._actor.scopes.tasks)
         why = "it is the orchestration's own memory, which the emulator does not read"
-        memory.forget(buffer, whole(buffer.shape), why)
+        memory.describe(buffer, TensorSpec(buffer.shape, buffer.dtype, None, why))
+        memory.share(buffer)
         if view.address >= _FIRST_MAPPED and view.address not in _OTHER_CHIPS:
-            memory.gaps.add(_OWN_MEMORY)
+            memory.unknowns.gaps.add(_OWN_MEMORY)
         self._own[view.address - _OWN_REACH] = buffer
         self._actor.perform_now(External(Tensor(buffer, whole(buffer.shape))))
         return buffer, _OWN_REACH

@@ -11,7 +11,7 @@ from tmr_actors.native.kernel_building import CORES, KernelSource
 from tmr_orchestrations.targets.data import Data
 from tmr_runtime.base.gaps import Gap
 from tmr_runtime.calls.call import Direction
-from tmr_runtime.memory.sparse import TensorSpec
+from tmr_runtime.memory.externals import TensorSpec
 
 _DIRECTIONS: dict[object, Direction] = {1: "in", 2: "out", 3: "inout"}  # as in ArgDirection
 

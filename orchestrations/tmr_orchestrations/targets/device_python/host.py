@@ -19,7 +19,7 @@ from tmr_orchestrations.targets.device_python.stand_ins import (
     Window,
     scalar_word,
 )
-from tmr_runtime.memory.sparse import TensorSpec
+from tmr_runtime.memory.externals import TensorSpec
 
 # Stand for addresses in other chips' memory. A kernel that follows one falls back.
 _CONTEXT, _WINDOWS, _WINDOW_BYTES = 1 << 44, 5 << 42, 1 << 32

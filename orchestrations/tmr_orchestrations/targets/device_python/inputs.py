@@ -15,7 +15,7 @@ import numpy as np
 
 from tmr_orchestrations.targets.data import Data, dtype_of, from_torch, to_torch
 from tmr_orchestrations.targets.device_python.chip_run import Unusable
-from tmr_runtime.memory.sparse import TensorSpec
+from tmr_runtime.memory.externals import TensorSpec
 from tmr_runtime.tensors.dtypes import DType
 
 T = TypeVar("T")

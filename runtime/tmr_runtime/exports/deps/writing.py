@@ -11,7 +11,7 @@ from tmr_runtime.edges.dependencies import Edge, Reason
 from tmr_runtime.exports.deps.addresses import Addresses, tensor_id
 from tmr_runtime.formats.log.reading import Log
 from tmr_runtime.formats.log.replay import Replay
-from tmr_runtime.memory.stores import lay_out
+from tmr_runtime.memory.memory import lay_out
 from tmr_runtime.record import events
 from tmr_runtime.regions.region import Region
 from tmr_runtime.tensors.buffer import Buffer

@@ -1,8 +1,7 @@
 """What a kernel changed in one of its arguments."""
 
-from collections.abc import Callable
 from types import EllipsisType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,16 +33,3 @@ class Change(NamedTuple):
         if isinstance(self.where, tuple):
             return self.where
         return np.nonzero(np.ones(shape, bool) if self.where is ... else self.where)
-
-
-class Unlanded(NamedTuple):
-    """A unit's changes, by argument, and the arrays that they are for."""
-
-    changes: dict[int, Change]
-    arrays: list[Array]
-    store: Callable[[Array, Any, Array], None] = np.ndarray.__setitem__
-
-    def land(self) -> None:
-        for number, (where, values) in self.changes.items():
-            if self.arrays[number].flags.writeable:
-                self.store(self.arrays[number], where, values)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from tmr_runtime.calls.call import INPUT, Task
-from tmr_runtime.memory.stores import Memory
+from tmr_runtime.memory.memory import Memory
 from tmr_runtime.tensors.buffer import Buffer
 from tmr_runtime.tensors.dtypes import Array
 
@@ -74,5 +74,5 @@ class Seals:
         return {buffer for buffer, was in self._checksums.items() if self._checksum(buffer) != was}
 
     def _checksum(self, buffer: Buffer) -> int | None:
-        data = self._memory.bytes_of(buffer)
+        data = self._memory.own_bytes(buffer)
         return zlib.crc32(data) if data and data.nbytes <= LARGEST_SEALED else None

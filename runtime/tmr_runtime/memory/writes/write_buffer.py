@@ -14,9 +14,9 @@ from collections.abc import Callable
 import numpy as np
 
 from tmr_runtime.calls.call import INPUT, NO_DEP, Task
+from tmr_runtime.memory.memory import Memory
 from tmr_runtime.memory.shadows import SMALLEST_SHADOWED
-from tmr_runtime.memory.stores import Memory
-from tmr_runtime.memory.writes.changes import Change, Unlanded
+from tmr_runtime.memory.writes.changes import Change
 from tmr_runtime.memory.writes.copies import working_copies
 from tmr_runtime.memory.writes.inputs import LARGEST_COMPARED, guarded
 from tmr_runtime.memory.writes.windows import Window
@@ -77,13 +77,15 @@ class WriteBuffer:
                     array[...] = old
         return bool(self.changed)
 
-    def unlanded(self, memory: Memory) -> Unlanded:
-        """Just the changes, which take far less room than the buffer."""
-        return Unlanded(self.changed, self.views, memory.shadows.store)
+    def landing(self, memory: Memory) -> Callable[[], None]:
+        """What writes the changes to memory. It keeps far less than the buffer does."""
+        return functools.partial(memory.land, self.task, self.views, self.changed)
 
     def go_on(self) -> None:
         """Give a kernel that works on copies its changes back, and begin to look for more."""
-        Unlanded(self.changed, self._working).land()
+        for number, (where, values) in self.changed.items():
+            if self._working[number].flags.writeable:
+                self._working[number][where] = values
         self.before |= {number: self._working[number].tobytes() for number in self.before}
         self.changed, self.after = {}, {}
 

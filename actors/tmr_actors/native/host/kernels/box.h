@@ -1,8 +1,11 @@
 // The bytes that one transfer moves: runs of one length, in up to five nested loops.
 #pragma once
 
+#include <utility>
+
 #include "buffer.h"
 #include "footprint.h"
+#include "landing.h"
 #include "tmr/observer.h"
 
 namespace tmr {
@@ -22,6 +25,19 @@ struct Box {
     int64_t length;
     int loops = 0;
     int64_t counts[5] = {}, strides[5] = {}; // the outermost first
+
+    // The offsets of its lowest byte and of the one past its highest.
+    std::pair<int64_t, int64_t> range_in(const Buffer &buffer) const {
+        int64_t low = address - buffer.address, high = low + length;
+        for (int loop = 0; loop < loops; ++loop)
+            (strides[loop] < 0 ? low : high) += (counts[loop] - 1) * strides[loop];
+        return {low, high};
+    }
+
+    bool is_surely_unknown_in(const Buffer &buffer) const {
+        const auto [low, high] = range_in(buffer);
+        return buffer.knows_nothing(low, high - low);
+    }
 
     void add_loop(int64_t count, int64_t stride) {
         if (count <= 0)
@@ -53,8 +69,12 @@ struct Box {
     }
 
     void forget_in(Buffer &buffer) const {
-        if (!buffer.knows_nothing())
+        if (!is_surely_unknown_in(buffer))
             for_each_row(buffer, [&](int64_t start) { buffer.forget(start, length); });
+    }
+
+    void before_write_to(Buffer &tensor) const {
+        for_each_row(tensor, [&](int64_t start) { before_write(tensor, start, length); });
     }
 
 private:
@@ -79,11 +99,6 @@ struct Contents {
             buffer.read(start, box.length, &bytes[done], &known[done]);
         });
     }
-    explicit Contents(std::string given) : bytes(std::move(given)), known(bytes.size(), true) {}
-
-    bool is_known() const { return known.find('\0') == std::string::npos; }
-
-    bool is_real() const { return known.find_first_not_of(KNOWN) == std::string::npos; }
 
     // The box must have as many bytes.
     void write_to(Buffer &buffer, const Box &box) const {

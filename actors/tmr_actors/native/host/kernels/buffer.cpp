@@ -4,72 +4,134 @@
 #include <map>
 #include <string.h>
 #include <sys/mman.h>
-#include <utility>
 
 #include "failures.h"
-#include "gates.h"
 
 namespace tmr {
 namespace {
 
-// Memory is reserved in large pieces, since a process may have only so many mappings.
-constexpr uint64_t RESERVATION = 1 << 26;
-constexpr size_t SHORTEST_PATTERN = 512;
+std::map<uint64_t, Buffer> tensors;
+std::map<uint64_t, char *> extents; // by their place in the file
 
-std::map<uint64_t, Buffer> buffers;
+char *map_extent(uint64_t capacity, int flags, int file, uint64_t start) {
+    const uint64_t length = 2 * capacity + capacity / SMALLEST_PAGE;
+    void *const extent = mmap(nullptr, length, PROT_READ | PROT_WRITE, flags, file, start);
+    if (extent == MAP_FAILED)
+        end_with(Ending::CRASH, "this machine cannot spare addresses for tensors' data");
+    return static_cast<char *>(extent);
+}
 
-std::map<char *, bool> is_in_reach; // of each reservation
-std::vector<char *> in_reach;
-
-// The byte at `address`, whose page the process may now touch.
-char *reach(uint64_t address) {
-    char *const start = reinterpret_cast<char *>(address / RESERVATION * RESERVATION);
-    const auto [reservation, is_new] = is_in_reach.try_emplace(start, false);
-    if (is_new) {
-        const int unbacked = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-        if (mmap(start, RESERVATION, PROT_NONE, unbacked, -1, 0) != start)
-            end_with(Ending::CRASH, "this machine cannot reserve addresses for tensors' data");
-        madvise(start, RESERVATION, MADV_NOHUGEPAGE); // tensors are far apart, and most are small
-    }
-    if (!std::exchange(reservation->second, true)) {
-        if (mprotect(start, RESERVATION, PROT_READ | PROT_WRITE) != 0)
-            end_with(Ending::CRASH, "this machine cannot spare memory for tensors' data");
-        in_reach.push_back(start);
-        if (gates)
-            gates->shut();
-    }
-    return reinterpret_cast<char *>(address);
+Pages pages_in(char *extent, const Placement &at) {
+    char *const states = extent + 2 * at.capacity + at.offset / SMALLEST_PAGE;
+    return {extent + at.offset, extent + at.capacity + at.offset, reinterpret_cast<State *>(states),
+            static_cast<int64_t>(at.size), static_cast<int64_t>(at.page_size)};
 }
 
 } // namespace
 
-// `action` is given a page's number, and the offset and length of the part that lies in it.
+Buffer::Buffer(uint64_t at, int64_t bytes, int64_t element_bytes, Pages pages,
+               const std::string &pattern, Flag flag)
+    : address(at), size(bytes), width(element_bytes), pages_(pages), first_flag_(flag) {
+    while (!pattern.empty() && pattern_.size() < SMALLEST_PAGE)
+        pattern_ += pattern;
+}
+
+// `action` is given a page's state, and the offset and length of the part that lies in that page.
 template <typename Action>
 void Buffer::in_each_page(int64_t offset, int64_t length, Action action) const {
     const int64_t end = std::min(offset + length, size);
+    const int shift = __builtin_ctzll(pages_.page_size);
     for (int64_t start = std::max<int64_t>(offset, 0); start < end;) {
-        const int64_t stop = std::min(end, (start / PAGE + 1) * PAGE);
-        action(start / PAGE, start, stop - start);
+        const int64_t page = start >> shift, stop = std::min(end, (page + 1) << shift);
+        action(pages_.states[page], start, stop - start);
         start = stop;
     }
 }
 
-const Buffer::Page &Buffer::page_at(int64_t number) const {
-    static const Page UNTOUCHED;
-    return pages_.empty() ? UNTOUCHED : pages_[number];
+Flag Buffer::flag_of(State uniform) const {
+    return uniform == AS_IT_BEGAN ? first_flag_ : uniform == ALL_KNOWN ? KNOWN : UNKNOWN;
 }
 
-void Buffer::repeat_pattern(int64_t offset, int64_t length, char *bytes) const {
-    for (int64_t done = 0; done < length;)
-        done += pattern_.copy(bytes + done, length - done, (offset + done) % pattern_.size());
+void Buffer::spell_out(int64_t page) {
+    const int64_t start = page * pages_.page_size;
+    State &state = pages_.states[page];
+    if (state == MIXED)
+        return;
+    if (state == AS_IT_BEGAN && !pattern_.empty()) {
+        for (int64_t done = 0; done < pages_.page_size; done += SMALLEST_PAGE)
+            pattern_.copy(pages_.bytes + start + done, SMALLEST_PAGE);
+    }
+    memset(pages_.flags + start, flag_of(state), pages_.page_size);
+    state = MIXED;
 }
 
-void Buffer::reset(std::string pattern, Flag flag) {
-    pages_.clear();
-    pattern_flag_ = flag;
-    pattern_ = std::move(pattern);
-    while (!pattern_.empty() && pattern_.size() < SHORTEST_PATTERN)
-        pattern_ += pattern_;
+void Buffer::start_again() {
+    memset(pages_.states, AS_IT_BEGAN, (pages_.size + pages_.page_size - 1) / pages_.page_size);
+}
+
+void Buffer::read(int64_t offset, int64_t length, char *bytes, Flag *flags) const {
+    if (offset < 0 || offset + length > size)
+        memset(flags, UNKNOWN, length);
+    in_each_page(offset, length, [&](State state, int64_t start, int64_t count) {
+        char *const to = bytes + (start - offset);
+        if (state == MIXED)
+            memcpy(flags + (start - offset), pages_.flags + start, count);
+        else
+            memset(flags + (start - offset), flag_of(state), count);
+        if (state == MIXED || state == ALL_KNOWN) {
+            memcpy(to, pages_.bytes + start, count);
+        } else if (flag_of(state) != UNKNOWN) {
+            for (int64_t done = 0; done < count;)
+                done += pattern_.copy(to + done, count - done, (start + done) % SMALLEST_PAGE);
+        }
+    });
+}
+
+void Buffer::write(int64_t offset, int64_t length, const char *bytes, const Flag *flags) {
+    if (are_all(UNKNOWN, flags, length))
+        return forget(offset, length);
+    const bool is_real = are_all(KNOWN, flags, length);
+    in_each_page(offset, length, [&](State &state, int64_t start, int64_t count) {
+        if (is_real && (state == ALL_KNOWN || count == pages_.page_size)) {
+            state = ALL_KNOWN;
+        } else {
+            spell_out(&state - pages_.states);
+            memcpy(pages_.flags + start, flags + (start - offset), count);
+        }
+        memcpy(pages_.bytes + start, bytes + (start - offset), count);
+    });
+}
+
+void Buffer::forget(int64_t offset, int64_t length) {
+    in_each_page(offset, length, [&](State &state, int64_t start, int64_t count) {
+        if (state != MIXED && flag_of(state) == UNKNOWN)
+            return;
+        if (count == pages_.page_size) {
+            state = ALL_UNKNOWN;
+        } else {
+            spell_out(&state - pages_.states);
+            memset(pages_.flags + start, UNKNOWN, count);
+        }
+    });
+}
+
+bool Buffer::is_known(int64_t offset, int64_t length) const {
+    bool is_all = offset >= 0 && offset + length <= size;
+    in_each_page(offset, length, [&](State state, int64_t start, int64_t count) {
+        is_all &= state == MIXED ? !memchr(pages_.flags + start, UNKNOWN, count)
+                                 : flag_of(state) != UNKNOWN;
+    });
+    return is_all;
+}
+
+bool Buffer::knows_nothing(int64_t offset, int64_t length) const {
+    const int64_t first = std::max<int64_t>(offset, 0) / pages_.page_size;
+    const int64_t end = (std::min(offset + length, size) + pages_.page_size - 1) / pages_.page_size;
+    if (first >= end)
+        return true;
+    const char *const states = reinterpret_cast<const char *>(pages_.states + first);
+    const auto lacks = [&](State state) { return !memchr(states, state, end - first); };
+    return lacks(MIXED) && lacks(ALL_KNOWN) && (first_flag_ == UNKNOWN || lacks(AS_IT_BEGAN));
 }
 
 void Buffer::assume(std::string element, Flag flag) {
@@ -80,108 +142,41 @@ void Buffer::assume(std::string element, Flag flag) {
 void Buffer::fill_unknown(int64_t offset, int64_t length) {
     if (!has_assumption())
         return;
-    in_each_page(offset, length, [&](int64_t number, int64_t start, int64_t count) {
-        Flag *const flags = open_page(number);
-        for (int64_t at = start; at < start + count; ++at) {
-            if (flags[at % PAGE] == UNKNOWN) {
-                flags[at % PAGE] = assumed_flag_;
-                *reinterpret_cast<char *>(address + at) = assumed_[at % assumed_.size()];
-                accept_change(at, 1);
-            }
-        }
+    in_each_page(offset, length, [&](State &state, int64_t start, int64_t count) {
+        spell_out(&state - pages_.states);
+        fill_unknown(start, count, pages_.bytes + start, pages_.flags + start);
     });
 }
 
-void Buffer::read(int64_t offset, int64_t length, char *bytes, char *known) const {
-    memset(known, false, length);
-    in_each_page(offset, length, [&](int64_t number, int64_t start, int64_t count) {
-        const Page &page = page_at(number);
-        if (page.known) {
-            memcpy(bytes + start - offset, reach(address + start), count);
-            memcpy(known + start - offset, &page.known[start % PAGE], count);
-        } else if (has_pattern(page)) {
-            repeat_pattern(start, count, bytes + start - offset);
-            memset(known + start - offset, pattern_flag_, count);
-        }
-    });
-}
-
-void Buffer::write(int64_t offset, int64_t length, const char *bytes, const char *known) {
-    if (std::all_of(known, known + length, [](Flag flag) { return flag == UNKNOWN; }))
-        return forget(offset, length);
-    in_each_page(offset, length, [&](int64_t number, int64_t start, int64_t count) {
-        memcpy(open_page(number) + start % PAGE, known + start - offset, count);
-        memcpy(reinterpret_cast<char *>(address + start), bytes + start - offset, count);
-    });
-    accept_change(offset, length);
-}
-
-void Buffer::forget(int64_t offset, int64_t length) {
-    if (knows_nothing())
-        return;
-    pages_.resize(page_count());
-    in_each_page(offset, length, [&](int64_t number, int64_t start, int64_t count) {
-        Page &page = pages_[number];
-        if (page.known || (has_pattern(page) && count < PAGE))
-            memset(open_page(number) + start % PAGE, false, count);
-        else
-            page.is_forgotten = true;
-    });
-}
-
-char *Buffer::open_page(int64_t number) {
-    pages_.resize(page_count());
-    Page &page = pages_[number];
-    const int64_t start = number * PAGE, count = std::min(PAGE, size - start);
-    char *const bytes = reach(address + start);
-    if (!page.known) {
-        page.known = std::make_unique<char[]>(PAGE);
-        if (has_pattern(page)) {
-            repeat_pattern(start, count, bytes);
-            memset(page.known.get(), pattern_flag_, count);
+void Buffer::fill_unknown(int64_t offset, int64_t length, char *bytes, Flag *flags) const {
+    for (int64_t at = 0; has_assumption() && at < std::min(length, size - offset); ++at) {
+        if (flags[at] == UNKNOWN) {
+            flags[at] = assumed_flag_;
+            bytes[at] = assumed_[(offset + at) % assumed_.size()];
         }
     }
-    return page.known.get();
 }
 
-void Buffer::watch_page(int64_t number) {
-    const int64_t start = number * PAGE;
-    watched_.try_emplace(number, reach(address + start), std::min(PAGE, size - start));
+Pages shared_pages(const Placement &placement) {
+    char *&extent = extents[placement.extent_start];
+    if (!extent)
+        extent = map_extent(placement.capacity, MAP_SHARED, mapping, placement.extent_start);
+    return pages_in(extent, placement);
 }
 
-void Buffer::accept_change(int64_t offset, int64_t length) {
-    if (watched_.empty())
-        return;
-    in_each_page(offset, length, [&](int64_t number, int64_t start, int64_t count) {
-        if (const auto copy = watched_.find(number); copy != watched_.end())
-            memcpy(&copy->second[start % PAGE], reach(address + start), count);
-    });
+Pages private_pages(int64_t size) {
+    const auto bytes = static_cast<uint64_t>(size);
+    char *const extent = map_extent(bytes, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    return pages_in(extent, {0, bytes, 0, bytes, SMALLEST_PAGE});
 }
 
-std::optional<uint64_t> Buffer::first_unseen_change() {
-    for (const auto &[number, copy] : std::exchange(watched_, {})) {
-        const char *const bytes = reach(address + number * PAGE);
-        if (memcmp(bytes, copy.data(), copy.size()) != 0)
-            return reinterpret_cast<uint64_t>(
-                std::mismatch(copy.begin(), copy.end(), bytes).second);
-    }
-    return std::nullopt;
+Buffer &add_tensor(Buffer buffer) {
+    return tensors.try_emplace(buffer.address, std::move(buffer)).first->second;
 }
 
-void hide_buffers() {
-    for (char *const start : std::exchange(in_reach, {})) {
-        mprotect(start, RESERVATION, PROT_NONE);
-        is_in_reach[start] = false;
-    }
-}
-
-Buffer &add_buffer(uint64_t address, int64_t size, int64_t width) {
-    return buffers.try_emplace(address, address, size, width).first->second;
-}
-
-Buffer *buffer_at(uint64_t address) {
-    const auto after = buffers.upper_bound(address);
-    if (after == buffers.begin())
+Buffer *tensor_at(uint64_t address) {
+    const auto after = tensors.upper_bound(address);
+    if (after == tensors.begin())
         return nullptr;
     Buffer &buffer = std::prev(after)->second;
     const bool holds = address == buffer.address || address < buffer.address + buffer.size;

@@ -8,6 +8,7 @@
 
 #include "failures.h"
 #include "probes.h"
+#include "scalar_pages.h"
 #include "unit.h"
 
 namespace tmr {
@@ -38,6 +39,8 @@ Pause on_cell(Pause::Kind kind, uint64_t address, int64_t size, Manner manner) {
     }
     if (kind != Pause::POLL) // whose load has been noted as any other is
         note_in_order(buffer, {offset, size}, manner);
+    if (kind == Pause::POLL || kind == Pause::AWAIT) // the emulator is about to look at it
+        buffer.fill_unknown(offset, size);
     return {kind, manner.place, buffer.address, offset, size};
 }
 
@@ -128,9 +131,10 @@ bool imply_notify(uint64_t address, int64_t size, Manner &manner, Update kind) {
     state.plain_load = {};
     pause_unit(pause);
     admit(address, size, manner);
-    const Contents before(buffer, {address, size});
-    Contents(before.bytes).write_to(buffer, {address, size}); // the store will make it known
-    state.stored = {pause, kind, before.is_known(), bits_at(address, size)};
+    const bool was_known =
+        flags_in_pages(buffer, pause.offset, size).find(UNKNOWN) == std::string::npos;
+    state.stored = {pause, kind, was_known, bits_at(address, size)};
+    expect_store_at_once(buffer, {pause.offset, size});
     notified.insert(address);
     return true;
 }
@@ -152,7 +156,6 @@ void await_cells(const Global &cells, int comparison, int64_t value, Site site) 
         for (int64_t done = 0; done < box.length; done += cells.width) {
             const uint64_t address = buffer.address + start + done;
             Pause pause = on_cell(Pause::AWAIT, address, cells.width, {Mode::READ, place});
-            buffer.fill_unknown(pause.offset, cells.width);
             pause.value = value;
             pause.comparison = comparison;
             signals.insert(address);

@@ -37,7 +37,7 @@ struct Launch {
     size_t tensor_count, word_count; // of those that its task gave
     uint64_t order;                  // how many tasks were submitted before its own
     int32_t block[2], lane;
-    bool may_poll;
+    bool may_poll, delays_writes;
     std::vector<Buffer *> arguments;
 
     bool has_in_a_view(uint64_t byte) const {

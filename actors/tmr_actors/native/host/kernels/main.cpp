@@ -1,4 +1,4 @@
-// The kernels' process: `host SOCKET` keeps a run's tensor data, and runs units as it is asked to.
+// The kernels' process: `host SOCKET` runs units on the emulator's memory, as it is asked to.
 // native/kernel_process.py writes the requests.
 #include <algorithm>
 #include <deque>
@@ -24,7 +24,7 @@ std::string receive_bytes() {
     return bytes;
 }
 
-Buffer &receive_buffer() { return *tmr::buffer_at(receive_word()); }
+Buffer &receive_buffer() { return *tmr::tensor_at(receive_word()); }
 
 tmr::Box receive_box() {
     tmr::Global view = {};
@@ -37,16 +37,17 @@ tmr::Box receive_box() {
 
 void add() {
     const uint64_t address = receive_word(), size = receive_word(), width = receive_word();
-    Buffer &buffer = tmr::add_buffer(address, size, width);
-    buffer.made_after = receive_word();
-    buffer.starts_unwritten = receive_word();
-}
-
-void fill() {
-    Buffer &buffer = receive_buffer();
+    const uint64_t made_after = receive_word();
+    tmr::Placement placement;
+    tmr::receive(&placement, sizeof placement);
+    const bool is_output = receive_word(), starts_unwritten = receive_word();
     const auto flag = static_cast<tmr::Flag>(receive_word());
-    buffer.reset(receive_bytes(), flag);
-    buffer.starts_unwritten = false;
+    const tmr::Pages pages = tmr::shared_pages(placement);
+    Buffer &buffer = tmr::add_tensor(Buffer(address, size, width, pages, receive_bytes(), flag));
+    buffer.made_after = made_after;
+    buffer.starts_unwritten = starts_unwritten;
+    if (is_output)
+        buffer.start_again();
 }
 
 void assume() {
@@ -57,26 +58,14 @@ void assume() {
 
 void forget() {
     Buffer &buffer = receive_buffer();
-    const tmr::Box box = receive_box();
-    if (box.length >= buffer.size)
-        buffer.reset();
-    box.forget_in(buffer);
+    receive_box().forget_in(buffer);
 }
 
-void write_box() {
-    Buffer &buffer = receive_buffer();
-    const tmr::Box box = receive_box();
-    tmr::Contents(receive_bytes()).write_to(buffer, box);
-}
+void land() { tmr::land(receive_word()); }
 
-void read_box() {
-    const Buffer &buffer = receive_buffer();
-    const tmr::Contents contents(buffer, receive_box());
-    tmr::Message(tmr::Tag::DATA, 2)
-        .bytes(contents.bytes)
-        .bytes(contents.is_real() ? "" : contents.known)
-        .send();
-}
+void answer(std::string_view bytes) { tmr::Message(tmr::Tag::DATA, 1).bytes(bytes).send(); }
+
+void catch_up() { answer(""); }
 
 // Answers with why the library cannot be used, or with no bytes.
 void load() {
@@ -91,7 +80,7 @@ void load() {
     } else {
         problem = tmr::explain_load_error();
     }
-    tmr::Message(tmr::Tag::DATA, 2).bytes(problem).bytes("").send();
+    answer(problem);
 }
 
 void run() {
@@ -100,6 +89,7 @@ void run() {
     for (int32_t *number : {&launch.block[0], &launch.block[1], &launch.lane})
         *number = static_cast<int32_t>(receive_word());
     launch.may_poll = receive_word();
+    launch.delays_writes = receive_word();
     launch.order = receive_word();
 
     const uint64_t tensor_count = receive_word(), scalar_count = receive_word();
@@ -110,7 +100,7 @@ void run() {
     launch.arguments.clear();
     for (uint64_t place = 0; place < tensor_count; ++place) {
         launch.words[place] = reinterpret_cast<int64_t>(&launch.tensors[place]);
-        if (Buffer *buffer = tmr::buffer_at(launch.tensors[place].address))
+        if (Buffer *buffer = tmr::tensor_at(launch.tensors[place].address))
             launch.arguments.push_back(buffer);
     }
     tmr::receive(launch.words + tensor_count, scalar_count * sizeof *launch.words);
@@ -134,7 +124,7 @@ void probe() {
         trial.cells.resize(receive_word());
         tmr::receive(trial.cells.data(), trial.cells.size() * sizeof trial.cells[0]);
     }
-    tmr::Message(tmr::Tag::DATA, 2).bytes(tmr::probe(trials, patience)).bytes("").send();
+    answer(tmr::probe(trials, patience));
 }
 
 void mark() { tmr::take_as_signal(receive_word()); }
@@ -148,9 +138,10 @@ int main(int count, char **words) {
     tmr::open_channel(atoi(words[1]));
     tmr::catch_failures();
     tmr::set_arena({receive_word(), receive_word()});
+    tmr::mapping = static_cast<int>(receive_word());
     // In the order of Request, in kernel_process.py.
-    void (*const answers[])() = {add, fill,   forget, write_box, read_box, load,
-                                 run, resume, probe,  mark,      assume};
+    void (*const answers[])() = {add,  assume, forget, land,  catch_up,
+                                 load, run,    resume, probe, mark};
     while (true)
         answers[receive_word()]();
 }

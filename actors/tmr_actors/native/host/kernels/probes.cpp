@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "failures.h"
+#include "scalar_pages.h"
 #include "unit.h"
 
 namespace tmr {
@@ -62,15 +63,16 @@ uint64_t most_turns;
 Turn turn, last_turn;
 State last_state;
 
-void show(const Shown &cell) {
-    Buffer &buffer = *buffer_at(cell.address);
-    buffer.open_page((cell.address - buffer.address) / PAGE);
-    poke(reinterpret_cast<void *>(cell.address), cell.size, cell.bits);
+// A copy changes only its own pages, and never the memory that it shares.
+void *opened(const Shown &cell) {
+    Buffer &buffer = *tensor_at(cell.address);
+    open_page(buffer, (cell.address - buffer.address) / PAGE);
+    return reinterpret_cast<void *>(cell.address);
 }
 
-uint64_t bits_of(const Shown &cell) {
-    return peek(reinterpret_cast<Address>(cell.address), cell.size);
-}
+void show(const Shown &cell) { poke(opened(cell), cell.size, cell.bits); }
+
+uint64_t bits_of(const Shown &cell) { return peek(opened(cell), cell.size); }
 
 void gather(Found::Reads &into, const Turn &from) {
     for (const Read &read : from.reads) {
@@ -134,7 +136,8 @@ bool keep(std::string &kept, std::string_view now) {
     // A read that is not part of every turn shows that it passed, and has come to another wait.
     if (turns > first_steady_turn && turn.digest != last_turn.digest)
         end_trial(Fate::LEFT);
-    if (bits_of(cell) != (turns ? trial->later_bits : cell.bits)) // by its own update
+    const uint64_t bits = peek(reinterpret_cast<Address>(cell.address), cell.size);
+    if (bits != (turns ? trial->later_bits : cell.bits)) // by its own update
         end_trial(Fate::LEFT);
     if (changes)
         show({cell.address, cell.size, trial->later_bits});

@@ -3,6 +3,7 @@
 // Each place in the code has a flag for each byte of the pages that it touches. A small cache leads
 // from a caller and a page to those flags, so that most accesses cost a few instructions.
 #include <map>
+#include <memory>
 #include <string.h>
 #include <tuple>
 #include <utility>
@@ -10,12 +11,14 @@
 #include "failures.h"
 #include "gates.h"
 #include "probes.h"
+#include "scalar_pages.h"
 #include "unit.h"
 
 namespace tmr {
 namespace {
 
 constexpr size_t WIDEST = 16;
+constexpr int64_t ROOM = 1 << 14; // a store just past a tensor goes on, up to a multiple of this
 constexpr char ALL_SET[WIDEST] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
 
 struct Shortcut {
@@ -24,14 +27,25 @@ struct Shortcut {
 };
 
 Shortcut shortcuts[512];
-std::map<std::tuple<Place, Mode, bool, Use, Buffer *, int64_t>, std::unique_ptr<char[]>>
-    seen_by_page;
 
-std::vector<std::pair<Buffer *, Rectangle>>
-    exchanged; // bytes that have been noted, with their value
+// The accesses that one place makes to one page, in one way.
+struct Accesses {
+    Buffer *buffer;
+    int64_t page;
+    Manner manner;
+
+    auto rank() const {
+        return std::tuple(buffer->address, page, manner.place, manner.mode, manner.is_cached,
+                          manner.use);
+    }
+    bool operator<(const Accesses &other) const { return rank() < other.rank(); }
+};
+std::map<Accesses, std::unique_ptr<char[]>> seen_by_page;
+std::vector<std::pair<Buffer *, Rectangle>> stored_at_once;
+uint64_t unseen_change = 0;
 
 // The latest late store, with the flags that its bytes had before its hook made them known.
-struct LateStore {
+struct {
     uint64_t address = 0;
     std::string flags;
     uint64_t number = 0; // among scalar stores
@@ -45,10 +59,15 @@ Shortcut &shortcut_for(uint64_t key, uint64_t page) {
     return shortcuts[(key * 31 + page) * 0x9e3779b97f4a7c15 >> 55];
 }
 
-bool is_known(const Buffer &buffer, uint64_t address, int64_t size) {
-    const auto offset = static_cast<int64_t>(address - buffer.address);
-    return offset >= 0 && offset + size <= buffer.size &&
-           Contents(buffer, {address, size}).is_known();
+// Opens the pages of these bytes. If `must_be_known`, it stops at one that is not, and says so.
+bool open_pages_of(Buffer &buffer, int64_t offset, int64_t size, bool must_be_known) {
+    for (int64_t start = offset; start < offset + size; start += PAGE - start % PAGE) {
+        const Flag *const flags = open_page(buffer, start / PAGE) + start % PAGE;
+        const int64_t count = std::min(offset + size - start, PAGE - start % PAGE);
+        if (must_be_known && memchr(flags, UNKNOWN, count))
+            return false;
+    }
+    return true;
 }
 
 // Returns the flags of the last page that it touches, or null ones if the access is out of the
@@ -61,9 +80,10 @@ Shortcut touch(uint64_t address, int64_t size, Manner manner, bool uses_value = 
     const auto offset = static_cast<int64_t>(address - buffer.address);
     scalar_stores += manner.mode == Mode::WRITE;
     if (manner.mode == Mode::READ) {
-        if (const Contents contents(buffer, {address, size}); !contents.is_real()) {
+        const std::string flags = flags_in_pages(buffer, offset, size);
+        if (!are_all(KNOWN, flags.data(), size)) {
             const bool may_wait = manner.use != Use::DATA && !is_on_chip(address);
-            use_stand_ins(uses_value ? contents.known : "", manner.place, may_wait ? address : 0);
+            use_stand_ins(uses_value ? flags : "", manner.place, may_wait ? address : 0);
             manner.starts_outside = is_outside_views(address);
             manner.is_written = !buffer.starts_unwritten;
             if (!is_on_chip(address))
@@ -72,20 +92,16 @@ Shortcut touch(uint64_t address, int64_t size, Manner manner, bool uses_value = 
         }
     } else if (manner.exchanged && !is_on_chip(address)) {
         note(buffer, {offset, size}, manner);
-        Contents(Contents(buffer, {address, size}).bytes).write_to(buffer, {address, size});
-        exchanged.emplace_back(&buffer, Rectangle{offset, size});
+        expect_store_at_once(buffer, {offset, size});
         return {};
     }
     Shortcut flags = {};
     for (int64_t start = offset; start < offset + size;) {
         const int64_t page = start / PAGE, end = std::min(offset + size, (page + 1) * PAGE);
-        auto &seen =
-            seen_by_page[{manner.place, manner.mode, manner.is_cached, manner.use, &buffer, page}];
+        auto &seen = seen_by_page[{&buffer, page, manner}];
         if (!seen)
             seen = std::make_unique<char[]>(PAGE);
-        flags = {0, buffer.address / PAGE + page, seen.get(), buffer.open_page(page)};
-        if (!is_on_chip(address))
-            buffer.watch_page(page);
+        flags = {0, buffer.address / PAGE + page, seen.get(), open_page(buffer, page)};
         memset(flags.seen + start % PAGE, true, end - start);
         memset(flags.known + start % PAGE, true, end - start);
         start = end;
@@ -164,22 +180,66 @@ void touch_quickly(Address pointer, size_t size, Caller caller) {
         touch_to_notify(pointer, size, manner, kind);
 }
 
+void note_run(const Accesses &made, int64_t start, int64_t length, bool has_stopped) {
+    Buffer &buffer = *made.buffer;
+    Manner manner = made.manner;
+    const bool is_global = !is_on_chip(buffer.address), is_read = manner.mode == Mode::READ;
+    manner.is_written = manner.mode != Mode::WRITE; // it goes on only if the bytes are known
+    manner.starts_outside = is_read && is_global && is_outside_views(buffer.address + start);
+    if (is_global)
+        note(buffer, {start, length}, manner);
+    if (is_read)
+        return;
+    if (is_global && manner.mode == Mode::WRITE && manner.use == Use::DATA)
+        before_write(buffer, start, length);
+    write_back(buffer, start, length);
+    if (has_stopped) // a store's hook may have run, but not the store
+        buffer.forget(start, length);
+}
+
+// Of one buffer, or with null of all.
+void flush(const Buffer *only, bool has_stopped) {
+    for (const auto &[buffer, bytes] : std::exchange(stored_at_once, {}))
+        write_back(*buffer, bytes.start, bytes.length);
+    for (auto each = seen_by_page.begin(); each != seen_by_page.end();) {
+        const Accesses &made = each->first;
+        if (only && made.buffer != only) {
+            ++each;
+            continue;
+        }
+        for_each_run(each->second.get(), PAGE, [&](int64_t start, int64_t length, bool is_set) {
+            if (is_set)
+                note_run(made, made.page * PAGE + start, length, has_stopped);
+        });
+        each = seen_by_page.erase(each);
+    }
+    for (const auto &[place, late] : late_stores()) {
+        if (only && late.buffer != only)
+            continue;
+        open_pages_of(*late.buffer, late.offset, late.size, false);
+        if (have_changed(*late.buffer, late.offset, late.size)) {
+            make_known_in_pages(*late.buffer, late.offset, late.size);
+            note_run({late.buffer, 0, {Mode::WRITE, place, true}}, late.offset, late.size, false);
+        }
+    }
+    if (const uint64_t changed = close_pages(only); changed && !is_on_chip(changed))
+        unseen_change = changed;
+    memset(shortcuts, 0, sizeof shortcuts);
+}
+
 } // namespace
 
 Buffer &admit(uint64_t address, int64_t size, Manner manner) {
     Buffer &buffer = is_on_chip(address) ? vec_memory() : tensor_near(address, manner.place);
     const auto offset = static_cast<int64_t>(address - buffer.address);
-    const bool has_room = offset >= 0 && offset + size <= buffer.page_count() * PAGE;
-    if (has_room && manner.mode != Mode::WRITE)
-        buffer.fill_unknown(offset, size);
-    if (!has_room || (manner.mode != Mode::WRITE && !is_known(buffer, address, size))) {
+    const bool has_room = offset >= 0 && offset + size <= (buffer.size + ROOM - 1) / ROOM * ROOM;
+    if (!has_room || !open_pages_of(buffer, offset, size, manner.mode != Mode::WRITE)) {
         if (is_on_chip(address))
             stop_at_unknown_tile(address, manner.place);
         const bool is_inside = offset >= 0 && offset + size <= buffer.size;
         (is_inside ? note_in_order : note)(buffer, {offset, size}, manner);
         stop(is_inside ? Stop::UNKNOWN_TENSOR : Stop::FAR_OUTSIDE, manner.place, "", address);
     }
-    buffer.open_page(offset / PAGE);
     return buffer;
 }
 
@@ -196,8 +256,10 @@ void before_late_store(Address pointer, size_t size, Caller caller) {
     const auto address = reinterpret_cast<uint64_t>(pointer);
     if (!arena.holds(pointer) || size == 0)
         return;
-    const Buffer &buffer = admit(address, size, {Mode::WRITE, place_of(caller), true});
-    late_store = {address, Contents(buffer, {address, static_cast<int64_t>(size)}).known};
+    Buffer &buffer = admit(address, size, {Mode::WRITE, place_of(caller), true});
+    const auto offset = static_cast<int64_t>(address - buffer.address);
+    late_store = {address, flags_in_pages(buffer, offset, size)};
+    late_stores()[place_of(caller)] = {&buffer, offset, static_cast<int64_t>(size)};
     before_store(pointer, size, caller);
     late_store.number = scalar_stores;
 }
@@ -256,7 +318,7 @@ void before_exchange(Address address, size_t size, Caller caller, uint64_t value
 void hide_tensors() {
     if (is_probe) // the unit itself will come this way
         return;
-    hide_buffers();
+    hide_pages();
     memset(shortcuts, 0, sizeof shortcuts);
 }
 
@@ -283,38 +345,26 @@ void poke(volatile void *address, size_t size, uint64_t bits) {
     memcpy(const_cast<void *>(address), &bits, size);
 }
 
-std::optional<uint64_t> flush_scalars(bool has_stopped) {
-    for (const auto &[buffer, bytes] : std::exchange(exchanged, {}))
-        buffer->accept_change(bytes.start, bytes.length);
-    for (const auto &[key, seen] : seen_by_page) {
-        Buffer &buffer = *std::get<Buffer *>(key);
-        const int64_t page_start = std::get<int64_t>(key) * PAGE;
-        const Mode mode = std::get<Mode>(key);
-        // A scalar read goes on only if its bytes are known, and so were written.
-        Manner manner = {mode, std::get<Place>(key), std::get<bool>(key), mode != Mode::WRITE,
-                         std::get<Use>(key)};
-        for_each_run(seen.get(), PAGE, [&](int64_t start, int64_t length, bool is_set) {
-            if (!is_set || &buffer == &vec_memory())
-                return;
-            manner.starts_outside =
-                mode == Mode::READ && is_outside_views(buffer.address + page_start + start);
-            note(buffer, {page_start + start, length}, manner);
-            if (mode != Mode::READ)
-                buffer.accept_change(page_start + start, length);
-            if (has_stopped && mode != Mode::READ) // a store's hook may have run, but not the store
-                buffer.forget(page_start + start, length);
-        });
-    }
-    std::optional<uint64_t> unseen;
-    for (const auto &[key, seen] : seen_by_page) {
-        if (const std::optional<uint64_t> changed = std::get<Buffer *>(key)->first_unseen_change())
-            unseen = changed;
-    }
-    if (!seen_by_page.empty())
-        memset(shortcuts, 0, sizeof shortcuts);
-    seen_by_page.clear();
+void expect_store_at_once(Buffer &buffer, const Rectangle &bytes) {
+    make_known_in_pages(buffer, bytes.start, bytes.length);
+    stored_at_once.emplace_back(&buffer, bytes);
+}
+
+Buffer &without_open_pages(Buffer &buffer) {
+    if (has_open_pages(buffer))
+        flush(&buffer, false);
+    return buffer;
+}
+
+uint64_t flush_scalars(bool has_stopped) {
+    flush(nullptr, has_stopped);
     late_store = {};
-    return unseen;
+    return std::exchange(unseen_change, 0);
+}
+
+void resume_scalars() {
+    for (const auto &[place, late] : late_stores())
+        open_pages_of(*late.buffer, late.offset, late.size, false);
 }
 
 } // namespace tmr

@@ -71,7 +71,7 @@ Buffer *touch_box(const Box &box, Mode mode, Place place, Use use = Use::DATA) {
     if (box.length <= 0)
         return nullptr;
     refuse_nonsense(box);
-    Buffer &buffer = tensor_near(box.address, place);
+    Buffer &buffer = without_open_pages(tensor_near(box.address, place));
     Manner manner = {mode, place, false, false, use};
     manner.starts_outside = mode == Mode::READ && is_outside_views(box.address);
     box.for_each_rectangle(buffer,
@@ -81,11 +81,22 @@ Buffer *touch_box(const Box &box, Mode mode, Place place, Use use = Use::DATA) {
     return &buffer;
 }
 
+Buffer &tile_memory() { return without_open_pages(vec_memory()); }
+
+void spoil(Buffer &to, const Box &there, Mode mode) {
+    if (there.is_surely_unknown_in(to))
+        return;
+    if (mode == Mode::WRITE && !is_on_chip(to.address))
+        there.before_write_to(to);
+    there.forget_in(to);
+}
+
 void carry(Buffer &to, const Box &there, const Buffer &from, const Box &here) {
-    if (from.knows_nothing())
-        there.forget_in(to);
-    else
-        Contents(from, here).write_to(to, there);
+    if (here.is_surely_unknown_in(from))
+        return spoil(to, there, Mode::WRITE);
+    if (!is_on_chip(to.address))
+        there.before_write_to(to);
+    Contents(from, here).write_to(to, there);
 }
 
 int64_t index_at(const Local &indices, int64_t number, Place place) {
@@ -95,8 +106,8 @@ int64_t index_at(const Local &indices, int64_t number, Place place) {
     int64_t index = 0;
     char known[sizeof index];
     const uint64_t address = indices.address + element * indices.width;
-    vec_memory().read(address - vec_start(), indices.width, reinterpret_cast<char *>(&index),
-                      known);
+    tile_memory().read(address - vec_start(), indices.width, reinterpret_cast<char *>(&index),
+                       known);
     if (indices.order == Order::OTHER || row >= indices.valid_rows ||
         memchr(known, false, indices.width))
         stop_at_unknown_tile(address, place);
@@ -109,25 +120,28 @@ void load(const Local &to, const Global &from, Use use, Place place) {
     Buffer *source = touch_box(transfer.global, Mode::READ, place, use);
     forget_tile(to.address, to.rows * to.columns * to.width); // a load may pad the rest
     if (source && transfer.local) {
-        carry(vec_memory(), *transfer.local, *source, transfer.global);
+        carry(tile_memory(), *transfer.local, *source, transfer.global);
         note_source_of_tile(to.address, to.rows * to.columns * to.width, source);
     }
+    resume_scalars();
 }
 
 void store(const Global &to, const Local &from, Mode mode, Use use, Place place) {
     const Transfer transfer = transfer_of(to, from, place);
     Buffer *destination = touch_box(transfer.global, mode, place, use);
     if (destination && transfer.local && mode == Mode::WRITE)
-        carry(*destination, transfer.global, vec_memory(), *transfer.local);
+        carry(*destination, transfer.global, tile_memory(), *transfer.local);
     else if (destination)
-        transfer.global.forget_in(*destination);
+        spoil(*destination, transfer.global, mode);
+    resume_scalars();
 }
 
 } // namespace
 
 void forget_tile(uint64_t address, int64_t bytes) {
-    vec_memory().forget(address - vec_start(), bytes);
+    tile_memory().forget(address - vec_start(), bytes);
     note_source_of_tile(address, bytes, nullptr);
+    resume_scalars();
 }
 
 void load_tile(const Local &to, const Global &from, Site site) {
@@ -154,7 +168,8 @@ void copy_global(const Global &to, const Global &from, Mode mode, Site site) {
     if (destination && mode == Mode::WRITE && to.width == from.width)
         carry(*destination, there, *source, here);
     else if (destination)
-        there.forget_in(*destination);
+        spoil(*destination, there, mode);
+    resume_scalars();
 }
 
 void touch_indexed(const Global &global, const Local &tile, const Local &indices, Indexing how,
@@ -169,7 +184,7 @@ void touch_indexed(const Global &global, const Local &tile, const Local &indices
     const int64_t count = tile.valid_rows * (how.by_rows ? 1 : tile.valid_columns);
     const int64_t pitch = (how.by_rows ? global.strides[3] : 1) * global.width;
     const int64_t length = (how.by_rows ? tile.valid_columns : 1) * global.width;
-    Buffer &buffer = tensor_near(global.address, place);
+    Buffer &buffer = without_open_pages(tensor_near(global.address, place));
     for (int64_t number = 0; number < count; ++number) {
         int64_t index = index_at(indices, number, place);
         if ((index < 0 || index >= bound) && how.beyond != Indexing::UNCHECKED) {
@@ -181,8 +196,9 @@ void touch_indexed(const Global &global, const Local &tile, const Local &indices
         const int64_t start = global.address - buffer.address + index * pitch;
         note_in_order(buffer, {start, length}, {mode, place});
         if (mode != Mode::READ)
-            buffer.forget(start, length);
+            spoil(buffer, {buffer.address + start, length}, mode);
     }
+    resume_scalars();
 }
 
 } // namespace tmr

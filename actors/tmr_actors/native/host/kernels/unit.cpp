@@ -87,10 +87,12 @@ struct Unit {
     std::optional<Pause> pause;
     Verdict verdict = Verdict::NO_LOOP;
     Waiting waiting;
+    std::map<Place, LateStore> late_stores;
 };
 
 struct Seat {
-    explicit Seat(uint64_t number) : vec(NOWHERE + (number + 1) * 4 * VEC_BYTES, VEC_BYTES, 1) {}
+    explicit Seat(uint64_t number)
+        : vec(NOWHERE + (number + 1) * 4 * VEC_BYTES, VEC_BYTES, 1, private_pages(VEC_BYTES)) {}
 
     Buffer vec;
     Launch launch;
@@ -176,9 +178,10 @@ void put_stored(Message &message, const std::optional<Stored> &stored) {
     if (!stored)
         return void(message.nothing());
     const Pause &cell = stored->cell;
-    const Contents after(*buffer_at(cell.buffer), {cell.buffer + cell.offset, cell.size});
+    const Buffer &tensor = *tensor_at(cell.buffer);
+    const Contents after(tensor, {cell.buffer + cell.offset, cell.size});
     const std::string_view before(reinterpret_cast<const char *>(&stored->before), cell.size);
-    if (!after.is_known())
+    if (!tensor.is_known(cell.offset, cell.size))
         return void(message.nothing());
     // An `or` that changed nothing might have, had it come first. So it counts as a set.
     const bool is_set =
@@ -188,7 +191,7 @@ void put_stored(Message &message, const std::optional<Stored> &stored) {
 }
 
 void report() {
-    Message message(Tag::RAN, 8);
+    Message message(Tag::RAN, 9);
     put_places(message);
     put_touches(message);
     message.array(unit->overruns.size());
@@ -212,7 +215,7 @@ void report() {
     message.array(unit->stand_ins.size());
     for (const auto &[flag, place, cell] : std::exchange(unit->stand_ins, {}))
         message.array(3).number(flag).number(place).number(cell);
-    message.flag(unit->has_read_words).send();
+    message.flag(unit->has_read_words).number(end_part()).send();
     unit->elements.clear();
     unit->overruns.clear();
 }
@@ -246,7 +249,7 @@ Launch &take_seat(uint64_t number) {
 void start_unit() {
     *unit = {};
     unit->waiting.may_poll = seat->launch.may_poll;
-    seat->vec.reset();
+    seat->vec.start_again();
     seat->turns.prepare(run_kernel, *seat->launch.library);
     resume_unit(Verdict::NO_LOOP);
 }
@@ -254,15 +257,17 @@ void start_unit() {
 void resume_unit(Verdict verdict) {
     unit->verdict = verdict;
     unit->pause.reset();
+    begin_part(seat->launch.delays_writes);
+    resume_scalars();
     seat->turns.enter();
     if (has_refused_a_system_call() && unit->stop == Stop::NONE) {
         unit->stop = Stop::UNSEEN_ACCESS;
         unit->pause.reset();
     }
-    const std::optional<uint64_t> changed = flush_scalars(unit->stop != Stop::NONE);
+    const uint64_t changed = flush_scalars(unit->stop != Stop::NONE);
     if (changed && unit->stop == Stop::NONE) {
         unit->stop = Stop::UNSEEN_CHANGE;
-        unit->address = *changed;
+        unit->address = changed;
         unit->pause.reset();
     }
     report();
@@ -280,6 +285,7 @@ Turns &present_turns() { return seat->turns; }
 uint64_t ticks_so_far() { return unit->ticks; }
 
 Waiting &waiting() { return unit->waiting; }
+std::map<Place, LateStore> &late_stores() { return unit->late_stores; }
 
 void stop(Stop why, Place place, const char *instruction, uint64_t address) {
     unit->stop = why;
@@ -337,7 +343,7 @@ uint64_t bytes_per_block(uint64_t address) {
 Buffer &tensor_near(uint64_t address, Place place) {
     if (OTHER_CHIPS.holds(reinterpret_cast<Address>(address)))
         stop(Stop::OTHER_CHIP, place);
-    Buffer *buffer = buffer_at(address);
+    Buffer *buffer = tensor_at(address);
     if (buffer && buffer->made_after <= seat->launch.order)
         return *buffer;
     const auto distance = [=](const Buffer *to) {
@@ -380,8 +386,12 @@ void note(Buffer &buffer, const Rectangle &given, Manner manner) {
 
 void note_in_order(Buffer &buffer, const Rectangle &bytes, Manner manner) {
     const auto own = unit->own_writes.find(&buffer);
-    const bool may_be_written = own != unit->own_writes.end() || !buffer.knows_nothing();
-    if (manner.mode == Mode::WRITE || !buffer.starts_unwritten || !may_be_written) {
+    const Rectangle range = bytes.normalised();
+    const auto may_be_written = [&] {
+        return own != unit->own_writes.end() ||
+               !buffer.knows_nothing(range.start, range.end() - range.start);
+    };
+    if (manner.mode == Mode::WRITE || !buffer.starts_unwritten || !may_be_written()) {
         note(buffer, bytes, manner);
     } else {
         std::string values(bytes.length, 0), is_written(bytes.length, false);

@@ -57,6 +57,14 @@ bool is_outside_views(uint64_t address);
 // The tensor that has this address, or else the argument that is nearest to it.
 Buffer &tensor_near(uint64_t address, Place place);
 
+// A store whose hook has run, but that may come only once a call has returned. The latest of each
+// place.
+struct LateStore {
+    Buffer *buffer;
+    int64_t offset, size;
+};
+std::map<Place, LateStore> &late_stores();
+
 // The unit's own Vec memory.
 Buffer &vec_memory();
 
@@ -83,9 +91,15 @@ void note(Buffer &buffer, const Rectangle &bytes, Manner manner);
 // `is_written` from what the unit has done so far.
 void note_in_order(Buffer &buffer, const Rectangle &bytes, Manner manner);
 
-// From scalars.cpp: notes all that the hooks have gathered, and lets go of every page's flags.
-// Gives the address of a change that no hook announced, if there was one.
-std::optional<uint64_t> flush_scalars(bool has_stopped);
+// From scalars.cpp. Each notes what the hooks have gathered, and puts scalar stores in memory. The
+// first is for a tile instruction. The second is for the end of a part, and gives the address of a
+// change that no hook announced, or else 0.
+Buffer &without_open_pages(Buffer &buffer);
+uint64_t flush_scalars(bool has_stopped);
+// Call this after either, before the kernel goes on. It opens the pages of its late stores again.
+void resume_scalars();
+// For a store that has been noted already, and that other units are to see at once.
+void expect_store_at_once(Buffer &buffer, const Rectangle &bytes);
 
 // Stops the unit, unless scalar code can touch these bytes in this way.
 Buffer &admit(uint64_t address, int64_t size, Manner manner);

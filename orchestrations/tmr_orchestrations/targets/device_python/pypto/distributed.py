@@ -23,7 +23,7 @@ from tmr_orchestrations.targets.device_python.pypto.generated import Generated
 from tmr_orchestrations.targets.device_python.pypto.parameters import Parameter, describe
 from tmr_orchestrations.targets.device_python.pypto.sources import sources_of
 from tmr_orchestrations.targets.device_python.pypto.supply import Supply
-from tmr_runtime.memory.sparse import TensorSpec
+from tmr_runtime.memory.externals import TensorSpec
 
 HOST = "orchestration/host_orch.py"
 

@@ -24,7 +24,7 @@ from tmr_orchestrations.targets.device_python.pypto.parameters import (
 )
 from tmr_orchestrations.targets.device_python.pypto.sources import CONFIG, sources_of
 from tmr_orchestrations.targets.device_python.pypto.supply import Supply
-from tmr_runtime.memory.sparse import TensorSpec
+from tmr_runtime.memory.externals import TensorSpec
 
 
 def read(target: str, supplied: str) -> list[ChipRun]:

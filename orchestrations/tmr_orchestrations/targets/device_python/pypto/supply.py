@@ -11,7 +11,7 @@ from tmr_orchestrations.targets.device_python.chip_run import Given, Unusable
 from tmr_orchestrations.targets.device_python.inputs import TOO_LARGE, is_small
 from tmr_orchestrations.targets.device_python.pypto.parameters import Parameter
 from tmr_runtime.base.wording import listed
-from tmr_runtime.memory.sparse import TensorSpec
+from tmr_runtime.memory.externals import TensorSpec
 from tmr_runtime.tensors.dtypes import Array, DType, as_dtype, exactly
 from tmr_runtime.tensors.tensor import check_shape
 

@@ -1,0 +1,354 @@
+"""Tensor memory, which all actors share as they do on the device.
+
+Each buffer has one place for its bytes. An output's is in its ring's heap, so a use after reclaim
+meets another task's data. An argument's is the caller's own array, except in a C++ program that
+has shapes or C++ kernels: there every buffer lies in a sparse mapping (``mapping.py``).
+
+A kernel reads memory at its start, and its writes *land* when its time is up, so two overlapping
+updates really lose one. Only atomic updates and signals land at once.
+"""
+
+import collections
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from tmr_runtime.base.errors import misuse
+from tmr_runtime.base.gaps import default_read
+from tmr_runtime.base.wording import many
+from tmr_runtime.calls.call import INPUT, NOT_UPLOADED, Accessor, Task
+from tmr_runtime.memory.externals import TensorSpec
+from tmr_runtime.memory.mapping import KNOWN, UNKNOWN, Extent, Mapping, Pages, page_size_for
+from tmr_runtime.memory.shadows import SMALLEST_SHADOWED, Shadows
+from tmr_runtime.memory.unknowns import StandIn, Unknowns
+from tmr_runtime.memory.writes.changes import Change
+from tmr_runtime.regions.region import Dims, Region, span, whole
+from tmr_runtime.tensors.buffer import ALIGNMENT, Buffer
+from tmr_runtime.tensors.dtypes import Array, DType, poison_byte
+
+_KEPT_AFTER_RETIREMENT = 512 << 20  # where outputs have bytes of their own
+_NO_PATTERN = np.zeros(0, np.uint8)
+
+
+class Sharer(Protocol):
+    """The process in which C++ kernels work on the same mapping. It may lag behind its requests."""
+
+    def add(self, buffer: Buffer, pages: Pages, is_unwritten: bool) -> None:
+        """There is a new buffer, whose pages it is to clear of what an older one left there."""
+
+    def forget(self, buffer: Buffer, region: Region) -> None:
+        """It is to make these elements unknown."""
+
+    def catch_up(self) -> bool:
+        """Wait until it has done all that it was asked to. Returns false if it has ended."""
+
+    def close(self) -> None: ...
+
+
+class Memory:
+    """``close`` must be called.
+
+    Args:
+        heaps: each ring's size. With none, every output has bytes of its own.
+        mapping: where the bytes are, if not in NumPy's own arrays.
+        has_values: false for a program file, in which nothing is read or written.
+
+    Attributes:
+        sharer: any process that shares the mapping. With one, a value becomes unknown when its
+            writer runs, and otherwise when that is submitted.
+    """
+
+    def __init__(
+        self,
+        heaps: Sequence[int] = (),
+        mapping: Mapping | None = None,
+        *,
+        has_values: bool = True,
+    ) -> None:
+        self.heaps, self.has_values = heaps, has_values
+        self.sharer: Sharer | None = None
+        self.unknowns, self.shadows = Unknowns(), Shadows()
+        # The byte that fills a new output. In a mapping, flags do that job.
+        self.poison: Callable[[DType], int] | None = None
+        if has_values and not mapping:
+            self.poison = poison_byte
+        self._mapping = mapping
+        self._arrays: dict[Buffer, memoryview] = {}  # the caller's, and outputs' own
+        self._pages: dict[Buffer, Pages] = {}
+        self._heap_arrays: dict[int, memoryview] = {}
+        self._heap_extents: dict[int, tuple[Extent, int]] = {}
+        self._to_copy_back: dict[Buffer, Array] = {}
+        self._unwritten: set[Buffer] = set()
+        self._lacking: list[str] = []  # of those copied back, the ones that nobody computed
+        self._large_outputs: set[Buffer] = set()  # the live ones that may be given a shadow
+        self._retired: collections.deque[Buffer] = collections.deque()
+        self._retired_bytes = 0
+
+    # How buffers come and go.
+
+    def attach(self, buffer: Buffer, data: Array) -> None:
+        """Give an argument the caller's own bytes, which get the results."""
+        if not self._mapping:
+            self._arrays[buffer] = data.data
+            return
+        self._map(buffer, data, KNOWN)
+        if not buffer.read_only:
+            self._to_copy_back[buffer] = data
+
+    def describe(self, buffer: Buffer, spec: TensorSpec) -> None:
+        """Give an argument what ``spec`` says of it."""
+        is_assumed = spec.is_default and buffer.name in self.unknowns.to_assume
+        pattern, flag = _NO_PATTERN, UNKNOWN
+        if spec.direction in NOT_UPLOADED:
+            self.unknowns.add(buffer, whole(buffer.shape), "an OUT tensor is never uploaded")
+            self._unwritten.add(buffer)
+        elif spec.values is None or is_assumed:
+            self.unknowns.add(buffer, whole(buffer.shape), spec.why_unknown)
+        else:
+            pattern, flag = spec.values.reshape(-1).view(np.uint8), KNOWN
+            if spec.is_default:
+                flag = self.unknowns.flag_of(StandIn(buffer.name, is_assumed=False))
+        if spec.is_window:
+            self.unknowns.windows.append(buffer)
+        if self._mapping:
+            self._map(buffer, pattern, flag)
+
+    def share(self, buffer: Buffer) -> None:
+        """Let C++ kernels reach a buffer, which has been given an address."""
+        if self.sharer:
+            pages = self._pages[buffer]
+            if len(pages.pattern) > buffer.dtype.itemsize:
+                pages.copy_in()
+            is_new = bool(buffer.owner) and pages.flag == UNKNOWN
+            self.sharer.add(buffer, pages, is_new or buffer in self._unwritten)
+
+    def place(self, task: Task, address: int) -> None:
+        """Make a task's new outputs, whose block is at ``address`` in its ring's heap."""
+        lay_out(task, address)
+        for argument in task.outputs if self.has_values else ():
+            buffer, initial = argument.tensor.buffer, argument.initial_value
+            size = buffer.size * buffer.dtype.itemsize
+            if self.poison is None:
+                if initial is not None:
+                    self._map(buffer, np.array([initial], buffer.dtype).view(np.uint8), KNOWN)
+                elif self.sharer:
+                    self._map(buffer, _NO_PATTERN, UNKNOWN)
+                self.share(buffer)
+            elif initial is None:
+                np.ndarray(size, np.uint8, *self._bytes_of(buffer)).fill(self.poison(buffer.dtype))
+            else:
+                self._view(buffer, argument.tensor.region).fill(initial)
+            if size >= SMALLEST_SHADOWED and self.poison:
+                self._large_outputs.add(buffer)
+
+    def reclaim(self, task: Task) -> None:
+        """A task with new outputs has retired."""
+        for argument in task.outputs if self._large_outputs else ():
+            self._large_outputs.discard(argument.tensor.buffer)
+            self.shadows.remove(argument.tensor.buffer)
+        if self.poison and not self.heaps:
+            for argument in task.outputs:
+                self._retired.append(argument.tensor.buffer)
+                self._retired_bytes += argument.tensor.buffer.padded_bytes
+            while self._retired_bytes > _KEPT_AFTER_RETIREMENT:
+                self._retired_bytes -= self._retired[0].padded_bytes
+                self._arrays.pop(self._retired.popleft(), None)
+
+    def close(self) -> None:
+        """The run is over, so the caller's arrays get its results."""
+        try:
+            if self.sharer and self._to_copy_back and self.sharer.catch_up():
+                for buffer, data in self._to_copy_back.items():
+                    everything = span(0, buffer.size)
+                    data[...] = self._view(buffer, everything).view(np.uint8)
+                    if self._flags_in(buffer, everything) - {KNOWN}:
+                        self._lacking.append(buffer.name)
+        finally:
+            if self.sharer:
+                self.sharer.close()
+            if self._mapping:
+                self._mapping.close()
+            self._pages.clear()
+            self._heap_extents.clear()
+
+    # Reading and writing.
+
+    def read(self, buffer: Buffer, region: Region) -> Array:
+        """A copy of some elements, with poison for any that are unknown."""
+        return self._view(buffer, region).copy()
+
+    def write(self, buffer: Buffer, region: Region, value: Any) -> None:
+        """Set some elements, to one value or to an array of them."""
+        self.shadows.store(self._view(buffer, region), ..., value)
+        self._mark_known(buffer, region)
+
+    def views(self, task: Task) -> list[Array]:
+        """A NumPy kernel's array arguments."""
+        views = []
+        for argument in task.args:
+            views.append(view := self._view(argument.tensor.buffer, argument.tensor.region))
+            if argument.kind is INPUT:
+                view.setflags(write=False)
+        return views
+
+    def land(self, task: Task, views: list[Array], changes: dict[int, Change]) -> None:
+        """Write what a NumPy kernel changed in each of its ``views``."""
+        for argument in task.args if self.sharer else ():
+            if argument.kind is not INPUT:  # a write of the value that was there cannot be seen
+                self._mark_known(argument.tensor.buffer, argument.tensor.region)
+        for number, (where, values) in changes.items():
+            if views[number].flags.writeable:
+                self.shadows.store(views[number], where, values)
+
+    def access(self, call: Accessor) -> Any:
+        """Carry out a get or a set, and return its elements as an array.
+
+        A get of an unknown value gives what the user said to assume, or else ``None``.
+        """
+        buffer, region = call.tensor.buffer, call.region
+        if not self.has_values:
+            return call.value
+        if call.op == "set":
+            self.write(buffer, region, call.value)
+        elif self.why_unknown(buffer, region):
+            return self.unknowns.assumed(buffer, region)
+        return self.read(buffer, region)
+
+    def passes(self, task: Task) -> bool:
+        """Whether the task's predicate lets it run."""
+        test = task.predicate
+        assert test
+        buffer, region = test.tensor.buffer, test.region
+        if test.assumed or not self.has_values:
+            return test.passed
+        if self.sharer and self.why_unknown(buffer, region):
+            return self.unknowns.guess(task)
+        if tensor := self.default_in(buffer, region):
+            reader = f"the predicate of {task.kernel}"
+            self.unknowns.gaps.add(default_read(tensor, reader, task.site, task.kernel))
+        return test.is_true_of(self.read(buffer, region))
+
+    def own_bytes(self, buffer: Buffer) -> memoryview | None:
+        """The caller's, if kernels work on them."""
+        return self._arrays.get(buffer)
+
+    def shadow(self, buffer: Buffer) -> bool:
+        """Give it a shadow, unless it has one. Returns false if its bytes are not its alone."""
+        is_argument = not buffer.owner and buffer in self._arrays and not buffer.alias
+        is_own = is_argument or buffer in self._large_outputs
+        if is_own and buffer not in self.shadows:
+            self.shadows.add(buffer, self._view(buffer, span(0, buffer.size)))
+        return is_own
+
+    # What nobody computed.
+
+    def forget(self, buffer: Buffer, region: Region, writer: object = None) -> None:
+        """Make these elements unknown, perhaps with the task or the words to blame for that."""
+        if writer:
+            self.unknowns.add(buffer, region, writer)
+        if self.sharer and not region.is_empty:
+            self.sharer.forget(buffer, region)
+
+    def forget_windows(self) -> None:
+        for window in self.unknowns.windows:
+            self.forget(window, whole(window.shape))
+
+    def why_unknown(self, buffer: Buffer, region: Region) -> object | None:
+        """If some of these elements are unknown now, the task or the words to blame."""
+        if not self.sharer:
+            return self.unknowns.writer_of(buffer, region)
+        if UNKNOWN not in self._flags_in(buffer, region):
+            return None
+        return self.unknowns.writer_of(buffer, region) or "no kernel has computed it"
+
+    def default_in(self, buffer: Buffer, region: Region) -> str | None:
+        """If some of these elements are zeros that nobody chose, the tensor that they are from."""
+        flags = self._flags_in(buffer, region) if self.unknowns.has_stand_ins else ()
+        defaults = [self.unknowns.use(flag) for flag in sorted(flags) if flag > KNOWN]
+        return next(filter(None, defaults), None)
+
+    def why_not_computed(self) -> str | None:
+        """After the run: which of its results nobody computed, if there are any."""
+        if self._lacking:
+            return f"the results in {', '.join(self._lacking)}, which no kernel computed in full"
+        if (skipped := self.unknowns.skipped_tasks) and not self.sharer:
+            cause = "whose kernel has no body or whose input is unknown"
+            return f"the results of {many(skipped, 'task')} {cause}"
+        return None
+
+    # Where the bytes are.
+
+    def _view(self, buffer: Buffer, region: Region) -> Array:
+        offset, shape, strides, end = region
+        if offset == end:
+            return np.empty(shape, buffer.dtype)
+        if self._mapping:
+            data, flags = self._open(buffer, region)
+            if not flags.all():
+                data[flags == UNKNOWN] = poison_byte(buffer.dtype)
+            return data.view(buffer.dtype)[..., 0]
+        width, (memory, start) = buffer.dtype.itemsize, self._bytes_of(buffer.root)
+        start += buffer.base_offset + offset * width
+        return np.ndarray(shape, buffer.dtype, memory, start, _scaled(strides, width))
+
+    def _bytes_of(self, buffer: Buffer) -> tuple[memoryview, int]:
+        """The array that holds it, and where in that it starts."""
+        if buffer.owner and self.heaps:
+            if (ring := buffer.owner.ring) not in self._heap_arrays:
+                self._heap_arrays[ring] = _reserve(self.heaps[ring], f"the heap of ring {ring}")
+            return self._heap_arrays[ring], buffer.address
+        if buffer not in self._arrays:
+            self._arrays[buffer] = _reserve(buffer.padded_bytes, buffer.name)
+        return self._arrays[buffer], 0
+
+    def _map(self, buffer: Buffer, pattern: Array, flag: int) -> None:
+        assert self._mapping
+        size = buffer.capacity * buffer.dtype.itemsize
+        if buffer.owner and self.heaps:
+            if (ring := buffer.owner.ring) not in self._heap_extents:
+                purpose = f"the heap of ring {ring}"
+                self._heap_extents[ring] = self._mapping.reserve(self.heaps[ring], purpose)
+            extent, heap = self._heap_extents[ring]
+            place = extent, heap + buffer.address, size, ALIGNMENT
+        else:
+            place = *self._mapping.reserve(size, buffer.name), size, page_size_for(size)
+        self._pages[buffer] = Pages(*place, pattern, flag)
+
+    def _open(self, buffer: Buffer, region: Region) -> tuple[Array, Array]:
+        if self.sharer:
+            self.sharer.catch_up()
+        if buffer.root not in self._pages:
+            self._map(buffer.root, _NO_PATTERN, UNKNOWN)
+        return self._pages[buffer.root].open(region, buffer.dtype.itemsize, buffer.base_offset)
+
+    def _flags_in(self, buffer: Buffer, region: Region) -> set[int]:
+        if region.is_empty:
+            return set()
+        flags = self._open(buffer, region)[1]
+        return set(flags[flags != KNOWN].tobytes())
+
+    def _mark_known(self, buffer: Buffer, region: Region) -> None:
+        if self._mapping and not region.is_empty:
+            self._open(buffer, region)[1][...] = KNOWN
+
+
+def lay_out(task: Task, address: int) -> None:
+    """Put a task's new outputs back to back from ``address``."""
+    for argument in task.outputs:
+        argument.tensor.buffer.address = address
+        address += argument.tensor.buffer.padded_bytes
+
+
+@functools.lru_cache(maxsize=1024)
+def _scaled(strides: Dims, width: int) -> Dims:
+    return tuple(stride * width for stride in strides)
+
+
+def _reserve(size: int, purpose: str) -> memoryview:
+    """Only the pages that get used cost memory."""
+    try:
+        return np.zeros(size, np.uint8).data
+    except MemoryError:
+        raise misuse(f"this machine cannot spare {size} bytes for {purpose}") from None
