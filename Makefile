@@ -2,9 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-NATIVE := actors/tmr_actors/native
+OURS := actors/tmr_actors/cpp
 CPP := $(shell find actors orchestrations tests docs -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
-STRICTLY := -std=gnu++17 -fsyntax-only -Wall -Wextra -Werror $(addprefix -I$(NATIVE)/,host include kernel_include)
+STRICTLY := -std=gnu++17 -fsyntax-only -Wall -Wextra -Werror $(addprefix -I$(OURS)/,child include/orchestration include/kernels)
 
 .PHONY: demo test lint lint-python lint-cpp bench soak
 

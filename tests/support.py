@@ -15,13 +15,12 @@ import structlog
 from tmr_runtime import Config, FatalError
 from tmr_runtime.base.config import PROFILES
 from tmr_runtime.calls.call import Accessor, ScopeBegin, Task
-from tmr_runtime.calls.scopes import Scopes
-from tmr_runtime.calls.validation import validate_accessor, validate_task
+from tmr_runtime.calls.scopes import Scopes, validate_accessor, validate_task
 from tmr_runtime.checks.checker import check
 from tmr_runtime.edges.dependencies import edges_of
 from tmr_runtime.findings.report import Report
 from tmr_runtime.findings.rules import RACES
-from tmr_runtime.formats.program.binding import Binder
+from tmr_runtime.formats.program.reading import Binder
 from tmr_runtime.record.recording import Recording
 from tmr_runtime.record.rows import CallRow
 

@@ -5,9 +5,9 @@ The names below are the public ones. Every module is private.
 
 from tmr_actors.analyses.entry import emulate, explore, run, run_explore
 from tmr_actors.analyses.exploration import Exploration, Failure, Outcome
-from tmr_actors.programs.cpp.orchestration import CppOrchestration
-from tmr_actors.programs.rt import HostOrchestrator, Orchestrator, Submitted
-from tmr_runtime.findings.result import Result
+from tmr_actors.cpp.orchestration.description import CppOrchestration
+from tmr_actors.programs.python import HostOrchestrator, Orchestrator, Submitted
+from tmr_runtime.findings.report import Result
 
 __all__ = ["CppOrchestration", "emulate", "explore", "run", "run_explore"]
 __all__ += ["HostOrchestrator", "Orchestrator", "Submitted"]  # rt, and what a submit returns

@@ -4,46 +4,42 @@ import contextlib
 import functools
 import math
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 import trio
 
-from tmr_actors.instruments.device_types import DeviceTypes
-from tmr_actors.instruments.log import Log
+from tmr_actors.chip import Chip
+from tmr_actors.host import Host
+from tmr_actors.instruments.log import LogWriter
 from tmr_actors.instruments.protocol import Instrument, combined
-from tmr_actors.instruments.recorder import Recorder
-from tmr_actors.instruments.stalls import StallTimer
-from tmr_actors.kernels.experiments.masking import Masking
-from tmr_actors.kernels.experiments.swapping import Swapping
-from tmr_actors.kernels.inline import Inline
-from tmr_actors.kernels.threads import Threaded
-from tmr_actors.kernels.watchdog import NUMPY_TIME_LIMIT, Watchdog
-from tmr_actors.orchestrator import GraphBuildingActor, OrchestratorActor
+from tmr_actors.instruments.recorder import DeviceTypes, Recorder, StallTimer
+from tmr_actors.kernels.numpy.failures import NUMPY_TIME_LIMIT, Watchdog
+from tmr_actors.kernels.numpy.inline import Inline, Threaded
+from tmr_actors.kernels.protocol import KernelRunner
+from tmr_actors.machine import Machine
+from tmr_actors.orchestrator import OrchestratorActor
 from tmr_actors.post import Inbox, LivePost, Post
 from tmr_actors.programs.protocol import Program
-from tmr_actors.scheduler import Scheduler
 from tmr_actors.schedules import Plan, base_order, overlapped_tasks
 from tmr_actors.schedules.held import Held
-from tmr_actors.worker import Worker
 from tmr_runtime.base.config import Config, size_warnings
-from tmr_runtime.base.errors import BuildError, IncompleteError, RunError
-from tmr_runtime.base.gaps import Gap, distinct
+from tmr_runtime.base.errors import BuildError, Gap, IncompleteError, RunError, distinct
 from tmr_runtime.base.sites import raised_at
+from tmr_runtime.calls.call import Task
 from tmr_runtime.checks.checker import check
 from tmr_runtime.findings.finding import Finding
-from tmr_runtime.findings.result import Result
-from tmr_runtime.findings.suppression import Suppression, unaccepted
+from tmr_runtime.findings.report import Result
+from tmr_runtime.findings.rules import Suppression, unaccepted
 from tmr_runtime.formats.log.writing import Logger, open_logger
 from tmr_runtime.memory.externals import arrays_among
+from tmr_runtime.memory.memory import Memory
+from tmr_runtime.memory.shadows import Windows
 from tmr_runtime.memory.signals import Signals
-from tmr_runtime.memory.writes.windows import Windows
-from tmr_runtime.record.extents import Extents
 from tmr_runtime.record.poison import PoisonWatch
 from tmr_runtime.record.recording import Recording
-from tmr_runtime.record.stats import measure
 from tmr_runtime.tensors.dtypes import other_poison_byte
 
 
@@ -58,8 +54,7 @@ class Settings:
     log: Any = None
     reuse_memory: bool = True  # or else every output has bytes of its own
     other_poison: bool = False  # new outputs start with other bytes than usual
-    swaps_units: bool = False  # each task's units are also tried in reverse
-    extents: Extents | None = None  # to be filled in, by trying each task on masked views
+    experiment: Callable[[Task, Inline], None] | None = None  # comes before each NumPy task
     suspects: Mapping[str, int] = attrs.Factory(dict)  # by buffer, an element to find a writer of
     max_calls: float = math.inf
     instruments: Sequence[Instrument] = ()
@@ -91,59 +86,83 @@ async def executed(program: Program, settings: Settings) -> AsyncIterator[Result
 
 
 class _Emulation:
-    """Owns what belongs to the run as a whole. The chip's own state is inside the actors."""
+    """Owns what belongs to the run as a whole. Each chip's own state is inside its actors."""
 
     def __init__(self, program: Program, settings: Settings, loggers: list[Logger]) -> None:
         self._program, self._settings, self._arguments = program, settings, program.arguments()
-        config, plan = settings.config, settings.plan
-        lands_at_finish = settings.check if plan == "live" else plan.lands_at_finish
-        order = base_order(plan, is_watched=bool(loggers or settings.instruments))
-        self._held = Held[Inbox](order, plan.holds) if plan != "live" and plan.holds else None
-        self._post = post = LivePost(order) if plan == "live" else Post(self._held or order)
-        self._recording = Recording(config, program.has_data)
-        memory, poison = program.new_memory(config, settings.reuse_memory), None
-        if memory.poison and settings.other_poison:
-            memory.poison = other_poison_byte
-        if memory.poison and settings.check:
-            poison = PoisonWatch(memory.poison, self._recording.poison_reads)
-        self._recording.reuses_heap = bool(memory.heaps)
-        instruments = [*settings.instruments, *[Recorder(self._recording, poison)] * settings.check]
-        if settings.check and plan != "live" and not post.reorders:
-            instruments.append(StallTimer(post.now, self._recording.long_stalls))
-        self._types = DeviceTypes()
-        if config.profile_name == "device":
-            instruments.append(self._types)
-        for logger in loggers:
-            instruments.append(log := Log(logger, post.now, config))
-            log.start(program.name, str(plan), settings.check)
-        self.watch = watch = combined(instruments)
-        self._cancel_scope, self._value = trio.CancelScope(), None
+        self._recording = Recording(settings.config, program.has_data)
+        self._value: Any = None
 
-        signals, watchdog = Signals(memory), Watchdog(settings.time_limit)
-        landing = lands_at_finish, overlapped_tasks(plan)
-        inline = Inline(
-            memory, signals, watchdog, settings.check, *landing, poison, Windows(settings.suspects)
+        post = self._new_post(is_watched=bool(loggers or settings.instruments))
+        memory = program.new_memory(settings.config, settings.reuse_memory)
+        poison = self._watch_for_poison(memory)
+        self.watch = combined(list(self._instruments(post, poison, loggers)))
+        limits = settings.max_calls, program.is_observed
+        self._machine = Machine(settings.config, post, memory, Signals(memory), self.watch, *limits)
+
+        kernels = self._new_kernels(poison)
+        self._host = Host(post, program.launches)
+        self._chips = {
+            launch.chip: Chip(self._machine, kernels, self._play) for launch in program.launches
+        }
+
+    def _new_post(self, is_watched: bool) -> Post:
+        plan = self._settings.plan
+        order = base_order(plan, is_watched)
+        self._held = Held[Inbox](order, plan.holds) if plan != "live" and plan.holds else None
+        return LivePost(order) if plan == "live" else Post(self._held or order)
+
+    def _watch_for_poison(self, memory: Memory) -> PoisonWatch | None:
+        if memory.poison and self._settings.other_poison:
+            memory.poison = other_poison_byte
+        if not (memory.poison and self._settings.check):
+            return None
+        return PoisonWatch(memory.poison, self._recording.poison_reads)
+
+    def _instruments(
+        self, post: Post, poison: PoisonWatch | None, loggers: list[Logger]
+    ) -> Iterator[Instrument]:
+        settings = self._settings
+        yield from settings.instruments
+        if settings.check:
+            yield Recorder(self._recording, poison)
+        if settings.check and settings.plan != "live" and not post.reorders:
+            yield StallTimer(post.now, self._recording.long_stalls)
+        self._types = DeviceTypes()
+        if settings.config.profile_name == "device":
+            yield self._types
+        for logger in loggers:
+            log = LogWriter(logger, post.now, settings.config)
+            log.start(self._program.name, str(settings.plan), settings.check)
+            yield log
+
+    def _new_kernels(self, poison: PoisonWatch | None) -> KernelRunner:
+        settings, machine, plan = self._settings, self._machine, self._settings.plan
+        delays = settings.check if plan == "live" else plan.lands_at_finish
+        delays_cpp = delays if plan == "live" else plan.cpp_lands_at_finish
+        is_overlapped = overlapped_tasks(plan)
+        self._inline = inline = Inline(
+            machine.memory,
+            machine.signals,
+            Watchdog(settings.time_limit),
+            observes=settings.check,
+            lands_at_finish=delays,
+            is_overlapped=is_overlapped,
+            poison=poison,
+            windows=Windows(settings.suspects),
+            experiment=settings.experiment,
         )
-        self._inline = inline
-        delays_cpp = lands_at_finish if plan == "live" else plan.cpp_lands_at_finish
-        self._kernels = program.new_runner(inline, lambda task: delays_cpp and landing[1](task))
-        if self._kernels is inline and plan == "live" and program.has_data:
-            self._kernels = Threaded(inline)
-        if settings.swaps_units:
-            self._kernels = Swapping(self._kernels, inline, self._recording.clashes)
-        if settings.extents is not None:
-            self._kernels = Masking(self._kernels, inline, settings.extents)
-        self._scheduler = Scheduler(config, post, memory, signals, watch)
-        kind = OrchestratorActor if config.variant.concurrent else GraphBuildingActor
-        links = post, self._scheduler.inbox, memory, watch, self._cancel_scope.cancel
-        self._orchestrator = kind(config, *links, settings.max_calls, program.is_observed)
+        kernels = self._program.new_runner(inline, lambda task: delays_cpp and is_overlapped(task))
+        self._threads: Threaded | None = None
+        if kernels is inline and plan == "live" and self._program.has_data:
+            kernels = self._threads = Threaded(inline)
+        return kernels
 
     async def run(self) -> Result:
         try:
             await self._run_actors()
-            result = self._result(self._orchestrator.failure)
+            result = self._result(self._machine.failure)
             if self._settings.check:
-                self._recording.broken_seals = self._inline.seals.broken()
                 self._inline.memory.shadows.close()
                 self._recording.strays = self._inline.memory.shadows.strays
                 result.report = check(self._recording, self._settings.suppressions)
@@ -159,6 +178,8 @@ class _Emulation:
                 interruption.add_note(raised_at(interruption))  # such as the user's SystemExit
             self.watch.run_ended(self._result(interruption))
             raise
+        finally:
+            self._chips.clear()  # they refer to this object, whose memory may be large
         if isinstance(error := result.error, RunError):
             error.schedule = result.schedule
             error.findings = result.findings if result.report else []
@@ -171,63 +192,41 @@ class _Emulation:
 
     async def _run_actors(self) -> None:
         """Run the actors until all have ended, or one has failed."""
-        orchestrator = self._orchestrator
+        machine = self._machine
         try:
             if self._program.has_data:
                 self._inline.watchdog.start()
-            with self._cancel_scope:
-                async with trio.open_nursery() as self._nursery:
-                    workers = functools.cache(self._start_worker)  # most runs use few of the cores
-                    self._start("orchestrator", self._orchestrate)
-                    self._start("scheduler", self._scheduler.run, orchestrator.inbox, workers)
-        except BaseExceptionGroup as group:
-            # Actors hand their errors to fail(), so this is Ctrl-C or the caller's cancellation.
-            raise _first_cause(group) from None
+            await machine.run("host", self._host.run, functools.cache(self._start_chip))
         finally:
             self._inline.waiting.close()
-            orchestrator.memory.close()
-            if isinstance(self._kernels, Threaded):
-                interrupted = isinstance(orchestrator.failure or sys.exception(), KeyboardInterrupt)
-                self._kernels.join(patience=0.5 if interrupted else None)
+            machine.memory.close()
+            if self._threads:
+                interrupted = isinstance(machine.failure or sys.exception(), KeyboardInterrupt)
+                self._threads.join(patience=0.5 if interrupted else None)
             self._inline.watchdog.stop()
-        failure = orchestrator.failure
+        failure = machine.failure
         if isinstance(failure, BuildError) or not isinstance(failure, Exception | None):
             raise failure
 
-    async def _orchestrate(self) -> None:
-        self._value = await self._program.play(self._orchestrator, self._arguments)
-        if self._orchestrator.failure is None:  # the program may have caught it
-            await self._orchestrator.finish()
-            self._post.close()
-
-    def _start_worker(self, core: int) -> Inbox:
-        inbox, name = self._post.open(), self._settings.config.topology.names()[core]
-        links = inbox, self._scheduler.inbox, self._post, self._kernels
-        self._start(name, Worker(core, *links, self._inline.signals, self.watch).run)
+    def _start_chip(self, number: int) -> Inbox:
+        inbox = self._machine.post.open()
+        self._machine.start(f"chip {number}", self._chips[number].run, inbox, self._host.inbox)
         return inbox
 
-    def _start(self, name: str, actor: Callable[..., Awaitable[None]], *args: object) -> None:
-        async def reporting_failure() -> None:
-            try:
-                await actor(*args)
-            except BaseException as error:
-                if BaseExceptionGroup("", [error]).split(trio.Cancelled)[1] is None:
-                    raise
-                self._orchestrator.fail(error)
-
-        self._nursery.start_soon(reporting_failure, name=name)
+    async def _play(self, orchestrator: OrchestratorActor) -> None:
+        self._value = await self._program.play(orchestrator, self._arguments)
 
     def _result(self, error: BaseException | None) -> Result:
-        actor, scheduler = self._orchestrator, self._scheduler
-        recording = self._recording
+        memory, recording = self._machine.memory, self._recording
+        recording.launches = {launch.number: launch.after for launch in self._program.launches}
         recording.finished = error is None
         recording.was_stopped = isinstance(error, IncompleteError)
         recording.interrupted_kernels = self._program.compiled_kernels if error else ()
-        recording.assumptions = [*self._program.assumptions, *actor.memory.unknowns.assumptions()]
-        recording.unmatched_assumptions = self._program.unmatched_assumptions(actor.memory, error)
-        recording.got = actor.got
+        recording.assumptions = [*self._program.assumptions, *memory.unknowns.assumptions()]
+        recording.unmatched_assumptions = self._program.unmatched_assumptions(memory, error)
+        recording.got, recording.reuses_heap = self._machine.got, bool(memory.heaps)
         self._note_what_is_lacking(error)
-        stats = measure(actor.ledger, scheduler.lifecycle, scheduler.cores, self._post.now())
+        stats = self._chips[0].stats()
         unkept = [str(hold) for hold in self._held.unkept()] if self._held else []
         schedule, arrays = str(self._settings.plan), arrays_among(self._arguments)
         warnings = [*self._types.warnings.values(), *size_warnings(recording.config)]
@@ -241,7 +240,7 @@ class _Emulation:
         return result
 
     def _note_what_is_lacking(self, error: BaseException | None) -> None:
-        program, recording, memory = self._program, self._recording, self._orchestrator.memory
+        program, recording, memory = self._program, self._recording, self._machine.memory
         gaps, lacking = [*program.gaps, *memory.unknowns.gaps], program.why_not_computed(memory)
         recording.limits, recording.is_computed = [*program.limits], not lacking
         if isinstance(error, IncompleteError):
@@ -260,10 +259,3 @@ def _not_verified(lacking: str) -> Gap:
         why=f"verify and reference cannot be applied without {lacking}",
         fix="give each kernel that has no source, or does tile arithmetic, a NumPy stand-in",
     )
-
-
-def _first_cause(error: BaseException) -> BaseException:
-    """One exception to stand for a group: Ctrl-C if it is there."""
-    while isinstance(error, BaseExceptionGroup):
-        error = (error.subgroup(KeyboardInterrupt) or error).exceptions[0]
-    return error

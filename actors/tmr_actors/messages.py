@@ -9,6 +9,20 @@ from tmr_runtime.dispatch.standstill import Key, Stuck
 from tmr_runtime.edges.dependencies import Edge
 
 
+class Launch(Struct, frozen=True):
+    """Host to chip, and chip to orchestrator: one whole run of an orchestration is to begin."""
+
+    number: int = 0
+    chip: int = 0
+    after: tuple[int, ...] = ()  # the launches that must end first
+
+
+class Ended(Struct, frozen=True):
+    """Orchestrator to chip, and chip to host: all the tasks of a launch have retired."""
+
+    launch: Launch
+
+
 class Submit(Struct, frozen=True):
     """Orchestrator to scheduler. A ``ScopeEnd`` call travels the same way, as it is."""
 
@@ -92,7 +106,7 @@ class Progress(Struct, frozen=True):
 
 
 class Idle:
-    """Post to scheduler: no message is on its way, so no actor will ever take another step."""
+    """Post to host, and on to each scheduler: no message is on its way, so nothing can happen."""
 
 
 class Standstill(Struct, frozen=True):
@@ -102,4 +116,4 @@ class Standstill(Struct, frozen=True):
 
 
 ForScheduler = Submit | ScopeEnd | Ready | Finished | Waiting | Sent | Polling | CutShort | Idle
-Message = ForScheduler | Start | GoOn | Finish | Resume | Progress | Standstill
+Message = ForScheduler | Launch | Ended | Start | GoOn | Finish | Resume | Progress | Standstill

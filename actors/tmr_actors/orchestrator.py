@@ -7,43 +7,33 @@ needs, or for a call's cost in virtual time to pass.
 import contextlib
 import functools
 import zlib
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Awaitable, Callable
+from typing import Any, Self
 
-import attrs
 import trio
 
-from tmr_actors.instruments.protocol import Instrument
-from tmr_actors.messages import (
-    CutShort,
-    Message,
-    Polling,
-    Progress,
-    Resume,
-    Sent,
-    Standstill,
-    Submit,
-)
-from tmr_actors.post import Inbox, Post
-from tmr_runtime.base.config import Config
+from tmr_actors import messages
+from tmr_actors.machine import Machine
+from tmr_actors.post import Inbox
 from tmr_runtime.base.errors import FatalError, misuse
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Accessor, Call, External, ScopeBegin, ScopeEnd, Task
-from tmr_runtime.calls.scopes import Scopes
-from tmr_runtime.calls.validation import validate_accessor, validate_host_accessor, validate_task
+from tmr_runtime.calls.scopes import (
+    Scopes,
+    validate_accessor,
+    validate_host_accessor,
+    validate_task,
+)
 from tmr_runtime.dispatch import costs
-from tmr_runtime.dispatch.graph_limits import GraphLimits
+from tmr_runtime.dispatch.cores import GraphLimits
 from tmr_runtime.dispatch.standstill import standstill
-from tmr_runtime.memory.memory import Memory
 from tmr_runtime.rings.deadlocks import deadlock, scope_deadlock
-from tmr_runtime.rings.ledger import Ledger
-from tmr_runtime.rings.ring import Shortage, Slot, heap_bytes_of
+from tmr_runtime.rings.ring import Ledger, Shortage, Slot, heap_bytes_of
 
-_RESUME = Resume()
+_RESUME = messages.Resume()
 _MANY_GETS, MOST_GETS = 100, 100_000  # in a row, while kernels wait
 
 
-@attrs.define(eq=False, slots=False)
 class OrchestratorActor:
     """Under ``tensormap_and_ringbuffer``, where tasks run while the program goes on.
 
@@ -51,31 +41,25 @@ class OrchestratorActor:
     heard, and nothing else. So it may lag behind the scheduler, but is never ahead of it.
     """
 
-    config: Config
-    post: Post
-    scheduler: Inbox
-    memory: Memory
-    watch: Instrument
-    stop: Callable[[], None]  # cancels every actor of the run
-    calls_left: float
-    drains: bool  # see ``drain``
-    failure: BaseException | None = None
-
-    def __attrs_post_init__(self) -> None:
-        self.inbox = self.post.open()
-        self.scopes, self.ledger = Scopes(self.config), Ledger(self.config)
+    def __init__(self, machine: Machine, scheduler: Inbox, launch: int) -> None:
+        self.machine, self.scheduler, self.inbox = machine, scheduler, machine.post.open()
+        self.config, self.post = machine.config, machine.post
+        self.memory, self.watch = machine.memory, machine.watch
+        self.scopes, self.ledger = Scopes(self.config, launch), Ledger(self.config)
         self._spinning = False  # there has been no submit since the last accessor
         self._has_waiters = False
         self._gets = 0  # since the last submit or set
         self._last_get: Accessor | None = None
-        self.got = 0  # a checksum of all that gets have returned
 
-    def fail(self, error: BaseException) -> BaseException:
-        """End the run. As on the device only the first failure counts, and that is returned."""
-        if self.failure is None or isinstance(error, KeyboardInterrupt):
-            self.failure = error
-        self.stop()
-        return self.failure
+    async def run(self, play: Callable[[Self], Awaitable[None]], chip: Inbox) -> None:
+        """Have ``play`` make the calls of one launch, and tell the chip when that has ended."""
+        launch = await anext(self.inbox)
+        assert isinstance(launch, messages.Launch)
+        await play(self)
+        if self.machine.failure is None:  # the program may have caught it
+            await self.finish()
+            self.post.send(chip, messages.Ended(launch))
+            await anext(self.inbox, None)  # which ends this step
 
     async def perform(self, call: Call) -> Any:
         """Carry out one call, and return an accessor's element.
@@ -87,8 +71,8 @@ class OrchestratorActor:
             TimeoutError: the run has used up the calls that it was allowed.
         """
         try:
-            self.calls_left -= 1
-            if self.calls_left < 0:
+            self.machine.calls_left -= 1
+            if self.machine.calls_left < 0:
                 raise TimeoutError("under this schedule the orchestration seems never to end")
             if isinstance(call, Task):
                 return await self._submit(call)
@@ -98,13 +82,13 @@ class OrchestratorActor:
             return await self._give_way(_RESUME, 0)
         except trio.Cancelled:
             site = call.site if isinstance(call, Task | Accessor) else self.scopes.current.site
-            self.fail(misuse("this call was cancelled, and cannot be half done", site))
+            self.machine.fail(misuse("this call was cancelled, and cannot be half done", site))
             raise
         except Exception as error:
             if isinstance(error, FatalError):
                 self.watch.call_failed(call)
                 await self.drain(error)
-            self.fail(error)
+            self.machine.fail(error)
             raise
 
     def perform_now(self, call: External | ScopeBegin | ScopeEnd) -> None:
@@ -128,7 +112,7 @@ class OrchestratorActor:
             FatalError: some task can never complete.
         """
         if is_early:
-            self._tell_scheduler(CutShort(), 0)
+            self._tell_scheduler(messages.CutShort(), 0)
         while self.scopes.current.depth:
             self.perform_now(self.scopes.end())
         self._close_root()
@@ -136,8 +120,8 @@ class OrchestratorActor:
 
     async def drain(self, error: FatalError) -> None:
         """Before ``error`` ends a run that observes kernels, let the tasks so far be observed."""
-        if self.drains and self.failure is None:
-            self.failure = error  # so that nothing which fails meanwhile takes its place
+        if self.machine.observes_kernels and self.machine.failure is None:
+            self.machine.failure = error  # so that nothing which fails meanwhile takes its place
             with contextlib.suppress(FatalError):
                 await self._listen_while(self.has_tasks_running, None)
 
@@ -148,7 +132,7 @@ class OrchestratorActor:
         if ring.shortage(task, heap_bytes):
             await self._stall(task, lambda: ring.shortage(task, heap_bytes))
         slot = ledger.claim(task, heap_bytes)
-        submit = Submit(task, slot.wiring.edges, ledger.retirements)
+        submit = messages.Submit(task, slot.wiring.edges, ledger.retirements)
         if heap_bytes:
             self.memory.place(task, slot.address)
         if ledger.pool_shortage(slot):
@@ -195,22 +179,22 @@ class OrchestratorActor:
         self._accept(call)
         self.watch.accessor_done(call, value)
         if call.op == "get" and value is not None:
-            self.got = zlib.crc32(value.tobytes(), self.got)
+            self.machine.got = zlib.crc32(value.tobytes(), self.machine.got)
         if self._has_waiters:
             self._remember_waiters(call)
-        cost, self._spinning = costs.REPEATED_ACCESSOR * self._spinning, True
-        await self._give_way(Resume(call.order), cost)
+        cost, self._spinning = costs.REPEATED_ACCESSOR if self._spinning else 0, True
+        await self._give_way(messages.Resume(call.order), cost)
         return value
 
     def _remember_waiters(self, call: Accessor) -> None:
         """While the orchestration polls, the run is never idle, so nothing else would wake them."""
         if call.op == "set":
             self._gets = 0
-            self._tell_scheduler(Sent(None), 0)
+            self._tell_scheduler(messages.Sent(None), 0)
             return
         self._gets, self._last_get = self._gets + 1, call
         if self._gets % _MANY_GETS == 0:
-            self._tell_scheduler(Polling(self._gets >= MOST_GETS), 0)
+            self._tell_scheduler(messages.Polling(self._gets >= MOST_GETS), 0)
 
     async def _await_producers(self, call: Accessor) -> None:
         waits = self.ledger.dependencies.waits(call)
@@ -228,20 +212,20 @@ class OrchestratorActor:
         self.scopes.follow(call)
         self.watch.call_accepted(call)
 
-    def _tell_scheduler(self, message: Message, delay: int) -> None:
+    def _tell_scheduler(self, message: messages.Message, delay: int) -> None:
         self.post.send(self.scheduler, message, delay)
 
     def _close_root(self) -> None:
         self._tell_scheduler(self.scopes.end(), 0)
 
-    async def _give_way(self, resume: Resume, cost: int) -> None:
+    async def _give_way(self, resume: messages.Resume, cost: int) -> None:
         """Let time pass, or let a schedule choose who goes next."""
         if cost or self.post.reorders:
             self.post.pause(self.inbox, resume, cost)
             await self._until_resumed()
 
     async def _until_resumed(self) -> None:
-        while not isinstance(message := await anext(self.inbox), Resume):
+        while not isinstance(message := await anext(self.inbox), messages.Resume):
             self._hear(message)
 
     async def _listen_while(
@@ -256,17 +240,17 @@ class OrchestratorActor:
         """
         while waiting():
             message = await anext(self.inbox)
-            if isinstance(message, Standstill):
+            if isinstance(message, messages.Standstill):
                 if message.stuck:
                     raise standstill(message.stuck, call, task)
                 return False
             self._hear(message)
         return True
 
-    def _hear(self, message: Message) -> None:
-        if isinstance(message, Standstill):  # the answer to a ``Polling``
+    def _hear(self, message: messages.Message) -> None:
+        if isinstance(message, messages.Standstill):  # the answer to a ``Polling``
             raise standstill(message.stuck, self._last_get, None)
-        assert isinstance(message, Progress)
+        assert isinstance(message, messages.Progress)
         self._has_waiters |= message.has_waiters
         self.ledger.complete(message.completed)
         for task_id in message.retired:
@@ -279,16 +263,16 @@ class OrchestratorActor:
 class GraphBuildingActor(OrchestratorActor):
     """Under ``host_build_graph``. The scheduler gets nothing until the end, so nothing can wait."""
 
-    def __attrs_post_init__(self) -> None:
-        super().__attrs_post_init__()
-        self._graph: list[Message] = []
+    def __init__(self, machine: Machine, scheduler: Inbox, launch: int) -> None:
+        super().__init__(machine, scheduler, launch)
+        self._graph: list[messages.Message] = []
         self._limits = GraphLimits(self.config)
 
     def _commit(self, slot: Slot) -> None:
         self._limits.admit(slot.task, slot.wiring.edges)
         super()._commit(slot)
 
-    def _tell_scheduler(self, message: Message, delay: int) -> None:
+    def _tell_scheduler(self, message: messages.Message, delay: int) -> None:
         self._graph.append(message)
 
     def _close_root(self) -> None:

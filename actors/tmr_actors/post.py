@@ -22,8 +22,8 @@ Actors must keep two rules for this to hold:
 - They affect each other only during their own steps, and always come back to their inboxes.
 - A new actor does nothing before it first asks for a message. Until then Trio can run it alongside
   the actor that is in a step, so the post counts it as in a step too, and delivers nothing until
-  both have asked. The actor that plays the program is the one exception: its first step begins the
-  run, when no other actor has anything to do.
+  both have asked. The host is the one exception: its first step begins the run, when there is no
+  other actor.
 
 When a step ends and the schedule has no message left, nothing can ever happen again. The post then
 delivers ``Idle``. That is how the end of a run, or a deadlock, is known exactly and with no timer.
@@ -54,6 +54,10 @@ class Inbox:
         self.paused_until: Message | None = None  # see Post.pause
         self.set_aside: list[Message] = []  # what has come for it during that pause
         self._reads = 0
+
+    def close(self) -> None:
+        """End its actor's loop over it."""
+        self.sender.close()
 
     def __aiter__(self) -> Self:
         return self
@@ -107,7 +111,7 @@ class Post:
     def close(self) -> None:
         """End every actor's loop over its inbox."""
         for inbox in self._inboxes:
-            inbox.sender.close()
+            inbox.close()
 
     def send(self, to: Inbox, message: Message, delay: int = 0) -> None:
         """Hand the schedule a message that is due after ``delay``. The sender's step goes on."""

@@ -3,32 +3,15 @@
 import collections
 from collections.abc import Callable
 
-from tmr_actors.instruments.protocol import Instrument
-from tmr_actors.messages import (
-    CutShort,
-    Finished,
-    GoOn,
-    Idle,
-    Message,
-    Polling,
-    Progress,
-    Ready,
-    Sent,
-    Standstill,
-    Start,
-    Submit,
-    Waiting,
-)
-from tmr_actors.post import Inbox, Post
-from tmr_runtime.base.config import Config
+from tmr_actors import messages
+from tmr_actors.machine import Machine
+from tmr_actors.post import Inbox
 from tmr_runtime.calls.call import ScopeEnd
 from tmr_runtime.dispatch import costs
 from tmr_runtime.dispatch.cores import Cores
 from tmr_runtime.dispatch.lifecycle import Lifecycle, TaskState
 from tmr_runtime.dispatch.standstill import OnCore, WaitForGraph
-from tmr_runtime.memory.blocked import BlockedUnits
-from tmr_runtime.memory.memory import Memory
-from tmr_runtime.memory.signals import Signals
+from tmr_runtime.memory.signals import BlockedUnits
 
 
 class Scheduler:
@@ -38,66 +21,65 @@ class Scheduler:
     one, and the orchestrator has been sent every completion and retirement.
     """
 
-    def __init__(
-        self, config: Config, post: Post, memory: Memory, signals: Signals, watch: Instrument
-    ) -> None:
-        self.inbox = post.on_idle = post.open()
-        self.lifecycle = Lifecycle()
-        self._topology, self._post, self._memory, self._watch = config.topology, post, memory, watch
+    def __init__(self, machine: Machine) -> None:
+        config, signals = machine.config, machine.signals
+        self.inbox, self.lifecycle = machine.post.open(), Lifecycle()
+        self._topology, self._post = config.topology, machine.post
+        self._memory, self._watch = machine.memory, machine.watch
         self.cores = Cores(config.topology, config.variant.max_ready)
-        self._running: dict[int, Start] = {}  # by core
+        self._running: dict[int, messages.Start] = {}  # by core
         self._signals, self._blocked = signals, BlockedUnits(signals)
         self._has_waiters = False
         # The work of the present step.
         self._ready: collections.deque[TaskState] = collections.deque()
-        self._progress = Progress([], [])
+        self._progress = messages.Progress([], [])
 
     async def run(self, orchestrator: Inbox, worker_of: Callable[[int], Inbox]) -> None:
-        """Take a step for each message, until the post closes."""
+        """Take a step for each message, until its launch has ended."""
         async for message in self.inbox:
-            if isinstance(message, Submit):
+            if isinstance(message, messages.Submit):
                 self.lifecycle.forget(message.retirements)
                 state = self.lifecycle.add(message.task, message.edges)
                 if not state.waiting_for:
                     self._release(state)
-            elif isinstance(message, Finished):
+            elif isinstance(message, messages.Finished):
                 self._finished(message)
-            elif isinstance(message, Ready):
+            elif isinstance(message, messages.Ready):
                 self._ready.append(self.lifecycle.states[message.task.id])
             elif isinstance(message, ScopeEnd):
                 self._consumed(self.lifecycle.close(message.scope))
-            elif isinstance(message, Waiting):
+            elif isinstance(message, messages.Waiting):
                 self._blocked.add(message.core, self._running[message.core].task, message.wait)
                 self._announce_waiters(orchestrator)
-            elif isinstance(message, Sent):
+            elif isinstance(message, messages.Sent):
                 self._blocked.reconsider(message.topic)
-            elif isinstance(message, CutShort):
+            elif isinstance(message, messages.CutShort):
                 self._blocked.is_cut_short = True
             elif self._is_stuck(message):
                 self._post.send(orchestrator, self._standstill())
             while self._blocked.woken:
                 start = self._running[core := self._blocked.woken.popleft()]
-                self._post.send(worker_of(core), GoOn(start.task, start.unit))
+                self._post.send(worker_of(core), messages.GoOn(start.task, start.unit))
             while self._ready:
                 self._take_up(self._ready.popleft())
             for task, unit, core in self.cores.dispatch():
                 self._watch.unit_dispatched(task, unit, core)
-                start = self._running[core] = Start(task, unit)
+                start = self._running[core] = messages.Start(task, unit)
                 self._post.send(worker_of(core), start, costs.DISPATCH_TO_START)
             if self._progress.completed or self._progress.retired:
                 self._post.send(orchestrator, self._progress)
-                self._progress = Progress([], [])
+                self._progress = messages.Progress([], [])
 
     def _announce_waiters(self, orchestrator: Inbox) -> None:
         if not self._has_waiters:
             self._has_waiters = True
-            self._post.send(orchestrator, Progress([], [], has_waiters=True))
+            self._post.send(orchestrator, messages.Progress([], [], has_waiters=True))
 
-    def _is_stuck(self, message: Message) -> bool:
+    def _is_stuck(self, message: messages.Message) -> bool:
         """After ``Idle`` or ``Polling``. First it ends any waits that are no deadlock."""
-        if isinstance(message, Idle):
+        if isinstance(message, messages.Idle):
             return not self._blocked.give_up()
-        assert isinstance(message, Polling)
+        assert isinstance(message, messages.Polling)
         self._blocked.reconsider()
         are_all_blocked = 0 < len(self._blocked.waits) == len(self._running)
         return are_all_blocked and not self._blocked.give_up() and message.is_endless
@@ -107,7 +89,7 @@ class Scheduler:
         if state.task.op == "alloc":
             self._complete(state)
         elif self._post.reorders:
-            self._post.send(self.inbox, Ready(state.task))
+            self._post.send(self.inbox, messages.Ready(state.task))
         else:
             self._ready.append(state)
 
@@ -121,7 +103,7 @@ class Scheduler:
         else:
             self._complete(state)
 
-    def _finished(self, report: Finished) -> None:
+    def _finished(self, report: messages.Finished) -> None:
         self.cores.release(report.core, report.duration)
         del self._running[report.core]
         if len(report.task.lanes) > 1:
@@ -151,10 +133,10 @@ class Scheduler:
             self._progress.retired.extend(retired)
             self._watch.tasks_consumed([state.task.id for state in states], retired)
 
-    def _standstill(self) -> Standstill:
+    def _standstill(self) -> messages.Standstill:
         names = self._topology.names()
         units = [
             OnCore(start.task, start.unit, names[core], *self._blocked.state_of(core))
             for core, start in self._running.items()
         ]
-        return Standstill(WaitForGraph(self.lifecycle.states.values(), units).stuck)
+        return messages.Standstill(WaitForGraph(self.lifecycle.states.values(), units).stuck)

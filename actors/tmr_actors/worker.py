@@ -2,17 +2,17 @@
 
 import attrs
 
-from tmr_actors.instruments.protocol import Instrument
 from tmr_actors.kernels.protocol import Done, KernelRunner
+from tmr_actors.machine import Machine
 from tmr_actors.messages import Finish, Finished, GoOn, Sent, Start, Waiting
-from tmr_actors.post import Inbox, Post
+from tmr_actors.post import Inbox
 from tmr_runtime.base.errors import KernelError
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Task
 from tmr_runtime.dispatch import costs
 from tmr_runtime.dispatch.handovers import Notify, Send, UnitWait
-from tmr_runtime.memory.signals import Signals, topic_of
-from tmr_runtime.record.observations import Observation
+from tmr_runtime.memory.signals import topic_of
+from tmr_runtime.record.accesses import Observation
 
 MOST_HANDOVERS = 100_000
 
@@ -22,13 +22,11 @@ class Worker:
     core: int
     inbox: Inbox
     scheduler: Inbox
-    post: Post
+    machine: Machine
     kernels: KernelRunner
-    signals: Signals
-    watch: Instrument
 
     async def run(self) -> None:
-        """Run each unit that is dispatched to this core, until the post closes.
+        """Run each unit that is dispatched to this core, until its launch has ended.
 
         A kernel is called at its start. Its finish is a later step, so that a schedule can put
         other work in between; only then do buffered writes land, and is the scheduler told.
@@ -36,7 +34,7 @@ class Worker:
         Raises:
             KernelError: a kernel failed.
         """
-        core, inbox, post, watch = self.core, self.inbox, self.post, self.watch
+        core, inbox, post, watch = self.core, self.inbox, self.machine.post, self.machine.watch
         async for start in inbox:
             assert isinstance(start, Start)
             task, unit, started = start.task, start.unit, post.now()
@@ -60,7 +58,7 @@ class Worker:
             if not seen.goes_on:
                 return done
             if not done.is_unbroken:
-                self.post.send(self.inbox, GoOn(task, unit), done.duration)
+                self.machine.post.send(self.inbox, GoOn(task, unit), done.duration)
                 await anext(self.inbox)
             if done.land:
                 done.land()
@@ -74,15 +72,16 @@ class Worker:
         )
 
     def _report(self, task: Task, unit: int, seen: Observation) -> None:
-        self.watch.unit_observed(task, unit, self.core, seen)
+        self.machine.watch.unit_observed(task, unit, self.core, seen)
         if isinstance(seen.opening, Notify | Send):
-            self.post.send(self.scheduler, Sent(topic_of(task, unit, seen.opening)))
+            self.machine.post.send(self.scheduler, Sent(topic_of(task, unit, seen.opening)))
 
     async def _wait(self, task: Task, unit: int, wait: UnitWait) -> None:
-        if self.signals.obstacle(task, wait) is None:
+        if self.machine.signals.obstacle(task, wait) is None:
             return
-        self.watch.unit_waiting(task, unit, self.core, wait)
-        while self.signals.obstacle(task, wait) is not None:  # the cell may have moved on again
-            self.post.send(self.scheduler, Waiting(self.core, wait))
+        self.machine.watch.unit_waiting(task, unit, self.core, wait)
+        # The cell may have moved on again by the time that it is woken.
+        while self.machine.signals.obstacle(task, wait) is not None:
+            self.machine.post.send(self.scheduler, Waiting(self.core, wait))
             await anext(self.inbox)
-        self.watch.unit_woken(task, unit, self.core)
+        self.machine.watch.unit_woken(task, unit, self.core)

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from tmr_actors import CppOrchestration
     from tmr_orchestrations.commands.advise import AdviceResult, advise
-    from tmr_orchestrations.commands.check import CheckResult, ExploreResult, check, explore
+    from tmr_orchestrations.commands.check import ExploreResult, check, explore
     from tmr_orchestrations.commands.ci.checked import Checked
     from tmr_orchestrations.commands.compare import CompareResult, Figures, compare
     from tmr_orchestrations.commands.defaults import project_defaults
-    from tmr_orchestrations.commands.run import RunResult, run
+    from tmr_orchestrations.commands.run import CheckResult, RunResult, run
     from tmr_orchestrations.commands.size import SizeResult, size
     from tmr_orchestrations.commands.suite import SuiteResult, check_all
     from tmr_orchestrations.commands.why import Link, WhyResult, why

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tmr_actors.programs.function import FunctionProgram
-from tmr_actors.programs.protocol import Arguments, Tolerance
+from tmr_actors.programs.protocol import Arguments, FunctionProgram, Tolerance
 from tmr_orchestrations.scenario import Scenario
 from tmr_runtime.memory.externals import Snapshot
 from tmr_runtime.tensors.dtypes import Array

@@ -12,10 +12,10 @@ from tmr_runtime.base.errors import (
     ErrorCode,
     FatalError,
     FormatError,
+    Gap,
     IncompleteError,
     KernelError,
 )
-from tmr_runtime.base.gaps import Gap
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.args import Arg
 from tmr_runtime.calls.call import ScopeMode
@@ -23,8 +23,8 @@ from tmr_runtime.calls.kernels import Block, MixedKernels, kernel
 from tmr_runtime.edges.dependencies import Edge
 from tmr_runtime.exports.export import Exported, export
 from tmr_runtime.findings.finding import Finding, Side
+from tmr_runtime.findings.groups import RootCause
 from tmr_runtime.findings.report import FindingWarning
-from tmr_runtime.findings.roots import RootCause
 from tmr_runtime.record.stats import RingStats, Stats, TensorMapStats
 from tmr_runtime.rings.sizing import Sizes
 from tmr_runtime.tensors.tensor import Tensor, TensorCreateInfo

@@ -13,7 +13,7 @@ from tests.playing import play, sizes_in, sizing_of
 from tests.support import HEADER, alloc, arg, flatten, new, scope, task, tensor, write_rows
 from tmr_orchestrations.targets.options import Options
 from tmr_runtime import Config
-from tmr_runtime.base import variant
+from tmr_runtime.base import config
 
 GRAPH = {"profile": "device", "runtime": "host_build_graph"}
 ALLOC = None  # in a scope's list of calls; a task is how many of those before it it depends on
@@ -105,11 +105,9 @@ def test_host_build_graphs_limits(rows, code):
     ("deps", "count", "code"), [([], 40, None), ([], 41, 104), (["g"], 41, 104)]
 )
 def test_host_build_graphs_ready_queue_is_bounded(monkeypatch, deps, count, code):
-    on_device = variant.ON_DEVICE["host_build_graph"]
+    on_device = config.ON_DEVICE["host_build_graph"]
     assert on_device.max_ready == 8192
-    monkeypatch.setitem(
-        variant.ON_DEVICE, "host_build_graph", attrs.evolve(on_device, max_ready=40)
-    )
+    monkeypatch.setitem(config.ON_DEVICE, "host_build_graph", attrs.evolve(on_device, max_ready=40))
     rows = [*map(task, deps), *(task(f"t{n}", deps=deps) for n in range(count))]
     assert play(rows, **GRAPH).code == code
 

@@ -6,10 +6,8 @@ import itertools
 import multiprocessing
 import os
 import pickle
-import tempfile
 import weakref
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -21,11 +19,7 @@ from tests.benchmarks.workloads import hidden_edge
 from tests.programs import WILD, arrays, as_orchestration, random_rows
 from tests.support import Log, copy, fill, here, increment, nothing, zeros
 from tmr_actors import emulate, explore, run, run_explore
-from tmr_actors.analyses.pool import runner
-from tmr_actors.analyses.pool.batch import Batch
-from tmr_actors.analyses.pool.spool import Spool
-from tmr_actors.emulator import Settings
-from tmr_actors.programs.python import PythonProgram
+from tmr_actors.analyses import runner
 from tmr_actors.schedules import held
 from tmr_actors.schedules.protocol import may_be_spinning
 from tmr_runtime import Arg, Config, FindingWarning, ScopeMode, TaskId, TensorCreateInfo, kernel
@@ -289,11 +283,9 @@ def processes(method="spawn"):
 
 
 @pytest.fixture
-def in_batches(monkeypatch, tmp_path):
-    """As in a long exploration. Returns the folder that spools go in."""
+def in_batches(monkeypatch):
+    """As in a long exploration."""
     monkeypatch.setattr(runner, "_IN_FLIGHT", 2)
-    monkeypatch.setattr(tempfile, "tempdir", tempfile.mkdtemp(dir=tmp_path))
-    return Path(tempfile.tempdir)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
@@ -301,20 +293,6 @@ def in_batches(monkeypatch, tmp_path):
 def test_the_result_does_not_depend_on_the_executor(executor, in_batches):
     with executor() as pool:
         assert summary(pool) == summary(None)
-
-
-def test_processes_need_no_room_on_the_disk(in_batches):
-    in_batches.rmdir()
-    with processes() as pool:
-        assert summary(pool) == summary(None)
-
-
-def test_a_batch_goes_on_without_its_spool(tmp_path):
-    runs = [Settings(Config(), Token(seed)) for seed in range(3)]
-    spool = Spool(str(tmp_path / "gone" / "0"))
-    batch = Batch(PythonProgram(two_updates, [zeros()]), runs, False, spool)
-    assert [trial.schedule for trial in batch.run()] == [str(run.plan) for run in runs]
-    assert list(spool.trials()) == []
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -349,8 +327,7 @@ async def dies_in_time(rt, x, tally):
     await two_updates(rt, x)
 
 
-@pytest.mark.parametrize("runs", [10, 30])  # it dies in the second batch, or in the first
-def test_a_worker_that_dies_loses_no_finished_result(tmp_path, in_batches, runs):
+def test_a_worker_that_dies_loses_no_finished_result(tmp_path, runs=10):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         done = run_explore(dies_in_time, zeros(), tmp_path / "tally", runs=runs, executor=pool)
     assert done.runs == 12 - 4  # after the check, submit order twice, and a witness
@@ -359,7 +336,6 @@ def test_a_worker_that_dies_loses_no_finished_result(tmp_path, in_batches, runs)
     assert "a worker process died" in str(lost.error)
     assert lost.schedule == str(Token(done.runs))
     assert lost.count == runs - done.runs + 1  # and the replay of the odd outcome
-    assert list(in_batches.iterdir()) == []
     assert not done.ok
 
 

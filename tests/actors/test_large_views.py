@@ -16,15 +16,15 @@ from numpy.lib.stride_tricks import as_strided
 from tmr_actors import run
 from tmr_orchestrations import Scenario, check
 from tmr_runtime import Arg, Config, TensorCreateInfo, kernel
-from tmr_runtime.memory.writes import windows
-from tmr_runtime.regions import runs
+from tmr_runtime.memory import shadows
+from tmr_runtime.regions import elements
 
 ROWS, WIDTH = 1024, 128
 
 
 @pytest.fixture(autouse=True)
 def windows_at_once(monkeypatch):
-    monkeypatch.setattr(windows, "_FIRST_COMPARED", 0)
+    monkeypatch.setattr(shadows, "_FIRST_COMPARED", 0)
 
 
 def set_item(array, index, value=9):
@@ -121,7 +121,7 @@ def test_a_window_finds_just_what_changed_in_it(data, dtype):
     memory = np.zeros((5, 8, 6), dtype)
     view = memory[1:, ::2].transpose(1, 0, 2)
     places = np.arange(memory.size).reshape(memory.shape)[1:, ::2].ravel() - memory[0].size
-    window, expected = windows.Window(view, places), data.draw(arrays.arrays(bool, view.shape))
+    window, expected = shadows.Window(view, places), data.draw(arrays.arrays(bool, view.shape))
     view[...] = expected
     change = window.close()
     assert not memory.any()
@@ -197,10 +197,10 @@ def own_third(x, *, block):
 def test_scattered_writes_give_what_their_regions_would(columns_of, footprint, kinds, monkeypatch):
     findings = rectified(columns_of, footprint)
     assert [kind for kind, _, _ in findings] == kinds
-    monkeypatch.setattr(runs, "_MOST_LISTED", 10**9)
+    monkeypatch.setattr(elements, "_MOST_LISTED", 10**9)
     assert rectified(columns_of, footprint) == findings
 
 
 def test_scattered_writes_that_meet_nothing_never_become_regions(monkeypatch):
-    monkeypatch.setattr(runs.Runs, "__iter__", pytest.fail)
+    monkeypatch.setattr(elements.Runs, "__iter__", pytest.fail)
     assert rectified(lambda block: slice(block, None, 3)) == []

@@ -12,9 +12,9 @@ from tests.programs import WILD, random_rows
 from tests.support import HEADER, alloc, arg, flatten, manual, new, scope, task, write_rows
 from tmr_actors.instruments.protocol import Instrument
 from tmr_runtime.calls.call import Task
-from tmr_runtime.checks.happens_before.graph import Graph
-from tmr_runtime.checks.reuse import Reuse
 from tmr_runtime.findings.rules import LIFETIMES
+from tmr_runtime.order.graph import Graph
+from tmr_runtime.order.reuse import Reuse
 from tmr_runtime.record.token import Hold, Token, Work
 
 

@@ -42,7 +42,7 @@ async def test_each_actor_is_a_trio_task_of_its_own():
         await rt.submit_aiv_task(note, Arg().add_inout(x))
 
     await emulate(orchestration, zeros())
-    assert seen["aiv0"] == {"orchestrator", "scheduler", "aic0", "aiv0"}
+    assert seen["aiv0"] == {"host", "chip 0", "orchestrator", "scheduler", "aic0", "aiv0"}
 
 
 async def test_the_cost_model():

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from tests.signals import CELLS, DATA, assert_none_is_missed, changed, is_blocked, racing_pairs
 from tmr_orchestrations import check
 from tmr_runtime.calls.call import COMPARISONS
-from tmr_runtime.checks.happens_before.ordering import Ordering
-from tmr_runtime.checks.waits.needs import Notifies
+from tmr_runtime.order.ancestors import Ordering
+from tmr_runtime.order.signals import Notifies
 
 EXAMPLES = int(os.environ.get("TMR_EXAMPLES", "100"))
 cell = st.integers(0, CELLS - 1)

@@ -8,7 +8,7 @@ import pytest
 from tests.support import copy, zeros
 from tmr_actors import emulate, explore
 from tmr_runtime import Arg, MixedKernels, TensorCreateInfo, kernel
-from tmr_runtime.memory.writes.inputs import LARGEST_COMPARED
+from tmr_runtime.memory.shadows import LARGEST_COMPARED
 
 LARGE = LARGEST_COMPARED
 

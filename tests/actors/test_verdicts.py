@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import fill, increment, nothing, zeros
 from tmr_actors import run
-from tmr_actors.kernels import watchdog
+from tmr_actors.kernels.numpy import failures
 from tmr_orchestrations import Scenario, check, size
 from tmr_runtime import Arg, Config, FatalError, ScopeMode, TensorCreateInfo
 
@@ -105,7 +105,7 @@ def test_two_writes_of_one_part_suggest_an_offset_if_another_is_unwritten(halves
 
 def test_a_slow_kernel_is_named_and_left_to_finish(monkeypatch):
     said, noticed = [], threading.Event()
-    monkeypatch.setattr(watchdog, "NOTICE_AFTER", 0.01)
+    monkeypatch.setattr(failures, "NOTICE_AFTER", 0.01)
     monkeypatch.setattr(sys.stderr, "write", lambda text: said.append(text) or noticed.set())
 
     def slow():

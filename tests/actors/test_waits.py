@@ -522,6 +522,21 @@ async def test_and_one_that_hands_over_for_ever(monkeypatch):
     assert "seems never to end" in await failure_of(restless)
 
 
+async def waits_in_a_nursery(block, flag, data):
+    async with trio.open_nursery():
+        await block.wait(flag, 0)
+
+
+async def starts_a_trio_task(block, flag, data):
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(trio.sleep_forever)
+
+
+async def waits_with_a_time_out(block, flag, data):
+    with trio.move_on_after(1000):
+        await block.wait(flag, 0)
+
+
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
@@ -529,7 +544,9 @@ async def test_and_one_that_hands_over_for_ever(monkeypatch):
         (lambda *_: trio.lowlevel.checkpoint(), "can await only block.wait"),
         (lambda *_: asyncio.sleep(0), "can await only block.wait"),
         (lambda *_: asyncio.sleep(1), "can await only block.wait"),
-        (lambda *_: trio.open_nursery().__aenter__(), "cannot use Trio's nurseries"),
+        (waits_in_a_nursery, "cannot use Trio's nurseries"),
+        (starts_a_trio_task, "cannot use Trio's nurseries"),
+        (waits_with_a_time_out, "cannot use Trio's nurseries or time-outs"),
         (lambda b, flag, data: b.notify(flag, 0), "block.notify takes no `await`"),
         (lambda b, flag, data: b.notify(flag, 0, 2**40), "int32, so it cannot change by"),
         (lambda b, flag, data: b.wait(flag, 0, 2**40), "int32, so it cannot hold"),

@@ -4,7 +4,7 @@ import copy
 
 from tests.support import analyse, flatten
 from tmr_runtime.advice import advisor
-from tmr_runtime.checks.happens_before.graph import Graph
+from tmr_runtime.order.graph import Graph
 
 
 def advice_for(*rows, kind=None, **settings):

@@ -12,8 +12,8 @@ from tests.benchmarks.measuring import best_times, command, in_seconds, per_task
 from tests.benchmarks.speed import TASKS, TMR
 from tests.support import nothing
 from tmr_actors import CppOrchestration, run
-from tmr_actors.native.building import INCLUDE, KERNEL_INCLUDE
-from tmr_actors.native.compiler import find_compiler
+from tmr_actors.cpp.build.compiler import find_compiler
+from tmr_actors.cpp.build.libraries import INCLUDE, KERNEL_INCLUDE
 from tmr_orchestrations import check
 from tmr_orchestrations.examples.paged_attention import automatic, cpp, problem
 

@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from tests.cpp.support import ONE_TASK, manifest, orchestration
-from tmr_actors.native import building
-from tmr_actors.native.compiler import Compiler
+from tmr_actors.cpp.build import libraries
+from tmr_actors.cpp.build.compiler import Compiler
 from tmr_orchestrations import check, run
 from tmr_runtime import BuildError
 
@@ -128,6 +128,6 @@ def test_a_machine_that_cannot_build_is_told_what_it_lacks(
 
 
 def test_the_headers_do_not_take_names_that_orchestrations_define():
-    text = "".join(path.read_text() for path in building.INCLUDE.rglob("*.h"))
+    text = "".join(path.read_text() for path in libraries.INCLUDE.rglob("*.h"))
     theirs = "get_sys_cnt_aicpu cycles_to_us PLATFORM_PROF CYCLE_COUNT PROF_INC _PROFILING"
     assert [name for name in theirs.split() if name in text] == []

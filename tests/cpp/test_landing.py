@@ -45,7 +45,7 @@ def test_atomic_updates_land_at_once():
 
 @pytest.mark.parametrize("is_numpy_first", [True, False])
 def test_numpy_and_cpp_kernels_work_on_the_same_bytes_by_the_same_rule(is_numpy_first):
-    def increment(x, y, fresh, case, n):
+    def increment(x, y, fresh, case, n, address):
         y[n] += 10
 
     tasks = [task("increment", 3, **LOOSE), task("nothing", 3, kernel=1, uses="rwo", **LOOSE)]

@@ -22,7 +22,7 @@ from tmr_actors import CppOrchestration, run
 from tmr_orchestrations import Scenario, check
 from tmr_runtime import BuildError, IncompleteError, export
 from tmr_runtime.regions.region import strided
-from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.tensors.tensor import Buffer
 
 SOURCE = SAMPLES / "memory.cpp"
 

@@ -13,11 +13,11 @@ from tests.cpp import folders
 from tests.cpp.launching import KERNEL, arrays, scalars, target, task, with_kernels
 from tests.cpp.support import TENSORS, manifest, orchestration
 from tmr_actors import run
-from tmr_actors.native.building import build
-from tmr_actors.native.compiler import Compiler
+from tmr_actors.cpp.build.compiler import Compiler
+from tmr_actors.cpp.build.libraries import build
 from tmr_orchestrations import UsageError, advise, check
 from tmr_runtime import BuildError, export
-from tmr_runtime.base.gaps import CAUSES
+from tmr_runtime.base.errors import CAUSES
 
 ENTRY = 'extern "C" void kernel_entry(int64_t *words)'
 Y = "(*reinterpret_cast<int32_t **>(words[1]))"
@@ -240,7 +240,7 @@ def test_compilers_for_two_machines_share_no_build(tmp_path, monkeypatch):
     written(tmp_path / "cxx", script.format(real))
     monkeypatch.setenv("CXX", str(tmp_path / "cxx"))
     monkeypatch.setenv("TMR_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr("tmr_actors.native.building.host", lambda *_: tmp_path)
+    monkeypatch.setattr("tmr_actors.cpp.build.libraries.host", lambda *_: tmp_path)
     source, libraries = written(tmp_path / "empty.cpp", ""), set()
     for machine in "one", "other":
         monkeypatch.setenv("MACHINE", machine)

@@ -10,7 +10,7 @@ from tests.cpp import launching
 from tests.cpp.launching import LAUNCHES, NO_SOURCE, arrays, scalars
 from tests.cpp.support import SAMPLES, cases_of, line_of
 from tmr_actors import CppOrchestration, run
-from tmr_actors.programs.cpp.program import TensorSpec
+from tmr_actors.cpp.orchestration.program import TensorSpec
 from tmr_orchestrations import check, explore
 from tmr_runtime import Config, FatalError, export
 from tmr_runtime.record.token import Token

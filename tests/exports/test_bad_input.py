@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from tests.exports.runs import HOSTILE, RUNS
 from tests.support import read_events, write_rows
 from tmr_runtime import FormatError, export
-from tmr_runtime.formats.log.decoding import without_extras
+from tmr_runtime.formats.log.reading import without_extras
 
 FORMATS = ["perfetto", "deps", "swimlane", "html", "program"]
 each_format = pytest.mark.parametrize("format", FORMATS)
@@ -122,7 +122,7 @@ def test_a_log_may_be_cut_at_any_byte(log_of, tmp_path, data, format, name):
         (lambda lines: [*lines[:4], lines[4][:-1] + ",}"], 5, "not JSON"),
         (lambda lines: [*lines[:4], "[1]", *lines[4:]], 5, "Expected `object`"),
         (lambda lines: [*lines[:4], '{"event":"task.ready","t":0,"actor":"a"}'], 5, "`task`"),
-        (lambda lines: [*lines[:4], "[" * 10**5, *lines[4:]], 5, "nest more than"),
+        (lambda lines: [*lines[:4], "[" * 10**5, *lines[4:]], 5, "nest too deep"),
         (lambda lines: [*lines[:5], *lines[4:]], 6, "r1t1 comes next"),
         (lambda lines: [*lines[:9], lines[1]], 10, "time runs backwards"),
         (lambda lines: [*lines[:3], *lines], 4, "one run"),

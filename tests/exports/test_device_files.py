@@ -6,7 +6,7 @@ import pytest
 from tests.exports.runs import RUNS, example, load, own_events, program
 from tests.support import arg, new, scope, task, tensor
 from tmr_runtime import Config
-from tmr_runtime.exports.deps.addresses import tensor_id
+from tmr_runtime.exports.deps import tensor_id
 
 
 def shapes(deps):

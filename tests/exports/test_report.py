@@ -14,7 +14,7 @@ from tests.exports.runs import own_events
 from tests.support import analyse, arg, manual, read_events, task, tensor
 from tmr_actors.analyses import explorer
 from tmr_orchestrations import check
-from tmr_orchestrations.commands.report import check_and_report
+from tmr_orchestrations.commands.check import check_and_report
 from tmr_orchestrations.targets.loading import load
 from tmr_orchestrations.targets.options import Options
 from tmr_runtime.exports.html import page as writer

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 from tests.support import HEADER, alloc, arg, manual, new, task, tensor, write_rows
 from tmr_runtime import FormatError, TaskId
 from tmr_runtime.checks.checker import check
-from tmr_runtime.formats import text as files
-from tmr_runtime.formats.atomic import write_atomically
+from tmr_runtime.formats import files
 from tmr_runtime.formats.deps.reading import read_deps
+from tmr_runtime.formats.files import write_atomically
 from tmr_runtime.formats.suppressions import read_suppressions
 from tmr_runtime.record.token import Hold, Token, Work
 
@@ -159,7 +159,8 @@ BROKEN = [
     ("deps", "{}", ":1: .*tasks"),
     ("deps", graph().replace('"auto"', "5", 1), r":5: .*tasks\[0\].scope"),
     ("deps", graph().replace('"auto"', "5", 1)[:300], r":\d+: .*scope"),
-    ("deps", graph().replace('"auto"', "[" * 99, 1), ":5: .*nest"),
+    ("deps", graph().replace('"auto"', "[" * 99, 1), ":1: Expected `str`"),
+    ("deps", graph().replace('"auto"', '"auto", "x": ' + "[" * 10**5, 1), ".*nest"),
     ("deps", graph(tasks=[deps_task(0) | {"block_num": 40_000}]), ":12: .*32767"),
 ]
 
@@ -306,7 +307,9 @@ def test_a_cut_edge_between_two_updates_is_reported(corpus, tmr, tmp_path):
 
 
 works = st.builds(
-    Work, st.builds(TaskId, st.integers(0, 3), st.integers(0, 10**6)), st.none() | st.integers(0, 9)
+    Work,
+    st.builds(TaskId, st.integers(0, 3), st.integers(0, 10**6), st.just(0)),
+    st.none() | st.integers(0, 9),
 )
 holds = st.builds(
     Hold, works, st.sampled_from(["start", "finish"]), st.none() | works | st.integers(0, 99)

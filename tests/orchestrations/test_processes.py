@@ -1,14 +1,13 @@
 """The worker processes of ``tmr explore --jobs``."""
 
 import os
-import re
 import signal
 import subprocess
 import sys
 
 import pytest
 
-from tmr_actors.analyses.pool import processes, runner
+from tmr_actors.analyses import runner
 from tmr_runtime.record.token import Token
 
 SCENARIOS = """
@@ -58,17 +57,16 @@ def test_a_death_names_the_schedules_that_were_running(tmr, mine, monkeypatch):
     monkeypatch.setattr(runner, "_IN_FLIGHT", 2)  # so that there are batches, of 5
     ran = tmr("explore", f"{mine}:one_stuck_one_dying", "--runs", 10, "--jobs", 2, "--json")
     (failure,) = ran.json["failures"]
-    first, second = re.search("running: (.*), (.*)", failure["error"]["message"]).groups()
-    seeds = [Token.parse(token).base for token in (first, second)]
-    assert failure["schedule"] == first
-    assert ran.json["runs"] == seeds[0] + seeds[1] - 5 == 2 * 3 - 2  # two were in submit order
+    named = failure["error"]["message"].partition("first schedules lost: ")[2].split(", ")
+    assert [Token.parse(token).base for token in named] == list(range(10))
+    assert (failure["schedule"], failure["count"], ran.json["runs"]) == (named[0], 10, 0)
 
 
 def test_ctrl_c_while_workers_start_is_heard_afterwards():
     handler = signal.signal(signal.SIGINT, signal.default_int_handler)
     started = False
     try:
-        with pytest.raises(KeyboardInterrupt), processes._deferring_ctrl_c():
+        with pytest.raises(KeyboardInterrupt), runner._deferring_ctrl_c():
             signal.raise_signal(signal.SIGINT)
             started = True
     finally:

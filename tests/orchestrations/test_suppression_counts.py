@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from tests.support import HEADER, arg, bind, manual, task, tensor, write_rows
 from tmr_runtime import FormatError
 from tmr_runtime.checks import checker
-from tmr_runtime.findings.starter import starting_entries
-from tmr_runtime.findings.suppression import Suppression
-from tmr_runtime.formats.suppressions import read_suppressions, write_suppressions
+from tmr_runtime.findings.rules import Suppression
+from tmr_runtime.formats.suppressions import read_suppressions, starting_entries, write_suppressions
 from tmr_runtime.record.recording import Recording
 
 

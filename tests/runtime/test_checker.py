@@ -15,9 +15,9 @@ from hypothesis import strategies as st
 from tests.fixing import applied
 from tests.programs import WILD, random_rows
 from tests.support import accessor, alloc, analyse, arg, flatten, manual, new, scope, task, tensor
-from tmr_runtime.checks.happens_before import graph, joins, ordering, pages
-from tmr_runtime.checks.happens_before.ordering import Ordering
 from tmr_runtime.findings.rules import RULES
+from tmr_runtime.order import ancestors, calls
+from tmr_runtime.order.ancestors import Ordering
 
 X = tensor("x")
 LOW, HIGH = {"shape": [4]}, {"offset": 4, "shape": [4]}
@@ -60,9 +60,8 @@ def all_races(rows, edges):
 def test_sound_and_complete_on_random_programs(seed, profile, page):
     rows = random_rows(seed, hybrid=profile == "manual-v0", **WILD | {"accessors": False})
     with pytest.MonkeyPatch.context() as patch:
-        for module in (ordering, pages):
-            patch.setattr(module, "PAGE", page)
-        patch.setattr(joins, "JOIN_AT", 2 if page == 4 else 16)
+        patch.setattr(ancestors, "PAGE", page)
+        patch.setattr(calls, "JOIN_AT", 2 if page == 4 else 16)
         checked = analyse(rows, profile=profile)
     expected = all_races(rows, checked.edges)
     assert checked.races <= expected
@@ -256,14 +255,14 @@ def test_the_graph_of_a_loop_stays_linear(body):
     rows = [row for n in range(500) for row in scope(body(n))]
     checked = analyse(alloc("a", new("x", initial_value=0)), rows, overlap="device")
     assert checked.races == set()
-    assert sum(map(len, graph.Graph(checked.recording).preds)) < 25 * 1000
+    assert sum(map(len, calls.CallGraph(checked.recording).preds)) < 25 * 1000
 
 
 @given(st.integers())
 def test_joins_change_no_finding(seed):
     rows = random_rows(seed, **WILD)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(joins, "JOIN_AT", 2)
+        patch.setattr(calls, "JOIN_AT", 2)
         joined = analyse(rows).findings
     assert joined == analyse(rows).findings
 

@@ -11,14 +11,13 @@ from hypothesis import strategies as st
 from tests.runtime.test_dependencies import ledger_after
 from tests.runtime.test_regions import boxes, places, regions
 from tests.support import accessor, alloc, analyse, arg, manual, new, scope, task, tensor
-from tmr_runtime.checks.happens_before import ordering, pages
-from tmr_runtime.checks.happens_before.graph import Graph
-from tmr_runtime.regions.element_set import ElementSet
+from tmr_runtime.order import ancestors
+from tmr_runtime.order.graph import Graph
+from tmr_runtime.regions.elements import ElementSet
 from tmr_runtime.regions.lookup import grids, index, trees
 from tmr_runtime.regions.lookup.index import RegionIndex
 from tmr_runtime.regions.lookup.trees import Trees
-from tmr_runtime.regions.overlap import overlaps
-from tmr_runtime.regions.region import strided
+from tmr_runtime.regions.region import overlaps, strided
 
 HEADS, STEPS, DEPTH = SHAPE = 2, 12, 4
 STRIDES = STEPS * DEPTH, DEPTH, 1
@@ -31,8 +30,7 @@ def thresholds(*, always_crowded):
         patch.setattr(index, "CROWD", 0)
         patch.setattr(index, "PATIENCE", 0)
         patch.setattr(trees, "_MOST_CHILDREN", 3)
-        for module in (ordering, pages):
-            patch.setattr(module, "PAGE", 16)
+        patch.setattr(ancestors, "PAGE", 16)
         yield
 
 
@@ -219,6 +217,6 @@ def test_a_wide_fan_in_is_not_walked_for_each_question():
             walks.append(self)
             return super().__iter__()
 
-    order = ordering.Ordering([()] * 500 + [Counted(range(499))])
-    unordered = [n for n in range(500) if order.unordered_among(500, pages.as_pages([n]))]
+    order = ancestors.Ordering([()] * 500 + [Counted(range(499))])
+    unordered = [n for n in range(500) if order.unordered_among(500, ancestors.as_pages([n]))]
     assert (unordered, len(walks) < 5) == ([499], True)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import accessor, alloc, analyse, arg, bind, manual, new, scope, task, tensor
 from tmr_runtime.calls.call import Task
-from tmr_runtime.rings.ledger import Ledger
+from tmr_runtime.rings.ring import Ledger
 
 X = tensor("x")
 LOW, HIGH = {"shape": [4]}, {"offset": 4, "shape": [4]}

@@ -1,7 +1,7 @@
 import pytest
 
 from tmr_orchestrations import check
-from tmr_runtime.findings.excerpts import excerpt
+from tmr_runtime.findings.snippets import excerpt
 
 
 def test_a_site_of_a_run_knows_its_own_file():

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tests.fixing import SPARE, applied
 from tests.programs import WILD, random_rows
 from tests.support import alloc, analyse, flatten, new, scope, tensor
-from tmr_runtime.findings.roots import root_causes
+from tmr_runtime.findings.groups import root_causes
 from tmr_runtime.findings.rules import RACES
 
 RULES = {

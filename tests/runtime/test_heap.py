@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tests.playing import play
 from tests.support import alloc, new, scope
-from tmr_runtime.rings.heap import Heap
+from tmr_runtime.rings.ring import Heap
 
 
 @given(st.integers(1, 24), st.lists(st.none() | st.integers(1, 9), max_size=80))

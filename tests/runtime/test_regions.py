@@ -5,10 +5,18 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tmr_runtime.regions.elements import as_regions, lies_within, subtract
-from tmr_runtime.regions.lookup.bounds import bounds_in, pitches_of
 from tmr_runtime.regions.lookup.index import RegionIndex
-from tmr_runtime.regions.overlap import Relation, covers, overlaps, relate_as_device
-from tmr_runtime.regions.region import coordinates, span, strided, whole
+from tmr_runtime.regions.lookup.trees import bounds_in, pitches_of
+from tmr_runtime.regions.region import (
+    Relation,
+    coordinates,
+    covers,
+    overlaps,
+    relate_as_device,
+    span,
+    strided,
+    whole,
+)
 
 
 @st.composite

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import alloc, analyse, arg, flatten, manual, new, scope, task, tensor
-from tmr_runtime.findings.roots import root_causes
+from tmr_runtime.findings.groups import root_causes
 
 TENSORS = [tensor(name) for name in "xyz"]
 

@@ -1,7 +1,7 @@
 """The package's entry points: one run or many, from inside Trio or outside it."""
 
 import functools
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import Executor
 from typing import Any, ParamSpec, TypeVar
 
@@ -9,16 +9,28 @@ import trio
 
 from tmr_actors.analyses.exploration import Exploration
 from tmr_actors.analyses.explorer import explore_program
+from tmr_actors.cpp.orchestration.description import CppOrchestration
+from tmr_actors.cpp.orchestration.program import CppProgram
 from tmr_actors.emulator import Settings, execute
-from tmr_actors.kernels.watchdog import NUMPY_TIME_LIMIT
-from tmr_actors.programs.choice import Orchestration, program_of
+from tmr_actors.kernels.numpy.failures import NUMPY_TIME_LIMIT
+from tmr_actors.programs.protocol import FunctionProgram
+from tmr_actors.programs.python import PythonProgram
 from tmr_actors.schedules import Plan, plan_for
 from tmr_runtime.base.config import Config
-from tmr_runtime.findings.result import Result
+from tmr_runtime.findings.report import Result
+from tmr_runtime.formats.files import PathLike
 from tmr_runtime.formats.suppressions import read_suppressions
-from tmr_runtime.formats.text import PathLike
 from tmr_runtime.memory.externals import Snapshot
 from tmr_runtime.memory.unknowns import unmatched_error
+
+Orchestration = Callable[..., Any] | CppOrchestration
+
+
+def program_of(orchestration: Orchestration, args: Snapshot | Sequence[Any]) -> FunctionProgram:
+    if isinstance(orchestration, CppOrchestration):
+        return CppProgram(orchestration, args)
+    return PythonProgram(orchestration, args)
+
 
 P = ParamSpec("P")
 T = TypeVar("T")

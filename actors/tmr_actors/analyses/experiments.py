@@ -3,18 +3,20 @@
 Those that look for a fault add what they learn to that run's recording, and say if they found one.
 """
 
+from functools import partial
+
 import attrs
 
 from tmr_actors.analyses.trial import trial_of
 from tmr_actors.emulator import Settings, execute
 from tmr_actors.instruments.recorder import Recorder
-from tmr_actors.kernels.experiments.masking import open_arguments
-from tmr_actors.kernels.experiments.swapping import can_swap
+from tmr_actors.kernels.numpy.masking import mask, open_arguments
+from tmr_actors.kernels.numpy.swapping import can_swap, swap
 from tmr_actors.programs.protocol import Program
+from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Accessor, Task
-from tmr_runtime.findings.result import Result
-from tmr_runtime.record.extents import Extents
-from tmr_runtime.record.recording import Recording
+from tmr_runtime.findings.report import Result
+from tmr_runtime.record.recording import Clash, Extents, Recording
 from tmr_runtime.regions.elements import lies_within
 
 
@@ -24,8 +26,9 @@ async def swap_units(program: Program, usual: Settings, first: Result) -> bool:
     tasks = {call.id: call for call in recording.calls if isinstance(call, Task) and can_swap(call)}
     if not tasks:
         return False
-    tried = await execute(program, attrs.evolve(usual, swaps_units=True))
-    for task_id, clash in tried.recording.clashes.items():
+    clashes: dict[TaskId, Clash] = {}
+    tried = await execute(program, attrs.evolve(usual, experiment=partial(swap, clashes)))
+    for task_id, clash in clashes.items():
         # A race may have sent this run down another path.
         if task_id in tasks and _identity(tasks[task_id]) == _identity(clash.first.call):
             recording.clashes[task_id] = clash
@@ -41,18 +44,18 @@ async def blame_strays(program: Program, usual: Settings, first: Result) -> bool
     suspects = {buffer.key: element.offset for buffer, element in recording.strays.items()}
     again = await execute(program, attrs.evolve(usual, check=True, suspects=suspects))
     tasks = {_identity(call): call for call in recording.calls if isinstance(call, Task)}
-    for seen in (write for writes in again.recording.seen_writes.values() for write in writes):
-        if not (task := tasks.get(_identity(seen.task))):
+    for write in (write for writes in again.recording.seen_writes.values() for write in writes):
+        if not (task := tasks.get(_identity(write.call))):
             continue
-        write, footprint = (
-            seen._replace(task=task),
-            task.args[seen.argument].footprint_of(seen.unit),
-        )
-        if footprint is None or not (element := recording.strays.get(write.buffer)):
+        argument = task.args[write.argument or 0]
+        buffer, footprint = argument.tensor.buffer, argument.footprint_of(write.unit or 0)
+        if not (element := recording.strays.get(buffer)):
             continue
-        if lies_within(element, list(write.regions)) and not lies_within(element, footprint):
-            recording.seen_writes.setdefault(task.id, []).append(write._replace(regions=[element]))
-            del recording.strays[write.buffer]
+        is_allowed = not write.is_stray and (footprint is None or lies_within(element, footprint))
+        if not is_allowed and lies_within(element, [part.region for part in write.parts()]):
+            stray = write.but(call=task, buffer=buffer, region=element, runs=None)
+            recording.seen_writes.setdefault(task.id, []).append(stray)
+            del recording.strays[buffer]
     return True
 
 
@@ -86,8 +89,8 @@ async def measure_extents(program: Program, usual: Settings, recording: Recordin
     tasks = {call.id: call for call in calls if isinstance(call, Task) and open_arguments(call)}
     if not (tasks and recording.has_data and recording.is_computed):
         return extents
-    again = Recording(usual.config, has_data=True)
-    await execute(program, attrs.evolve(usual, extents=extents, instruments=[Recorder(again)]))
+    again, masked = Recording(usual.config, has_data=True), partial(mask, extents)
+    await execute(program, attrs.evolve(usual, experiment=masked, instruments=[Recorder(again)]))
     same = (c for c in again.calls if isinstance(c, Task) and c.id in extents and c.id in tasks)
     return {c.id: extents[c.id] for c in same if _identity(c) == _identity(tasks[c.id])}
 

@@ -2,14 +2,10 @@
 
 import attrs
 
-from tmr_runtime.base.gaps import Gap
-from tmr_runtime.base.lines import as_paragraph, shortened
-from tmr_runtime.base.tables import html_table
-from tmr_runtime.base.wording import many
-from tmr_runtime.findings.fields import error_fields
-from tmr_runtime.findings.finding import Finding, Findings
-from tmr_runtime.findings.report import Report
-from tmr_runtime.findings.result import Result
+from tmr_runtime.base.errors import Gap
+from tmr_runtime.base.wording import as_paragraph, html_table, many, shortened
+from tmr_runtime.findings.finding import Finding, Findings, error_fields
+from tmr_runtime.findings.report import Report, Result
 
 
 @attrs.frozen

@@ -1,26 +1,29 @@
-"""One checked run, a witness for each finding, then seeded schedules."""
+"""One checked run, a witness for each finding, then seeded schedules, whose failures are shrunk.
+
+A seed replays a failure, but says nothing of its cause, and any edit to the program changes what
+it does. So the failing run is restated as submit order plus a hold for each time that later work
+overtook earlier work. Delta debugging then drops ever smaller slices of those holds for as long as
+the program fails in the same way. What is left names the tasks whose order matters.
+"""
 
 from collections.abc import Callable
 from concurrent.futures import Executor
 
 import attrs
 
-from tmr_actors.analyses.contrasts import contrast
 from tmr_actors.analyses.experiments import blame_strays, swap_units, vary_poison
 from tmr_actors.analyses.exploration import Exploration, Failure, Outcome
-from tmr_actors.analyses.pool.runner import Runner
-from tmr_actors.analyses.shrinking import shrink
-from tmr_actors.analyses.tally import Tally
-from tmr_actors.analyses.trial import Trial, trial_of
-from tmr_actors.analyses.witnesses import Witnesses
-from tmr_actors.emulator import Settings, executed
+from tmr_actors.analyses.runner import Runner
+from tmr_actors.analyses.trial import Tally, Trial, trial_of
+from tmr_actors.analyses.witnesses import Witnesses, contrast
+from tmr_actors.emulator import Settings, execute, executed
+from tmr_actors.instruments.recorder import Tracer
 from tmr_actors.programs.protocol import Program
 from tmr_runtime.checks.checker import check
 from tmr_runtime.findings.coverage import Coverage
 from tmr_runtime.findings.finding import Finding, Side
-from tmr_runtime.findings.report import Report
-from tmr_runtime.findings.result import Result
-from tmr_runtime.record.token import Token
+from tmr_runtime.findings.report import Report, Result
+from tmr_runtime.record.token import Hold, Token
 
 _MOST_WITNESSED = 200
 _MOST_SHRUNK = 5
@@ -134,8 +137,8 @@ class _Explorer:
             assert best.failure
             is_news = best.schedule not in witnesses and best.failure_kind != first.failure_kind
             failures.append(Failure(best.schedule, best.failure, count, is_news))
-        if lost := self._runner.first_lost:
-            failures.append(_death(self._runner.lost, lost, self._runner.suspects))
+        if self._runner.lost:
+            failures.append(_death(self._runner.lost, self._runner.suspects))
         return failures
 
     async def _account_for(self, distinct: list[Trial]) -> None:
@@ -180,16 +183,15 @@ def _has_repeated(checked: Trial, in_order: Trial, witness: Trial) -> bool:
     return checked.tensors == in_order.tensors == witness.tensors and witness.got != in_order.got
 
 
-def _death(lost: int, first_lost: str, suspects: list[str]) -> Failure:
+def _death(lost: int, suspects: list[str]) -> Failure:
     message = (
-        "a worker process died, and these runs were lost or never began; all that had finished is "
+        "a worker process died, and these runs were lost or never began; all the others are "
         "reported. A kernel may have crashed it, or it may have run out of memory, or been unable "
         "to import the orchestration's module"
     )
     if len(suspects) > 1:  # a pool does not say which of its processes died
-        tokens = ", ".join(suspects)
-        message += f". The cause may be any of the schedules that were running: {tokens}"
-    return Failure(suspects[0] if suspects else first_lost, ChildProcessError(message), lost)
+        message += f". The cause may be any of the first schedules lost: {', '.join(suspects)}"
+    return Failure(suspects[0], ChildProcessError(message), lost)
 
 
 def _order_dependent(outcomes: int) -> Finding:
@@ -205,3 +207,38 @@ def _order_dependent(outcomes: int) -> Finding:
         "race is real, or something that was not checked matters",
         fix="compare results with a tolerance, or order the updates if they must match bit for bit",
     )
+
+
+_MAX_RUNS = 200
+_MAX_TASKS = 2000  # restating a schedule as holds compares every pair of tasks
+_MAX_HOLDS = 16  # a longer token would explain no more than the seed does
+
+
+async def shrink(failing: Trial, runner: Runner) -> Trial:
+    """A trial that fails in the same way under few holds on submit order, or else ``failing``."""
+    if failing.stats.tasks > _MAX_TASKS:
+        return failing
+    budget = _MAX_RUNS
+
+    async def reproduce(holds: list[Hold]) -> Trial | None:
+        nonlocal budget
+        budget -= 1
+        trial = await runner.run(plan=Token("order", tuple(holds)))
+        return trial if trial and trial.failure_kind == failing.failure_kind else None
+
+    tracer, token = Tracer(), Token.parse(failing.schedule)
+    await execute(runner.program, attrs.evolve(runner.usual, plan=token, instruments=[tracer]))
+    holds = tracer.as_holds()
+    if not (best := await reproduce(holds)):
+        return failing
+    size = len(holds)
+    while size > 1 and budget > 0:
+        size = (min(size, len(holds)) + 1) // 2
+        start = 0
+        while start < len(holds) and budget > 0:
+            fewer = holds[:start] + holds[start + size :]
+            if smaller := await reproduce(fewer):
+                best, holds = smaller, fewer
+            else:
+                start += size
+    return best if len(holds) <= _MAX_HOLDS else failing

@@ -1,29 +1,31 @@
-"""Sizes the rings from one run with no limits, then confirms the answers by running at them."""
+"""Sizes the rings from a run with no limits, and confirms that. Weighs a side of a comparison."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import attrs
 
+from tmr_actors.analyses.explorer import explore_program
 from tmr_actors.emulator import Settings, execute
 from tmr_actors.instruments.recorder import Recorder
 from tmr_actors.programs.protocol import Program
 from tmr_runtime.base.config import MAX_SIZE, Config, size_warnings
+from tmr_runtime.base.errors import FatalError
 from tmr_runtime.base.ids import RINGS, TaskId
+from tmr_runtime.calls.call import Accessor, ScopeBegin, Task
+from tmr_runtime.calls.scopes import rejections
 from tmr_runtime.checks.checker import check
-from tmr_runtime.checks.happens_before.graph import Graph
-from tmr_runtime.checks.reuse import Overwrite, Reuse
-from tmr_runtime.checks.waits.floors import sure_floors
-from tmr_runtime.checks.waits.order import HandoverOrder
-from tmr_runtime.edges.tensormap import Entry
+from tmr_runtime.edges.dependencies import Entry
 from tmr_runtime.findings.finding import Finding
-from tmr_runtime.findings.result import Result
+from tmr_runtime.findings.report import Report, Result
 from tmr_runtime.findings.rules import LIFETIMES
+from tmr_runtime.order.graph import Graph
+from tmr_runtime.order.reuse import Overwrite, Reuse, sure_floors
 from tmr_runtime.record.recording import Recording
 from tmr_runtime.record.token import Token
 from tmr_runtime.rings.ring import Slot
 from tmr_runtime.rings.sizing import Demand, Floors, Need, Sizes, highest_floors, of_each
-from tmr_runtime.tensors.buffer import ALIGNMENT
+from tmr_runtime.tensors.tensor import ALIGNMENT
 
 # The gaps that make sizes worthless: where some kernel can wait, and in any program.
 _HIDE_WAITS = "unknown_value", "undecided_wait", "unseen_access", "simulator_branch"
@@ -92,7 +94,7 @@ async def size_rings(program: Program, settings: Settings) -> tuple[Result, Sizi
 def _floors_of(recording: Recording) -> list[Floors]:
     if not recording.handovers:
         return highest_floors(recording.calls, recording.config)
-    return sure_floors(graph := Graph(recording), HandoverOrder(graph))
+    return sure_floors(Graph(recording))
 
 
 def minimum_sizes(recording: Recording) -> Sizes[int]:
@@ -161,3 +163,31 @@ class _FloorRecorder(Recorder):
 
     def room_freed(self, task: TaskId, entries: list[Entry]) -> None:
         self._retired[task.ring] += 1
+
+
+@attrs.frozen
+class Weighing:
+    """The last three are missing if no sizes of ring let it finish under its rules."""
+
+    run: Result
+    rejected: list[tuple[Task | Accessor | ScopeBegin, FatalError]] = attrs.Factory(list)
+    recording: Recording | None = None
+    report: Report | None = None
+    minimum: Sizes[int] | None = None
+
+
+async def weigh(program: Program, settings: Settings) -> Weighing:
+    checked, config = await explore_program(program, settings), settings.config
+    run, recording, report = checked.first, checked.first.recording, checked.report
+    if run.error:
+        if not isinstance(run.error, FatalError):
+            return Weighing(run)
+        # Rings with no limit, and the rules that refuse the least, may let it reach its end.
+        lenient: dict[str, Any] = dict.fromkeys(attrs.fields_dict(Sizes), MAX_SIZE)
+        lenient = {"config": attrs.evolve(config, manual_scope="bypass", **lenient), "log": None}
+        again = await execute(program, attrs.evolve(settings, reuse_memory=False, **lenient))
+        recording = attrs.evolve(again.recording, config=config)
+        if (rejected := list(rejections(recording.calls, config))) or again.error:
+            return Weighing(run, rejected)
+        report = check(recording, settings.suppressions)
+    return Weighing(run, [], recording, report, minimum_sizes(recording))

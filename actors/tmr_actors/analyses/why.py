@@ -6,16 +6,14 @@ import itertools
 import attrs
 
 from tmr_runtime.calls.call import Accessor, Task
-from tmr_runtime.checks.causes import race_finding
-from tmr_runtime.checks.happens_before.graph import Graph
 from tmr_runtime.checks.races import conflict
-from tmr_runtime.checks.reuse import Reuse
-from tmr_runtime.checks.waits.explaining import explained
-from tmr_runtime.checks.waits.order import HandoverOrder
 from tmr_runtime.edges.dependencies import Edge, Reason, Wait
 from tmr_runtime.findings.finding import Finding
+from tmr_runtime.fixes.races import race_finding
+from tmr_runtime.order.graph import Graph
+from tmr_runtime.order.reuse import Reuse
 from tmr_runtime.record.recording import Recording
-from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.tensors.tensor import Buffer
 
 Step = Task | Accessor
 
@@ -47,14 +45,11 @@ def _order_of(graph: Graph, earlier: int, later: int) -> Explanation:
         return Explanation(first, second, [(_PROGRAM_ORDER, second)], None)
     if path := _shortest_path(graph, earlier, later):
         return Explanation(first, second, _links(graph, path), None)
-    handovers, nodes = HandoverOrder(graph) if recording.handovers else None, (earlier, later)
     is_handed_over = False
     for one, other in itertools.product(recording.accesses(first), recording.accesses(second)):
         if kind := conflict(one, other):
-            if not (handovers and handovers.orders(nodes, one, other)):
-                race = race_finding(kind, one, other, recording)
-                race = explained(race, recording, handovers, nodes, one, other)
-                return Explanation(first, second, [], race)
+            if not graph.orders(one, other):
+                return Explanation(first, second, [], race_finding(kind, one, other, graph))
             is_handed_over = True
     return Explanation(first, second, [], None, is_handed_over)
 

@@ -11,23 +11,20 @@ from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Accessor, Call, External, ScopeBegin, ScopeEnd, Task
 from tmr_runtime.dispatch.handovers import UnitWait
-from tmr_runtime.edges.dependencies import Reason, Wait
-from tmr_runtime.edges.tensormap import Entry
-from tmr_runtime.findings.result import Result
-from tmr_runtime.formats.log.ending import ending
-from tmr_runtime.formats.log.writing import Logger, emitter
+from tmr_runtime.edges.dependencies import Entry, Reason, Wait
+from tmr_runtime.findings.report import Result
+from tmr_runtime.formats.log.writing import Logger, emitter, ending
 from tmr_runtime.formats.program.observations import observation_row
 from tmr_runtime.formats.program.writing import accessor_row, external_row, scope_row, task_row
 from tmr_runtime.record import events, rows
-from tmr_runtime.record.accesses import SeenWrite
-from tmr_runtime.record.observations import Observation
+from tmr_runtime.record.accesses import Access, Observation
 from tmr_runtime.rings.ring import Shortage, Slot
 from tmr_runtime.tensors.dtypes import to_json
 
 ORCHESTRATOR, SCHEDULER = "orchestrator", "scheduler"
 
 
-class Log(Instrument):
+class LogWriter(Instrument):
     def __init__(self, logger: Logger, now: Callable[[], int], config: Config) -> None:
         self._logger, self._now, self._config = logger, now, config
         self._emit = emitter(logger)
@@ -138,7 +135,7 @@ class Log(Instrument):
     def unit_woken(self, task: Task, unit: int, core: int) -> None:
         self._emit(events.Wake(self._now(), self._cores[core], str(task.id), *task.unit(unit)[:2]))
 
-    def unit_finished(self, task: Task, unit: int, core: int, seen: Sequence[SeenWrite]) -> None:
+    def unit_finished(self, task: Task, unit: int, core: int, seen: Sequence[Access]) -> None:
         self._on_core(events.Finish, task, unit, core)
 
     def _on_core(self, kind: Callable[..., events.Event], task: Task, unit: int, core: int) -> None:

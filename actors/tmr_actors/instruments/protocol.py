@@ -7,11 +7,9 @@ from typing import Any
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Accessor, Call, Task
 from tmr_runtime.dispatch.handovers import UnitWait
-from tmr_runtime.edges.dependencies import Wait
-from tmr_runtime.edges.tensormap import Entry
-from tmr_runtime.findings.result import Result
-from tmr_runtime.record.accesses import SeenWrite
-from tmr_runtime.record.observations import Observation
+from tmr_runtime.edges.dependencies import Entry, Wait
+from tmr_runtime.findings.report import Result
+from tmr_runtime.record.accesses import Access, Observation
 from tmr_runtime.rings.ring import Shortage, Slot
 
 
@@ -85,7 +83,7 @@ class Instrument:
     def unit_woken(self, task: Task, unit: int, core: int) -> None:
         """That wait is over."""
 
-    def unit_finished(self, task: Task, unit: int, core: int, seen: Sequence[SeenWrite]) -> None:
+    def unit_finished(self, task: Task, unit: int, core: int, seen: Sequence[Access]) -> None:
         """Its writes are in memory. ``seen`` are those that a NumPy kernel was seen to make."""
 
 
@@ -102,3 +100,19 @@ def combined(instruments: Sequence[Instrument]) -> Instrument:
 def _each(hooks: list[Callable[..., None]], *arguments: object) -> None:
     for hook in hooks:
         hook(*arguments)
+
+
+class TaskProgress(Instrument):
+    def __init__(self, advance: Callable[[], object]) -> None:
+        self._advance = advance
+
+    def task_completed(self, task: Task) -> None:
+        self._advance()
+
+
+class BuildProgress(Instrument):
+    def __init__(self, show: Callable[[int, int], object]) -> None:
+        self._show = show
+
+    def kernels_built(self, done: int, total: int) -> None:
+        self._show(done, total)

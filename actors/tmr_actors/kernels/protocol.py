@@ -6,15 +6,15 @@ from typing import Protocol
 from msgspec import Struct
 
 from tmr_runtime.calls.call import Task
-from tmr_runtime.record.accesses import SeenWrite
-from tmr_runtime.record.observations import Observation
+from tmr_runtime.dispatch import costs
+from tmr_runtime.record.accesses import Access, Observation
 
 
 class Done(Struct):
     """A unit's run, or with an observation that ``goes_on``, the next part of that."""
 
     duration: int  # in virtual ns
-    seen_writes: Sequence[SeenWrite] = ()  # of a NumPy kernel
+    seen_writes: Sequence[Access] = ()  # of a NumPy kernel
     land: Callable[[], None] | None = None  # puts its writes in memory, when that time is up
     observation: Observation | None = None  # of a C++ kernel, or an async one
     is_unbroken: bool = False  # nothing else may run before its next part
@@ -29,3 +29,9 @@ class KernelRunner(Protocol):
         Raises:
             KernelError: its kernel failed.
         """
+
+
+def duration_of(task: Task, unit: int, seen: Observation, is_first: bool) -> int:
+    if is_first:
+        return costs.duration(task, unit, seen.bytes_touched)
+    return costs.going_on(seen.bytes_touched or 0)

@@ -1,6 +1,9 @@
 """What a schedule is, and what it can tell about the messages that it ranks."""
 
-from typing import Literal, Protocol, TypeVar
+import abc
+import collections
+import heapq
+from typing import Generic, Literal, Protocol, TypeVar
 
 from tmr_actors.messages import Finish, Finished, GoOn, Message, Progress, Ready, Resume, Start
 from tmr_runtime.record.token import Work
@@ -67,3 +70,29 @@ def finished_in(message: Message) -> list[Work | int]:
     if isinstance(message, Resume) and message.after_accessor is not None:
         return [message.after_accessor]
     return []
+
+
+Rank = tuple[float, float]
+
+
+class Ranked(abc.ABC, Generic[To]):
+    reorders = True
+
+    def __init__(self) -> None:
+        self._bookkeeping: collections.deque[Letter[To]] = collections.deque()
+        self._choices: list[tuple[Rank, int, Letter[To]]] = []
+
+    @abc.abstractmethod
+    def rank(self, message: Message) -> Rank: ...
+
+    def add(self, letter: Letter[To]) -> None:
+        _, serial, _, message = letter
+        if is_choice(message):
+            heapq.heappush(self._choices, (self.rank(message), serial, letter))
+        else:
+            self._bookkeeping.append(letter)
+
+    def pop(self) -> Letter[To] | None:
+        if self._bookkeeping:
+            return self._bookkeeping.popleft()
+        return heapq.heappop(self._choices)[-1] if self._choices else None

@@ -13,8 +13,7 @@ import random
 import attrs
 
 from tmr_actors.messages import Finish, GoOn, Message, Progress, Ready, Start, Submit
-from tmr_actors.schedules.protocol import Letter, To, may_be_spinning, message_in
-from tmr_actors.schedules.ranked import Rank, Ranked
+from tmr_actors.schedules.protocol import Letter, Rank, Ranked, To, may_be_spinning, message_in
 from tmr_runtime.base.ids import TaskId
 
 _LOWEST = 1.5  # a lingering finish drops to 1 at most, so some chains still wait for it

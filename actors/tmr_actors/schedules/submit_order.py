@@ -3,8 +3,7 @@
 import math
 
 from tmr_actors.messages import Finish, GoOn, Message, Ready, Start
-from tmr_actors.schedules.protocol import To
-from tmr_actors.schedules.ranked import Rank, Ranked
+from tmr_actors.schedules.protocol import Rank, Ranked, To
 
 
 class SubmitOrder(Ranked[To]):

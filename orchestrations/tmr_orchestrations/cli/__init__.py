@@ -1,8 +1,7 @@
 """The ``tmr`` command: options and printing, over the public names of the three packages."""
 
 from tmr_orchestrations.cli.app import app
-from tmr_orchestrations.cli.exits import ending_cleanly
-from tmr_orchestrations.cli.process import STOPPER, reopen_closed_streams
+from tmr_orchestrations.cli.exits import STOPPER, ending_cleanly, reopen_closed_streams
 
 
 def main() -> None:

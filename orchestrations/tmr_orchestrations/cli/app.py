@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 from tmr_orchestrations.cli.exits import finish
-from tmr_orchestrations.cli.options import TARGETS, Json, Options, with_options
+from tmr_orchestrations.cli.options import TARGETS, CommonOptions, Json, with_options
 
 app = typer.Typer(
     help="Emulates Ascend's tensormap_and_ringbuffer runtime, to find races and ring deadlocks.\n\n"
@@ -61,7 +61,7 @@ def list_examples(json: Json = False) -> None:
 
 @app.command()
 @with_options
-def run(options: Options) -> None:
+def run(options: CommonOptions) -> None:
     """Run once without the checker, verify, and print statistics."""
     finish(options.json, lambda answers: answers.run(options))
 
@@ -69,7 +69,7 @@ def run(options: Options) -> None:
 @app.command()
 @with_options
 def check(
-    options: Options,
+    options: CommonOptions,
     targets: Annotated[list[str] | None, Argument(help=f"{TARGETS} Or a folder of them.")] = None,
     all_cases: Annotated[bool | None, Option(help="Check every case of each target.")] = None,
     exclude: Excluded = None,
@@ -93,7 +93,7 @@ def check(
 @app.command()
 @with_options
 def explore(
-    options: Options,
+    options: CommonOptions,
     runs: Annotated[int, Option(min=0, help="How many seeded schedules.")] = 100,
     jobs: Annotated[int, Option(min=1, max=1024, help="How many processes.")] = 1,
     seed: Annotated[int, Option(help="Picks the set of schedules.")] = 0,
@@ -106,7 +106,7 @@ def explore(
 @app.command()
 @with_options
 def why(
-    options: Options,
+    options: CommonOptions,
     a: Annotated[str, Argument(help="A task id such as r1t5, or a name in a program file.")],
     b: Annotated[str, Argument(help="Another. Accessors are h0, h1 and so on.")],
 ) -> None:
@@ -116,7 +116,7 @@ def why(
 
 @app.command()
 @with_options
-def size(options: Options) -> None:
+def size(options: CommonOptions) -> None:
     """Work out the ring sizes that a program needs."""
     finish(options.json, lambda answers: answers.size(options))
 
@@ -124,7 +124,7 @@ def size(options: Options) -> None:
 @app.command()
 @with_options
 def compare(
-    options: Options,
+    options: CommonOptions,
     other: Annotated[str | None, Argument(help="A second target, under the same rules.")] = None,
     against: Against = None,
     show_all: ShowAll = False,
@@ -135,7 +135,7 @@ def compare(
 
 @app.command()
 @with_options
-def advise(options: Options, manual: Manual = None, show_all: ShowAll = False) -> None:
+def advise(options: CommonOptions, manual: Manual = None, show_all: ShowAll = False) -> None:
     """Find dependencies, edges and INOUT tags that a program could do without."""
     finish(options.json, lambda answers: answers.advise(options, manual, show_all))
 

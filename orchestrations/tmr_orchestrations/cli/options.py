@@ -30,7 +30,7 @@ def _ring_option(what: str, variable: str) -> Any:
 
 # A dataclass, because importing attrs would slow `tmr --help`.
 @dataclasses.dataclass(frozen=True)
-class Options:
+class CommonOptions:
     target: Annotated[str, Argument(help=TARGETS)]
     case: Annotated[str | None, Option(help="The scenario's or the scene's case.")] = None
     profile: Annotated[Profile | None, Option(help="The dependency rules.")] = None
@@ -73,17 +73,17 @@ def with_defaults(flags: dict[str, Any]) -> dict[str, Any]:
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Give Typer the fields of ``Options`` in place of the command's first parameter.
+    """Give Typer the fields of ``CommonOptions`` in place of the command's first parameter.
 
     A command that has ``targets`` of its own gets no ``target``.
     """
-    shared = inspect.signature(Options).parameters
+    shared = inspect.signature(CommonOptions).parameters
     target, *flags = shared.values()
     _, *own = inspect.signature(command).parameters.values()
 
     @functools.wraps(command)
     def spread(**values: Any) -> None:
-        command(Options(**{name: values.pop(name, None) for name in shared}), **values)
+        command(CommonOptions(**{name: values.pop(name, None) for name in shared}), **values)
 
     parameters = [*own, *flags] if own and own[0].name == "targets" else [target, *own, *flags]
     spread.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

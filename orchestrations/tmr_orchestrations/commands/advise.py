@@ -8,19 +8,16 @@ import attrs
 from tmr_actors.analyses.experiments import measure_extents
 from tmr_actors.analyses.exploration import Exploration
 from tmr_actors.analyses.explorer import explore_program
-from tmr_actors.analyses.pool.batch import in_new_trio
+from tmr_actors.analyses.runner import in_new_trio
 from tmr_actors.emulator import Settings
 from tmr_actors.programs.protocol import Program
-from tmr_orchestrations.commands.results import ending
-from tmr_orchestrations.commands.run import RunResult, outcome_fields, run_fields, together
-from tmr_orchestrations.targets.loading import Target
-from tmr_orchestrations.targets.one_run import load_one
+from tmr_orchestrations.commands.run import RunResult, ending, outcome_fields, run_fields, together
+from tmr_orchestrations.targets.loading import Target, load_one
 from tmr_orchestrations.targets.options import Options, UsageError
 from tmr_runtime.advice import advisor
 from tmr_runtime.advice.advice import Advice
 from tmr_runtime.advice.manual_plan import ManualPlan
-from tmr_runtime.base.lines import join_lines
-from tmr_runtime.base.wording import many
+from tmr_runtime.base.wording import join_lines, many
 from tmr_runtime.findings.finding import Finding
 from tmr_runtime.record.token import Token
 

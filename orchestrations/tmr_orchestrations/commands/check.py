@@ -1,39 +1,96 @@
-"""``check`` and ``explore``: a checked run, its witnesses, and perhaps seeded schedules."""
+"""``check`` and ``explore``: a checked run with its witnesses, its page, and more schedules."""
 
 import functools
-from collections.abc import Callable, Iterable
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import attrs
 
-from tmr_actors.analyses.exploration import Exploration, Failure, Outcome
+from tmr_actors.analyses.exploration import Exploration, Outcome
 from tmr_actors.analyses.explorer import explore_program
-from tmr_actors.analyses.pool.batch import NotPortableError, in_new_trio
-from tmr_actors.analyses.pool.processes import processes
+from tmr_actors.analyses.runner import NotPortableError, in_new_trio, processes
 from tmr_actors.emulator import Settings
+from tmr_actors.instruments.protocol import Instrument
 from tmr_actors.programs.protocol import Program
 from tmr_orchestrations.commands.ci.checked import attempt
-from tmr_orchestrations.commands.ci.files import CiFiles
-from tmr_orchestrations.commands.report import check_and_report
-from tmr_orchestrations.commands.results import ending, status
-from tmr_orchestrations.commands.run import RunResult, outcome_fields, run_fields, together
-from tmr_orchestrations.commands.starters import refuse_existing, write_starter
-from tmr_orchestrations.targets import deps_files
+from tmr_orchestrations.commands.ci.files import CiFiles, refuse_existing, write_starter
+from tmr_orchestrations.commands.run import (
+    CheckResult,
+    ending,
+    outcome_fields,
+    run_fields,
+    status,
+    together,
+)
+from tmr_orchestrations.targets import recorded
 from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options, UsageError
-from tmr_runtime.base.gaps import Gap, distinct
-from tmr_runtime.base.lines import one_line
-from tmr_runtime.base.wording import many
-from tmr_runtime.calls.call import Task
+from tmr_runtime.base.errors import Gap, distinct
+from tmr_runtime.base.wording import many, one_line
+from tmr_runtime.calls.call import Accessor, Call, Task
 from tmr_runtime.checks import checker
-from tmr_runtime.findings.finding import Finding, Findings
+from tmr_runtime.dispatch.handovers import UnitWait
+from tmr_runtime.exports.export import write_page
+from tmr_runtime.exports.html.context import Context
+from tmr_runtime.findings.finding import Finding
 from tmr_runtime.findings.report import Report
-from tmr_runtime.findings.roots import RootCause, root_causes
-from tmr_runtime.formats.atomic import same_path
-from tmr_runtime.formats.deps.comparing import DeviceGraph, compare_with_device
-from tmr_runtime.formats.deps.reading import read_deps
-from tmr_runtime.formats.text import PathLike
+from tmr_runtime.formats.deps.reading import compare_with_device, read_deps
+from tmr_runtime.formats.files import PathLike, same_path
+
+C = TypeVar("C", bound=CheckResult)
+
+
+class _Sites(Instrument):
+    """A run's own sites know where their files are, which its log does not say."""
+
+    def __init__(self) -> None:
+        self.by_text: dict[str, str] = {}
+
+    def add(self, *sites: str | None) -> None:
+        self.by_text.update((site, site) for site in sites if site)
+
+    def call_accepted(self, call: Call) -> None:
+        if isinstance(call, Task | Accessor):
+            self.add(call.site)
+
+    call_failed = call_accepted
+
+    def unit_waiting(self, task: Task, unit: int, core: int, wait: UnitWait) -> None:
+        self.add(wait.line)
+
+
+def check_and_report(
+    runs: Sequence[tuple[Program, Settings]], check: Callable[[Program, Settings], C], page: Path
+) -> list[C]:
+    """Check each run. A page shows one, so of several chips it shows the first of the worst."""
+    if page.is_dir() or not page.absolute().parent.is_dir():  # say so before a long run
+        raise UsageError(f"--report {page} must name a file in a folder that exists")
+    with tempfile.TemporaryDirectory(prefix="tmr-report-") as scratch:
+        logs, sites = [Path(scratch, f"{chip}.jsonl") for chip in range(len(runs))], _Sites()
+        results = []
+        for (program, settings), log in zip(runs, logs, strict=True):
+            watchers = [*settings.instruments, sites]
+            logged = attrs.evolve(settings, report_log=log, instruments=watchers)
+            results.append(check(program, logged))
+        shown = min(range(len(runs)), key=lambda n: (results[n].ok, not results[n].findings))
+        for finding in results[shown].findings:
+            sites.add(finding.first.site, finding.first.line)
+            sites.add(finding.second.site, finding.second.line)
+        notes = _of_other_chips(results, shown)
+        write_page(logs[shown], page, Context(runs[shown][0].title, notes, sites.by_text))
+    return results
+
+
+def _of_other_chips(results: Sequence[CheckResult], shown: int) -> list[str]:
+    notes = [f"this page shows --chip {shown}, of {len(results)} runs"] if len(results) > 1 else []
+    return notes + [
+        f"--chip {chip} {'passed' if result.ok else 'failed'}: {result.verdict}"
+        for chip, result in enumerate(results)
+        if chip != shown
+    ]
+
 
 _NO_ARGS = Gap(
     cause="no_tasks",
@@ -41,46 +98,6 @@ _NO_ARGS = Gap(
     why="no task has `args`, so there were no accesses to check",
     fix="record it with a version of simpler that writes each task's arguments",
 )
-
-
-@attrs.frozen(kw_only=True, repr=False)
-class CheckResult(RunResult):
-    """What ``check`` returns. It prints as every finding in full, and then the verdict."""
-
-    findings: list[Finding] = attrs.field(converter=Findings)
-    root_causes: list[RootCause] = attrs.field(init=False)  # the same findings, by their fix
-    silenced: list[Finding]
-    accepted: list[Gap]  # the gaps that the suppression file matched
-    unused_suppressions: list[str]
-    verdict: str
-    not_checked: list[str]
-    tasks_checked: dict[str, int]  # how many as ``observed``, and how many as ``declared``
-    failures: list[Failure] = attrs.Factory(list)
-    reads_without_writer: int | None = None  # only for a deps.json
-    device_graph: DeviceGraph | None = None  # only for a PyPTO folder that has one
-
-    @root_causes.default
-    def _root_causes(self) -> list[RootCause]:
-        return root_causes(self.findings)
-
-    def __str__(self) -> str:
-        return "\n\n".join(filter(None, [self.headline, *map(str, self.findings), self.summary]))
-
-    @property
-    def headline(self) -> str:
-        """What must be read before any warnings, since they are not why the check did not pass."""
-        is_hidden = self.status == "incomplete" and self.findings
-        return "incomplete: the causes follow the warnings" if is_hidden else ""
-
-    def _gist(self) -> list[str]:
-        return [*super()._gist(), self.verdict]
-
-    def _repr_html_(self) -> str:
-        return (
-            Findings(self.findings).as_html(self.summary)
-            if self.findings
-            else super()._repr_html_()
-        )
 
 
 @attrs.frozen(kw_only=True, repr=False)
@@ -174,7 +191,7 @@ def _check_target(
     refuse_existing(starter)
     if report and any(same_path(report, other) for other in (options.log, starter)):
         raise UsageError(f"--report {report} needs a file of its own")
-    if deps_files.claims(target):
+    if recorded.is_deps_file(target):
         if report:
             raise UsageError("a deps.json is checked without a run, so it has no --report")
         result = together([CheckResult(**_check_import(target, options))], options)
@@ -197,9 +214,6 @@ def _check_runs(target: Target, options: Options, report: PathLike | None) -> Ch
 
 def _check(program: Program, settings: Settings, strict: bool) -> CheckResult:
     return CheckResult(**_fields(program, in_new_trio(explore_program, program, settings), strict))
-
-
-C = TypeVar("C", bound=CheckResult)
 
 
 def _with_all_findings(chips: list[C], options: Options) -> C:

@@ -12,8 +12,8 @@ from tmr_orchestrations.examples import EXAMPLES
 from tmr_orchestrations.targets.options import Options
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.errors import FormatError
+from tmr_runtime.formats.files import PathLike, read_text
 from tmr_runtime.formats.manifest import MAX_SIZE, Name, blaming, parse_toml
-from tmr_runtime.formats.text import PathLike, read_text
 
 _RingSizes = int | str | list[int]
 _FOR_EACH_RUN = {

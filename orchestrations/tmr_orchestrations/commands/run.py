@@ -1,27 +1,52 @@
-"""``run``: one run without the checker."""
+"""``run``, and what the results of all commands share: their fields are the JSON's."""
 
 from typing import Any, TypeVar, get_args
 
 import attrs
+import msgspec
 
-from tmr_actors.analyses.pool.batch import in_new_trio
+from tmr_actors.analyses.exploration import Failure
+from tmr_actors.analyses.runner import in_new_trio
 from tmr_actors.emulator import Settings, execute
 from tmr_actors.programs.protocol import Program
-from tmr_orchestrations.commands.results import CommandResult, ending
 from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options
-from tmr_runtime.base.gaps import Gap, Gaps, distinct, paragraphs
-from tmr_runtime.base.lines import join_lines
-from tmr_runtime.base.wording import many
-from tmr_runtime.findings.fields import explain
-from tmr_runtime.findings.finding import Finding
-from tmr_runtime.findings.report import Status
-from tmr_runtime.findings.result import Result
+from tmr_runtime.base.errors import Gap, Gaps, distinct, paragraphs
+from tmr_runtime.base.wording import as_paragraph, html_table, join_lines, many, one_line, shortened
+from tmr_runtime.findings.finding import Finding, Findings, error_fields, explain, finding_fields
+from tmr_runtime.findings.groups import RootCause, root_causes
+from tmr_runtime.findings.report import Result, Status
+from tmr_runtime.formats.deps.reading import DeviceGraph
 from tmr_runtime.record.stats import Stats
 
-_HOW_TO_ACCEPT = (
-    "To accept a cause on purpose: `tmr check --write-suppressions FILE`, and then --suppress FILE."
-)
+
+@attrs.frozen(kw_only=True, repr=False)
+class CommandResult:
+    ok: bool  # whether the command would exit with status 0
+    profile: str
+    error: Exception | None = None  # that ended the run
+    chips: list[Any] = attrs.Factory(list)  # with several chips, each one's own result
+    summary: str = attrs.field(repr=False)  # the closing lines that the command prints
+
+    def to_json(self) -> dict[str, Any]:
+        """The object that the command prints with ``--json``."""
+        return dict(_plain(self))
+
+    def __str__(self) -> str:
+        return self.summary
+
+    def __repr__(self) -> str:
+        words = ["ok" if self.ok else "not ok", *self._gist()]
+        return f"<{type(self).__name__} {shortened(', '.join(words), 120)}>"
+
+    def _repr_html_(self) -> str:
+        fields = self.to_json().items()
+        rows = [(name, value) for name, value in fields if isinstance(value, int | str)]
+        return html_table([], rows, self.summary)
+
+    def _gist(self) -> list[str]:
+        """The few words of its repr."""
+        return [error_fields(self.error)["name"]] if self.error else []
 
 
 @attrs.frozen(kw_only=True, repr=False)
@@ -51,7 +76,105 @@ class RunResult(CommandResult):
         return any(gap.cause == "not_compiled" for gap in self.incomplete)
 
     def _gist(self) -> list[str]:
-        return [many(self.tasks, "task"), *super()._gist(), *["wrong result"] * bool(self.mismatch)]
+        words = [many(self.tasks, "task"), *super()._gist()]
+        return [*words, "wrong result"] if self.mismatch else words
+
+
+@attrs.frozen(kw_only=True, repr=False)
+class CheckResult(RunResult):
+    """What ``check`` returns. It prints as every finding in full, and then the verdict."""
+
+    findings: list[Finding] = attrs.field(converter=Findings)
+    root_causes: list[RootCause] = attrs.field(init=False)  # the same findings, by their fix
+    silenced: list[Finding]
+    accepted: list[Gap]  # the gaps that the suppression file matched
+    unused_suppressions: list[str]
+    verdict: str
+    not_checked: list[str]
+    tasks_checked: dict[str, int]  # how many as ``observed``, and how many as ``declared``
+    failures: list[Failure] = attrs.Factory(list)
+    reads_without_writer: int | None = None  # only for a deps.json
+    device_graph: DeviceGraph | None = None  # only for a PyPTO folder that has one
+
+    @root_causes.default
+    def _root_causes(self) -> list[RootCause]:
+        return root_causes(self.findings)
+
+    def __str__(self) -> str:
+        return "\n\n".join(filter(None, [self.headline, *map(str, self.findings), self.summary]))
+
+    @property
+    def headline(self) -> str:
+        """What must be read before any warnings, since they are not why the check did not pass."""
+        is_hidden = self.status == "incomplete" and self.findings
+        return "incomplete: the causes follow the warnings" if is_hidden else ""
+
+    def _gist(self) -> list[str]:
+        return [*super()._gist(), self.verdict]
+
+    def _repr_html_(self) -> str:
+        if not self.findings:
+            return super()._repr_html_()
+        return Findings(self.findings).as_html(self.summary)
+
+
+def ending(program: Program, result: Result) -> str:
+    """How one run ended, with the cause and the replay if it failed."""
+    lines = [f"this program did not allow the hold: {hold}" for hold in result.unkept_holds]
+    if failure := result.failure:
+        kind = "error" if result.error else "wrong result"
+        lines.append(as_paragraph(f"{kind}: {explain(failure)}"))
+        if result.schedule != "live":
+            lines.append(f"  replay --schedule {result.schedule}")
+    if result.incomplete and not failure:  # which must be the first thing that is read
+        return "\n".join([status(program, result), *lines, *warning_lines(result)])
+    return "\n".join([*lines, *warning_lines(result), status(program, result)])
+
+
+def warning_lines(result: Result) -> list[str]:
+    return [one_line(f"warning: {warning}") for warning in result.warnings]
+
+
+def status(program: Program, result: Result) -> str:
+    """How one run ended, in a line."""
+    recording = result.recording
+    if result.incomplete and not result.failure:
+        verdict = "incomplete"
+    elif result.error:
+        verdict = "stopped early" if recording.was_stopped else "failed"
+    elif result.was_compared:
+        verdict = "failed verification" if result.mismatch else "verified"
+    elif program.has_reference:
+        verdict = "finished, but not compared, as some results were never computed"
+    else:
+        verdict = "finished, with no reference to compare"
+    size, profile = many(result.stats.tasks, "task"), recording.config.profile_name
+    line = f"{verdict}: {program.title}, {size}, profile {profile}"
+    if recording.assumptions and not result.report:  # whose verdict would say so
+        line += f", assuming {' and '.join(recording.assumptions)}"
+    return one_line(line)
+
+
+def _plain(value: Any) -> Any:
+    """A field with ``repr=False`` is left out."""
+    if isinstance(value, Finding | Exception):
+        return finding_fields(value) if isinstance(value, Finding) else error_fields(value)
+    if isinstance(value, Gap):
+        return msgspec.structs.asdict(value)
+    if attrs.has(type(value)):
+        value = attrs.asdict(value, recurse=False, filter=lambda field, _: bool(field.repr))
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list | tuple) else value
+
+
+_HOW_TO_SUPPLY = (
+    "Save each as NAME.pt or NAME.npy, and pass --data FOLDER;",
+    "or give all its elements one with --assume NAME=VALUE.",
+)
+_HOW_TO_ACCEPT = (
+    "To accept a cause on purpose: `tmr check --write-suppressions FILE`, and then --suppress FILE."
+)
 
 
 def run(
@@ -73,18 +196,13 @@ def together(chips: list[R], options: Options) -> R:
     Raises:
         UsageError: an assumed value is for a tensor that no chip has.
     """
-    options.refuse_unmatched([chip.unmatched_assumptions for chip in chips])
+    lacked = options.refuse_unmatched([chip.unmatched_assumptions for chip in chips])
     worst = max(chips, key=lambda chip: get_args(Status).index(chip.status))
     gaps = list(Gaps(distinct(gap for chip in chips for gap in chip.incomplete)))
     texts = [chip.summary for chip in chips]
     if len(chips) > 1:
         lead = "incomplete: " if worst.status == "incomplete" else ""
         texts.insert(0, f"{lead}{len(chips)} runs, each taken alone; --chip N picks one")
-        lacked = [
-            n
-            for n in worst.unmatched_assumptions
-            if all(n in c.unmatched_assumptions for c in chips)
-        ]
         worst = attrs.evolve(worst, chips=chips, unmatched_assumptions=lacked)
     missing = list(dict.fromkeys(name for chip in chips for name in chip.missing_inputs))
     doubtful = dict.fromkeys(n for chip in chips for n in chip.doubtful_inputs if n not in missing)
@@ -95,13 +213,12 @@ def together(chips: list[R], options: Options) -> R:
 
 
 def _what_to_supply(missing: list[str], doubtful: list[str]) -> list[str]:
-    lines = [f"The check needs the values of these inputs: {', '.join(missing)}."] * bool(missing)
+    lines = []
+    if missing:
+        lines.append(f"The check needs the values of these inputs: {', '.join(missing)}.")
     if doubtful:
         lines.append(f"These integer inputs have none, and may matter: {', '.join(doubtful)}.")
-    how = "Save each as NAME.pt or NAME.npy, and pass --data FOLDER;"
-    return [
-        join_lines([*lines, how, "or give all its elements one with --assume NAME=VALUE."])
-    ] * bool(lines)
+    return [join_lines([*lines, *_HOW_TO_SUPPLY])] if lines else []
 
 
 def _run(program: Program, settings: Settings) -> RunResult:

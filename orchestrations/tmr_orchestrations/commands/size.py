@@ -4,19 +4,24 @@ from typing import Any
 
 import attrs
 
-from tmr_actors.analyses.pool.batch import in_new_trio
+from tmr_actors.analyses.runner import in_new_trio
 from tmr_actors.analyses.sizing import Appetite, Sizing, needs_of, size_rings
 from tmr_actors.programs.protocol import Program
-from tmr_orchestrations.commands.results import ending, warning_lines
-from tmr_orchestrations.commands.run import RunResult, outcome_fields, run_fields, together
+from tmr_orchestrations.commands.run import (
+    RunResult,
+    ending,
+    outcome_fields,
+    run_fields,
+    together,
+    warning_lines,
+)
 from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options
 from tmr_runtime.base.config import DEVICE_TENSORMAP, RING_SETTINGS, Config
-from tmr_runtime.base.lines import join_lines, one_line
-from tmr_runtime.base.tables import html_table
+from tmr_runtime.base.wording import html_table, join_lines, one_line
 from tmr_runtime.findings.finding import Finding
-from tmr_runtime.findings.result import Result
-from tmr_runtime.findings.roots import root_causes
+from tmr_runtime.findings.groups import root_causes
+from tmr_runtime.findings.report import Result
 from tmr_runtime.rings.sizing import Need, Sizes, of_each
 
 
@@ -34,7 +39,7 @@ class SizeResult(RunResult):
     lifetimes: list[Finding] = attrs.Factory(list)
 
     def _gist(self) -> list[str]:
-        return [*super()._gist(), *["a lifetime bug"] * bool(self.lifetimes)]
+        return [*super()._gist(), *(["a lifetime bug"] if self.lifetimes else [])]
 
     def _repr_html_(self) -> str:
         if not (self.minimum and self.safe and self.no_stall):

@@ -8,22 +8,19 @@ from typing import Any, TypeVar, get_args
 import attrs
 import trio
 
-from tmr_actors.analyses.pool.batch import in_new_trio
-from tmr_orchestrations.commands.check import CheckResult, check
+from tmr_actors.analyses.runner import in_new_trio
+from tmr_orchestrations.commands.check import check
 from tmr_orchestrations.commands.ci.checked import REFUSALS, Checked, CheckStatus, attempt, refused
-from tmr_orchestrations.commands.ci.files import CiFiles
+from tmr_orchestrations.commands.ci.files import CiFiles, refuse_existing, write_starter
 from tmr_orchestrations.commands.isolation import in_own_process
-from tmr_orchestrations.commands.starters import refuse_existing, write_starter
+from tmr_orchestrations.commands.run import CheckResult
 from tmr_orchestrations.scenario import Scenario
-from tmr_orchestrations.targets.contents import cases_by_target, may_hold_several
-from tmr_orchestrations.targets.loading import Target
+from tmr_orchestrations.targets.loading import Target, cases_by_target, may_hold_several
 from tmr_orchestrations.targets.options import Options, UsageError
 from tmr_orchestrations.targets.searching import find_targets
-from tmr_runtime.base.lines import join_lines
-from tmr_runtime.base.tables import html_table
-from tmr_runtime.base.wording import many
+from tmr_runtime.base.wording import html_table, join_lines, many
 from tmr_runtime.findings.report import matches_nothing
-from tmr_runtime.formats.text import PathLike
+from tmr_runtime.formats.files import PathLike
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -4,17 +4,16 @@ from typing import Any
 
 import attrs
 
-from tmr_actors.analyses.pool.batch import in_new_trio
+from tmr_actors.analyses.runner import in_new_trio
 from tmr_actors.analyses.why import Explanation, explain_order
 from tmr_actors.emulator import execute
-from tmr_orchestrations.commands.results import CommandResult, ending
-from tmr_orchestrations.targets import deps_files
+from tmr_orchestrations.commands.run import CommandResult, ending
+from tmr_orchestrations.targets import recorded
 from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options, UsageError
-from tmr_runtime.base.gaps import paragraphs
+from tmr_runtime.base.errors import paragraphs
 from tmr_runtime.base.ids import TaskId
-from tmr_runtime.base.lines import one_line
-from tmr_runtime.base.wording import at
+from tmr_runtime.base.wording import at, one_line
 from tmr_runtime.findings.finding import Finding
 from tmr_runtime.formats.deps.reading import read_deps
 from tmr_runtime.record.recording import Recording
@@ -60,7 +59,7 @@ def why(
     ``UsageError``. See ``check`` for the other arguments.
     """
     chosen, error, notes = Options(case, profile, **options), None, []
-    if deps_files.claims(target):
+    if recorded.is_deps_file(target):
         recording, _ = read_deps(target)
     else:
         runs = load(target, chosen, check=True, reruns=False, verifies=False)

@@ -17,8 +17,8 @@ import numpy as np
 
 from tmr_orchestrations.targets.options import UsageError
 from tmr_runtime.base.wording import kind_of, listed
+from tmr_runtime.formats.files import PathLike
 from tmr_runtime.formats.manifest import read_npy
-from tmr_runtime.formats.text import PathLike
 from tmr_runtime.memory.externals import TensorSpec
 from tmr_runtime.tensors.dtypes import Array, DType, as_dtype
 
@@ -112,7 +112,7 @@ class Data:
             if like := difflib.get_close_matches(name, set(names) - set(self.files), 1, 0.85):
                 raise UsageError(f"{path} is named after no argument: is it meant for {like[0]}?")
         files = listed([path.name for path in strays.values()])
-        return [f"the data in {files}, as no argument has such a name"] * bool(strays)
+        return [f"the data in {files}, as no argument has such a name"] if strays else []
 
 
 def _read_pt(path: Path) -> Array:

@@ -1,23 +1,26 @@
 """Turns a target, which is whatever a command is pointed at, into programs and their settings."""
 
+import importlib.util
 import os
 from pathlib import Path
 
 import attrs
 
+from tmr_actors import CppOrchestration
+from tmr_actors.cpp.orchestration.description import SUFFIXES
 from tmr_actors.emulator import Settings
-from tmr_actors.programs.cpp.orchestration import SUFFIXES
 from tmr_actors.programs.protocol import Program
+from tmr_orchestrations.examples import EXAMPLES
 from tmr_orchestrations.scenario import Scenario
-from tmr_orchestrations.targets import manifests, program_files, pypto, scenarios, scenes, sources
+from tmr_orchestrations.targets import manifests, pypto, recorded, scenarios, scenes
 from tmr_orchestrations.targets.options import Options, UsageError
+from tmr_runtime.base.sites import definition_site
 from tmr_runtime.base.wording import kind_of
-from tmr_runtime.formats.atomic import same_file
-from tmr_runtime.formats.text import PathLike
+from tmr_runtime.formats.files import PathLike, same_file
 
 Target = PathLike | Scenario
 
-_CPP_KINDS = manifests, pypto, scenes, sources
+_CPP_KINDS = manifests, pypto, scenes
 # What a C++ target may read, by way of an include, an import or a manifest.
 CPP_INPUTS = *SUFFIXES, ".h", ".hpp", ".inc", ".py", ".toml", ".npy", ".pt"
 
@@ -48,7 +51,7 @@ def load(
     elif isinstance(target, Scenario) or scenarios.claims(target):
         loaded = scenarios.load(target, options, reruns, verifies)
     else:
-        loaded = program_files.load(target, options)
+        loaded = recorded.load(target, options)
     if options.chip is not None:
         if not 0 <= options.chip < len(loaded):
             raise UsageError(f"--chip takes 0 to {len(loaded) - 1} here, not {options.chip}")
@@ -71,3 +74,45 @@ def _protect_inputs(
     for source in file, options.suppress, program.source, like_an_input:
         if source and same_file(path, source):
             raise UsageError(f"{option} {output} would overwrite an input")
+
+
+def load_one(target: Target, options: Options) -> tuple[Program, Settings, list[str]]:
+    """The last is a note for the user, if the target has other chips."""
+    if recorded.is_deps_file(target):
+        raise UsageError(f"{target} has edges, but not the calls that made them: give its source")
+    (program, settings), *others = load(target, options, check=True)
+    return program, settings, [f"this is {program.title}; --chip N picks another"] if others else []
+
+
+def may_hold_several(target: str) -> bool:
+    return scenarios.claims(target) and not pypto.claims(target)
+
+
+def cases_by_target(target: str, options: Options) -> dict[str, list[str]]:
+    """This runs the file's code. Without any scenario or scene, the answer is empty."""
+    held = scenes.contents(target, options) if scenes.claims(target) else scenarios.contents(target)
+    if name := scenarios.split(target)[1]:
+        return {target: held.get(name, [])}
+    return {target if len(held) == 1 else f"{target}:{name}": held[name] for name in held}
+
+
+def name_of(target: Target) -> str:
+    if not isinstance(target, Scenario):
+        return str(target)
+    if isinstance(code := target.orchestration, CppOrchestration):
+        return code.source.stem
+    return str(getattr(code, "__name__", "orchestration"))
+
+
+def file_of(target: Target) -> Path | None:
+    """The file that stands for it, where nothing names a line."""
+    if isinstance(target, Scenario):
+        if isinstance(target.orchestration, CppOrchestration):
+            return target.orchestration.source
+        site = definition_site(target.orchestration)
+        return site.file if site else None
+    if module := EXAMPLES.get(str(target)):
+        spec = importlib.util.find_spec(f"tmr_orchestrations.examples.{module}")
+        return Path(spec.origin) if spec and spec.origin else None
+    path = scenarios.split(str(target))[0]
+    return next(iter(sorted(path.glob("**/kernel_config.py"))), path)

@@ -2,11 +2,14 @@
 
 from pathlib import Path
 
-from tmr_actors.native.dtypes import dtype_code
-from tmr_actors.native.kernel_building import KernelSource
-from tmr_actors.programs.cpp.orchestration import CONFIG, ENTRY, CppOrchestration
-from tmr_actors.programs.cpp.program import CppProgram
-from tmr_actors.programs.cpp.scalars import as_word
+import tomli_w
+
+from tmr_actors.cpp.build.kernels import KernelSource
+from tmr_actors.cpp.messages import dtype_code
+from tmr_actors.cpp.orchestration.description import CONFIG, ENTRY, SUFFIXES, CppOrchestration
+from tmr_actors.cpp.orchestration.program import CppProgram
+from tmr_actors.cpp.orchestration.tasks import as_word
+from tmr_actors.cpp.source import Source
 from tmr_orchestrations.targets.data import Data
 from tmr_orchestrations.targets.options import Loaded, Options, UsageError, with_options
 from tmr_runtime.base.config import PROFILES
@@ -15,10 +18,13 @@ from tmr_runtime.formats.program.reading import config_from
 
 
 def claims(target: str) -> bool:
-    return target.lower().endswith((".toml", ".toml.gz"))
+    is_source = Path(target).suffix.lower() in SUFFIXES and Path(target).is_file()
+    return is_source or target.lower().endswith((".toml", ".toml.gz"))
 
 
 def load(target: str, options: Options) -> Loaded:
+    if Path(target).suffix.lower() in SUFFIXES:
+        raise _refusal(Path(target))
     if options.case:
         raise UsageError(f"{target} is a manifest, which has no cases")
     manifest, tensors = read_manifest(target)
@@ -52,3 +58,26 @@ def _kernel(entry: KernelEntry, folder: Path) -> KernelSource | str | None:
     if not entry.source:
         return entry.name
     return KernelSource(entry.name or Path(entry.source).stem, (folder / entry.source).resolve())
+
+
+def _refusal(path: Path) -> UsageError:
+    """A bare source does not say what its arguments are, so it is offered a manifest."""
+    return UsageError(
+        f"{path} does not say what its arguments are. Check its scene test or its PyPTO folder, or "
+        f"save this as {path.with_suffix('.toml')}, correct the shapes, dtypes and scalars, and "
+        f"check that:\n\n{starter(path, path.name)}"
+    )
+
+
+def starter(path: Path, named: str) -> str:
+    """A manifest for the source at ``path``, with as much filled in as its text shows."""
+    source = Source(path)
+    entry = source.entry_name() or ENTRY
+    names, _ = source.argument_names(entry)
+    tensors, scalars = source.argument_counts(entry)
+    head = {"version": 1, "source": named} | ({} if entry == ENTRY else {"entry": entry})
+    lines = [tomli_w.dumps(head) + f"scalars = {[1] * scalars}", "tensors = ["]
+    for index in range(tensors or 1):
+        name = names.get(index, f"tensor{index}")
+        lines.append(f'  {{name = "{name}", shape = [16, 16], dtype = "float32"}},')
+    return "\n".join([*lines, "]", '# kernels = [{id = 0, source = "first.cpp"}]'])

@@ -11,13 +11,12 @@ import attrs
 
 from tmr_actors import CppOrchestration
 from tmr_actors.emulator import Settings
-from tmr_actors.instruments.progress import BuildProgress, Progress
-from tmr_actors.instruments.protocol import Instrument
+from tmr_actors.instruments.protocol import BuildProgress, Instrument, TaskProgress
 from tmr_actors.programs.protocol import Program
 from tmr_actors.schedules import plan_for
 from tmr_runtime.base.config import PROFILES, RING_SETTINGS, Config
+from tmr_runtime.formats.files import PathLike
 from tmr_runtime.formats.suppressions import read_suppressions
-from tmr_runtime.formats.text import PathLike
 from tmr_runtime.memory.unknowns import unmatched_error
 
 Loaded = list[tuple[Program, Config]]  # a target is one program, or one for each chip's run
@@ -66,7 +65,7 @@ class Options:
         if data is not None and not Path(data).is_dir():
             raise UsageError(f"--data takes a folder, and {data} is none")
         self.data, self.is_one_of_many = data, is_one_of_many
-        self._instruments: list[Instrument] = [Progress(progress)] if progress else []
+        self._instruments: list[Instrument] = [TaskProgress(progress)] if progress else []
         self._instruments += [BuildProgress(building)] if building else []
         for_cpp = {"assume": _assumptions(assume), "max_calls": max_calls, "time_limit": time_limit}
         self.for_cpp: dict[str, Any] = {
@@ -93,15 +92,16 @@ class Options:
         """The limits are let through, since one may be set for a whole project."""
         if "assume" in self.for_cpp and not self._shares_assumptions:
             raise UsageError(f"--assume is for C++ orchestrations, and {target} has none")
-
         if self.data and not self.is_one_of_many:
             raise UsageError(f"--data is for C++ orchestrations, and {target} has none")
 
-    def refuse_unmatched(self, by_chip: Sequence[Sequence[str]]) -> None:
-        """``by_chip`` has the assumed names that each run of one target turned out to lack."""
+    def refuse_unmatched(self, by_run: Sequence[Sequence[str]]) -> list[str]:
+        """Given the assumed names that each run lacked, returns those that all were free to."""
         shared = self.for_cpp.get("assume", {}) if self._shares_assumptions else {}
-        if names := [n for n in by_chip[0] if n not in shared and all(n in c for c in by_chip)]:
+        lacked = [name for name in by_run[0] if all(name in names for names in by_run)]
+        if names := [name for name in lacked if name not in shared]:
             raise UsageError(str(unmatched_error(names)))
+        return lacked
 
     def settings(self, program: Program, config: Config, check: bool) -> Settings:
         plan = plan_for(self._schedule, check, bool(program.compiled_kernels))

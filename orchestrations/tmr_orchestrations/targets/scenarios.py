@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from tmr_actors import CppOrchestration
-from tmr_actors.programs.choice import program_of
-from tmr_actors.programs.cpp.program import CppProgram
-from tmr_actors.programs.function import FunctionProgram
+from tmr_actors.analyses.entry import program_of
+from tmr_actors.cpp.orchestration.program import CppProgram
+from tmr_actors.programs.protocol import FunctionProgram
 from tmr_orchestrations.examples import EXAMPLES
 from tmr_orchestrations.scenario import Scenario, args_of, cases_of, config_of
 from tmr_orchestrations.targets.data import Data

@@ -14,7 +14,7 @@ from tmr_orchestrations.examples import EXAMPLES
 from tmr_orchestrations.targets import pypto
 from tmr_orchestrations.targets.options import UsageError
 from tmr_runtime.base.errors import FormatError
-from tmr_runtime.formats.text import PathLike, read_start
+from tmr_runtime.formats.files import PathLike, read_start
 
 _SCENE = re.compile(rb"(?m)^@(\w+\.)*scene_test\b")
 # One that is made inside a test function is not a target, unless the function returns it.
@@ -44,7 +44,7 @@ def find_targets(target: PathLike, exclude: Sequence[str] = ()) -> list[str]:
     if found := sorted(_search(name, [exclude] if isinstance(exclude, str) else exclude)):
         return [f"./{path}" if str(path) in EXAMPLES else str(path) for path in found]
     kinds = "manifest, scene test, PyPTO folder, scenario, program file or deps.json"
-    raise UsageError(f"{name} holds no {kinds}{' that is not excluded' * bool(exclude)}")
+    raise UsageError(f"{name} holds no {kinds}{' that is not excluded' if exclude else ''}")
 
 
 def _search(top: str, exclude: Sequence[str]) -> Iterator[Path]:
@@ -58,7 +58,7 @@ def _search(top: str, exclude: Sequence[str]) -> Iterator[Path]:
     for folder, folders, files in os.walk(top, onerror=_raise):
         is_built = pypto.claims(folder)
         if is_built or any(mark in files + folders for mark in _ENVIRONMENT_MARKS):
-            yield from [Path(folder)] * is_built
+            yield from ([Path(folder)] if is_built else [])
             folders.clear()
         else:
             paths = (Path(folder, name) for name in files)

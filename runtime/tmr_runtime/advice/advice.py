@@ -30,9 +30,9 @@ class Advice(Finding):
     @property
     def saving(self) -> str:
         parts = [
-            f"up to {duration(self.saves_time)} of the critical path" * bool(self.saves_time),
-            f"up to {self.saves_entries:,} of the pool's entries" * bool(self.saves_entries),
-            many(self.saves_lookups, "lookup") * bool(self.saves_lookups),
+            f"up to {duration(self.saves_time)} of the critical path" if self.saves_time else "",
+            f"up to {self.saves_entries:,} of the pool's entries" if self.saves_entries else "",
+            many(self.saves_lookups, "lookup") if self.saves_lookups else "",
         ]
         return ", ".join(filter(None, parts)) or "only code"
 

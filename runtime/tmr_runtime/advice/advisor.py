@@ -13,8 +13,7 @@ from tmr_runtime.base.wording import listed
 from tmr_runtime.calls.call import Scope, ScopeBegin
 from tmr_runtime.findings.report import Report
 from tmr_runtime.findings.rules import LIFETIMES
-from tmr_runtime.record.extents import Extents
-from tmr_runtime.record.recording import Recording
+from tmr_runtime.record.recording import Extents, Recording
 
 
 @attrs.frozen

@@ -1,26 +1,68 @@
-"""The fewest explicit dependencies that make an auto scope a correct manual one.
+"""Plans how to make a scope manual, with the fewest explicit dependencies.
 
 They order no two calls that need no order. No auto scope can open in a manual one, so those inside
 it are removed, which also spares each of them a pin. If the whole would then not fit its ring, they
 are made manual too.
 """
 
-from collections.abc import Iterator
+import collections
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import attrs
 
 from tmr_runtime.advice.advice import Advice, edit
-from tmr_runtime.advice.needs import needs_by_rules
-from tmr_runtime.advice.scope_edits import made_manual
-from tmr_runtime.advice.study import Pair, Study, changed, preds_of
+from tmr_runtime.advice.study import Pair, Study, changed, needs_by_rules, preds_of
+from tmr_runtime.base.config import Config
 from tmr_runtime.base.wording import listed, many
-from tmr_runtime.calls.call import Accessor, Call, Scope, Task
-from tmr_runtime.checks.fixes.ordering import ordering_fix
-from tmr_runtime.checks.fixes.pinning import last_uses
-from tmr_runtime.checks.happens_before.graph import Graph, Preds
-from tmr_runtime.checks.happens_before.ordering import Ordering
-from tmr_runtime.checks.pins import Pins, Use
+from tmr_runtime.calls.call import Accessor, Call, External, Scope, ScopeBegin, Task
 from tmr_runtime.findings.finding import Side
+from tmr_runtime.fixes.ordering import last_uses, ordering_fix
+from tmr_runtime.order.ancestors import Ordering, Preds
+from tmr_runtime.order.graph import Graph
+from tmr_runtime.order.reuse import OutputUse, Pins
+from tmr_runtime.rings.ring import heap_bytes_of
+
+
+class Edited(NamedTuple):
+    calls: list[Call]
+    inner_sites: list[str]  # of the scopes inside those
+    is_flattened: bool  # these are removed, and not made manual
+
+
+def made_manual(calls: Sequence[Call], scopes: list[Scope], config: Config) -> Edited:
+    outer: dict[Scope, Scope] = {}  # for each scope at or inside one of those, that one
+    by_number = {scope.number: scope for scope in scopes}
+    for scope in (call.scope for call in calls if isinstance(call, ScopeBegin)):
+        if around := next((by_number[n] for n in scope.path if n in by_number), None):
+            outer[scope] = around
+    flattens = config.manual_scope == "hybrid" or _would_fit(calls, outer, config)
+    new = {scope: attrs.evolve(scope, manual=True) for scope in outer}
+    edited: list[Call] = []
+    for call in calls:
+        if isinstance(call, External) or call.scope not in outer:
+            edited.append(call)
+        elif isinstance(call, Task | Accessor):
+            edited.append(changed(call, scope=new[outer[call.scope] if flattens else call.scope]))
+        elif not flattens or outer[call.scope] is call.scope:
+            edited.append(type(call)(new[call.scope]))
+    inner = (scope for scope, around in outer.items() if scope is not around)
+    sites = dict.fromkeys(scope.site or f"number {scope.number}" for scope in inner)
+    return Edited(edited, list(sites), flattens)
+
+
+def _would_fit(calls: Sequence[Call], outer: dict[Scope, Scope], config: Config) -> bool:
+    """With half of its ring to spare, for wrapping and for the scopes that share that ring."""
+    tasks, heap = collections.Counter[Scope](), collections.Counter[Scope]()
+    for call in calls:
+        if isinstance(call, Task) and call.scope in outer:
+            tasks[outer[call.scope]] += 1
+            heap[outer[call.scope]] += heap_bytes_of(call)
+    return not config.variant.reclaims or all(
+        2 * tasks[scope] < config.sizes("task_window")[scope.ring]
+        and 2 * heap[scope] <= config.sizes("heap")[scope.ring]
+        for scope in tasks
+    )
 
 
 class NoPlanError(ValueError):
@@ -117,9 +159,9 @@ class Planner:
 
     def _add_pins(self) -> None:
         graph, pins = self._graph, Pins(self._graph, self._graph.preds, self._graph.pins)
-        uses = (Use(self._nodes[n], a, graph.task(c.id)) for n, a, c in self._study.safe_uses)
+        uses = (OutputUse(self._nodes[n], a, graph.task(c.id)) for n, a, c in self._study.safe_uses)
         exposed = [use for use in uses if not pins.protect(use.node, use.creator)]
-        by_scope: dict[Scope, list[Use]] = {}
+        by_scope: dict[Scope, list[OutputUse]] = {}
         for use in last_uses(graph.preds, exposed):
             by_scope.setdefault(use.creator.scope, []).append(use)
         for scope, last in by_scope.items():
@@ -166,7 +208,9 @@ class Planner:
         )
 
 
-def _by_last_follower(graph: Graph, scope: Scope, uses: list[Use]) -> dict[int, list[Use]]:
+def _by_last_follower(
+    graph: Graph, scope: Scope, uses: list[OutputUse]
+) -> dict[int, list[OutputUse]]:
     """One pin on a task that follows several uses does for them all."""
     start = end = min(use.node for use in uses)
     while end < len(graph.calls) and _is_open_at(scope, graph.calls[end]):
@@ -178,7 +222,7 @@ def _by_last_follower(graph: Graph, scope: Scope, uses: list[Use]) -> dict[int, 
             last.setdefault(node, node)
         for pred in graph.preds[node] if node in last else ():
             last[pred] = max(last.get(pred, 0), last[node])
-    found: dict[int, list[Use]] = {}
+    found: dict[int, list[OutputUse]] = {}
     for use in uses:
         found.setdefault(last[use.node], []).append(use)
     return found

@@ -1,26 +1,76 @@
 """Words the remedies that work, as ``needless_edge`` and ``needless_inout``."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import attrs
 
 from tmr_runtime.advice.advice import Advice, Edit, edit
-from tmr_runtime.advice.critical_path import CriticalPath
-from tmr_runtime.advice.freeing import Freeing
 from tmr_runtime.advice.redundant import RedundantDeps
-from tmr_runtime.advice.remedies import Change, Remedies, Remedy
+from tmr_runtime.advice.remedies import ArgumentEdit, Freeing, Remedies, Remedy
 from tmr_runtime.advice.study import Pair, Study
 from tmr_runtime.base.wording import at_stack
-from tmr_runtime.findings import spelling
+from tmr_runtime.calls.call import Task
+from tmr_runtime.dispatch import costs
 from tmr_runtime.findings.finding import Side
+from tmr_runtime.fixes import spelling
+from tmr_runtime.order.ancestors import Preds
 from tmr_runtime.record.accesses import READ
-from tmr_runtime.record.extents import Extents
+from tmr_runtime.record.recording import Extents, Recording
 
 _SEEN_WRITES = (
     "; this rests only on the writes that were seen, since a NumPy kernel's reads cannot be, "
     "and on its giving the same results with other bytes around them"
 )
+
+
+class CriticalPath:
+    """Of the graph as if nothing retired. The ``needs`` stay, whatever else goes."""
+
+    def __init__(self, study: Study, needs: Preds) -> None:
+        self._graph, self._needs = study.graph, needs
+        self._times = [0] * len(needs)
+        for node, task in study.tasks():
+            self._times[node] = _duration(task, study.recording)
+        self._finishes = self._finish_times(())
+        self._steps_left = _MOST_STEPS
+        path = [max(range(len(needs)), key=self._finishes.__getitem__)]
+        while preds := self._graph.preds[path[-1]]:
+            path.append(max(preds, key=self._finishes.__getitem__))
+        self._next = {first: second for second, first in itertools.pairwise(path)}
+
+    def saved_without(self, pairs: Collection[Pair]) -> int:
+        """A pair's edge may come from a join of its first task with others."""
+        edges = {(self._pred_towards(*pair), pair[1]) for pair in pairs}
+        on_path = [second for first, second in edges if self._next.get(first) == second]
+        if not on_path:
+            return 0
+        self._steps_left -= len(self._times)
+        if self._steps_left < 0:
+            return sum(self._times[node] for node in on_path)
+        return max(self._finishes) - max(self._finish_times(edges))
+
+    def _pred_towards(self, first: int, second: int) -> int:
+        preds = self._graph.preds[second]
+        joins = (pred for pred in preds if pred > first and self._graph.calls[pred] is None)
+        return first if first in preds else min(joins, default=first)
+
+    def _finish_times(self, without: Collection[Pair]) -> list[int]:
+        finishes, cut = list[int](), {second for _, second in without}
+        for node, preds in enumerate(self._graph.preds):
+            if node in cut:
+                preds = tuple(pred for pred in preds if (pred, node) not in without)
+            start = max(map(finishes.__getitem__, preds + self._needs[node]), default=0)
+            finishes.append(start + self._times[node])
+        return finishes
+
+
+def _duration(task: Task, recording: Recording) -> int:
+    seen = recording.observations.get(task.id, {})
+    units = range(task.units if recording.ran(task) else 0)
+    times = (costs.duration(task, u, seen[u].bytes_touched if u in seen else None) for u in units)
+    return max(times, default=0)
 
 
 class Needless:
@@ -29,7 +79,7 @@ class Needless:
         self._freeing = Freeing(study, self._remedies, redundant)
 
     def advice(self) -> Iterator[Advice]:
-        by_retag: dict[Change, list[Remedy]] = {}
+        by_retag: dict[ArgumentEdit, list[Remedy]] = {}
         by_lines: dict[object, list[Remedy]] = {}
         for remedy in self._freeing.freed:
             if all(change.action == "add_input" for change in remedy.changes):
@@ -60,7 +110,7 @@ class Needless:
             **self._common(group, changes, why, path),
         )
 
-    def _inout(self, change: Change, group: list[Remedy], path: CriticalPath) -> Advice:
+    def _inout(self, change: ArgumentEdit, group: list[Remedy], path: CriticalPath) -> Advice:
         ends = list(zip(group[0].pair, group[0].arguments, strict=True))
         other, own = ends if self._study.line(ends[1][0]) == change.line else ends[::-1]
         task = self._study.task(own[0])
@@ -77,7 +127,7 @@ class Needless:
         )
 
     def _common(
-        self, group: list[Remedy], changes: list[Change], why: str, path: CriticalPath
+        self, group: list[Remedy], changes: list[ArgumentEdit], why: str, path: CriticalPath
     ) -> dict[str, Any]:
         study, example = self._study, group[0]
         ends = list(zip(example.pair, example.arguments, strict=True))
@@ -95,7 +145,7 @@ class Needless:
         return {
             "cause": "seen_writes" if is_seen else "observed" if is_observed else "declared",
             "basis": "observed" if is_seen or is_observed else "declared",
-            "why": why + _SEEN_WRITES * is_seen,
+            "why": why + (_SEEN_WRITES if is_seen else ""),
             "fix": "; ".join(steps + self._new_deps(costs)),
             "saves_time": path.saved_without(pairs),
             "saves_entries": max(0, len(pairs) - len(costs)),
@@ -112,7 +162,7 @@ class Needless:
             what = f"within {buffer.describe(self._remedies.view(node, number))}"
         return attrs.evolve(Side.of_call(task, action, what), argument=number)
 
-    def _step(self, change: Change, example: Remedy) -> str:
+    def _step(self, change: ArgumentEdit, example: Remedy) -> str:
         passes = self._remedies.passes[change.line]
         own = [node for node in example.pair if self._study.line(node) == change.line]
         node = next(n for n in own + passes if self._freeing.edited(n, change))
@@ -123,7 +173,7 @@ class Needless:
         if change.action == "manual_dep":
             return f"pass {tensor} to {who} as a view marked manual_dep"
         view = tensor.buffer.describe(self._remedies.view(node, change.argument))
-        each = ", and in each pass its own part" * (len(passes) > 1)
+        each = ", and in each pass its own part" if len(passes) > 1 else ""
         return f"pass only {view} to {who}{each}, and have the kernel index from the view's start"
 
     def _new_deps(self, costs: list[Pair]) -> list[str]:
@@ -137,7 +187,7 @@ class Needless:
             for second in examples.values()
         ]
 
-    def _edits(self, change: Change) -> Iterator[Edit]:
+    def _edits(self, change: ArgumentEdit) -> Iterator[Edit]:
         for node in self._remedies.passes[change.line]:
             if argument := self._freeing.edited(node, change):
                 offset, shape, strides, _ = argument.tensor.region
@@ -146,3 +196,6 @@ class Needless:
                 yield edit(
                     self._study.task(node), change.action, argument=change.argument, **details
                 )
+
+
+_MOST_STEPS = 3_000_000  # after which a saving is bounded by its own edges, and not worked out

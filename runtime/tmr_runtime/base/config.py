@@ -1,5 +1,10 @@
-"""The machine, the ring sizes, and the choice of dependency rules."""
+"""The machine and its runtime, the ring sizes, and the choice of dependency rules.
 
+A *lane* is a core's place in its cluster. Cores are numbered cluster by cluster, in lane order.
+"""
+
+import functools
+import math
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any, Literal, get_args
@@ -7,8 +12,77 @@ from typing import Any, Literal, get_args
 import attrs
 
 from tmr_runtime.base.ids import RINGS
-from tmr_runtime.base.topology import Topology
-from tmr_runtime.base.variant import ON_DEVICE, VARIANTS, Runtime, Variant
+
+Lane = Literal["aic", "aiv0", "aiv1"]
+LANES: tuple[Lane, ...] = ("aic", "aiv0", "aiv1")
+CORE_KINDS = {"aic": (0,), "aiv": (1, 2)}  # the lanes of each kind, as indexes into LANES
+
+
+def kind_of_lane(lane: Lane) -> str:
+    return lane[:3]
+
+
+@attrs.frozen
+class Topology:
+    clusters: int
+
+    def cores(self, *lanes: int) -> list[int]:
+        """The cores on these lanes of every cluster."""
+        return [len(LANES) * cluster + lane for cluster in range(self.clusters) for lane in lanes]
+
+    def count(self, kind: str) -> int:
+        return self.clusters * len(CORE_KINDS[kind])
+
+    @functools.cache  # noqa: B019 - a process sees few topologies
+    def names(self) -> dict[int, str]:
+        """A name such as ``aiv3`` for each core, in the device's order: the AICs come first."""
+        return {
+            core: f"{kind}{number}"
+            for kind, lanes in CORE_KINDS.items()
+            for number, core in enumerate(self.cores(*lanes))
+        }
+
+
+Runtime = Literal["tensormap_and_ringbuffer", "host_build_graph"]
+
+
+@attrs.frozen
+class Variant:
+    rings: int
+    concurrent: bool  # tasks run while the orchestration goes on, so it can wait for them
+    reclaims: bool  # a task that retires gives its slot, heap block and entries back
+    initial_values: bool
+    graphs: bool  # it has rt_submit_graph
+    # The rest differ only under the device profile.
+    spare_slots: int = 1  # of a window, that no task can have
+    sizes_by_ring: bool = True  # or else it ignores a size that is given as four values
+    wait_deps: bool = True
+    max_producers: float = math.inf  # of one task
+    max_units: float = math.inf  # of one task
+    max_ready: float = math.inf  # tasks in one queue
+
+
+VARIANTS: dict[Runtime, Variant] = {
+    "tensormap_and_ringbuffer": Variant(
+        RINGS, concurrent=True, reclaims=True, initial_values=True, graphs=False
+    ),
+    "host_build_graph": Variant(
+        1, concurrent=False, reclaims=False, initial_values=False, graphs=True
+    ),
+}
+
+ON_DEVICE: dict[Runtime, Variant] = {
+    "host_build_graph": attrs.evolve(
+        VARIANTS["host_build_graph"],
+        spare_slots=0,
+        sizes_by_ring=False,
+        wait_deps=False,
+        max_producers=128,
+        max_units=32_767,
+        max_ready=8_192,
+    )
+}
+
 
 ManualScope = Literal["bypass", "hybrid"]
 Overlap = Literal["exact", "device"]

@@ -1,4 +1,4 @@
-"""Task ids: a ring, and a count within it."""
+"""Task ids: a ring, a count within it, and the launch that has that ring."""
 
 import functools
 from typing import NamedTuple
@@ -13,6 +13,7 @@ class TaskId(NamedTuple):
     # A tuple rather than an attrs class: ids key every hot table, and a tuple hashes in C.
     ring: int
     local: int
+    launch: int = 0  # a *launch* is one run of an orchestration on one chip
 
     @classmethod
     def invalid(cls) -> "TaskId":
@@ -24,7 +25,7 @@ class TaskId(NamedTuple):
         return cls(raw >> 32, raw & _UNSET)
 
     def is_valid(self) -> bool:
-        return self != (_UNSET, _UNSET)
+        return self[:2] != (_UNSET, _UNSET)
 
     @property
     def raw(self) -> int:
@@ -33,4 +34,11 @@ class TaskId(NamedTuple):
 
     @functools.lru_cache(maxsize=4096)  # noqa: B019 - a log prints each id a dozen times
     def __str__(self) -> str:
-        return f"r{self.ring}t{self.local}" if self.ring != _UNSET else "TaskId.invalid()"
+        if self.ring == _UNSET:
+            return "TaskId.invalid()"
+        return f"{launch_prefix(self.launch)}r{self.ring}t{self.local}"
+
+
+def launch_prefix(launch: int) -> str:
+    """What the names of its calls begin with."""
+    return f"l{launch}" if launch else ""

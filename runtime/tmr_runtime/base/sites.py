@@ -5,6 +5,7 @@ same source logs the same bytes on every machine.
 """
 
 import functools
+import inspect
 import sys
 import traceback
 from pathlib import Path, PurePath
@@ -47,7 +48,8 @@ class SiteCache:
     def __init__(self) -> None:
         self._known: dict[tuple[int, ...], tuple[Site, list[CodeType]]] = {}
 
-    def of(self, frame: FrameType) -> Site:
+    def of(self, frame: FrameType | None) -> Site:
+        assert frame
         frames = [frame]
         stack: tuple[int, ...] = id(frame.f_code), frame.f_lasti
         while (caller := frames[-1].f_back) and not _is_ours(caller):
@@ -63,7 +65,7 @@ class SiteCache:
 
 def user_site() -> Site | None:
     """The innermost line on the stack that is not the emulator's own."""
-    frame: FrameType | None = sys._getframe(1)
+    frame = inspect.currentframe()
     while frame and _is_ours(frame):
         frame = frame.f_back
     return frame and _site(frame.f_code, frame.f_globals, frame.f_lineno)

@@ -12,9 +12,9 @@ from typing import Any, Literal
 import attrs
 import msgspec
 
-from tmr_runtime.base.ids import TaskId
+from tmr_runtime.base.config import Lane
+from tmr_runtime.base.ids import TaskId, launch_prefix
 from tmr_runtime.base.sites import Site
-from tmr_runtime.base.topology import Lane
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.kernels import Kernel
 from tmr_runtime.regions.region import Dims, Region, span
@@ -64,7 +64,8 @@ class Scope:
     first_local: int  # how many tasks its ring had been given when it opened
     manual: bool
     site: Site | None
-    graph: "Graph | None" = None  # the recorded graph that it is, or is inside
+    graph: "RecordedGraph | None" = None  # the recorded graph that it is, or is inside
+    launch: int = 0
 
     @property
     def number(self) -> int:
@@ -101,7 +102,7 @@ class Argument(msgspec.Struct, frozen=True, gc=False):
 
 
 @attrs.frozen(eq=False)
-class Graph:
+class RecordedGraph:
     """A recorded graph. Its calls are a scope, followed by one task that stands for all of them."""
 
     boundary: tuple[Argument, ...]
@@ -135,7 +136,7 @@ class Task(msgspec.Struct, frozen=True, eq=False):
 
     op: Op
     id: TaskId
-    order: int  # how many tasks were submitted before it
+    order: int  # how many tasks its launch had submitted
     scope: Scope
     site: Site | None
     lanes: tuple[tuple[Lane, Kernel], ...]
@@ -191,7 +192,7 @@ class Accessor:
     """A ``get_tensor_data`` or ``set_tensor_data``, or the same through a raw pointer."""
 
     op: Literal["get", "set"]
-    order: int  # how many accessors came before it
+    order: int  # how many accessors its launch had made
     scope: Scope
     site: Site | None
     tensor: Tensor
@@ -203,7 +204,7 @@ class Accessor:
 
     @property
     def name(self) -> str:
-        return self.label or f"h{self.order}"
+        return self.label or f"{launch_prefix(self.scope.launch)}h{self.order}"
 
     @property
     def kernel(self) -> str:

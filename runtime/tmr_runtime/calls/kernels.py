@@ -8,8 +8,8 @@ from typing import Any, Literal, Protocol, TypeVar, cast, overload
 
 import attrs
 
+from tmr_runtime.base.config import Lane
 from tmr_runtime.base.errors import misuse
-from tmr_runtime.base.topology import Lane
 from tmr_runtime.base.wording import kind_of
 from tmr_runtime.tensors.dtypes import Array
 from tmr_runtime.tensors.tensor import whole_numbers

@@ -9,16 +9,18 @@ import attrs
 
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Kind, Task
-from tmr_runtime.checks.protocol import Check
+from tmr_runtime.checks.check import Check
+from tmr_runtime.checks.races import conflict
 from tmr_runtime.findings.finding import Finding, Side
-from tmr_runtime.record.accesses import ATOMIC, READ, WRITE, Access, SeenWrite
-from tmr_runtime.record.recording import Clash, Recording
+from tmr_runtime.fixes.handovers import with_handovers
+from tmr_runtime.order.graph import Graph
+from tmr_runtime.record.accesses import ATOMIC, READ, WRITE, Access
+from tmr_runtime.record.recording import Clash
 from tmr_runtime.record.token import Hold, Token, Work
+from tmr_runtime.regions.elements import Runs
 from tmr_runtime.regions.lookup.index import RegionIndex
-from tmr_runtime.regions.overlap import covers, overlaps
-from tmr_runtime.regions.region import Region, is_dense, span
-from tmr_runtime.regions.runs import Runs
-from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.regions.region import Region, covers, is_dense, span
+from tmr_runtime.tensors.tensor import Buffer
 
 _SCATTERED = 100  # accesses for each unit
 
@@ -31,39 +33,38 @@ class BlockCheck(Check):
             is_found = self._compare(call, itertools.chain(self._writes(call), _reads(call)))
             if not is_found and (clash := self.recording.clashes.get(call.id)):
                 self.groups.add(_clash_finding(call, clash))
-        elif not (self.handovers and self.handovers.is_used_by(call)):
-            seen = list(filter(counts_between_units, accesses))
-            if len(seen) > _SCATTERED * call.units:
-                seen = _in_shared_ranges(seen)
+            return
+        written = {access.place()[0] for access in accesses if access.mode is not READ}
+        seen = [a for a in accesses if a.place()[0] in written and _counts_between_units(a)]
+        if len(seen) > _SCATTERED * call.units:
+            seen = _in_shared_ranges(seen)
+        if self.graph.hands_over(call):
+            self._compare(call, sorted(seen, key=self.graph.phase_of))
+        else:
             self._compare(call, sorted(seen, key=lambda access: access.mode is READ))
 
-    def _compare(self, task: Task, writes_then_reads: Iterable[Access]) -> bool:
-        """Report the first conflict on each argument, and say whether there was any."""
-        written = collections.defaultdict[object, RegionIndex[list[Access]]](RegionIndex)
-        writers = collections.defaultdict[object, set[int | None]](set)
-        reported = set()
-        for access in writes_then_reads:
-            storage, region = access.place()
-            if access.mode is READ and storage not in written:
-                continue
-            index = written[storage]
-            if access.argument not in reported and not writers[storage] <= {access.unit}:
+    def _compare(self, task: Task, accesses: Iterable[Access]) -> bool:
+        """Report the first conflict on each argument, and say whether there was any.
+
+        Where units hand over, accesses come in the run's order, so if a unit's latest is ordered
+        then its others are too. Otherwise all reads come last, and any two writers stand for all.
+        """
+        hands_over, reported = self.graph.hands_over(task), set()
+        writes, reads = _Earlier(), _Earlier()
+        for access in accesses:
+            if access.argument not in reported:
+                others = [writes] if access.mode is READ else [writes, reads]
                 rivals = (
                     other
-                    for earlier, writes in index.near(region)
-                    for other in writes
-                    if other.unit != access.unit and not other.mode is access.mode is ATOMIC
-                    if overlaps(earlier, region)
+                    for earlier in others
+                    for other in earlier.of_other_units(access)
+                    if conflict(other, access) and not self.graph.orders(other, access)
                 )
                 if rival := next(rivals, None):
                     reported.add(access.argument)
-                    self.groups.add(block_conflict(task, rival, access, self.recording))
-            if access.mode is not READ:
-                writers[storage].add(access.unit)
-                writes = index.values.get(region) or index.add(region, [])
-                # Two units stand for all.
-                if len(alike := [other.unit for other in writes if other.mode is access.mode]) < 2:
-                    writes += [access] * (access.unit not in alike)
+                    self.groups.add(block_conflict(rival, access, self.graph))
+            if access.mode is not READ or hands_over:
+                (reads if access.mode is READ else writes).add(access, hands_over)
         return bool(reported)
 
     def _writes(self, task: Task) -> Iterator[Access]:
@@ -77,9 +78,34 @@ class BlockCheck(Check):
             for unit in range(task.units):
                 own = by_unit[unit] if by_unit else None
                 mode = ATOMIC if argument.atomic or number in task.unit(unit)[2].atomic else WRITE
-                changed = itertools.chain(*seen.get((number, unit), ()))
+                changed = seen.get((number, unit), ())
                 for region in changed if own is None else own:
                     yield Access(task, number, buffer, region, mode, unit, observed=own is None)
+
+
+class _Earlier:
+    """Some accesses of one task's units."""
+
+    def __init__(self) -> None:
+        self._kept = collections.defaultdict[object, RegionIndex[dict[object, Access]]](RegionIndex)
+        self._units = collections.defaultdict[object, set[int | None]](set)
+
+    def add(self, access: Access, keeps_each_latest: bool) -> None:
+        storage, region = access.place()
+        self._units[storage].add(access.unit)
+        kept = self._kept[storage].values.get(region) or self._kept[storage].add(region, {})
+        key = access.unit, access.mode, access.use
+        if keeps_each_latest:
+            kept[key] = access
+        elif sum((other.mode, other.use) == key[1:] for other in kept.values()) < 2:
+            kept.setdefault(key, access)
+
+    def of_other_units(self, access: Access) -> Iterator[Access]:
+        """All that may overlap ``access``."""
+        storage, region = access.place()
+        if not self._units[storage] <= {access.unit}:
+            for _, kept in self._kept[storage].near(region):
+                yield from (other for other in kept.values() if other.unit != access.unit)
 
 
 def _in_shared_ranges(accesses: list[Access]) -> list[Access]:
@@ -102,25 +128,23 @@ def _in_shared_ranges(accesses: list[Access]) -> list[Access]:
     ]
 
 
-def _contested(task: Task, seen: list[SeenWrite]) -> dict[tuple[int, int], list[Iterable[Region]]]:
+def _contested(task: Task, seen: list[Access]) -> dict[object, list[Region]]:
     """The regions of each argument and unit, less those of scattered writes that meet nothing."""
 
     @functools.cache
     def shared_places(buffer: Buffer) -> list[int]:
-        parts: list[Region | Runs] = []
-        for write in (write for write in seen if write.buffer is buffer):
-            parts += [write.regions] if isinstance(write.regions, Runs) else write.regions
+        parts = [write.runs or write.region for write in seen if write.buffer is buffer]
         for argument in (a for a in task.args if a.tensor.buffer is buffer):
             parts += [region for own in argument.unit_touches or () for region in own or ()]
         return Runs.of(parts).shared_places()
 
-    found: dict[tuple[int, int], list[Iterable[Region]]] = {}
+    found: dict[object, list[Region]] = {}
     are_apart = not any(a.tensor.buffer.alias or a.tensor.buffer.base for a in task.args)
     for write in seen:
-        regions: Iterable[Region] = write.regions
-        if isinstance(regions, Runs) and are_apart:
-            regions = regions.regions_around(shared_places(write.buffer))
-        found.setdefault((write.argument, write.unit), []).append(regions)
+        regions: Iterable[Region] = write.runs or [write.region]
+        if write.runs and are_apart:
+            regions = write.runs.regions_around(shared_places(write.buffer))
+        found.setdefault((write.argument, write.unit), []).extend(regions)
     return found
 
 
@@ -133,7 +157,7 @@ def _reads(task: Task) -> Iterator[Access]:
                     yield Access(task, number, argument.tensor.buffer, region, READ, unit)
 
 
-def counts_between_units(access: Access) -> bool:
+def _counts_between_units(access: Access) -> bool:
     """What was seen does, and an unseen read only where the unit's own footprint gives it."""
     if access.observed or access.unit is None or access.argument is None:
         return access.observed
@@ -142,13 +166,17 @@ def counts_between_units(access: Access) -> bool:
     return footprints is not None and footprints[access.unit] is not None
 
 
-def block_conflict(task: Task, one: Access, other: Access, recording: Recording) -> Finding:
+def block_conflict(one: Access, other: Access, graph: Graph) -> Finding:
+    task = one.call
+    assert isinstance(task, Task)
     finding = _finding(task, *sorted([one, other], key=_unit))
-    units = recording.observations.get(task.id, {})
+    units = graph.recording.observations.get(task.id, {})
     if any(units[_unit(side)].is_simulated for side in (one, other) if side.unit in units):
         why = "only its __CPU_SIM branch compiles, and such a branch often ignores its block"
-        return attrs.evolve(finding, severity="warning", why=why)
-    return finding
+        finding = attrs.evolve(finding, severity="warning", why=why)
+    elif graph.hands_over(task):
+        finding = attrs.evolve(finding, why=f"{finding.why}, and no hand-over orders these")
+    return with_handovers(finding, graph, one, other) if graph.hands_over(task) else finding
 
 
 def _clash_finding(task: Task, clash: Clash) -> Finding:

@@ -5,68 +5,48 @@ two cores that store into one line with no order, the later restores the other's
 """
 
 import collections
-import functools
 
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Task
-from tmr_runtime.checks.fixes.ordering import ordering_fix
-from tmr_runtime.checks.happens_before.graph import Graph
-from tmr_runtime.checks.happens_before.ordering import Ordering
-from tmr_runtime.checks.protocol import Check
-from tmr_runtime.checks.waits.order import HandoverOrder
+from tmr_runtime.checks.check import Check
 from tmr_runtime.findings.finding import Finding, Side
-from tmr_runtime.findings.groups import Groups
+from tmr_runtime.fixes.ordering import ordering_fix
 from tmr_runtime.record.accesses import Access
 from tmr_runtime.regions.elements import blocks_of
 from tmr_runtime.regions.lookup.index import RegionIndex
-from tmr_runtime.regions.overlap import overlaps
-from tmr_runtime.regions.region import Region
-from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.regions.region import Region, overlaps
+from tmr_runtime.tensors.tensor import Buffer
 
 LINE_BYTES = 64
 
-Stores = dict[Region, tuple[int, Access]]  # the latest to each region, with its node
+Stores = dict[Region, Access]  # the latest to each region
 
 
 class CacheLineCheck(Check):
-    def __init__(self, graph: Graph, handovers: HandoverOrder | None, groups: Groups) -> None:
-        super().__init__(graph, handovers, groups)
+    def begin(self) -> None:
         self._by_lines = collections.defaultdict[Buffer, RegionIndex[Stores]](RegionIndex)
-
-    @functools.cached_property
-    def _ordering(self) -> Ordering:
-        return Ordering(self.graph.preds)
 
     def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
         for store in accesses if self.recording.observations else ():
             if store.is_cached:
                 for lines in blocks_of(store.region, LINE_BYTES // store.buffer.dtype.itemsize):
-                    self._compare(node, store, lines)
+                    self._compare(store, lines)
 
-    def _compare(self, node: int, store: Access, lines: Region) -> None:
+    def _compare(self, store: Access, lines: Region) -> None:
         index = self._by_lines[store.buffer]
         for other_lines, stores in index.near(lines):
-            for other_node, other in stores.values() if overlaps(other_lines, lines) else ():
+            for other in stores.values() if overlaps(other_lines, lines) else ():
                 # Two stores to one element are a race, or a block conflict, already.
-                if self._are_rivals(other_node, other, node, store) and not overlaps(
-                    other.region, store.region
-                ):
-                    self.groups.add(self._finding(other, store, (other_node, node)))
+                if not self.graph.orders(other, store) and not overlaps(other.region, store.region):
+                    self.groups.add(self._finding(other, store))
                     break
-        (index.values.get(lines) or index.add(lines, {}))[store.region] = node, store
+        (index.values.get(lines) or index.add(lines, {}))[store.region] = store
 
-    def _are_rivals(self, earlier: int, first: Access, later: int, second: Access) -> bool:
-        if self.handovers and self.handovers.orders((earlier, later), first, second):
-            return False
-        if earlier == later:
-            return first.unit != second.unit
-        return not self._ordering.is_before(earlier, later)
-
-    def _finding(self, first: Access, second: Access, nodes: tuple[int, int]) -> Finding:
+    def _finding(self, first: Access, second: Access) -> Finding:
         name, per_line = second.buffer.name, LINE_BYTES // second.buffer.dtype.itemsize
         fix = f"give each its own line of {name}, of {per_line} elements"
         fix += f", or store with a tile instruction{at(second.line)}"
-        would_hang = self.handovers and self.handovers.needs_start_of(*nodes)
+        would_hang = self.graph.needs_start_of(first, second)
         if first.call is not second.call and isinstance(first.call, Task) and not would_hang:
             fix += f", or {ordering_fix([first.call], second.call, self.recording.config)}"
         both = f"{first.who_exactly} and {second.who_exactly}"

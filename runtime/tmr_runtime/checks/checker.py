@@ -4,51 +4,44 @@ from collections.abc import Sequence
 
 from tmr_runtime.checks.blocks import BlockCheck
 from tmr_runtime.checks.cache_lines import CacheLineCheck
+from tmr_runtime.checks.check import Check
 from tmr_runtime.checks.copies import CopyCheck
 from tmr_runtime.checks.declared_deps import DeclaredDepsCheck
 from tmr_runtime.checks.dep_pools import DepPoolCheck
 from tmr_runtime.checks.footprints import FootprintCheck
 from tmr_runtime.checks.hangs import BarrierCheck, StallCheck
-from tmr_runtime.checks.happens_before.graph import Graph
 from tmr_runtime.checks.launches import LaunchCheck
 from tmr_runtime.checks.lifetimes import LifetimeCheck
 from tmr_runtime.checks.missed_signals import MissedSignalCheck
 from tmr_runtime.checks.poison import PoisonCheck
-from tmr_runtime.checks.protocol import Check
 from tmr_runtime.checks.races import RaceCheck
-from tmr_runtime.checks.reuse_notes import with_reuse
-from tmr_runtime.checks.roots.blaming import blame_roots
-from tmr_runtime.checks.seals import SealCheck
 from tmr_runtime.checks.set_order import SetOrderCheck
 from tmr_runtime.checks.short_pipes import ShortPipeCheck
-from tmr_runtime.checks.signal_races import SignalRaceCheck
 from tmr_runtime.checks.strays import StrayCheck
-from tmr_runtime.checks.unit_order import UnitOrderCheck
 from tmr_runtime.checks.unwritten import UnwrittenCheck
-from tmr_runtime.checks.waits.order import HandoverOrder
 from tmr_runtime.findings.groups import Groups
 from tmr_runtime.findings.report import Report
-from tmr_runtime.findings.suppression import Suppression
-from tmr_runtime.findings.tiles import likely_tiles
+from tmr_runtime.findings.rules import Suppression
+from tmr_runtime.fixes.doubts import likely_tiles
+from tmr_runtime.fixes.reuse import with_reuse
+from tmr_runtime.fixes.roots import blame_roots
+from tmr_runtime.order.graph import Graph
 from tmr_runtime.record.recording import Recording
 
 CHECKS: tuple[type[Check], ...] = (
     *(LaunchCheck, StrayCheck, FootprintCheck, BlockCheck, DeclaredDepsCheck),
-    *(RaceCheck, CacheLineCheck, UnwrittenCheck, LifetimeCheck, PoisonCheck, SealCheck),
+    *(RaceCheck, CacheLineCheck, UnwrittenCheck, LifetimeCheck, PoisonCheck),
     *(CopyCheck, SetOrderCheck, DepPoolCheck),
 )
 # Most runs give these nothing to do.
-WAIT_CHECKS = UnitOrderCheck, BarrierCheck, StallCheck, MissedSignalCheck, ShortPipeCheck
+WAIT_CHECKS = BarrierCheck, StallCheck, MissedSignalCheck, ShortPipeCheck
 
 
 def check(recording: Recording, suppressions: Sequence[Suppression] = ()) -> Report:
     """Everything that is wrong on the path that the run took, whatever its schedule was."""
     graph, groups = Graph(recording), Groups(suppressions)
-    handovers = HandoverOrder(graph) if recording.handovers else None
-    kinds = CHECKS + WAIT_CHECKS * bool(handovers or recording.long_stalls)
-    if recording.cells:
-        kinds = tuple(SignalRaceCheck if kind is RaceCheck else kind for kind in kinds)
-    checks = [kind(graph, handovers, groups) for kind in kinds]
+    has_waits = recording.handovers or recording.long_stalls
+    checks = [kind(graph, groups) for kind in (CHECKS + WAIT_CHECKS if has_waits else CHECKS)]
     visits = [each.visit for each in checks if type(each).visit is not Check.visit]
     for node, call in graph.steps():
         accesses = recording.accesses(call)
@@ -56,7 +49,7 @@ def check(recording: Recording, suppressions: Sequence[Suppression] = ()) -> Rep
             visit(node, call, accesses)
     for each in checks:
         each.finish()
-    for finding in with_reuse(graph, handovers, groups.findings(silenced=False)):
+    for finding in with_reuse(graph, groups.findings(silenced=False)):
         groups.put(finding)
     if not recording.has_data:
         for finding in likely_tiles(
@@ -65,5 +58,5 @@ def check(recording: Recording, suppressions: Sequence[Suppression] = ()) -> Rep
             groups.put(finding)
     races = next(each for each in checks if isinstance(each, RaceCheck))
     lifetimes = next(each for each in checks if isinstance(each, LifetimeCheck))
-    blame_roots(graph, handovers, groups, races.pairs, lifetimes.unpinned)
+    blame_roots(graph, groups, races.pairs, lifetimes.unpinned)
     return Report(groups, recording)

@@ -8,20 +8,16 @@ lost unless the run itself reads it.
 import collections
 
 from tmr_runtime.calls.call import NO_DEP, NOT_UPLOADED, Accessor, Kind, Task
-from tmr_runtime.checks.fixes.offsets import unwritten_part
-from tmr_runtime.checks.happens_before.graph import Graph
-from tmr_runtime.checks.protocol import Check
-from tmr_runtime.checks.waits.order import HandoverOrder
+from tmr_runtime.checks.check import Check
 from tmr_runtime.findings.finding import Finding, Side
-from tmr_runtime.findings.groups import Groups
+from tmr_runtime.fixes.doubts import unwritten_part
 from tmr_runtime.record.accesses import DATA, READ, Access
-from tmr_runtime.regions.overlap import overlaps
-from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.regions.region import overlaps
+from tmr_runtime.tensors.tensor import Buffer
 
 
 class CopyCheck(Check):
-    def __init__(self, graph: Graph, handovers: HandoverOrder | None, groups: Groups) -> None:
-        super().__init__(graph, handovers, groups)
+    def begin(self) -> None:
         self._inputs = set(self.recording.arguments_passed("in"))
         self._last_writes: dict[Buffer, list[Access]] = {}  # of the last call that wrote each
 

@@ -1,10 +1,10 @@
 """Warns, under the ``device`` profile, of accessors that declare dependencies."""
 
 from tmr_runtime.calls.call import Accessor, Task
-from tmr_runtime.checks.fixes.ordering import dummy_fix
-from tmr_runtime.checks.protocol import Check
-from tmr_runtime.findings import spelling
+from tmr_runtime.checks.check import Check
 from tmr_runtime.findings.finding import Finding, Side
+from tmr_runtime.fixes import spelling
+from tmr_runtime.fixes.ordering import dummy_fix
 from tmr_runtime.record.accesses import Access
 
 
@@ -21,7 +21,7 @@ class DeclaredDepsCheck(Check):
         consumers = [
             pred for pred in graph.preds[node] if declared.keys() & graph.pins.get(pred, ())
         ]
-        tasks = map(graph.call, declared | dict.fromkeys(consumers * (call.op == "set")))
+        tasks = map(graph.call, declared | dict.fromkeys(consumers if call.op == "set" else ()))
         return [task for task in tasks if isinstance(task, Task)]
 
 

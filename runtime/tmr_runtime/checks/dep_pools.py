@@ -1,6 +1,6 @@
 """Finds dependency pools that suffice here, but not on the device, which frees them late.
 
-The rule is that of ``rings/late_reclaim.py``, by which pools are sized. Only an unfinished producer
+The rule is that of ``LateReclaim``, by which pools are sized. Only an unfinished producer
 takes an entry, so the worst case is that of the slowest kernels: each task finishes only when the
 orchestration can go no further without it.
 """
@@ -10,10 +10,10 @@ from collections.abc import Iterator
 
 from tmr_runtime.base.ids import RINGS
 from tmr_runtime.calls.call import Accessor, Task
-from tmr_runtime.checks.protocol import Check
-from tmr_runtime.checks.waits.floors import sure_floors
+from tmr_runtime.checks.check import Check
 from tmr_runtime.findings.finding import Finding, Side
-from tmr_runtime.rings.late_reclaim import LateReclaim
+from tmr_runtime.order.reuse import sure_floors
+from tmr_runtime.rings.ring import LateReclaim
 from tmr_runtime.rings.sizing import Demand, Floors
 
 Entries = Iterator[tuple[Task, int]]  # how many each task takes
@@ -27,7 +27,7 @@ class DepPoolCheck(Check):
             return
         if sum(count for _, count in self._at_most()) <= min(config.sizes("dep_pool")):
             return
-        floors = sure_floors(self.graph, self.handovers)
+        floors = sure_floors(self.graph)
         # The first is a bound, which spares most programs the work of finding their edges again.
         if self._overflow(self._at_most(), floors) and (
             found := self._overflow(self._with_slowest_kernels(floors), floors)

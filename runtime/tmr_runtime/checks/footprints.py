@@ -1,18 +1,17 @@
 """Finds kernels that were seen to write outside the footprints that they declared."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import attrs
 
 from tmr_runtime.base.wording import listed
 from tmr_runtime.calls.call import Accessor, Argument, Kind, Task
-from tmr_runtime.checks.protocol import Check
+from tmr_runtime.checks.check import Check
 from tmr_runtime.findings.finding import Finding, Side
-from tmr_runtime.record.accesses import Access, SeenWrite
-from tmr_runtime.regions.elements import lies_within, subtract
-from tmr_runtime.regions.region import Region
-from tmr_runtime.regions.runs import Runs
-from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.record.accesses import Access
+from tmr_runtime.regions.elements import Runs, lies_within, subtract
+from tmr_runtime.regions.region import Region, overlaps
+from tmr_runtime.tensors.tensor import Buffer
 
 
 class FootprintCheck(Check):
@@ -24,22 +23,25 @@ class FootprintCheck(Check):
 
     def finish(self) -> None:
         for buffer, element in self.recording.strays.items():
-            tasks = (call for call in self.recording.calls if isinstance(call, Task))
-            suspects = [task for task in tasks if any(_has_footprint(a, buffer) for a in task.args)]
-            self.groups.add(_unattributed(suspects, buffer.describe(element), buffer))
+            tasks = [call for call in self.recording.calls if isinstance(call, Task)]
+            views = [(t, a) for t in tasks for a in t.args if a.tensor.buffer is buffer]
+            views = [(t, a) for t, a in views if overlaps(a.tensor.region, element)] or views
+            narrowed = [task for task, argument in views if _has_footprint(argument)]
+            suspects = narrowed or [task for task, _ in views]
+            self.groups.add(_unattributed(suspects, buffer, element, is_input=not narrowed))
 
-    def _compare(self, task: Task, write: SeenWrite) -> None:
+    def _compare(self, task: Task, write: Access) -> None:
         # The change may have been made through any argument that overlaps it.
-        buffer, claims = write.buffer, list(_claims(task, write.unit))
+        buffer, claims = write.buffer, list(_claims(task, write.unit or 0))
         allowed = [region for owner, region in claims if owner is buffer and not region.is_empty]
-        changed = write.regions
-        if isinstance(changed, Runs) and allowed and Runs.of(allowed).holding(changed).all():
+        if write.runs and allowed and Runs.of(allowed).holding(write.runs).all():
             return
+        changed: Iterable[Region] = write.runs or [write.region]
         for region in (part for whole in changed for part in subtract([whole], allowed)):
             storage, place = buffer.place(region)
             places = [owner.place(claim) for owner, claim in claims]
             if not lies_within(place, [other for key, other in places if key == storage]):
-                self.groups.add(_finding(task, write.access(region), allowed))
+                self.groups.add(_finding(task, write.but(region=region, runs=None), allowed))
                 return
 
 
@@ -52,25 +54,28 @@ def _claims(task: Task, unit: int) -> Iterator[tuple[Buffer, Region]]:
                 yield argument.tensor.buffer, region
 
 
-def _has_footprint(argument: Argument, buffer: Buffer) -> bool:
+def _has_footprint(argument: Argument) -> bool:
     is_narrowed = argument.touches is not None or argument.unit_touches is not None
-    return is_narrowed and argument.tensor.buffer is buffer and argument.kind is not Kind.INPUT
+    return is_narrowed and argument.kind is not Kind.INPUT
 
 
-def _unattributed(suspects: list[Task], element: str, buffer: Buffer) -> Finding:
+def _unattributed(suspects: list[Task], buffer: Buffer, stray: Region, is_input: bool) -> Finding:
+    element = buffer.describe(stray)
+    where = "which it takes as an INPUT" if is_input else "outside its footprint"
+    fix = f"add {element} to the footprint of the kernel that writes it, or stop writing it"
     kernels = listed(list(dict.fromkeys(task.kernel for task in suspects)), "or")
     side = Side.of_call(suspects[0], "write", element)
     side = attrs.evolve(side, task_id=None, name="(some task)", scalars=())
     return Finding(
-        kind="footprint_violation",
-        summary=f"some task of {kernels} writes {element}, outside its footprint",
+        kind="undeclared_write" if is_input else "footprint_violation",
+        summary=f"some task of {kernels} writes {element}, {where}",
         tensor=buffer.name,
         first=side,
         second=side,
-        cause="footprint",
+        cause="input" if is_input else "footprint",
         why=f"{buffer.name} is too large to compare whole after each task, and has changed there; "
         "`tmr check` runs the program again to name the task",
-        fix=f"add {element} to the footprint of the kernel that writes it, or stop writing it",
+        fix=f"pass {buffer.name} with add_inout to the tasks that write it" if is_input else fix,
     )
 
 

@@ -1,13 +1,12 @@
 """Finds tasks that do not fit their kernels: no code for the core, or too few arguments."""
 
-from tmr_runtime.base.topology import Lane
+from tmr_runtime.base.config import Lane
 from tmr_runtime.base.wording import at, at_stack, many
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.calls.kernels import Kernel
-from tmr_runtime.checks.protocol import Check
+from tmr_runtime.checks.check import Check
 from tmr_runtime.findings.finding import Finding, Side
-from tmr_runtime.record.accesses import Access
-from tmr_runtime.record.observations import Fallback
+from tmr_runtime.record.accesses import Access, Fallback
 
 _CORES = {"aic": "a cube core", "aiv": "a vector core"}
 

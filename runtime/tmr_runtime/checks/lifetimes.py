@@ -6,26 +6,22 @@ from collections.abc import Hashable
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.wording import listed
 from tmr_runtime.calls.call import Accessor, Task
-from tmr_runtime.checks.fixes.moving import Move
-from tmr_runtime.checks.fixes.pinning import pinning_fix
-from tmr_runtime.checks.happens_before.graph import Graph
-from tmr_runtime.checks.pins import Pins, Use
-from tmr_runtime.checks.protocol import Check
-from tmr_runtime.checks.waits.order import HandoverOrder
+from tmr_runtime.checks.check import Check
 from tmr_runtime.findings.finding import Finding, GroupKey, Root, Side, line_of
-from tmr_runtime.findings.groups import Groups
+from tmr_runtime.fixes.moving import Move
+from tmr_runtime.fixes.ordering import pinning_fix
+from tmr_runtime.order.reuse import OutputUse, Pins
 from tmr_runtime.record.accesses import Access
 from tmr_runtime.record.token import Hold, Token, Work
-from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.tensors.tensor import Buffer
 
 
 class LifetimeCheck(Check):
-    def __init__(self, graph: Graph, handovers: HandoverOrder | None, groups: Groups) -> None:
-        super().__init__(graph, handovers, groups)
+    def begin(self) -> None:
         self._reclaims = self.recording.config.variant.reclaims
-        self._pins = Pins(graph, graph.preds, graph.pins)
-        self._escapes: dict[GroupKey, list[Use]] = {}
-        self.unpinned: dict[GroupKey, list[Use]] = {}
+        self._pins = Pins(self.graph, self.graph.preds, self.graph.pins)
+        self._escapes: dict[GroupKey, list[OutputUse]] = {}
+        self.unpinned: dict[GroupKey, list[OutputUse]] = {}
 
     def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
         last = None
@@ -34,10 +30,10 @@ class LifetimeCheck(Check):
                 continue
             last, creator = access.buffer, self.graph.task(owner)
             if not creator.scope.encloses(call.scope):
-                use = Use(node, access, creator)
+                use = OutputUse(node, access, creator)
                 self._escapes.setdefault(self.groups.add(_escape(use)), []).append(use)
             elif isinstance(call, Task) and not self._pins.protect(node, creator):
-                use = Use(node, access, creator)
+                use = OutputUse(node, access, creator)
                 key = self.groups.add(_unpinned(use, self.recording.config))
                 self.unpinned.setdefault(key, []).append(use)
 
@@ -52,7 +48,7 @@ class LifetimeCheck(Check):
             move = moves[line := _line(use.creator)]
             fix = fix_of(move, use.creator)
             others = [task for task in move.creators if task is not use.creator]
-            alike = f"; do the same for {listed(others, most=2)}" * bool(others)
+            alike = f"; do the same for {listed(others, most=2)}" if others else ""
             root = Root(("escape", line), fix if use.creator.site else fix + alike)
             self.groups.amend(key, fix=fix, root=root)
 
@@ -67,7 +63,7 @@ def creator_side(creator: Task, access: Access) -> Side:
     return Side.of_call(creator, "create", access.buffer.name)
 
 
-def _unpinned(use: Use, config: Config) -> Finding:
+def _unpinned(use: OutputUse, config: Config) -> Finding:
     access, creator, user = use.access, use.creator, use.access.call
     if access.is_operand:
         cause, why = "predicate", "a predicate's operand adds no pin"
@@ -88,7 +84,7 @@ def _unpinned(use: Use, config: Config) -> Finding:
     )
 
 
-def _escape(use: Use) -> Finding:
+def _escape(use: OutputUse) -> Finding:
     """It gets its fix once all escapes are known."""
     access, creator, name = use.access, use.creator, use.access.buffer.name
     return Finding(

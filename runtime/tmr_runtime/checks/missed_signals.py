@@ -2,19 +2,18 @@
 
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Task
-from tmr_runtime.checks.protocol import Check
-from tmr_runtime.checks.waits.needs import members
+from tmr_runtime.checks.check import Check
 from tmr_runtime.dispatch.handovers import Await, Notify
 from tmr_runtime.findings.finding import Finding, Side
+from tmr_runtime.order.signals import members
 from tmr_runtime.record.token import Hold, Token, Work
 
 
 class MissedSignalCheck(Check):
     def finish(self) -> None:
-        order = self.handovers
-        if not (order and order.signals and self.recording.finished):
+        signals, owner = self.graph.signals, self.graph.phases.owner
+        if not (signals and self.recording.finished):
             return
-        signals, owner = order.signals, order.phases.owner
         for event, wait in enumerate(signals.events):
             if isinstance(wait, Await) and (found := signals.passed_by(event)):
                 value, notifies = found

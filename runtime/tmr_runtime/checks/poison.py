@@ -5,16 +5,15 @@ from collections.abc import Callable
 
 from tmr_runtime.base.wording import at_stack
 from tmr_runtime.calls.call import Accessor, Task
-from tmr_runtime.checks.fixes.clearing import clearing_fix
-from tmr_runtime.checks.happens_before.ordering import Ordering
+from tmr_runtime.checks.check import Check
 from tmr_runtime.checks.lifetimes import creator_side
-from tmr_runtime.checks.protocol import Check
 from tmr_runtime.findings.finding import Finding, Origin, Root, Side, line_of, origin_of
 from tmr_runtime.findings.rules import LIFETIMES
+from tmr_runtime.fixes.ordering import clearing_fix
 from tmr_runtime.record.accesses import READ, Access
 from tmr_runtime.record.poison import PoisonRead
-from tmr_runtime.regions.overlap import overlaps
-from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.regions.region import overlaps
+from tmr_runtime.tensors.tensor import Buffer
 
 
 class PoisonCheck(Check):
@@ -23,20 +22,12 @@ class PoisonCheck(Check):
     def finish(self) -> None:
         met = self.recording.poison_reads.items()
         shown = [_access(call, read) for call, reads in met for read in reads if read.shows]
-        for read in sorted(shown, key=lambda read: self._nodes[read.call]):
-            self._follow_back(self._nodes[read.call], read)
-
-    @functools.cached_property
-    def _nodes(self) -> dict[Task | Accessor, int]:
-        return {call: node for node, call in self.graph.steps()}
+        for read in sorted(shown, key=lambda read: self.graph.node_of(read.call)):
+            self._follow_back(self.graph.node_of(read.call), read)
 
     @functools.cached_property
     def _clearing_fix(self) -> Callable[[Buffer], str]:
         return functools.cache(functools.partial(clearing_fix, self.graph))
-
-    @functools.cached_property
-    def _ordering(self) -> Ordering:
-        return Ordering(self.graph.preds)
 
     @functools.cached_property
     def _blamed_creators(self) -> set[Origin]:
@@ -72,7 +63,7 @@ class PoisonCheck(Check):
         if origin_of(self.graph.task(read.buffer.owner)) in self._blamed_creators:
             return True
         others = (other for other, _ in self._rivals(read) if other < node)
-        return not all(self._ordering.is_before(other, node) for other in others)
+        return not all(self.graph.is_before(other, node) for other in others)
 
     def _finding(self, write: Access | None, read: Access) -> Finding:
         assert read.buffer.owner

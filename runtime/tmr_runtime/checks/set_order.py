@@ -14,22 +14,18 @@ import attrs
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.blocks import block_conflict
-from tmr_runtime.checks.causes import race_finding
-from tmr_runtime.checks.happens_before.ordering import Ordering
-from tmr_runtime.checks.protocol import Check
-from tmr_runtime.checks.waits.explaining import explained
+from tmr_runtime.checks.check import Check
 from tmr_runtime.dispatch.handovers import Await, Notify
 from tmr_runtime.findings.finding import Finding
+from tmr_runtime.fixes.races import race_finding
 from tmr_runtime.record.accesses import ATOMIC, SIGNAL, WRITE, Access
 from tmr_runtime.regions.lookup.index import RegionIndex
-from tmr_runtime.regions.overlap import overlaps
-from tmr_runtime.regions.region import Region
-from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.regions.region import Region, overlaps
+from tmr_runtime.tensors.tensor import Buffer
 
 
 @attrs.define(eq=False)
 class _Change:
-    node: int
     task: Task
     access: Access
     bits: int | None  # that it stores; None for an update
@@ -42,14 +38,10 @@ class SetOrderCheck(Check):
         """A list for each cell that something sets without looking at it."""
         cells = collections.defaultdict[Buffer, RegionIndex[list[_Change]]](RegionIndex)
         for units in self.recording.observations.values():
-            for touch in (touch for unit in units.values() for touch in unit.touches):
+            for touch in (touch for unit in units.values() for touch in unit.accesses):
                 if touch.exchanged is not None or (touch.mode is WRITE and touch.use is SIGNAL):
                     cells[touch.buffer].add(touch.region, [])
         return dict(cells)
-
-    @functools.cached_property
-    def _ordering(self) -> Ordering:
-        return Ordering(self.graph.preds)
 
     def visit(self, node: int, call: Task | Accessor, accesses: list[Access]) -> None:
         if not (self._changes and isinstance(call, Task)):
@@ -59,15 +51,17 @@ class SetOrderCheck(Check):
             if is_no_race and access.observed and (cells := self._changes.get(access.buffer)):
                 for cell, changes in cells.near(access.region):
                     if overlaps(cell, access.region):
-                        part = access._replace(region=cell)
-                        changes.append(_Change(node, call, part, self._bits(call, access)))
+                        part = access.but(region=cell)
+                        changes.append(_Change(call, part, self._bits(call, access)))
 
     def finish(self) -> None:
         for buffer, cells in self._changes.items():
             for cell, changes in cells.values.items():
                 if len({c.bits for c in changes}) > 1 and not self._is_lock(buffer, cell, changes):
                     for pair in self._unordered(self._in_run_order(changes)):
-                        self.groups.add(self._finding(*sorted(pair, key=lambda c: c.node)))
+                        self.groups.add(
+                            self._finding(*sorted(pair, key=lambda c: self.graph.node_of(c.task)))
+                        )
 
     def _bits(self, task: Task, access: Access) -> int | None:
         if access.mode is ATOMIC:
@@ -98,12 +92,11 @@ class SetOrderCheck(Check):
 
     def _in_run_order(self, changes: list[_Change]) -> list[_Change]:
         """Where none is a hand-over, the order of issue serves as well."""
-        order = self.handovers
-        if not (order and all(order.is_used_by(change.task) for change in changes)):
+        if not all(self.graph.hands_over(change.task) for change in changes):
             return changes
 
         def next_phase(change: _Change) -> int:
-            phases = order.phases.of_unit[change.task.id, change.access.unit or 0]
+            phases = self.graph.phases.of_unit[change.task.id, change.access.unit or 0]
             return phases[min(change.access.phase + 1, len(phases) - 1)]
 
         return sorted(changes, key=next_phase)
@@ -113,7 +106,7 @@ class SetOrderCheck(Check):
         kept: dict[int | None, dict[_Change, None]] = {}
         for change in changes:
             for other in (o for bits, like in kept.items() if bits != change.bits for o in like):
-                if not self._are_ordered(other, change):
+                if not self.graph.orders(other.access, change.access):
                     yield other, change
                     break
                 change.follows.append(other)
@@ -125,27 +118,17 @@ class SetOrderCheck(Check):
                         kept.pop(old.bits, None)
             kept.setdefault(change.bits, {})[change] = None
 
-    def _are_ordered(self, one: _Change, other: _Change) -> bool:
-        nodes = one.node, other.node
-        if (one.node, one.access.unit) == (other.node, other.access.unit):
-            return True
-        if self.handovers and self.handovers.orders(nodes, one.access, other.access):
-            return True
-        return self._ordering.is_before(min(nodes), max(nodes))
-
     def _finding(self, first: _Change, second: _Change) -> Finding:
         sides, cell = (first.access, second.access), second.access.what
         why = f"{_deed(first)}, and {_deed(second)}, so their order decides what it ends up holding"
         fix = f"give each a cell of its own, or let both add to {cell}"
         if first.task is second.task:
-            finding = block_conflict(first.task, *sides, self.recording)
+            finding = block_conflict(*sides, self.graph)
         else:
-            finding = race_finding("waw", *sides, self.recording)
-            nodes = first.node, second.node
-            finding = explained(finding, self.recording, self.handovers, nodes, *sides)
+            finding = race_finding("waw", *sides, self.graph)
             fix = f"{finding.fix}; or {fix}"
-        if finding.cause in ("outside_handover", "weak_wait", "edge_would_hang"):
-            why = f"{why}; {finding.why}"  # which names the wait that its fix speaks of
+            if finding.cause in ("outside_handover", "weak_wait", "edge_would_hang"):
+                why = f"{why}; {finding.why}"  # which names the wait that its fix speaks of
         return attrs.evolve(finding, cause="signal_order", why=why, fix=fix, root=None)
 
 

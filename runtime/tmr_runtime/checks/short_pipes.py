@@ -1,10 +1,10 @@
 """Warns of PyPTO's older output, whose two-way pipes have room for only one ring of slots."""
 
 from tmr_runtime.calls.call import Accessor, Task
-from tmr_runtime.checks.protocol import Check
+from tmr_runtime.checks.check import Check
 from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.record.accesses import SLOT, WRITE, Access
-from tmr_runtime.regions.overlap import overlaps
+from tmr_runtime.regions.region import overlaps
 
 PIPE_BUFFER = "gm_pipe_buffer_"  # how PyPTO's names for them begin
 

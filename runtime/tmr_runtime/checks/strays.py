@@ -2,16 +2,14 @@
 
 import functools
 
-from tmr_runtime.base.wording import at, at_stack, many
-from tmr_runtime.calls.call import INPUT, Accessor, Task
-from tmr_runtime.checks.protocol import Check
-from tmr_runtime.findings.finding import Finding, Root, Side, line_of, origin_of
+from tmr_runtime.base.wording import at, many
+from tmr_runtime.calls.call import Accessor, Task
+from tmr_runtime.checks.check import Check
+from tmr_runtime.findings.finding import Finding, Side, origin_of
 from tmr_runtime.findings.rules import Severity
-from tmr_runtime.record.accesses import READ, Access
-from tmr_runtime.record.observations import Overrun
-from tmr_runtime.regions.elements import lies_within
-from tmr_runtime.regions.overlap import overlaps
-from tmr_runtime.regions.region import strided, whole
+from tmr_runtime.fixes.races import declaring_fix, declaring_root, is_inside_input
+from tmr_runtime.record.accesses import READ, Access, Overrun
+from tmr_runtime.regions.region import overlaps, whole
 
 
 class StrayCheck(Check):
@@ -54,42 +52,8 @@ def _overhanging(task: Task, accesses: list[Access]) -> set[tuple[object, ...]]:
     return inside
 
 
-def declaring_fix(stray: Access) -> str:
-    """How to declare an access that the task's arguments do not allow."""
-    task, tag = stray.call, "add_input" if stray.mode is READ else "add_inout"
-    if _is_inside_input(stray):
-        return (
-            f"pass {stray.buffer.name} to {task}{at_stack(task.site)} with add_inout, not add_input"
-        )
-    if stray.argument is None:
-        return f"pass a view that holds {stray.what} to {task}{at_stack(task.site)}, with {tag}"
-    retag = f", and pass it with {tag}" if stray.kind is INPUT and stray.mode is not READ else ""
-    fix = f"widen the view {stray.tensor}{at_stack(task.site)} to hold {stray.what}{retag}"
-    if _lacks_start_offset(stray):
-        return f"add the view's start_offset to its address{at(stray.line)}; or else {fix}"
-    return fix
-
-
-def declaring_root(stray: Access) -> Root:
-    fix = declaring_fix(stray)
-    # A wider view depends on the example's region, while a tag is the same for all of the line.
-    return Root((line_of(stray.call), stray.argument) if _is_inside_input(stray) else fix, fix)
-
-
-def _is_inside_input(stray: Access) -> bool:
-    view = stray.tensor.buffer.in_base(stray.tensor.region)[1]
-    return stray.kind is INPUT and lies_within(stray.region, [view])
-
-
-def _lacks_start_offset(stray: Access) -> bool:
-    """It touches the start of the buffer just as it could have touched the start of its view."""
-    region, view = stray.region, stray.tensor.buffer.in_base(stray.tensor.region)[1]
-    moved = strided(view.offset, region.shape, region.strides)
-    return bool(stray.line) and region.offset == 0 < view.offset and lies_within(moved, [view])
-
-
 def _undeclared(stray: Access, severity: Severity) -> Finding:
-    if _is_inside_input(stray):
+    if is_inside_input(stray):
         cause, where = "input", "which it takes as an INPUT"
     elif stray.argument is None:
         cause, where = "outside_views", "and that tensor is none of its arguments"
@@ -103,7 +67,7 @@ def _undeclared(stray: Access, severity: Severity) -> Finding:
         severity=severity,
         summary=f"{stray.who_exactly} {stray.verb}s {stray.what}, {where}",
         tensor=stray.buffer.name,
-        first=Side.of(stray._replace(line=None), "claim", claim),
+        first=Side.of(stray.but(line=None), "claim", claim),
         second=Side.of(stray),
         cause=cause,
         why=f"edges come only from arguments, so nothing orders this {stray.verb} by itself",
@@ -132,7 +96,7 @@ def _out_of_bounds(task: Task, unit: int, overrun: Overrun) -> Finding:
         summary=f"{access.who_exactly} {access.verb}s {what}, which has {many(size, 'byte')}",
         tensor=buffer.name,
         first=Side.of(access, "claim"),
-        second=Side.of(access._replace(line=overrun.line), region=what),
+        second=Side.of(access.but(line=overrun.line), region=what),
         cause="padding" if is_padding else "beside_tensor",
         why="only the padding of a new output, to 1,024 bytes, makes that harmless"
         if is_padding

@@ -3,25 +3,19 @@
 import functools
 
 from tmr_runtime.calls.call import NOT_UPLOADED, Accessor, Kind, Task
-from tmr_runtime.checks.fixes.clearing import clearing_fix
-from tmr_runtime.checks.fixes.moving import output_number
-from tmr_runtime.checks.happens_before.graph import Graph
+from tmr_runtime.checks.check import Check
 from tmr_runtime.checks.lifetimes import creator_side
-from tmr_runtime.checks.protocol import Check
-from tmr_runtime.checks.waits.order import HandoverOrder
 from tmr_runtime.findings.finding import Finding, GroupKey, Root, Side, line_of
-from tmr_runtime.findings.groups import Groups
+from tmr_runtime.fixes.moving import output_number
+from tmr_runtime.fixes.ordering import clearing_fix
 from tmr_runtime.record.accesses import Access, Mode
-from tmr_runtime.regions.element_set import ElementSet
-from tmr_runtime.regions.elements import lies_within
-from tmr_runtime.regions.overlap import covers, overlaps
-from tmr_runtime.regions.region import Region, span
-from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.regions.elements import ElementSet, lies_within
+from tmr_runtime.regions.region import Region, covers, overlaps, span
+from tmr_runtime.tensors.tensor import Buffer
 
 
 class UnwrittenCheck(Check):
-    def __init__(self, graph: Graph, handovers: HandoverOrder | None, groups: Groups) -> None:
-        super().__init__(graph, handovers, groups)
+    def begin(self) -> None:
         # The outputs that are not yet known to be written in full, and what of each is.
         arguments = self.recording.arguments_passed(*NOT_UPLOADED)
         self._written = {buffer: ElementSet(buffer.capacity) for buffer in arguments}
@@ -47,7 +41,7 @@ class UnwrittenCheck(Check):
         if isinstance(call, Task) and not self.recording.finished:
             self._mark_if_unsettled(call)
         accesses = [access for access in accesses if access.buffer in self._written]
-        for together in self._in_order(node, accesses):
+        for together in self._in_order(accesses):
             reads: dict[object, list[Access]] = {}
             for access in filter(_needs_a_writer, together):
                 reads.setdefault((access.argument, access.buffer, access.mode), []).append(access)
@@ -61,25 +55,24 @@ class UnwrittenCheck(Check):
             if self.graph.last_user[access.buffer] is call:
                 self._written.pop(access.buffer, None)
 
-    def _in_order(self, node: int, accesses: list[Access]) -> list[list[Access]]:
+    def _in_order(self, accesses: list[Access]) -> list[list[Access]]:
         """Phase by phase, as they ran. Where two could swap, that is a conflict of its own."""
-        if not (self.handovers and accesses and self.handovers.is_used_by(accesses[0].call)):
+        if not (accesses and self.graph.hands_over(accesses[0].call)):
             return [accesses]
         phases: dict[int, list[Access]] = {}
         for access in accesses:
-            phases.setdefault(self.handovers.node_of(node, access), []).append(access)
+            phases.setdefault(self.graph.phase_of(access), []).append(access)
         return [phases[phase] for phase in sorted(phases)]
 
     def _written_by_later_tasks(self, node: int, read: Access) -> list[Region]:
         """A signal can put a write before a read that was submitted first."""
-        order = self.handovers
-        if not order or not order.follows_a_later_task(node, around := order.span(node, read)):
+        if not self.graph.follows_a_later_task(node, around := self.graph.span(read)):
             return []
         return [
             write.region
             for later, write in self.graph.output_accesses[read.buffer]
             if later > node and write.mode is not Mode.READ and isinstance(write.call, Task)
-            if order.span(later, write)[1] & around[0]
+            if self.graph.span(write)[1] & around[0]
             if overlaps(write.region, read.region)
         ]
 

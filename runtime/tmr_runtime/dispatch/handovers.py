@@ -15,7 +15,7 @@ from msgspec import Struct
 from tmr_runtime.base.sites import Site
 from tmr_runtime.calls.call import COMPARISONS
 from tmr_runtime.regions.region import Region, span
-from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.tensors.tensor import Buffer
 
 ABSENT = -1  # stands for a lane that the task does not have
 

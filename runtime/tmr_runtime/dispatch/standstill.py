@@ -9,14 +9,14 @@ import collections
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from tmr_runtime.base.config import kind_of_lane
 from tmr_runtime.base.errors import ErrorCode, FatalError
 from tmr_runtime.base.ids import TaskId
-from tmr_runtime.base.topology import kind_of_lane
 from tmr_runtime.base.wording import at, many
 from tmr_runtime.calls.call import INPUT, Accessor, Task
 from tmr_runtime.dispatch.handovers import ABSENT, Await, Bound, Cell, Receive, UnitWait
 from tmr_runtime.dispatch.lifecycle import TaskState
-from tmr_runtime.regions.overlap import overlaps
+from tmr_runtime.regions.region import overlaps
 
 Key = TaskId | tuple[TaskId, int]  # a task, or one of its units
 
@@ -98,7 +98,7 @@ class WaitForGraph:
         if self._dispatched(task) < task.units and (_may_write(task, cell) or not others):
             return self._too_wide(task)
         if senders := unstarted or others:
-            names = ", ".join(map(str, senders[:3])) + ", and more" * (len(senders) > 3)
+            names = ", ".join(map(str, senders[:3])) + (", and more" if len(senders) > 3 else "")
             why = f"{names} could send it"
             return Stuck(task, why, senders[0].id, _NOTIFY_FIRST, may_come_later=not unstarted)
         fix = "make the notifies add up to what it waits for, on every path"

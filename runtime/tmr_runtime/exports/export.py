@@ -11,13 +11,12 @@ import attrs
 
 from tmr_runtime.base.errors import FormatError
 from tmr_runtime.exports.html.context import Context
-from tmr_runtime.formats.atomic import same_file, write_atomically
-from tmr_runtime.formats.text import PathLike
+from tmr_runtime.formats.files import PathLike, same_file, write_atomically
 
 # Each of these modules has a write(log, output). The page's takes a Context too.
 _EXPORTERS = {
-    "perfetto": "perfetto.writing",
-    "deps": "deps.writing",
+    "perfetto": "perfetto",
+    "deps": "deps",
     "swimlane": "swimlane",
     "html": "html.page",
     "program": "program",

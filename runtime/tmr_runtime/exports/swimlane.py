@@ -7,8 +7,8 @@ from typing import IO
 import msgspec
 
 from tmr_runtime.dispatch import costs
-from tmr_runtime.exports.deps.writing import DeviceGraph
-from tmr_runtime.exports.timeline.spans import Spans, UnitSpan
+from tmr_runtime.exports.deps import DepsWriter
+from tmr_runtime.exports.timeline import Spans, UnitSpan
 from tmr_runtime.formats.log.reading import Log
 from tmr_runtime.record import events
 
@@ -18,7 +18,7 @@ _LEVEL = 2
 
 
 def write(log: Log, files: Sequence[IO[bytes]]) -> None:
-    graph, spans = DeviceGraph(log.config), Spans(log.config)
+    graph, spans = DepsWriter(log.config), Spans(log.config)
     dispatches = collections.Counter[int]()
     on_cores, on_cpu = [], []
     for event in log:

@@ -2,18 +2,24 @@
 
 import enum
 from collections.abc import Hashable
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import attrs
 
+from tmr_runtime.base.errors import FatalError, KernelError, RunError
 from tmr_runtime.base.ids import TaskId
-from tmr_runtime.base.lines import join_lines, one_line, shortened
-from tmr_runtime.base.tables import html_table
-from tmr_runtime.base.wording import at
+from tmr_runtime.base.sites import raised_at
+from tmr_runtime.base.wording import (
+    at,
+    html_table,
+    join_lines,
+    one_line,
+    shortened,
+    without_addresses,
+)
 from tmr_runtime.calls.call import Accessor, Task
-from tmr_runtime.findings.rules import RULES, Severity
+from tmr_runtime.findings.rules import RULES, Severity, Suppression
 from tmr_runtime.findings.snippets import Mark, snippet
-from tmr_runtime.findings.suppression import Suppression
 from tmr_runtime.record.accesses import Access
 from tmr_runtime.record.rows import Number
 from tmr_runtime.tensors.dtypes import to_json
@@ -109,7 +115,7 @@ class Side:
         scalars = [f"{s:g}" if isinstance(s, float) else str(s) for s in self.scalars]
         parts = ("called from", self.callers, _MOST_CALLERS), ("scalars", scalars, _MOST_SCALARS)
         return "; ".join(
-            f"{label} {', '.join(items[:most])}{', ...' * (len(items) > most)}"
+            f"{label} {', '.join(items[:most])}{', ...' if len(items) > most else ''}"
             for label, items, most in parts
             if items
         )
@@ -239,3 +245,41 @@ class Findings(list[Finding]):
 
     def _repr_html_(self) -> str:
         return self.as_html("" if self else "no findings")
+
+
+Fields = dict[str, Any]
+
+
+def finding_fields(finding: Finding) -> Fields:
+    fields = attrs.asdict(finding, recurse=False)
+    del fields["witnesses"], fields["basis_note"], fields["group"], fields["root"]
+    sides = {"first": _side_fields(finding.first), "second": _side_fields(finding.second)}
+    return fields | sides | {"witness": finding.witness}
+
+
+def error_fields(error: BaseException) -> Fields:
+    """Only a fatal error has a code."""
+    if isinstance(error, FatalError):
+        return {"code": error.code.value, "name": error.code.name, "message": error.message}
+    name = type(error).__name__
+    message = str(error) if isinstance(error, RunError) else f"{name}: {error}"
+    return {"code": None, "name": name, "message": without_addresses(message).removesuffix(": ")}
+
+
+def explain(error: Exception) -> str:
+    """An error or a wrong result in words, with the user's line that raised it."""
+    if isinstance(error, KernelError):
+        return f"{error}{raised_at(error.__cause__ or error)}"
+    if isinstance(error, RunError):
+        return str(error)
+    text = str(error).strip()
+    if not (isinstance(error, AssertionError) and text):
+        text = error_fields(error)["message"]
+    return text + raised_at(error)
+
+
+def _side_fields(side: Side) -> Fields:
+    fields = attrs.asdict(side, recurse=False)
+    fields |= {"callers": list(side.callers), "scalars": list(side.scalars)}
+    task_id = fields.pop("task_id")
+    return {"task": fields.pop("name"), "task_id": task_id and str(task_id), **fields}

@@ -1,16 +1,37 @@
-"""Gathers findings into groups, by kind and by both sides' kernel and line, and silences some."""
+"""Gathers findings into groups, by kind, kernels and lines, and those into root causes."""
 
 import collections
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import attrs
 
-from tmr_runtime.base.gaps import Gap
-from tmr_runtime.findings.finding import Finding, GroupKey, Origin, origin_of
-from tmr_runtime.findings.pairs import Pairs
-from tmr_runtime.findings.rules import Severity
-from tmr_runtime.findings.suppression import Suppression
+from tmr_runtime.base.errors import Gap
+from tmr_runtime.base.wording import many, one_line, shortened
+from tmr_runtime.findings.finding import Finding, Findings, GroupKey, Origin, Role, origin_of
+from tmr_runtime.findings.rules import Severity, Suppression
+
+_KEPT_IN_FULL = 50
+
+
+class Pairs:
+    """A group's first pairs of sides, by name, and after those only each that names a new call.
+
+    So every call in the group is named, in a list that does not grow with their number squared.
+    """
+
+    def __init__(self) -> None:
+        self.listed: dict[tuple[str, str], None] = {}
+        self._named: set[str] = set()
+
+    @property
+    def keeps_all(self) -> bool:
+        return len(self.listed) < _KEPT_IN_FULL
+
+    def add(self, first: str, second: str) -> None:
+        if self.keeps_all or first not in self._named or second not in self._named:
+            self.listed[first, second] = None
+            self._named.update((first, second))
 
 
 class Groups:
@@ -88,3 +109,67 @@ class Groups:
     def _key_of(self, finding: Finding) -> GroupKey:
         origins = origin_of(finding.first), origin_of(finding.second)
         return self.key(finding.kind, *origins, finding.second.argument, finding.severity)
+
+
+_MOST_LISTED = 12
+
+
+@attrs.frozen(repr=False)
+class RootCause:
+    """One bug, which the first of its ``findings`` shows most directly.
+
+    ``fix`` removes those. The ``shared`` ones go only once other causes are fixed too.
+    """
+
+    fix: str
+    findings: list[Finding]
+    shared: list[Finding]
+
+    def with_source(self) -> str:
+        """Its text, with the source lines of its first finding."""
+        return self._text(Finding.with_source)
+
+    def __str__(self) -> str:
+        return self._text(str)
+
+    def __repr__(self) -> str:
+        groups = many(len(self.findings + self.shared), "group")
+        return f"<RootCause of {groups}: {shortened(self.fix, 100)}>"
+
+    def _repr_html_(self) -> str:
+        return Findings(self.findings + self.shared).as_html(f"fix: {self.fix}")
+
+    def _text(self, describe: Callable[[Finding], str]) -> str:
+        first, *others = self.findings
+        lines = _listing("that fix removes", others)
+        lines += _listing("with the other fixes, it removes", self.shared)
+        return "\n".join([describe(attrs.evolve(first, fix=self.fix)), *map(one_line, lines)])
+
+
+def root_causes(ranked: Sequence[Finding]) -> list[RootCause]:
+    """Each finding is in just one. They rank as their best findings do."""
+    members: dict[Hashable, list[Finding]] = {}
+    for number, finding in enumerate(ranked):
+        members.setdefault(finding.root.key if finding.root else number, []).append(finding)
+    return list(map(_cause, members.values()))
+
+
+def _cause(findings: list[Finding]) -> RootCause:
+    first, *others = sorted(findings, key=lambda f: (f.severity != "error", _role(f)))
+    alone = [finding for finding in others if _role(finding) is not Role.SHARED]
+    shared = [finding for finding in others if _role(finding) is Role.SHARED]
+    return RootCause(
+        first.root.fix if first.root and others else first.fix, [first, *alone], shared
+    )
+
+
+def _role(finding: Finding) -> Role:
+    return finding.root.role if finding.root else Role.CAUSE
+
+
+def _listing(claim: str, findings: list[Finding]) -> list[str]:
+    lines = [f"  also   {claim} {many(len(findings), 'more group')}:"] if findings else []
+    for finding in findings[:_MOST_LISTED]:
+        count = f" ({finding.count:,} like this)" if finding.count > 1 else ""
+        lines.append(f"           {finding.title}: {finding.summary}{count}")
+    return lines + (["           ..."] if len(findings) > _MOST_LISTED else [])

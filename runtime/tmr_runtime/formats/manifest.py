@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from tmr_runtime.base.errors import FormatError
-from tmr_runtime.formats.text import PathLike, read_text
+from tmr_runtime.formats.files import TOO_DEEP, PathLike, read_text
 from tmr_runtime.memory.externals import TensorSpec
 from tmr_runtime.tensors.dtypes import Array, as_dtype, exactly
 from tmr_runtime.tensors.tensor import check_shape
@@ -112,7 +112,7 @@ def blaming(path: PathLike, key: str | None) -> Iterator[None]:
     try:
         yield
     except RecursionError:
-        raise FormatError.at(path, None, "brackets nest too deep") from None
+        raise FormatError.at(path, None, TOO_DEEP) from None
     except ValueError as error:
         raise FormatError.at(path, None, f"{error} - at `$.{key}`" if key else error) from None
 

@@ -12,9 +12,8 @@ from tmr_runtime.base.errors import misuse
 from tmr_runtime.base.sites import Site
 from tmr_runtime.calls.call import NOT_UPLOADED, Direction
 from tmr_runtime.regions.region import Dims, strided, whole
-from tmr_runtime.tensors.buffer import Alias, Buffer, Run
 from tmr_runtime.tensors.dtypes import Array, DType, as_dtype
-from tmr_runtime.tensors.tensor import Tensor, check_shape
+from tmr_runtime.tensors.tensor import Alias, Buffer, Run, Tensor, check_shape
 
 
 @attrs.frozen(eq=False)

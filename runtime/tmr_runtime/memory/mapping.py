@@ -17,10 +17,10 @@ import attrs
 import numpy as np
 
 from tmr_runtime.base.errors import misuse
+from tmr_runtime.regions.elements import Runs
 from tmr_runtime.regions.region import Region, is_dense
-from tmr_runtime.regions.runs import Runs
-from tmr_runtime.tensors.buffer import ALIGNMENT
 from tmr_runtime.tensors.dtypes import Array
+from tmr_runtime.tensors.tensor import ALIGNMENT
 
 UNKNOWN, KNOWN = 0, 1  # a byte's flag. Any other marks a stand-in: see ``unknowns.py``.
 _AS_IT_BEGAN, _ALL_UNKNOWN, _ALL_KNOWN, _MIXED = range(4)  # a page's state

@@ -15,18 +15,16 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tmr_runtime.base.errors import misuse
-from tmr_runtime.base.gaps import default_read
+from tmr_runtime.base.errors import default_read, misuse
 from tmr_runtime.base.wording import many
 from tmr_runtime.calls.call import INPUT, NOT_UPLOADED, Accessor, Task
 from tmr_runtime.memory.externals import TensorSpec
 from tmr_runtime.memory.mapping import KNOWN, UNKNOWN, Extent, Mapping, Pages, page_size_for
-from tmr_runtime.memory.shadows import SMALLEST_SHADOWED, Shadows
+from tmr_runtime.memory.shadows import LARGEST_COMPARED, Change, Shadows
 from tmr_runtime.memory.unknowns import StandIn, Unknowns
-from tmr_runtime.memory.writes.changes import Change
 from tmr_runtime.regions.region import Dims, Region, span, whole
-from tmr_runtime.tensors.buffer import ALIGNMENT, Buffer
 from tmr_runtime.tensors.dtypes import Array, DType, poison_byte
+from tmr_runtime.tensors.tensor import ALIGNMENT, Buffer
 
 _KEPT_AFTER_RETIREMENT = 512 << 20  # where outputs have bytes of their own
 _NO_PATTERN = np.zeros(0, np.uint8)
@@ -77,8 +75,8 @@ class Memory:
         self._mapping = mapping
         self._arrays: dict[Buffer, memoryview] = {}  # the caller's, and outputs' own
         self._pages: dict[Buffer, Pages] = {}
-        self._heap_arrays: dict[int, memoryview] = {}
-        self._heap_extents: dict[int, tuple[Extent, int]] = {}
+        self._heap_arrays: dict[object, memoryview] = {}  # these two by launch and ring
+        self._heap_extents: dict[object, tuple[Extent, int]] = {}
         self._to_copy_back: dict[Buffer, Array] = {}
         self._unwritten: set[Buffer] = set()
         self._lacking: list[str] = []  # of those copied back, the ones that nobody computed
@@ -140,7 +138,7 @@ class Memory:
                 np.ndarray(size, np.uint8, *self._bytes_of(buffer)).fill(self.poison(buffer.dtype))
             else:
                 self._view(buffer, argument.tensor.region).fill(initial)
-            if size >= SMALLEST_SHADOWED and self.poison:
+            if size > LARGEST_COMPARED and self.poison:
                 self._large_outputs.add(buffer)
 
     def reclaim(self, task: Task) -> None:
@@ -201,6 +199,8 @@ class Memory:
         for number, (where, values) in changes.items():
             if views[number].flags.writeable:
                 self.shadows.store(views[number], where, values)
+            else:  # it is there already, and has been seen
+                self.shadows.store_in_copy(views[number], where, values)
 
     def access(self, call: Accessor) -> Any:
         """Carry out a get or a set, and return its elements as an array.
@@ -229,10 +229,6 @@ class Memory:
             reader = f"the predicate of {task.kernel}"
             self.unknowns.gaps.add(default_read(tensor, reader, task.site, task.kernel))
         return test.is_true_of(self.read(buffer, region))
-
-    def own_bytes(self, buffer: Buffer) -> memoryview | None:
-        """The caller's, if kernels work on them."""
-        return self._arrays.get(buffer)
 
     def shadow(self, buffer: Buffer) -> bool:
         """Give it a shadow, unless it has one. Returns false if its bytes are not its alone."""
@@ -296,9 +292,11 @@ class Memory:
     def _bytes_of(self, buffer: Buffer) -> tuple[memoryview, int]:
         """The array that holds it, and where in that it starts."""
         if buffer.owner and self.heaps:
-            if (ring := buffer.owner.ring) not in self._heap_arrays:
-                self._heap_arrays[ring] = _reserve(self.heaps[ring], f"the heap of ring {ring}")
-            return self._heap_arrays[ring], buffer.address
+            ring, _, launch = buffer.owner
+            if (launch, ring) not in self._heap_arrays:
+                heap = _reserve(self.heaps[ring], f"the heap of ring {ring}")
+                self._heap_arrays[launch, ring] = heap
+            return self._heap_arrays[launch, ring], buffer.address
         if buffer not in self._arrays:
             self._arrays[buffer] = _reserve(buffer.padded_bytes, buffer.name)
         return self._arrays[buffer], 0
@@ -307,10 +305,11 @@ class Memory:
         assert self._mapping
         size = buffer.capacity * buffer.dtype.itemsize
         if buffer.owner and self.heaps:
-            if (ring := buffer.owner.ring) not in self._heap_extents:
+            ring, _, launch = buffer.owner
+            if (launch, ring) not in self._heap_extents:
                 purpose = f"the heap of ring {ring}"
-                self._heap_extents[ring] = self._mapping.reserve(self.heaps[ring], purpose)
-            extent, heap = self._heap_extents[ring]
+                self._heap_extents[launch, ring] = self._mapping.reserve(self.heaps[ring], purpose)
+            extent, heap = self._heap_extents[launch, ring]
             place = extent, heap + buffer.address, size, ALIGNMENT
         else:
             place = *self._mapping.reserve(size, buffer.name), size, page_size_for(size)

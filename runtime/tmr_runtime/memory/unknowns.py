@@ -11,18 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tmr_runtime.base.errors import BuildError
-from tmr_runtime.base.gaps import Gap, Gaps, supplying_fix
+from tmr_runtime.base.errors import BuildError, Gap, Gaps, supplying_fix
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.wording import at, listed
 from tmr_runtime.calls.call import Task
 from tmr_runtime.memory.mapping import KNOWN
 from tmr_runtime.regions.elements import lies_within
 from tmr_runtime.regions.lookup.index import RegionIndex
-from tmr_runtime.regions.overlap import overlaps
-from tmr_runtime.regions.region import Region
-from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.regions.region import Region, overlaps
 from tmr_runtime.tensors.dtypes import Array, exactly
+from tmr_runtime.tensors.tensor import Buffer
 
 _LAST_FLAG = 255
 

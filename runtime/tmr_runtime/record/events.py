@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import UNSET, UnsetType
 
-from tmr_runtime.base.gaps import Gap
+from tmr_runtime.base.errors import Gap
 from tmr_runtime.base.ids import RINGS, TaskId
 from tmr_runtime.edges.dependencies import Hazard, Source
 from tmr_runtime.record import rows

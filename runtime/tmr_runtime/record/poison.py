@@ -12,13 +12,12 @@ import attrs
 import numpy as np
 
 from tmr_runtime.calls.call import INPUT, OUTPUT, OUTPUT_EXISTING, Accessor, Task
-from tmr_runtime.memory.shadows import SMALLEST_SHADOWED, flat_over
-from tmr_runtime.memory.writes.write_buffer import WriteBuffer
+from tmr_runtime.memory.shadows import LARGEST_WITHOUT_WINDOW, flat_over
+from tmr_runtime.memory.write_buffer import WriteBuffer
 from tmr_runtime.regions.elements import elements
-from tmr_runtime.regions.overlap import overlaps
-from tmr_runtime.regions.region import Region, span
-from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.regions.region import Region, overlaps, span
 from tmr_runtime.tensors.dtypes import Array, DType, bits_of, poison_byte, without_padding
+from tmr_runtime.tensors.tensor import Buffer
 
 
 @attrs.define
@@ -104,7 +103,7 @@ class PoisonWatch:
 def _is_large_and_in_place(view: Array, region: Region) -> bool:
     """Then only its footprint is searched. A copy may have its elements in other places."""
     strides = tuple(stride * view.itemsize for stride in region.strides)
-    return view.nbytes >= SMALLEST_SHADOWED and view.strides == strides
+    return view.nbytes >= LARGEST_WITHOUT_WINDOW and view.strides == strides
 
 
 def _within(view: Region, footprint: tuple[Region, ...]) -> Array:

@@ -1,5 +1,6 @@
 """What the checker is given: a run's calls, and what came of each task."""
 
+import collections
 import functools
 from collections.abc import Collection
 from typing import NamedTuple
@@ -7,21 +8,81 @@ from typing import NamedTuple
 import attrs
 
 from tmr_runtime.base.config import Config
-from tmr_runtime.base.gaps import Gap
+from tmr_runtime.base.errors import Gap
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import INPUT, NO_DEP, Accessor, Call, Direction, External, Task
-from tmr_runtime.dispatch.handovers import Handover
+from tmr_runtime.dispatch.handovers import Await, Bound, Cell, Handover, Notify, OnCell
 from tmr_runtime.edges.dependencies import Edge
-from tmr_runtime.record.accesses import READ, WRITE, Access, SeenWrite, declared_accesses
-from tmr_runtime.record.cells import SignalCells
-from tmr_runtime.record.observations import Observation, Parts, is_whole, joined, observed_accesses
+from tmr_runtime.record.accesses import (
+    ASSUMED,
+    DATA,
+    READ,
+    SIGNAL,
+    UNFOLLOWED,
+    WRITE,
+    Access,
+    Observation,
+    Parts,
+    declared_accesses,
+    is_whole,
+    joined,
+)
 from tmr_runtime.record.poison import PoisonReads
-from tmr_runtime.regions.elements import subtract
-from tmr_runtime.regions.region import Region
-from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.regions.elements import lies_within, subtract
+from tmr_runtime.regions.lookup.index import RegionIndex
+from tmr_runtime.regions.region import Region, overlaps
+from tmr_runtime.tensors.tensor import Buffer
+
+# By task and argument: a box that holds all that it changed, or None if it changed nothing.
+Extents = dict[TaskId, dict[int, Region | None]]
 
 
-class Made(NamedTuple):
+class SignalCells:
+    """A cell counts if some unit waited for it, or notified it in so many words."""
+
+    def __init__(self) -> None:
+        self._cells = collections.defaultdict[Buffer, RegionIndex[None]](RegionIndex)
+
+    def __bool__(self) -> bool:
+        return bool(self._cells)
+
+    def follow(self, part: Observation) -> None:
+        self._add(part.opening)
+        # A long loop lets others run first, though it may turn out to be no wait.
+        if not (isinstance(part.pending, Await) and part.pending.bound is Bound.NEAR):
+            self._add(part.pending)
+
+    def _add(self, handover: Handover | None) -> None:
+        is_implied = isinstance(handover, Notify) and handover.is_implied
+        if isinstance(handover, OnCell) and not is_implied:
+            for cell in handover.cell, *(handover.others if isinstance(handover, Await) else ()):
+                self._cells[cell.buffer].add(cell.region, None)
+
+    def holds(self, cell: Cell) -> bool:
+        index = self._cells.get(cell.buffer)
+        return lies_within(cell.region, [c for c, _ in index.near(cell.region)] if index else [])
+
+    def classify(self, access: Access, may_signal: bool) -> Access:
+        """Settle whether an access is to a signal.
+
+        A volatile one is only if it touches nothing but cells. One that was not seen is if it
+        holds a cell, provided that its task ``may_signal`` in ways that were not seen either.
+        """
+        if access.use is UNFOLLOWED and access.mode is READ:
+            access = access.but(use=SIGNAL)
+        is_unseen = access.use is ASSUMED or (may_signal and not access.is_exact)
+        if access.use is not SIGNAL and not is_unseen:
+            return access
+        index = self._cells.get(access.buffer)
+        cells = [cell for cell, _ in index.near(access.region)] if index else []
+        if not is_unseen:
+            return access if lies_within(access.region, cells) else access.but(use=DATA)
+        holds_one = any(overlaps(cell, access.region) for cell in cells)
+        is_integer = access.buffer.dtype.kind in "iu"
+        return access.but(use=SIGNAL) if holds_one and is_integer else access
+
+
+class HandoverMade(NamedTuple):
     """A hand-over, and who made it."""
 
     task: Task
@@ -29,7 +90,7 @@ class Made(NamedTuple):
     handover: Handover
 
 
-class Stall(NamedTuple):
+class LongStall(NamedTuple):
     """A time in which a submit waited, and no task retired."""
 
     task: Task
@@ -53,15 +114,16 @@ class Recording:
     config: Config
     has_data: bool
     calls: list[Call] = attrs.Factory(list)
+    # By each launch, those that the host lets end before it begins.
+    launches: dict[int, tuple[int, ...]] = attrs.Factory(lambda: {0: ()})
     passed: set[TaskId] = attrs.Factory(set)  # tasks whose predicate was true
-    seen_writes: dict[TaskId, list[SeenWrite]] = attrs.Factory(dict)  # of NumPy kernels
+    seen_writes: dict[TaskId, list[Access]] = attrs.Factory(dict)  # of NumPy kernels
     parts: dict[TaskId, Parts] = attrs.Factory(dict)  # the observations of C++ and async ones
-    handovers: list[Made] = attrs.Factory(list)  # in the run's order
+    handovers: list[HandoverMade] = attrs.Factory(list)  # in the run's order
     cells: SignalCells = attrs.Factory(SignalCells)
-    long_stalls: list[Stall] = attrs.Factory(list)
+    long_stalls: list[LongStall] = attrs.Factory(list)
     poison_reads: PoisonReads = attrs.Factory(dict)
     is_poison_harmless: bool = False  # a run with other poison has given the same results
-    broken_seals: set[Buffer] = attrs.Factory(set)  # large inputs that ended up changed
     strays: dict[Buffer, Region] = attrs.Factory(dict)  # changed, though no write of them was seen
     clashes: dict[TaskId, Clash] = attrs.Factory(dict)
     has_swapped_units: bool = False  # every NumPy task was tried in both orders
@@ -113,9 +175,9 @@ class Recording:
         is_known = self.is_poison_harmless or any(read.shows for read in reads)
         return not is_known and any(read.effect for read in reads)
 
-    def seen_writes_of(self, task: Task) -> list[SeenWrite]:
+    def seen_writes_of(self, task: Task) -> list[Access]:
         """Unit by unit."""
-        return sorted(self.seen_writes.get(task.id, ()), key=lambda write: write.unit)
+        return sorted(self.seen_writes.get(task.id, ()), key=lambda write: write.unit or 0)
 
     def accesses(self, call: Task | Accessor) -> list[Access]:
         """The accesses by which a call can conflict with other calls."""
@@ -145,16 +207,17 @@ class Recording:
             writes = [access for access in found if access.mode is not READ]
             for seen in self.seen_writes_of(call):
                 if seen.kind is INPUT:
-                    found += map(seen.access, seen.regions)
-                elif seen.kind is NO_DEP and not call.args[seen.argument].atomic:
+                    found += seen.parts()
+                elif seen.kind is NO_DEP and not call.args[seen.argument or 0].atomic:
                     others = [write.region for write in writes if write.buffer is seen.buffer]
-                    found += map(seen.access, subtract(list(seen.regions), others))
+                    left = subtract([part.region for part in seen.parts()], others)
+                    found += [seen.but(region=region, runs=None) for region in left]
         return found
 
     def _of_kernels(self, task: Task) -> list[Access]:
         units = self.observations.get(task.id, {})
         if not (units or self.interrupted_kernels):
             return declared_accesses(task)
-        seen = observed_accesses(task, units)
+        seen = [access for unit in sorted(units) for access in units[unit].accesses]
         is_all = is_whole(task, units) or self.is_cut_off(task)
         return seen if is_all else seen + declared_accesses(task)

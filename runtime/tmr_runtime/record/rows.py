@@ -4,12 +4,12 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from tmr_runtime.base.gaps import Gap
-from tmr_runtime.base.topology import Lane
+from tmr_runtime.base.config import Lane
+from tmr_runtime.base.errors import Gap
 from tmr_runtime.calls.call import Direction
 from tmr_runtime.calls.kernels import Registration
-from tmr_runtime.calls.validation import MAX_BLOCKS
-from tmr_runtime.record.observations import FallbackCause, FallbackKind
+from tmr_runtime.calls.scopes import MAX_BLOCKS
+from tmr_runtime.record.accesses import FallbackCause, FallbackKind
 from tmr_runtime.tensors.dtypes import in_our_case
 
 VERSION = 1

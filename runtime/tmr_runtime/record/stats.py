@@ -4,8 +4,7 @@ import attrs
 
 from tmr_runtime.dispatch.cores import Cores
 from tmr_runtime.dispatch.lifecycle import Lifecycle
-from tmr_runtime.rings.ledger import Ledger
-from tmr_runtime.rings.ring import Ring
+from tmr_runtime.rings.ring import Ledger, Ring
 
 
 @attrs.frozen

@@ -1,12 +1,109 @@
-"""Regions as plain sets of elements, for the questions that geometry alone cannot answer."""
+"""Regions as sets of elements: their runs, their differences, and what holds what."""
 
-from collections.abc import Sequence
+import bisect
+from collections.abc import Iterable, Iterator, Sequence
 
+import attrs
 import numpy as np
 
-from tmr_runtime.regions.overlap import covers, overlaps
-from tmr_runtime.regions.region import Region, is_dense, span
-from tmr_runtime.regions.runs import Runs, run_length
+from tmr_runtime.regions.lookup.index import RegionIndex
+from tmr_runtime.regions.region import (
+    Region,
+    axes,
+    coordinates,
+    covers,
+    is_dense,
+    overlaps,
+    span,
+    strided,
+)
+
+_MOST_LISTED = 64
+
+
+@attrs.frozen(eq=False)
+class Runs:
+    """Iterating gives regions: evenly spaced runs of one length become one."""
+
+    starts: np.ndarray
+    ends: np.ndarray
+
+    @classmethod
+    def at(cls, places: np.ndarray) -> "Runs":
+        """``places`` are sorted, and there is at least one."""
+        breaks = np.flatnonzero(np.diff(places) > 1)
+        firsts, lasts = np.concatenate([[0], breaks + 1]), np.concatenate([breaks, [-1]])
+        return cls(places[firsts], places[lasts] + 1)
+
+    @classmethod
+    def of(cls, parts: Iterable["Region | Runs"]) -> "Runs":
+        """Those of all ``parts``, of which there is at least one, sorted. They may overlap."""
+        runs = [part if isinstance(part, Runs) else _runs_of(part) for part in parts]
+        starts = np.concatenate([each.starts for each in runs])
+        order = np.argsort(starts, kind="stable")
+        return cls(starts[order], np.concatenate([each.ends for each in runs])[order])
+
+    def __iter__(self) -> Iterator[Region]:
+        starts, lengths = self.starts.tolist(), (self.ends - self.starts).tolist()
+        first = 0
+        while first < len(starts):
+            last, start, length = first, starts[first], lengths[first]
+            pitch = starts[first + 1] - start if first + 1 < len(starts) else 0
+            while (
+                last + 1 < len(starts)
+                and lengths[last + 1] == length
+                and starts[last + 1] - starts[last] == pitch
+            ):
+                last += 1
+            rows = last - first + 1
+            yield strided(start, (rows, length), (pitch, 1)) if rows > 1 else span(start, length)
+            first = last + 1
+
+    def compacted(self) -> "list[Region] | Runs":
+        """Its regions, if they are few, since those then take less room."""
+        if len(self.starts) > _MOST_LISTED:
+            turns = np.count_nonzero(np.diff(self.starts, 2))
+            if turns + np.count_nonzero(np.diff(self.ends - self.starts)) > _MOST_LISTED:
+                return self
+        return list(self)
+
+    def holding(self, others: "Runs") -> np.ndarray:
+        """For each of ``others``, whether these runs together hold all of it."""
+        ends = np.maximum.accumulate(self.ends)
+        gaps = np.flatnonzero(self.starts[1:] > ends[:-1])
+        starts, ends = self.starts[np.r_[0, gaps + 1]], ends[np.r_[gaps, -1]]
+        holder = np.searchsorted(starts, others.starts, side="right") - 1
+        held: np.ndarray = (holder >= 0) & (ends[holder] >= others.ends)
+        return held
+
+    def shared_places(self) -> list[int]:
+        """Sorted places, among which any two runs that overlap have one in common."""
+        later = self.starts[1:]
+        places: list[int] = later[later < np.maximum.accumulate(self.ends)[:-1]].tolist()
+        return places
+
+    def regions_around(self, places: Sequence[int]) -> Iterator[Region]:
+        """Its regions whose ranges have one of these sorted places."""
+
+        def has_any(start: int, end: int) -> bool:
+            return bisect.bisect_left(places, start) < bisect.bisect_left(places, end)
+
+        regions = self if has_any(self.starts[0], self.ends[-1]) else ()
+        return (region for region in regions if has_any(region.offset, region.end))
+
+
+def run_length(region: Region) -> int:
+    steps = axes(region.shape, region.strides)
+    return steps[-1][1] if steps and steps[-1][0] == 1 else 1
+
+
+def _runs_of(region: Region) -> Runs:
+    steps, length = axes(region.shape, region.strides), run_length(region)
+    starts = np.array([region.offset], np.int64)
+    for stride, count in steps[:-1] if length > 1 else steps:
+        starts = np.add.outer(starts, np.arange(count) * stride).ravel()
+    return Runs(starts, starts + length)
+
 
 _MAX_RUNS = 1 << 22
 
@@ -67,3 +164,65 @@ def blocks_of(region: Region, size: int) -> list[Region]:
     firsts, lasts = runs.starts // size, (runs.ends - 1) // size
     reached = firsts[:, None] + np.arange((lasts - firsts).max() + 1)
     return as_regions(np.unique(reached[reached <= lasts[:, None]]))
+
+
+def enclosing_box(view: Region, regions: Sequence[Region]) -> Region:
+    """``view`` itself if there are no regions, or if they do not line up with its axes."""
+    long_axes = (axis for axis, count in enumerate(view.shape) if count > 1)
+    axes = sorted(long_axes, key=lambda axis: -view.strides[axis])
+    ends = {place - view.offset for region in regions for place in (region.offset, region.end - 1)}
+    corners = [coordinates(place, [view.strides[axis] for axis in axes]) for place in ends]
+    if not corners or not all(corners):
+        return view
+    extents = [(min(places), max(places)) for places in zip(*filter(None, corners), strict=True)]
+    # A region that runs on into the next row needs all of the inner axes.
+    for narrowed in reversed(range(1, len(axes) + 1)):
+        offset, shape = view.offset, list(view.shape)
+        for axis, (low, high) in zip(axes[:narrowed], extents, strict=False):
+            offset, shape[axis] = offset + low * view.strides[axis], high - low + 1
+        box = strided(offset, tuple(shape), view.strides)
+        if covers(view, box) and all(covers(box, region) for region in regions):
+            return box
+    return view
+
+
+_MOST_FLAGS = 1 << 30
+
+
+class ElementSet:
+    """It keeps regions. Once a question takes a crowd of those, it keeps a flag an element too."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._regions = RegionIndex[None]()
+        self._flags: np.ndarray | None = None
+
+    def add(self, region: Region) -> None:
+        self._regions.add(region, None)
+        if (flags := self._flags_of(region)) is not None:
+            flags.fill(True)
+
+    def holds(self, region: Region) -> bool:
+        if region in self._regions.values:
+            return True
+        if self._flags is None and self._regions.is_crowded and self._size <= _MOST_FLAGS:
+            self._flags = np.zeros(self._size, bool)
+            for held in list(self._regions.values):
+                self.add(held)
+        flags = self._flags_of(region)
+        if lies_within(region, self.meeting(region)) if flags is None else flags.all():
+            self._regions.add(region, None)  # the next such question needs no search
+            return True
+        return False
+
+    def meets(self, region: Region) -> bool:
+        flags = self._flags_of(region)
+        return bool(self.meeting(region) if flags is None else flags.any())
+
+    def meeting(self, region: Region) -> list[Region]:
+        return [held for held, _ in self._regions.near(region) if overlaps(held, region)]
+
+    def _flags_of(self, region: Region) -> np.ndarray | None:
+        if self._flags is None or region.end > self._size:
+            return None
+        return np.ndarray(region.shape, bool, self._flags, region.offset, region.strides)

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 
 from tmr_runtime.calls.call import Task
 from tmr_runtime.rings.ring import heap_bytes_of
-from tmr_runtime.tensors.buffer import ALIGNMENT, Buffer
+from tmr_runtime.tensors.tensor import ALIGNMENT, Buffer
 
 
 class Blocks:

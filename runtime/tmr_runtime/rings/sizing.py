@@ -12,13 +12,11 @@ import attrs
 
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import RINGS
-from tmr_runtime.base.tables import html_table
+from tmr_runtime.base.wording import html_table
 from tmr_runtime.calls.call import Call, Scope, ScopeEnd, Task
 from tmr_runtime.edges.dependencies import Dependencies, Edge, Wiring
-from tmr_runtime.rings.heap import Heap
-from tmr_runtime.rings.late_reclaim import LateReclaim
-from tmr_runtime.rings.ring import heap_bytes_of
-from tmr_runtime.tensors.buffer import ALIGNMENT
+from tmr_runtime.rings.ring import Heap, LateReclaim, heap_bytes_of
+from tmr_runtime.tensors.tensor import ALIGNMENT
 
 T = TypeVar("T")
 Floors = tuple[int, ...]
@@ -130,7 +128,7 @@ class Demand:
         """These give the most edges: a task retires only when its slot is needed."""
         floors = [0] * RINGS
         for task in self._tasks:
-            ring, local = task.id
+            ring, local, _ = task.id
             floors[ring] = max(0, local + 2 - windows[ring])
             yield tuple(floors)
 

@@ -3,20 +3,16 @@
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import attrs
 
-from tmr_orchestrations.targets.contents import file_of, name_of
-from tmr_orchestrations.targets.loading import Target
+from tmr_orchestrations.commands.run import CheckResult
+from tmr_orchestrations.targets.loading import Target, file_of, name_of
 from tmr_orchestrations.targets.options import UsageError
-from tmr_runtime.base.errors import FormatError, IncompleteError
-from tmr_runtime.base.gaps import Gap
+from tmr_runtime.base.errors import FormatError, Gap, IncompleteError
 from tmr_runtime.base.sites import Site, raising_site
-from tmr_runtime.findings.fields import explain
-
-if TYPE_CHECKING:
-    from tmr_orchestrations.commands.check import CheckResult
+from tmr_runtime.findings.finding import explain
 
 REFUSALS = UsageError, FormatError, OSError, MemoryError
 PROBLEMS = {
@@ -46,7 +42,7 @@ class Checked:
 
     target: str
     case: str | None
-    result: "CheckResult | None"
+    result: CheckResult | None
     error: Exception | None
     # The rest is for the files. It is worked out at once, while errors have their tracebacks.
     file: Path | None
@@ -97,7 +93,7 @@ class Checked:
         return f"<Checked {self.title!r}: {self.status}>"
 
 
-def attempt(target: Target, case: str | None, check: "Callable[[], CheckResult]") -> Checked:
+def attempt(target: Target, case: str | None, check: Callable[[], CheckResult]) -> Checked:
     started = time.monotonic()
     try:
         result = check()
@@ -110,7 +106,7 @@ def refused(target: Target, case: str | None, error: Exception) -> Checked:
     return Checked(name_of(target), case, None, error, file_of(target))
 
 
-def _problems_of(result: "CheckResult") -> Iterator[Problem]:
+def _problems_of(result: CheckResult) -> Iterator[Problem]:
     replay = f"\n  replay --schedule {result.schedule}"
     if error := None if isinstance(result.error, IncompleteError) else result.error:
         yield Problem("fatal_error", explain(error) + replay, _site_of(error))

@@ -1,14 +1,16 @@
-"""Where the SARIF and the JUnit XML go."""
+"""The files that a check writes: for CI, and a first suppression file."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tmr_orchestrations.commands.ci import junit, sarif
 from tmr_orchestrations.commands.ci.checked import Checked
+from tmr_orchestrations.commands.run import CheckResult
 from tmr_orchestrations.targets.loading import CPP_INPUTS
-from tmr_orchestrations.targets.options import UsageError
-from tmr_runtime.formats.atomic import same_path, write_atomically
-from tmr_runtime.formats.text import PathLike
+from tmr_orchestrations.targets.options import Options, UsageError
+from tmr_runtime.base.wording import many, one_line
+from tmr_runtime.formats.files import PathLike, same_path, write_atomically
+from tmr_runtime.formats.suppressions import starting_entries, write_suppressions
 
 _WRITERS = {"sarif": sarif.write, "junit": junit.write}
 
@@ -35,3 +37,19 @@ class CiFiles:
         for name, path in self._paths.items():
             with write_atomically(path) as file:
                 _WRITERS[name](checks, file)
+
+
+def refuse_existing(path: PathLike | None) -> None:
+    if path and Path(path).exists():
+        raise UsageError(f"{path} exists, and may hold your notes: name a new file")
+
+
+def write_starter(path: PathLike, options: Options, results: list[CheckResult]) -> str:
+    """Returns a line that says what was written."""
+    runs = [chip for result in results for chip in result.chips or [result]]
+    groups = [run.findings + run.silenced for run in runs]
+    gaps = [gap for result in results for gap in result.incomplete]
+    entries = starting_entries(options.suppressions, groups, gaps)
+    write_suppressions(path, entries)
+    wrote = f"wrote {many(len(entries), 'suppression')} to {path}"
+    return one_line(f"{wrote}: delete those that are real bugs")

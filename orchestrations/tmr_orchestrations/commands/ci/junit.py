@@ -6,7 +6,7 @@ from typing import IO
 from xml.etree import ElementTree
 
 from tmr_orchestrations.commands.ci.checked import Checked
-from tmr_runtime.base.lines import join_lines, one_line
+from tmr_runtime.base.wording import join_lines, one_line
 
 
 def write(checks: Sequence[Checked], file: IO[bytes]) -> None:

@@ -11,12 +11,11 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from tmr_orchestrations.commands.ci.checked import PROBLEMS, Checked
-from tmr_runtime.base.lines import join_lines, one_line
 from tmr_runtime.base.sites import Site
-from tmr_runtime.base.wording import listed
-from tmr_runtime.findings.excerpts import source_file
+from tmr_runtime.base.wording import join_lines, listed, one_line
 from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.findings.rules import RULES, Rule
+from tmr_runtime.findings.snippets import source_file
 
 Fields = dict[str, Any]
 
@@ -92,7 +91,7 @@ def _finding_note(finding: Finding, fix: str, checked: Checked) -> _Note:
     if finding.count > 1:
         rows["Count"] = f"{finding.count:,} like this"
     lines = [finding.summary, *(f"{label}: {text}" for label, text in rows.items() if text)]
-    related = [*_steps(first)] * (first != second) + [*_steps(second)][1:]
+    related = ([*_steps(first)] if first != second else []) + [*_steps(second)][1:]
     return _Note(
         finding.kind,
         finding.severity,

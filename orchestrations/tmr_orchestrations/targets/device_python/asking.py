@@ -9,9 +9,9 @@ from typing import Any
 
 import attrs
 
-from tmr_actors.native.tether import run_tethered
-from tmr_actors.programs.cpp.orchestration import CONFIG, ENTRY, TIME_LIMIT, CppOrchestration
-from tmr_actors.programs.cpp.program import CppProgram
+from tmr_actors.cpp.build.tether import run_tethered
+from tmr_actors.cpp.orchestration.description import CONFIG, ENTRY, TIME_LIMIT, CppOrchestration
+from tmr_actors.cpp.orchestration.program import CppProgram
 from tmr_orchestrations.targets.device_python.chip_run import ChipRun
 from tmr_orchestrations.targets.options import (
     Loaded,

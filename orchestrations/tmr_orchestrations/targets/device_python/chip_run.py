@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import attrs
 
-from tmr_actors.native.kernel_building import CORES, KernelSource
+from tmr_actors.cpp.build.kernels import CORES, KernelSource
 from tmr_orchestrations.targets.data import Data
-from tmr_runtime.base.gaps import Gap
+from tmr_runtime.base.errors import Gap
 from tmr_runtime.calls.call import Direction
 from tmr_runtime.memory.externals import TensorSpec
 

@@ -13,10 +13,10 @@ from tmr_orchestrations.targets.data import dtype_of
 from tmr_orchestrations.targets.device_python.chip_run import NotEmulated
 from tmr_orchestrations.targets.device_python.inputs import Inputs, storage_of
 from tmr_orchestrations.targets.device_python.stand_ins import (
+    DomainWindow,
     TaskArgs,
     TaskArgsBuilder,
     TensorArgType,
-    Window,
     scalar_word,
 )
 from tmr_runtime.memory.externals import TensorSpec
@@ -25,7 +25,7 @@ from tmr_runtime.memory.externals import TensorSpec
 _CONTEXT, _WINDOWS, _WINDOW_BYTES = 1 << 44, 5 << 42, 1 << 32
 
 
-class Launch(NamedTuple):
+class QueuedLaunch(NamedTuple):
     chip: Any  # what the host calls the program
     worker: int | None
     tensors: list[tuple[str | None, TensorSpec]]  # each with the host's name for it
@@ -40,36 +40,39 @@ class Launch(NamedTuple):
         return arguments | {f"scalar({n})": word for n, word in enumerate(self.scalars)}
 
 
-def launches_of(table: Any, given: TaskArgsBuilder, config: Any, inputs: Inputs) -> list[Launch]:
+def launches_of(
+    table: Any, given: TaskArgsBuilder, config: Any, inputs: Inputs
+) -> list[QueuedLaunch]:
     """Of a scene test."""
     callables = SimpleNamespace(keep=lambda *_: None)
     for entry in table["callables"]:
         signature = entry.get("orchestration", {}).get("signature", [])
         vars(callables).update({entry["name"]: entry, f"{entry['name']}_sig": signature})
-    host = Host(dict(given.specs), inputs)
+    host = HostStandIn(dict(given.specs), inputs)
     return host.follow(
         lambda: table["orchestration"](host, callables, given, SimpleNamespace(**config))
     )
 
 
-class Host:
+class HostStandIn:
     """``orch``, as the host's function sees it."""
 
     _worker = None  # which PyPTO's hosts only pass on
 
     def __init__(self, arguments: Mapping[str, Any], inputs: Inputs) -> None:
-        self._arguments, self._inputs, self._launches = dict(arguments), inputs, list[Launch]()
+        self._arguments, self._inputs = dict(arguments), inputs
+        self._launches: list[QueuedLaunch] = []
         self._written: dict[int, list[Any]] = {}  # what earlier launches may write, by storage
         self._windows: list[str] = []
 
     def __getattr__(self, name: str) -> NoReturn:
         raise NotEmulated(f"its host uses orch.{name}, which cannot be followed")
 
-    def follow(self, function: Callable[[], object]) -> list[Launch]:
+    def follow(self, function: Callable[[], object]) -> list[QueuedLaunch]:
         """The launches that the host's ``function`` makes."""
         with contextlib.ExitStack() as modes:
             if "torch" in sys.modules:
-                mode = importlib.import_module(f"{__package__}.host_reads").KnownReadsOnly
+                mode = importlib.import_module(f"{__package__}.torch_modes").KnownReadsOnly
                 modes.enter_context(mode(self._why_unknown))
             function()
         if not self._launches:
@@ -95,7 +98,9 @@ class Host:
         self, chip: Any, args: TaskArgs, *_: object, worker: int | None = None, **__: object
     ) -> None:
         tensors = [self._passed(tensor) for tensor, _tag in args.tensors]
-        self._launches.append(Launch(chip, worker, tensors, list(map(scalar_word, args.scalars))))
+        self._launches.append(
+            QueuedLaunch(chip, worker, tensors, list(map(scalar_word, args.scalars)))
+        )
         self.submit_sub(chip, args)
 
     def submit_next_level_group(self, chip: Any, group: Any, *_: object, **__: object) -> None:
@@ -124,7 +129,7 @@ class Host:
         yield {chip: SimpleNamespace(domain_rank=n, **domain) for n, chip in enumerate(workers)}
 
     def _passed(self, tensor: Any) -> tuple[str | None, TensorSpec]:
-        if isinstance(tensor, Window):
+        if isinstance(tensor, DomainWindow):
             number = (tensor.address - _WINDOWS) // _WINDOW_BYTES
             name = self._windows[number] if 0 <= number < len(self._windows) else None
             why = "it lies in a window that other chips write"
@@ -140,7 +145,9 @@ class Host:
 
 
 def _buffer(base: int) -> SimpleNamespace:
-    return SimpleNamespace(base=base, tensor=lambda shapes, dtype: Window.make(base, shapes, dtype))
+    return SimpleNamespace(
+        base=base, tensor=lambda shapes, dtype: DomainWindow.make(base, shapes, dtype)
+    )
 
 
 def _may_overlap(*views: Any) -> bool:

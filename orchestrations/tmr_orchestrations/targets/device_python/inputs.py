@@ -53,7 +53,7 @@ class Inputs:
         _seed()
         if "torch" not in sys.modules:
             return make()
-        shapes_only = importlib.import_module(f"{__package__}.shapes_only").shapes_only
+        shapes_only = importlib.import_module(f"{__package__}.torch_modes").ShapesOnly
         try:
             with shapes_only(FLOAT_BYTES, INTEGER_BYTES) as self._mode:
                 return make()
@@ -96,7 +96,7 @@ def is_small(shape: Sequence[int], dtype: DType) -> bool:
 def storage_of(tensor: Any) -> int:
     """The same for all views of one tensor."""
     if hasattr(tensor, "untyped_storage"):
-        return int(tensor.untyped_storage()._cdata)
+        return id(tensor.untyped_storage())  # torch keeps that one object while the storage lasts
     while isinstance(tensor, np.ndarray) and isinstance(tensor.base, np.ndarray):
         tensor = tensor.base
     return id(tensor)

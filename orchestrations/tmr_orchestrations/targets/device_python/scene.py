@@ -58,7 +58,8 @@ def read(file: str, class_name: str, case_name: str, supplied: str) -> list[Chip
 
     if "callables" in scene.CALLABLE:
         launches = launches_of(scene.CALLABLE, given, config, inputs)
-        limits += ["what the other runs do: each chip's run is checked alone"] * (len(launches) > 1)
+        if len(launches) > 1:
+            limits.append("what the other runs do: each chip's run is checked alone")
         return [
             run_of(f"{case_name}, chip {number}", launch.chip, launch.arguments({}))
             for number, launch in enumerate(launches)

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from tmr_actors.programs.cpp.scalars import as_word
+from tmr_actors.cpp.orchestration.tasks import as_word
 from tmr_orchestrations.targets.device_python.chip_run import NotEmulated
 from tmr_runtime.tensors.dtypes import DType, as_dtype
 
@@ -40,7 +40,7 @@ class Scalar(NamedTuple):
     value: Any
 
 
-class Window(NamedTuple):
+class DomainWindow(NamedTuple):
     """A tensor in memory that chips share."""
 
     address: int
@@ -48,7 +48,7 @@ class Window(NamedTuple):
     dtype: DType
 
     @classmethod
-    def make(cls, data: int, shapes: Sequence[int], dtype: Any, **_: object) -> "Window":
+    def make(cls, data: int, shapes: Sequence[int], dtype: Any, **_: object) -> "DomainWindow":
         return cls(data, tuple(shapes), as_dtype(DataType(dtype).name))
 
 
@@ -145,7 +145,7 @@ _OFFERED: dict[str, Any] = {
     "SceneTestLevel": SceneTestLevel,
     "scene_level": lambda _: lambda test: test,
     "CallConfig": types.SimpleNamespace,
-    "ContinuousTensor": Window,
+    "ContinuousTensor": DomainWindow,
     "make_tensor_arg": lambda *given: given[-1],
     "_submit_chip": lambda host, chip, args, _, rank=None: host.submit_next_level(
         chip, args, worker=rank
@@ -196,7 +196,7 @@ class _StandIn(types.ModuleType):
         if name.startswith("__"):
             raise AttributeError(name)
         if name == "Tensor":  # the older name of each
-            return TensorArg if self.__name__.startswith("simpler_setup") else Window
+            return TensorArg if self.__name__.startswith("simpler_setup") else DomainWindow
         return _OFFERED.get(name) or _absent(f"{self.__name__}.{name}")
 
     def __setattr__(self, name: str, value: Any) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import attrs
 
-from tmr_runtime.findings.excerpts import excerpt
+from tmr_runtime.findings.snippets import excerpt
 
 _MOST_EXCERPTS = 2000
 # A log may name any file, and its page may be passed on. So only code is ever copied into it.

@@ -7,7 +7,7 @@ from typing import IO
 
 import msgspec
 
-from tmr_runtime.base.lines import one_line
+from tmr_runtime.base.wording import one_line
 from tmr_runtime.exports.html.context import Context
 from tmr_runtime.exports.html.story import Story
 from tmr_runtime.exports.html.verdict import verdict_of

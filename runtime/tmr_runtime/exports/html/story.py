@@ -5,23 +5,23 @@ as numbers into one table. ``assets/run.js`` unpacks them.
 """
 
 import collections
+import contextlib
 import itertools
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import attrs
 import msgspec
 from msgspec import UNSET
 
+from tmr_runtime.base.errors import FormatError
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.dispatch import costs
-from tmr_runtime.exports.html.schedule import holds_of, reorders
-from tmr_runtime.exports.html.stuck import stuck_call
-from tmr_runtime.exports.timeline.captions import Captions
-from tmr_runtime.exports.timeline.occupancy import Gauge, Occupancy
-from tmr_runtime.exports.timeline.spans import Pause, Spans, UnitSpan
-from tmr_runtime.formats.log.reading import Log
-from tmr_runtime.formats.log.replay import Replay
-from tmr_runtime.record import events
+from tmr_runtime.exports.timeline import Captions, Gauge, Occupancy, Spans, Stretch, UnitSpan
+from tmr_runtime.formats.log.reading import Log, Replay
+from tmr_runtime.record import events, rows
+from tmr_runtime.record.token import Token, Work
 
 _MOST_HOLDERS = 4
 
@@ -86,7 +86,7 @@ class Story:
         unfinished = spans.unfinished(log.now)
         for span in unfinished:
             self._span(span)
-        self._add_stuck(next((span for span in unfinished if isinstance(span, Pause)), None))
+        self._add_stuck(next((span for span in unfinished if isinstance(span, Stretch)), None))
         gauges = [
             {"name": g.name, "unit": g.unit, "capacity": g.capacity, "points": self._levels[g]}
             for g in occupancy.gauges
@@ -144,7 +144,7 @@ class Story:
         self._named[call.name] = len(self._nodes)
         self._nodes.append(Node(call.name, task, *texts, list(map(self._text, lines)), t))
 
-    def _add_stuck(self, pause: Pause | None) -> None:
+    def _add_stuck(self, pause: Stretch | None) -> None:
         if call := stuck_call(self._log, pause, self._captions):
             texts = self._text(call.kernel), self._text(call.site or ""), self._text("")
             lines = list(map(self._text, call.arguments))
@@ -169,8 +169,8 @@ class Story:
         elif isinstance(event, events.Retire):
             node.retired = event.t
 
-    def _span(self, span: UnitSpan | Pause) -> None:
-        if isinstance(span, Pause):
+    def _span(self, span: UnitSpan | Stretch) -> None:
+        if isinstance(span, Stretch):
             node = len(self._nodes)  # the call that waited is the next one to be logged
             lack = self._lack if isinstance(span.cause, events.Stall) else None
             times = span.cause.t, span.end
@@ -219,3 +219,81 @@ class Story:
 
     def _text(self, text: str) -> int:
         return self._texts.setdefault(text, len(self._texts))
+
+
+def reorders(log: Log) -> bool:
+    """Whether anything but time decided what went next."""
+    token = _token(log)
+    return token.base != "timed" or bool(token.holds)
+
+
+def holds_of(log: Log, tasks: Mapping[str, int], accessors: Sequence[int]) -> list[dict[str, Any]]:
+    """Each task or accessor is given as its node, which ``tasks`` and ``accessors`` know."""
+    unkept, holds = set((log.end and log.end.unkept_holds) or ()), []
+    for hold in _token(log).holds:
+        if (node := tasks.get(str(hold.work.task))) is None:
+            continue
+        until = None
+        if isinstance(hold.until, Work):
+            until = tasks.get(str(hold.until.task))
+        elif hold.until is not None and hold.until < len(accessors):
+            until = accessors[hold.until]
+        about = {"node": node, "step": hold.step, "unit": hold.work.unit}
+        holds.append(about | {"until": until, "kept": str(hold) not in unkept})
+    return holds
+
+
+def _token(log: Log) -> Token:
+    try:
+        return Token.parse(log.start.schedule)
+    except FormatError:  # "live", or a later release's token: the rest of the log is still good
+        return Token("timed")
+
+
+_Row = rows.SubmitRow | rows.GetRow | rows.SetRow
+
+
+@attrs.define
+class StuckCall:
+    name: str
+    task: str | None  # None for an accessor
+    kernel: str
+    site: str | None
+    t: int
+    arguments: list[str] = attrs.Factory(list)
+
+
+def stuck_call(log: Log, pause: Stretch | None, captions: Captions) -> StuckCall | None:
+    """``pause`` is the orchestrator's wait that never ended, if there was one."""
+    call = None
+    if cause := pause and pause.cause:
+        if isinstance(cause, events.Stall):
+            call = StuckCall(cause.task, cause.task, "submit", cause.site, cause.t)
+        else:
+            call = StuckCall(cause.accessor, None, "accessor", cause.site, cause.t)
+    if row := _failed_row(log):
+        task = None if isinstance(row, rows.GetRow) else row.name
+        call = call or StuckCall(row.name, task, "", row.site, log.now)
+        call.name, call.kernel = row.name, _kernel(row)
+        with contextlib.suppress(ValueError):  # it may have been rejected for these very views
+            if isinstance(row, rows.GetRow):
+                call.arguments = [captions.element(row)]
+            else:
+                call.arguments = captions.arguments(row)
+    return call
+
+
+def _failed_row(log: Log) -> _Row | None:
+    if isinstance(log.end, events.Fatal) and log.end.call:
+        with contextlib.suppress(msgspec.ValidationError):
+            row: _Row = msgspec.convert(log.end.call, _Row)
+            return row
+    return None
+
+
+def _kernel(row: _Row) -> str:
+    op = str(row.__struct_config__.tag)
+    if isinstance(row, rows.GetRow):
+        return "raw pointer" if row.raw else f"{op}_tensor_data"
+    lanes = msgspec.structs.astuple(row.kernels) if isinstance(row, rows.TaskRow) else ()
+    return "+".join(dict.fromkeys(filter(None, lanes))) or op

@@ -5,7 +5,7 @@ from typing import Any, TypeGuard
 
 from msgspec import UNSET
 
-from tmr_runtime.base.gaps import paragraphs
+from tmr_runtime.base.errors import paragraphs
 from tmr_runtime.formats.log.reading import Log
 from tmr_runtime.record import events
 

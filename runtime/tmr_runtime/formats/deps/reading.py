@@ -1,27 +1,29 @@
 """Imports a ``deps.json`` as a recording whose edges are trusted as they stand."""
 
+import collections
 import graphlib
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
-from tmr_runtime.base.config import Config
+import attrs
+
+from tmr_runtime.base.config import LANES, Config
+from tmr_runtime.base.errors import FormatError
 from tmr_runtime.base.ids import TaskId
-from tmr_runtime.base.topology import LANES
+from tmr_runtime.base.wording import at, listed, many
 from tmr_runtime.calls.call import Argument, Kind, Scope, Task
 from tmr_runtime.calls.kernels import Kernel
 from tmr_runtime.calls.scopes import ROOT
-from tmr_runtime.edges.dependencies import Edge, Reason, Source
+from tmr_runtime.edges.dependencies import Edge, Reason, Source, edges_of
 from tmr_runtime.formats.deps.allocations import Allocations
-from tmr_runtime.formats.deps.decoding import located, read_json
-from tmr_runtime.formats.deps.schema import DepsFile, EdgeRow, NameMap, TaskRow
-from tmr_runtime.formats.text import PathLike, read_text
+from tmr_runtime.formats.deps.schema import DepsFile, EdgeRow, NameMap, TaskRow, located, read_json
+from tmr_runtime.formats.files import PathLike, read_text
 from tmr_runtime.record.recording import Recording
 from tmr_runtime.regions.lookup.index import RegionIndex
-from tmr_runtime.regions.overlap import overlaps
-from tmr_runtime.regions.region import span
-from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.regions.region import overlaps, span
 from tmr_runtime.tensors.dtypes import as_dtype
-from tmr_runtime.tensors.tensor import Tensor, region_within
+from tmr_runtime.tensors.tensor import Buffer, Tensor, region_within
 
 _KINDS = {kind.value: kind for kind in Kind} | {"unknown": Kind.NO_DEP}
 _SOURCES: dict[str, Source] = {"creator": "creator", "tensormap": "tensormap"}
@@ -78,10 +80,10 @@ class _Importer:
         """What this file in particular cannot tell."""
         if dummies := [task.name for task in tasks if task.op == "dummy" and task.args]:
             doubt = "a dummy with arguments may be a recorded graph, whose tasks the file lacks"
-            yield f"the accesses of {_some(dummies)}, as {doubt}"
+            yield f"the accesses of {listed(dummies, most=_MOST_NAMED)}, as {doubt}"
         if tensors := self._allocations.undecided():
             doubt = "their addresses overlap, but a heap may have reused them"
-            yield f"races between {_some(tensors)}, as {doubt}"
+            yield f"races between {listed(tensors, most=_MOST_NAMED)}, as {doubt}"
         if any(argument.kind is Kind.NO_DEP for task in tasks for argument in task.args):
             yield "writes through NO_DEP, which counts as a read"
 
@@ -124,12 +126,6 @@ class _Importer:
                 self._reads_without_writer += not known
 
 
-def _some(names: list[str]) -> str:
-    shown, rest = names[:_MOST_NAMED], len(names) - _MOST_NAMED
-    *others, last = [*shown, f"{rest:,} more"] if rest > 0 else shown
-    return f"{', '.join(others)} and {last}" if others else last
-
-
 def _edge(row: EdgeRow, succ: Task) -> Edge:
     argument = row.arg if 0 <= row.arg < len(succ.args) else None
     reason = Reason(_SOURCES.get(row.source.lower(), "explicit"), False, argument)
@@ -164,3 +160,56 @@ def _backwards(edge: EdgeRow, edges: dict[int, list[EdgeRow]]) -> str:
 
 def _name(raw: int) -> str:
     return f"{raw} ({TaskId.from_raw(raw)})"
+
+
+@attrs.frozen
+class DeviceGraph:
+    matches: bool | None  # None if the file cannot be read, or the run ended before any difference
+    message: str
+
+
+def compare_with_device(recording: Recording, path: Path) -> DeviceGraph:
+    """By the device's own rules, whatever the run's profile was."""
+    try:
+        file = read_json(path, DepsFile)
+    except FormatError as error:
+        return DeviceGraph(None, f"the device's graph cannot be compared: {error}")
+    config = Config.profile("device", runtime=recording.config.runtime)
+    ours, theirs = (collections.defaultdict[int, set[int]](set) for _ in range(2))
+    for edge in edges_of(recording.calls, config):
+        ours[edge.succ.raw].add(edge.pred.raw)
+    for recorded in file.edges:
+        theirs[recorded.succ].add(recorded.pred)
+    tasks = [call for call in recording.calls if isinstance(call, Task) and call.op != "alloc"]
+    rows = file.tasks if recording.finished else file.tasks[: len(tasks)]
+    graph = f"the device's graph in {path.parent.name}/{path.name}"
+    for number, (task, row) in enumerate(itertools.zip_longest(tasks, rows)):
+        if difference := next(_differences(task, row, ours, theirs), None):
+            doubt = "if the device had other inputs or an older build, that may be why"
+            where = f"after {many(number, 'task')} alike"
+            return DeviceGraph(False, f"ours differs from {graph}, {where}: {difference}; {doubt}")
+    size = f"{many(len(tasks), 'task')} and {many(sum(map(len, ours.values())), 'edge')}"
+    if len(tasks) < len(file.tasks):
+        return DeviceGraph(None, f"ours matches {graph} as far as the run went: {size}")
+    return DeviceGraph(True, f"ours matches {graph}: {size}")
+
+
+def _differences(
+    task: Task | None, row: TaskRow | None, ours: dict[int, set[int]], theirs: dict[int, set[int]]
+) -> Iterator[str]:
+    if task is None:
+        assert row
+        yield f"the device goes on with {TaskId.from_raw(row.task_id)}, where this run ends"
+        return
+    who = f"{task}{at(task.site)}"
+    if row is None or row.task_id != task.id.raw:
+        instead = TaskId.from_raw(row.task_id) if row else "no more"
+        yield f"this run submits {who}, and the device {instead}"
+        return
+    own = sorted(kernel.number for _, kernel in task.lanes if kernel.number is not None)
+    if row.kernel_ids and own != (other := sorted(n for n in row.kernel_ids if n >= 0)):
+        yield f"{who} runs the kernel ids {own} here, and {other} on the device"
+    here, there = ours[row.task_id], theirs[row.task_id]
+    for only, side in (there - here, "on the device"), (here - there, "here"):
+        if preds := [TaskId.from_raw(raw) for raw in sorted(only)]:
+            yield f"{who} waits for {listed(preds)} only {side}"

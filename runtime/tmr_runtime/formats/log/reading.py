@@ -1,29 +1,80 @@
 """Reads a log once, event by event. One that stops early is read as far as it goes."""
 
 import contextlib
+import difflib
+import functools
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import Any, get_args
 
 import msgspec
 
+from tmr_runtime.base.config import Config
 from tmr_runtime.base.errors import FormatError
 from tmr_runtime.base.ids import RINGS
-from tmr_runtime.formats.log.decoding import decode, without_extras
-from tmr_runtime.formats.nesting import check_nesting
-from tmr_runtime.formats.program.reading import config_from
-from tmr_runtime.formats.text import MAX_UNPACKED_LOG, CutShort, PathLike, read_lines
+from tmr_runtime.calls.call import Accessor, Call, Task
+from tmr_runtime.edges.dependencies import Dependencies, Edge, Wait
+from tmr_runtime.formats import files
+from tmr_runtime.formats.program.reading import Binder, config_from
 from tmr_runtime.record import events
 from tmr_runtime.record.events import VERSION
 
+_EVENT = msgspec.json.Decoder(events.Known)
+_KINDS: dict[str, type[events.Event]] = {
+    kind.__struct_config__.tag: kind for kind in get_args(events.Known)
+}
+
+
+def decode(text: str) -> events.Event | None:
+    """``None`` for an event that is not the run's own. Raises ``ValueError`` for a broken one."""
+    try:
+        event: events.Event = _EVENT.decode(text)
+    except msgspec.DecodeError:
+        fields = json.loads(text)  # which allows the NaN that other loggers write
+        if not isinstance(fields, dict):
+            raise
+        if _is_foreign(fields):
+            return None
+        event = _EVENT.decode(json.dumps(without_extras(fields)))
+    return event
+
+
+def without_extras(fields: dict[str, Any]) -> dict[str, Any]:
+    """A known event's fields, less those that a logger added."""
+    return {name: fields[name] for name in _not_extra(fields["event"], tuple(fields))}
+
+
+@functools.lru_cache(maxsize=256)
+def _not_extra(event: str, given: tuple[str, ...]) -> list[str]:
+    """A field that resembles an absent one stays too, for the schema to refuse."""
+    known = {"event", *_KINDS[event].__struct_fields__}
+    absent = known - {*given}
+    return [name for name in given if name in known or _resembles(name, absent, 0.75)]
+
+
+def _is_foreign(fields: dict[str, Any]) -> bool:
+    name = fields.get("event")
+    if not isinstance(name, str):
+        raise ValueError(f"the line has no `event` among its fields, {list(fields)}")
+    if fields.get("user") is True:
+        return True
+    if name not in _KINDS and "actor" in fields and (meant := _resembles(name, _KINDS, 0.85)):
+        raise ValueError(f"there is no event {name!r}: did you mean {meant[0]}?")
+    return name not in _KINDS
+
+
+def _resembles(name: str, names: Collection[str], cutoff: float) -> list[str]:
+    return difflib.get_close_matches(name[:64], names, n=1, cutoff=cutoff)
+
 
 @contextlib.contextmanager
-def read_log(path: PathLike) -> Iterator["Log"]:
+def read_log(path: files.PathLike) -> Iterator["Log"]:
     """The log at ``path``. A ``ValueError`` inside the block is blamed on the line last read.
 
     Raises:
         FormatError: the file is no log, is from a newer release, or is broken before its end.
     """
-    lines = read_lines(path, MAX_UNPACKED_LOG)
+    lines = files.read_lines(path, files.MAX_UNPACKED_LOG)
     number, first = next(lines, (1, ""))
     log = None
     try:
@@ -31,8 +82,9 @@ def read_log(path: PathLike) -> Iterator["Log"]:
         yield log
     except FormatError:
         raise
-    except ValueError as error:
-        raise FormatError.at(path, log.line if log else number, error) from None
+    except (ValueError, RecursionError) as error:
+        cause = error if isinstance(error, ValueError) else files.TOO_DEEP
+        raise FormatError.at(path, log.line if log else number, cause) from None
 
 
 class Log:
@@ -57,11 +109,11 @@ class Log:
         return None
 
     def has_task(self, printed: events.PrintedId) -> bool:
-        ring, local = events.task_id(printed)
+        ring, local, _ = events.task_id(printed)
         return local < self.submitted[ring]
 
     def __iter__(self) -> Iterator[events.Event]:
-        with contextlib.suppress(CutShort):
+        with contextlib.suppress(files.CutShortError):
             for number, text in self._lines:
                 whole_lines, self.line = self.line, number
                 try:
@@ -76,7 +128,7 @@ class Log:
                     yield event
 
     def _has_more(self) -> bool:
-        with contextlib.suppress(CutShort):
+        with contextlib.suppress(files.CutShortError):
             return next(self._lines, None) is not None
         return True
 
@@ -87,7 +139,7 @@ class Log:
             raise ValueError(f"time runs backwards, from {self.now} to {event.t}")
         self.now = event.t
         if isinstance(event, events.Submit):
-            ring, local = events.task_id(event.task)
+            ring, local, _ = events.task_id(event.task)
             if local != self.submitted[ring]:
                 raise ValueError(f"r{ring}t{self.submitted[ring]} comes next, not {event.task}")
             self.submitted[ring] += 1
@@ -96,7 +148,6 @@ class Log:
 
 
 def _run_start(text: str) -> events.RunStart:
-    check_nesting(text)
     fields = None
     with contextlib.suppress(msgspec.DecodeError):
         fields = msgspec.json.decode(text)
@@ -114,3 +165,23 @@ def _may_be_cut(text: str, error: json.JSONDecodeError) -> bool:
     """Whether an object stops in its last value, rather than having a fault before its end."""
     in_string = error.msg.startswith("Unterminated string")
     return text.lstrip().startswith("{") and (in_string or "}" not in text[error.pos :])
+
+
+class Replay:
+    def __init__(self, config: Config) -> None:
+        self._binder = Binder(config)
+        self._dependencies = Dependencies(config)
+
+    def call(self, event: events.CallEvent) -> Call:
+        """Raises ``ValueError`` for a call that does not fit with those before it."""
+        due = self._binder.scopes.next_id()
+        if isinstance(event, events.Submit) and event.task != str(due):
+            raise ValueError(f"by the scopes so far this task is {due}, not {event.task}")
+        return self._binder.bind(event.call)
+
+    def edges(self, task: Task) -> list[Edge]:
+        """Ask once for each task, in order."""
+        return self._dependencies.add(task).edges
+
+    def waits(self, call: Accessor) -> list[Wait]:
+        return self._dependencies.waits(call)

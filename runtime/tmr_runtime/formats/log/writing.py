@@ -10,9 +10,14 @@ from typing import Any
 import msgspec
 import numpy as np
 import structlog
+from msgspec import UNSET
 
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.wording import without_addresses
+from tmr_runtime.findings.finding import error_fields, explain, finding_fields
+from tmr_runtime.findings.groups import root_causes
+from tmr_runtime.findings.report import Report, Result
+from tmr_runtime.record import events
 from tmr_runtime.tensors.tensor import Tensor
 
 _NAME_FIRST = {"event": None}  # a context that puts the name at the start of each line
@@ -110,3 +115,50 @@ def _encodable(value: object) -> object:
     except (TypeError, ValueError, RecursionError):
         return without_addresses(ascii(value))
     return value
+
+
+def ending(result: Result, actor: str, failed_call: Any) -> Iterator[events.Event]:
+    head, report = (result.stats.makespan, actor), result.report
+    end = events.RunEnd(*head, result.stats)
+    if result.error is not None:
+        end = events.Fatal(*head, result.stats, call=failed_call, **error_fields(result.error))
+    if report:
+        yield from _findings(report, head)
+        end.verdict, end.not_checked = report.verdict, report.not_checked
+    end.assumptions = result.recording.assumptions or UNSET
+    end.verified = not result.mismatch if result.was_compared else None
+    end.mismatch = _in_words(result.mismatch) if result.mismatch else UNSET
+    later = [events.Failure(token, _in_words(error)) for token, error in result.later_failures]
+    end.failures = later or UNSET
+    end.warnings, end.unkept_holds = result.warnings or UNSET, result.unkept_holds or UNSET
+    end.incomplete, end.gaps = result.incomplete or UNSET, result.recording.gaps or UNSET
+    yield end
+
+
+def _findings(report: Report, head: tuple[int, str]) -> Iterator[events.Finding]:
+    roots = _roots(report)
+    for finding in report.findings:
+        yield events.Finding(
+            *head,
+            **finding_fields(finding),
+            task=str(finding.second.task_id) if finding.second.task_id else UNSET,
+            basis_note=finding.basis_note,
+            root=roots[id(finding)],
+            pairs=report.pairs_in(finding) if finding.count > 1 else [],
+        )
+
+
+def _roots(report: Report) -> dict[int, events.Root]:
+    """By each finding's ``id``."""
+    roots = {}
+    for number, cause in enumerate(root_causes(report.findings), 1):
+        first, *removed = cause.findings
+        fix = cause.fix if removed or cause.shared else UNSET
+        roots[id(first)] = events.Root(number, "first", fix)
+        roots |= {id(finding): events.Root(number, "removed") for finding in removed}
+        roots |= {id(finding): events.Root(number, "shared") for finding in cause.shared}
+    return roots
+
+
+def _in_words(error: Exception) -> str:
+    return without_addresses(explain(error))

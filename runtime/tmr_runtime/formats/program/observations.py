@@ -2,24 +2,27 @@
 
 import collections
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from tmr_runtime.base.sites import Site
-from tmr_runtime.dispatch.handovers import ABSENT
-from tmr_runtime.formats.program.handovers import cell_from, cell_row, handover_from, handover_row
+from tmr_runtime.calls.call import Task
+from tmr_runtime.dispatch import handovers
 from tmr_runtime.record import rows
-from tmr_runtime.record.accesses import Mode, Use
-from tmr_runtime.record.observations import (
+from tmr_runtime.record.accesses import (
     NO_SOURCE,
     UNKNOWN_INPUT,
+    Access,
     DefaultRead,
     Fallback,
+    Mode,
     Observation,
     Overrun,
     Parts,
-    Touch,
+    Use,
+    Views,
 )
 from tmr_runtime.regions.region import Region
-from tmr_runtime.tensors.buffer import Buffer
+from tmr_runtime.tensors.tensor import Buffer
 
 _NAMES: tuple[rows.ModeName, ...] = "read", "write", "atomic"  # in the order of Mode
 _USES: tuple[rows.UseName, ...] = "data", "signal", "slot", "assumed", "unfollowed"
@@ -35,7 +38,7 @@ def observation_row(unit: int, seen: Observation) -> rows.ObservationRow:
         rows.DefaultReadRow(read.tensor, _text(read.line), read.cell and cell_row(read.cell))
         for read in seen.defaults
     )
-    touches = tuple(map(_touch_row, seen.touches))
+    touches = tuple(map(_touch_row, seen.accesses))
     opening, pending = seen.opening, seen.pending
     onward = handover_row(opening), seen.goes_on, handover_row(pending), defaults
     return rows.ObservationRow(unit, touches, overruns, fallback, seen.is_simulated, *onward)
@@ -43,12 +46,13 @@ def observation_row(unit: int, seen: Observation) -> rows.ObservationRow:
 
 def parts_from(
     observed: Sequence[rows.ObservationRow],
-    units: int,
+    task: Task,
     buffer_of: Callable[[str], Buffer],
     region_of: Callable[[Buffer, rows.View], Region],
 ) -> Parts:
-    """Raises ``ValueError`` for rows that no run of a task with so many units can give."""
+    """Raises ``ValueError`` for rows that no run of this task can give."""
     parts: Parts = {}
+    units, views = task.units, Views(task)
     phases = collections.Counter[int]()
     for row in observed:
         earlier = parts.setdefault(row.unit, [])
@@ -64,23 +68,25 @@ def parts_from(
             )
         for wait in row.opening, row.pending:
             peers = wait.peers if isinstance(wait, rows.ReceiveRow) else ()
-            if not all(ABSENT <= peer < units for peer in peers):
+            if not all(handovers.ABSENT <= peer < units for peer in peers):
                 raise ValueError(f"`peers` are units, from 0 to {units - 1}")
-        earlier.append(_observation(row, buffer_of, region_of))
+        earlier.append(_observation(row, views, buffer_of, region_of))
     return parts
 
 
 def _observation(
     row: rows.ObservationRow,
+    views: Views,
     buffer_of: Callable[[str], Buffer],
     region_of: Callable[[Buffer, rows.View], Region],
 ) -> Observation:
-    touches = []
+    accesses = []
     for touch in row.touches:
         buffer, region = (given := buffer_of(touch.tensor)).in_base(region_of(given, touch))
-        how = Mode[touch.mode.upper()], _site(touch.line), touch.cached, touch.written
-        when = touch.phase, Use[touch.use.upper()], touch.starts_outside, touch.exchanged
-        touches += [Touch(buffer, region, *how, *when)] * (not region.is_empty)
+        how = Mode[touch.mode.upper()], _site(touch.line), touch.phase, Use[touch.use.upper()]
+        marks = touch.cached, touch.written, touch.starts_outside, touch.exchanged
+        if not region.is_empty:
+            accesses.append(views.access(row.unit, buffer, region, *how, *marks))
     overruns = [
         Overrun(buffer_of(o.tensor), o.first_byte, o.last_byte, Mode[o.mode.upper()], _site(o.line))
         for o in row.overruns
@@ -94,7 +100,7 @@ def _observation(
         handover_from(r, buffer_of) if r else None for r in (row.opening, row.pending)
     )
     onward = opening, row.goes_on, pending, defaults
-    return Observation(touches, overruns, fallback, row.simulated, *onward)
+    return Observation(accesses, overruns, fallback, row.simulated, *onward)
 
 
 def _fallback_row(stop: Fallback) -> rows.FallbackRow:
@@ -108,7 +114,7 @@ def _fallback(row: rows.FallbackRow) -> Fallback:
     return Fallback(row.kind, row.reason, _site(row.line), cause, row.tensor)
 
 
-def _touch_row(touch: Touch) -> rows.TouchRow:
+def _touch_row(touch: Access) -> rows.TouchRow:
     offset, shape, strides, _ = touch.region
     how = _NAMES[touch.mode], _text(touch.line), touch.is_cached, touch.is_written
     when = touch.phase, _USES[touch.use], touch.starts_outside, touch.exchanged
@@ -121,3 +127,51 @@ def _text(site: Site | None) -> str | None:
 
 def _site(text: str | None) -> Site | None:
     return None if text is None else Site(text)
+
+
+def handover_row(made: handovers.Handover | None) -> Any:
+    if made is None:
+        return None
+    line = made.line and str(made.line)
+    if isinstance(made, handovers.Send):
+        return rows.SendRow(made.channel, line=line)
+    if isinstance(made, handovers.Receive):
+        return rows.ReceiveRow(made.channel, made.peers, made.count, made.optional, line=line)
+    cell = cell_row(made.cell)
+    if isinstance(made, handovers.Notify):
+        return rows.NotifyRow(cell, made.value, made.is_set, made.is_implied, line=line)
+    if isinstance(made, handovers.Await):
+        test: Any = made.comparison, made.value, made.bound.name.lower(), made.rejects
+        more: Any = tuple(map(cell_row, made.others)), made.is_ticket
+        return rows.AwaitRow(cell, *test, *more, line=line)
+    return rows.OtherChipRow(cell, line=line)
+
+
+def handover_from(row: rows.HandoverRow, buffer_of: Callable[[str], Buffer]) -> Any:
+    """Raises ``ValueError`` for a cell that lies outside its tensor."""
+    line = None if row.line is None else Site(row.line)
+    if isinstance(row, rows.SendRow):
+        return handovers.Send(row.channel, line)
+    if isinstance(row, rows.ReceiveRow):
+        return handovers.Receive(row.channel, row.peers, row.count, line, row.optional)
+    cell = cell_from(row.cell, buffer_of)
+    if isinstance(row, rows.NotifyRow):
+        return handovers.Notify(cell, row.value, row.sets, line, row.implied)
+    if isinstance(row, rows.AwaitRow):
+        others = tuple(cell_from(other, buffer_of) for other in row.others)
+        bound = handovers.Bound[row.bound.upper()]
+        return handovers.Await(
+            cell, row.comparison, row.value, line, bound, row.rejects, others, row.ticket
+        )
+    return handovers.FromOtherChip(cell, line)
+
+
+def cell_row(cell: Any) -> rows.CellRow:
+    return rows.CellRow(cell.buffer.key, *cell[1:])
+
+
+def cell_from(row: rows.CellRow, buffer_of: Callable[[str], Buffer]) -> handovers.Cell:
+    cell = handovers.Cell(buffer_of(row.tensor), row.byte_offset, row.width, row.epoch, row.initial)
+    if cell.region.end > cell.buffer.size:
+        raise ValueError(f"a cell at byte {cell.offset} lies outside {row.tensor}")
+    return cell

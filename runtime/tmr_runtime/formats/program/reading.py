@@ -1,21 +1,238 @@
-"""Reads a whole program file, so that a broken one is refused before anything runs."""
+"""Reads a program file whole, so that a broken one is refused before anything runs."""
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from typing import Any, Literal
 
 import attrs
 import msgspec
 
-from tmr_runtime.base.config import Config
+from tmr_runtime.base.config import LANES, Config, Lane
 from tmr_runtime.base.errors import FormatError
 from tmr_runtime.base.ids import TaskId
-from tmr_runtime.calls.call import Call
-from tmr_runtime.formats.nesting import check_nesting
-from tmr_runtime.formats.program.binding import Binder
-from tmr_runtime.formats.text import PathLike, read_lines
+from tmr_runtime.base.sites import Site
+from tmr_runtime.calls.call import (
+    Accessor,
+    Argument,
+    Call,
+    External,
+    Kind,
+    Op,
+    Predicate,
+    Regions,
+    ScopeBegin,
+    ScopeEnd,
+    Task,
+)
+from tmr_runtime.calls.kernels import Kernel, Registration
+from tmr_runtime.calls.scopes import MAX_LEVELS, Scopes
+from tmr_runtime.formats.files import TOO_DEEP, PathLike, read_lines
+from tmr_runtime.formats.program.observations import parts_from
 from tmr_runtime.record import rows
-from tmr_runtime.record.observations import Parts
+from tmr_runtime.record.accesses import Parts
+from tmr_runtime.regions.elements import lies_within
+from tmr_runtime.regions.region import Dims, Region, whole
+from tmr_runtime.tensors.dtypes import as_dtype, from_json
+from tmr_runtime.tensors.tensor import Alias, Buffer, Tensor, check_shape, region_within
+
+_KINDS = {kind.value: kind for kind in Kind}
+
+
+class Binder:
+    """Takes a program's rows in order. Raises ``ValueError`` for one that makes no sense.
+
+    Calls that the runtime's rules reject are still made: rejecting them is the run's job.
+    """
+
+    def __init__(self, config: Config) -> None:
+        self.scopes = Scopes(config)
+        self._buffers: dict[str, Buffer] = {}
+        self._ids: dict[str, TaskId | None] = {}  # None for an accessor
+        self._kernels: dict[str, Kernel] = {}
+        self.observations: dict[TaskId, Parts] = {}
+
+    def bind(self, row: rows.CallRow) -> Call:
+        call = self._call(row)
+        self.scopes.follow(call)
+        return call
+
+    def _call(self, row: rows.CallRow) -> Call:
+        if isinstance(row, rows.AllocRow):
+            return self._task(row)
+        if isinstance(row, rows.GetRow):
+            return self._accessor(row)
+        if isinstance(row, rows.TensorRow) and row.base:
+            return External(self._rewrap(row, row.base))
+        if isinstance(row, rows.TensorRow):
+            tensor = self._declare(row.name, row.shape, row.dtype, None, None)
+            if row.alias:
+                tensor.buffer.alias = Alias(row.alias.group, row.alias.byte_offset)
+            return External(tensor, row.direction)
+        return self._scope(row)
+
+    def _scope(self, row: rows.ScopeBeginRow | rows.ScopeEndRow) -> ScopeBegin | ScopeEnd:
+        mode = (row.mode or "auto").lower()
+        if mode not in ("auto", "manual"):
+            raise ValueError(f'a scope\'s mode is "auto" or "manual", not {row.mode!r}')
+        if isinstance(row, rows.ScopeEndRow):
+            if not self.scopes.current.depth:
+                raise ValueError("this scope_end has no scope_begin")
+            return self.scopes.end()
+        if self.scopes.current.depth >= 16 * MAX_LEVELS:
+            raise ValueError(f"scopes nest more than {16 * MAX_LEVELS} deep")
+        if any(argument.kind == Kind.OUTPUT for argument in row.graph):
+            raise ValueError("a graph's boundary has no new outputs")
+        boundary = tuple(self._argument(argument, TaskId.invalid(), 0) for argument in row.graph)
+        return self.scopes.begin(mode == "manual", _site(row), boundary)
+
+    def _task(self, row: rows.AllocRow) -> Task:
+        scopes, task_id = self.scopes, self.scopes.next_id()
+        op: Op = "graph" if isinstance(row, rows.GraphRow) else "alloc"
+        lanes: list[tuple[Lane, Kernel]] = []
+        options: dict[str, Any] = {}
+        if isinstance(row, rows.DummyRow):
+            op = "dummy"
+            options |= {"deps": self._deps(row.deps), "wait_deps": self._deps(row.wait_deps)}
+        if isinstance(row, rows.TaskRow):
+            op = "task"
+            for lane in LANES:
+                if name := getattr(row.kernels, lane):
+                    lanes.append((lane, self._kernel(name, row.misfits.get(lane))))
+            options |= {
+                "scalars": tuple(map(from_json, row.scalars)),
+                "block_num": row.block_num,
+                "sync_start": row.sync_start,
+                "early_resolve": row.early_resolve,
+                "predicate": self._predicate(row.predicate) if row.predicate else None,
+            }
+        units = len(lanes) * options.get("block_num", 1)
+        args = tuple(self._argument(argument, task_id, units) for argument in row.args)
+        self._claim(row.name, task_id)
+        head = (op, task_id, scopes.tasks, scopes.current, _site(row))
+        task = Task(*head, tuple(lanes), args, label=row.name, **options)
+        if isinstance(row, rows.TaskRow) and row.observed:
+            self.observations[task_id] = parts_from(row.observed, task, self._buffer, _region)
+        return task
+
+    def _accessor(self, row: rows.GetRow) -> Accessor:
+        tensor, deps = self._view(row), self._deps(row.deps)
+        self._claim(row.name, None)
+        op: Literal["get", "set"] = "get"
+        value = None
+        if isinstance(row, rows.SetRow):
+            op, value = "set", None if row.value is None else from_json(row.value)
+        head = (op, self.scopes.accessors, self.scopes.current, _site(row))
+        return Accessor(*head, tensor, row.index, deps, value, row.name, row.raw)
+
+    def _argument(self, row: rows.ArgumentRow, task_id: TaskId, units: int) -> Argument:
+        kind = _KINDS.get(row.kind)
+        if kind is None:
+            raise ValueError(f"an argument's kind is one of {', '.join(Kind)}, not {row.kind!r}")
+        if kind is not Kind.OUTPUT:
+            if row.initial_value is not None:
+                raise ValueError(
+                    f"only a new output has an initial_value, and {row.tensor} is none"
+                )
+            tensor = self._view(row)
+            if row.dtype and as_dtype(row.dtype) != tensor.dtype:
+                raise ValueError(f"{row.tensor} was declared as {tensor.dtype}, not {row.dtype}")
+            if tensor.buffer.owner == task_id:
+                raise ValueError(f"{row.tensor} does not exist until this task has been submitted")
+        elif row.shape is None or row.dtype is None or row.offset or row.strides:
+            raise ValueError(f"the new output {row.tensor} takes a shape and a dtype, and no view")
+        else:
+            tensor = self._declare(row.tensor, row.shape, row.dtype, task_id, row.label)
+            tensor = tensor.with_manual_dep() if row.manual_dep else tensor
+        by_unit = None
+        if row.unit_touches is not None:
+            if len(row.unit_touches) != units:
+                raise ValueError(f"unit_touches needs {units} items, one per block and lane")
+            by_unit = tuple(_touches(tensor, views) for views in row.unit_touches)
+        initial = None if row.initial_value is None else from_json(row.initial_value)
+        return Argument(kind, tensor, initial, row.atomic, _touches(tensor, row.touches), by_unit)
+
+    def _predicate(self, row: rows.PredicateRow) -> Predicate:
+        return Predicate(self._view(row), row.index, row.op, row.value, row.passed)
+
+    def _declare(
+        self, name: str, shape: Dims, dtype: str, owner: TaskId | None, label: str | None
+    ) -> Tensor:
+        if name in self._buffers:
+            raise ValueError(f"there is already a tensor named {name!r}")
+        check_shape(shape)
+        region = whole(shape)
+        buffer = Buffer(name, shape, as_dtype(dtype), region.end, None, owner, label)
+        self._buffers[name] = buffer
+        return Tensor(buffer, region)
+
+    def _rewrap(self, row: rows.TensorRow, base: rows.BaseRow) -> Tensor:
+        if row.name in self._buffers:
+            raise ValueError(f"there is already a tensor named {row.name!r}")
+        if (whole_buffer := self._buffer(base.tensor)).base:
+            raise ValueError(f"{base.tensor} has a base of its own, so it cannot be one")
+        buffer = whole_buffer.rewrapped(row.name, base.byte_offset, as_dtype(row.dtype))
+        self._buffers[row.name] = buffer
+        return Tensor(buffer, whole(buffer.shape))
+
+    def _buffer(self, name: str) -> Buffer:
+        if name not in self._buffers:
+            raise ValueError(f"no earlier row declares a tensor named {name!r}")
+        return self._buffers[name]
+
+    def _view(self, row: rows.ArgumentRow | rows.PredicateRow | rows.GetRow) -> Tensor:
+        buffer, owner = self._buffer(row.tensor), None
+        if (name := getattr(row, "owner", None)) is not None:
+            owner = self._deps((name,))[0] if name else TaskId.invalid()
+        return Tensor(buffer, _region(buffer, row), row.manual_dep, owner)
+
+    def _kernel(self, name: str, registered_for: Registration | None) -> Kernel:
+        if registered_for:
+            return Kernel(name, registered_for=registered_for)
+        if name not in self._kernels:
+            self._kernels[name] = Kernel(name)
+        return self._kernels[name]
+
+    def _claim(self, name: str, task_id: TaskId | None) -> None:
+        if name in self._ids:
+            raise ValueError(f"there is already a task or accessor named {name!r}")
+        self._ids[name] = task_id
+
+    def _deps(self, names: tuple[str, ...]) -> tuple[TaskId, ...]:
+        ids = []
+        for name in names:
+            if (task_id := self._ids.get(name)) is None:
+                raise ValueError(f"the dependency {name!r} names no earlier task")
+            ids.append(task_id)
+        return tuple(ids)
+
+
+def _site(row: rows.CallRow) -> Site | None:
+    if row.site is None:
+        return None
+    site = Site(row.site)
+    if row.callers:
+        site.callers = tuple(map(Site, row.callers))
+    return site
+
+
+def _region(buffer: Buffer, view: rows.View | rows.GetRow) -> Region:
+    if view.shape is None and view.strides is None and not view.offset:
+        return whole(buffer.shape)
+    shape = buffer.shape if view.shape is None else view.shape
+    check_shape(shape)
+    strides = whole(shape).strides if view.strides is None else view.strides
+    return region_within(buffer, view.offset or 0, shape, strides)
+
+
+def _touches(tensor: Tensor, views: tuple[rows.View, ...] | None) -> Regions | None:
+    if views is None:
+        return None
+    regions = [_region(tensor.buffer, view) for view in views]
+    for region in regions:
+        if not lies_within(region, [tensor.region]):
+            raise ValueError(f"the footprint {tensor.buffer.describe(region)} is not in {tensor}")
+    return tuple(region for region in regions if not region.is_empty)
+
 
 _ROW = msgspec.json.Decoder(rows.Header | rows.CallRow)
 
@@ -56,7 +273,6 @@ def config_from(fields: dict[str, Any]) -> Config:
 
 
 def _header(text: str) -> rows.Header:
-    check_nesting(text)
     rule = f'a program file starts with the line {{"op":"program","version":{rows.VERSION}}}'
     try:
         fields = msgspec.json.decode(text) if text else None
@@ -74,7 +290,6 @@ def _header(text: str) -> rows.Header:
 
 
 def _row(text: str) -> rows.CallRow:
-    check_nesting(text)
     try:
         row: rows.Header | rows.CallRow = _ROW.decode(text)
     except msgspec.ValidationError:
@@ -90,5 +305,7 @@ def _row(text: str) -> rows.CallRow:
 def _blaming(path: PathLike, line: int) -> Iterator[None]:
     try:
         yield
+    except RecursionError:
+        raise FormatError.at(path, line, TOO_DEEP) from None
     except ValueError as error:
         raise FormatError.at(path, line, error) from None

@@ -8,7 +8,7 @@ import math
 from typing import Generic, TypeVar
 
 from tmr_runtime.regions.lookup.grids import Grids
-from tmr_runtime.regions.lookup.trees import Bundle, Layout, Trees
+from tmr_runtime.regions.lookup.trees import Bundle, LayoutKey, Trees
 from tmr_runtime.regions.region import Region
 
 V = TypeVar("V")
@@ -22,7 +22,7 @@ PATIENCE = 4  # how often searches may go through all regions before trees are w
 class RegionIndex(Generic[V]):
     __slots__ = ("_excess", "_grids", "_keeps_order", "_layout", "_trees", "values")
 
-    def __init__(self, layout: Layout | None = None, *, keeps_order: bool = False) -> None:
+    def __init__(self, layout: LayoutKey | None = None, *, keeps_order: bool = False) -> None:
         """Given a ``layout``, regions of different layouts are near whenever their ranges meet.
 
         If it ``keeps_order``, ``near`` gives the grids' order even once it searches trees.

@@ -1,4 +1,4 @@
-"""Search trees of regions, which find the many that a region meets without listing them.
+"""Trees of regions, in which a search can answer for a whole crowd at once.
 
 A loop that writes a row and then reads all rows so far has quadratically many overlaps. Here each
 read meets a few *bundles* instead: subtrees whose regions all overlap it. A bundle keeps a summary
@@ -14,18 +14,59 @@ import bisect
 import math
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from operator import attrgetter, ge, le
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from tmr_runtime.regions.lookup.bounds import Bounds, bounds_in, pitches_of
-from tmr_runtime.regions.overlap import covers, overlaps
-from tmr_runtime.regions.region import Dims, Region, span
+from tmr_runtime.regions.region import Dims, Region, axes, coordinates, covers, overlaps, span
+
+
+class Bounds(NamedTuple):
+    """The lowest and highest index on each axis."""
+
+    lows: list[int]
+    highs: list[int]
+    is_exact: bool  # the region is the whole box
+
+
+def pitches_of(region: Region) -> Dims:
+    """The fewest in which it can be a box. They descend, and the last is 1."""
+    strides = (stride for stride, _ in axes(region.shape, region.strides) if stride > 1)
+    return *dict.fromkeys(strides), 1
+
+
+def bounds_in(region: Region, pitches: Dims) -> Bounds:
+    steps = axes(region.shape, region.strides)
+    lows = coordinates(region.offset, pitches) or []
+    highs = list(lows)
+    for stride, count in steps:
+        for axis, step in enumerate(coordinates(stride, pitches) or []):
+            highs[axis] += (count - 1) * step
+    for axis in reversed(range(1, len(pitches))):
+        reach = sum(high * pitch for high, pitch in zip(highs[axis:], pitches[axis:], strict=True))
+        if reach >= pitches[axis - 1]:  # it runs on into the next row, so it may have any column
+            highs[axis - 1] += reach // pitches[axis - 1]
+            is_whole = pitches[axis - 1] % pitches[axis] == 0  # or else the inner axes shift too
+            for inner in [axis] if is_whole else range(axis, len(pitches)):
+                lows[inner], highs[inner] = 0, (pitches[inner - 1] - 1) // pitches[inner]
+    volume = math.prod(high - low + 1 for low, high in zip(lows, highs, strict=True))
+    return Bounds(lows, highs, volume == region.size and not _may_repeat(steps))
+
+
+def _may_repeat(steps: tuple[tuple[int, int], ...]) -> bool:
+    """Whether two indexes may name one element."""
+    reach = 0
+    for stride, count in reversed(steps):
+        if stride <= reach:
+            return True
+        reach += stride * (count - 1)
+    return False
+
 
 S = TypeVar("S")
 _Sides = tuple[float, ...]  # the first two are for the range of elements
 
 # Regions are compared by their elements if this gives both the same, and that is not None.
 # Any others count as overlapping when their ranges do.
-Layout = Callable[[Region], Hashable]
+LayoutKey = Callable[[Region], Hashable]
 
 _MOST_CHILDREN = 12
 _MOST_PITCHES = 8  # every search visits each tree
@@ -87,7 +128,7 @@ class Bundle:
 class Trees:
     """B-trees in the regions' own order, which is by offset. Removal never rebalances them."""
 
-    def __init__(self, regions: Iterable[Region], layout: Layout | None) -> None:
+    def __init__(self, regions: Iterable[Region], layout: LayoutKey | None) -> None:
         self._layout = layout or (lambda _: True)
         self._roots: dict[tuple[Hashable, Dims], Bundle] = {}
         self._pitches = set[Dims]()
@@ -141,7 +182,7 @@ class Trees:
         for (layout, pitches), root in self._roots.items():
             by_elements = layout is not None and layout == own
             search = _Search(region, bounds_in(region, pitches) if by_elements else None)
-            stack = [root] * all(map(le, root.least, search.reach))
+            stack = [root] if all(map(le, root.least, search.reach)) else []
             while stack:
                 if not (bundle := stack.pop()).children:
                     singles.append(bundle.first)

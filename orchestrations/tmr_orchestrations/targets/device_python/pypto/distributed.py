@@ -13,15 +13,13 @@ from typing import Any
 import attrs
 import numpy as np
 
-from tmr_actors.programs.cpp.orchestration import ENTRY
+from tmr_actors.cpp.orchestration.description import ENTRY
 from tmr_orchestrations.targets.data import plain_name, to_torch
 from tmr_orchestrations.targets.device_python.chip_run import ChipRun, Unusable
-from tmr_orchestrations.targets.device_python.host import Host, Launch
+from tmr_orchestrations.targets.device_python.host import HostStandIn, QueuedLaunch
 from tmr_orchestrations.targets.device_python.inputs import Inputs, is_small
-from tmr_orchestrations.targets.device_python.pypto.files import reading
-from tmr_orchestrations.targets.device_python.pypto.generated import Generated
 from tmr_orchestrations.targets.device_python.pypto.parameters import Parameter, describe
-from tmr_orchestrations.targets.device_python.pypto.sources import sources_of
+from tmr_orchestrations.targets.device_python.pypto.sources import Generated, reading, sources_of
 from tmr_orchestrations.targets.device_python.pypto.supply import Supply
 from tmr_runtime.memory.externals import TensorSpec
 
@@ -62,7 +60,7 @@ def distributed_runs(top: Path, nested: list[Path], supply: Supply) -> list[Chip
     runs = [_run(copy.deepcopy(programs[each.chip]), each) for each in launches]
     for run in runs:
         run.platform = described.platform
-        run.limits += ["what the other launches do: each is checked alone"] * (len(runs) > 1)
+        run.limits += ["what the other launches do: each is checked alone"] if len(runs) > 1 else []
     return runs
 
 
@@ -105,8 +103,8 @@ def _launches(
     tensors: _Tensors,
     world_size: int,
     inputs: Inputs,
-) -> list[Launch]:
-    host = Host(tensors, inputs)
+) -> list[QueuedLaunch]:
+    host = HostStandIn(tensors, inputs)
     # Nothing is shared with another process here.
     importlib.import_module("torch").Tensor.share_memory_ = lambda tensor: tensor
     if allocate := code.get("_alloc_intermediates"):
@@ -130,7 +128,7 @@ def _call(function: Callable[..., None], *args: Any, **offered: Any) -> None:
     )
 
 
-def _run(run: ChipRun, launch: Launch) -> ChipRun:
+def _run(run: ChipRun, launch: QueuedLaunch) -> ChipRun:
     names = Generated(run.source, run.entry or ENTRY).tensors
     run.arguments = {plain_name(name): value for name, value in launch.arguments(names).items()}
     run.title = launch.chip + (f", rank {launch.worker}" if launch.worker is not None else "")

@@ -7,22 +7,25 @@ from typing import Any
 
 import attrs
 
-from tmr_actors.programs.cpp.orchestration import ENTRY
-from tmr_actors.programs.cpp.scalars import as_word
+from tmr_actors.cpp.orchestration.description import ENTRY
+from tmr_actors.cpp.orchestration.tasks import as_word
 from tmr_orchestrations.targets.data import plain_name
 from tmr_orchestrations.targets.device_python import stand_ins
 from tmr_orchestrations.targets.device_python.chip_run import ChipRun, Given, Unusable
 from tmr_orchestrations.targets.device_python.inputs import Inputs
 from tmr_orchestrations.targets.device_python.pypto.distributed import HOST, distributed_runs
-from tmr_orchestrations.targets.device_python.pypto.files import reading
-from tmr_orchestrations.targets.device_python.pypto.generated import Generated
 from tmr_orchestrations.targets.device_python.pypto.parameters import (
     REPLAY,
     Description,
     Parameter,
     describe,
 )
-from tmr_orchestrations.targets.device_python.pypto.sources import CONFIG, sources_of
+from tmr_orchestrations.targets.device_python.pypto.sources import (
+    CONFIG,
+    Generated,
+    reading,
+    sources_of,
+)
 from tmr_orchestrations.targets.device_python.pypto.supply import Supply
 from tmr_runtime.memory.externals import TensorSpec
 

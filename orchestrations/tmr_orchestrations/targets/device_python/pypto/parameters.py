@@ -9,13 +9,13 @@ from typing import Annotated, Literal
 import attrs
 import msgspec
 
-from tmr_actors.programs.cpp.origins import FRONT_END
+from tmr_actors.cpp.orchestration.origins import FRONT_END
 from tmr_orchestrations.targets.data import plain_name
 from tmr_orchestrations.targets.device_python.chip_run import Unusable
-from tmr_orchestrations.targets.device_python.pypto.files import reading, short_name
+from tmr_orchestrations.targets.device_python.pypto.sources import reading, short_name
 from tmr_runtime.calls.call import Direction
-from tmr_runtime.formats.deps.decoding import read_json
-from tmr_runtime.formats.text import read_text
+from tmr_runtime.formats.deps.schema import read_json
+from tmr_runtime.formats.files import read_text
 from tmr_runtime.tensors.dtypes import DType, as_dtype
 
 REPLAY = "debug/run.py"

@@ -1,1 +1,0 @@
-"""Where the runs of an analysis go: this process, other processes, or any executor."""

@@ -1,0 +1,59 @@
+"""The addresses by which C++ knows buffers, and a task's arguments as its kernel gets them."""
+
+import bisect
+import struct
+
+from tmr_actors.cpp.messages import dtype_code
+from tmr_runtime.calls.call import Task
+from tmr_runtime.regions.region import is_contiguous_on_device
+from tmr_runtime.tensors.tensor import Buffer, Tensor
+
+_CHIP_TENSOR = struct.Struct("=4QiIB??B5IQ6I32x")  # as in child/kernels/launch.h
+
+
+class Addresses:
+    """No two buffers of a run share one, even if they share their bytes in a heap."""
+
+    def __init__(self) -> None:
+        self.buffers: dict[int, Buffer] = {}
+        self.tasks_before: dict[Buffer, int] = {}  # how many had been submitted when it was made
+        self._of: dict[Buffer, int] = {}
+        self._starts: list[int] = []
+
+    def __contains__(self, buffer: Buffer) -> bool:
+        return buffer in self._of
+
+    def add(self, buffer: Buffer, address: int, tasks_before: int) -> None:
+        self.buffers[address], self._of[buffer] = buffer, address
+        self.tasks_before[buffer] = tasks_before
+        bisect.insort(self._starts, address)
+
+    def of(self, buffer: Buffer) -> int:
+        return self._of[buffer.root] + buffer.base_offset
+
+    def around(self, address: int, reach: int = 0) -> tuple[Buffer, int]:
+        """The last buffer that starts within ``reach`` past ``address``, and the offset from it."""
+        start = self._starts[max(0, bisect.bisect(self._starts, address + reach) - 1)]
+        return self.buffers[start], address - start
+
+    def holding(self, address: int) -> tuple[Buffer, int] | None:
+        """The buffer that has this byte, if any has, and the byte's offset in it."""
+        buffer, offset = self.around(address)
+        return (buffer, offset) if 0 <= offset < buffer.size * buffer.dtype.itemsize else None
+
+    def arguments_of(self, task: Task) -> bytes:
+        """The part of a request to run a unit that is the same for all the task's units."""
+        head = struct.pack("=3Q", task.order, len(task.args), len(task.words))
+        tensors = [self._descriptor(argument.tensor) for argument in task.args]
+        return b"".join([head, *tensors, struct.pack(f"={len(task.words)}Q", *task.words)])
+
+    def _descriptor(self, tensor: Tensor) -> bytes:
+        buffer, region = tensor.buffer, tensor.region
+        offset, shape, strides, end = region
+        unused = (0,) * (5 - len(shape))
+        return _CHIP_TENSOR.pack(
+            *(self.of(buffer), buffer.capacity * buffer.dtype.itemsize),
+            *(tensor.owner_task_id.raw, offset, 0, len(shape)),
+            *(dtype_code(buffer.dtype), tensor.manual_dep, is_contiguous_on_device(region), 0),
+            *(*shape, *unused, end - offset, *strides, *unused, buffer.dtype.itemsize),
+        )

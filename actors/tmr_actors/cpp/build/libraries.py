@@ -1,0 +1,152 @@
+"""Builds what a run needs: our two child programs, and a user's source as a library for one.
+
+An entry is one file, named by its key and by the digest of its own bytes. It appears by a rename,
+so it is never seen half written, and one that no longer matches its name is built again.
+"""
+
+import contextlib
+import hashlib
+import mmap
+import os
+import re
+import tempfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Literal
+
+import attrs
+import platformdirs
+
+from tmr_actors.cpp.build import hooking
+from tmr_actors.cpp.build.compiler import Compiler, find_compiler
+from tmr_actors.cpp.source import OUR_CPP
+from tmr_runtime.base.errors import BuildError
+
+
+def digest(*parts: object) -> str:
+    hashed = hashlib.sha256()
+    for part in parts:
+        data = part if isinstance(part, bytes) else ascii(part).encode()
+        hashed.update(b"%d:" % len(data) + data)
+    return hashed.hexdigest()[:32]
+
+
+def cached(key: str, build: Callable[[Path], bool]) -> Path:
+    """The file for ``key``. If there is none, ``build`` writes it to the path that it is given.
+
+    ``build`` says whether the file still matches the key. If not, it is used but never found again.
+    """
+    root = Path(os.environ.get("TMR_CACHE") or platformdirs.user_cache_dir("tmr-emulator"))
+    folder = root.resolve() / key[:2]
+    for entry in folder.glob(f"{key}-*"):
+        with contextlib.suppress(OSError):
+            if entry.name == f"{key}-{digest(entry.read_bytes())}" and os.access(entry, os.X_OK):
+                return entry
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(prefix="building-", dir=folder)
+    except OSError as error:
+        advice = "set TMR_CACHE to a folder that you can write to"
+        raise BuildError(f"the cache {root} cannot be used ({error.strerror}): {advice}") from None
+    with scratch:
+        built = Path(scratch.name, "built")
+        try:
+            name = key if build(built) else "edited"
+            return built.replace(folder / f"{name}-{digest(built.read_bytes())}")
+        except OSError as error:
+            raise BuildError(
+                f"nothing can be built in the cache {root}: {error.strerror}"
+            ) from None
+
+
+INCLUDE, KERNEL_INCLUDE = OUR_CPP / "include/orchestration", OUR_CPP / "include/kernels"
+CHILD = OUR_CPP / "child"
+
+_QUIET, _CPP17 = ("-pipe", "-w"), ("-std=gnu++17",)
+_FOR_USERS = "-fPIC", "-g1", "-gdwarf-4", "-U_FORTIFY_SOURCE", "-fno-builtin"
+_PRELUDE = "-include", f"{INCLUDE}/tmr/prelude.h"
+# -Bsymbolic keeps the user's copies of templates, which have hooks, from giving way to ours.
+_LINK = "-shared", "-Wl,-Bsymbolic", *(f"-Wl,--wrap={name}" for name in hooking.WRAPPED)
+_ASKS_FOR_SPELLING = re.compile(rb"\b(decltype|requires)\b[^;]{0,200}\bset_core_num\b")
+
+
+@attrs.frozen
+class Recipe:
+    """How to compile a user's source."""
+
+    source: Path
+    include: Sequence[Path]
+    define: Sequence[str]
+    flags: Sequence[str]
+    level: int  # of optimisation
+    trusted: tuple[bytes, ...] = ()  # as for ``hooking.hooked``
+
+    def fixed_flags(self, compiler: Compiler) -> list[str]:
+        hooks = hooking.hook_flags(compiler, self.level)
+        return [*_QUIET, *_FOR_USERS, *hooks, *_PRELUDE, *self.flags]
+
+    def compile(self, compiler: Compiler, *stage: str, scratch: str | None = None) -> bytes:
+        words = [*self.fixed_flags(compiler), *(f"-I{folder}" for folder in self.include)]
+        words += [*(f"-D{name}" for name in self.define), "-x", "c++", str(self.source)]
+        return compiler.run(*words, *stage, subject=str(self.source), scratch=scratch)
+
+    def preprocessed(self, compiler: Compiler) -> bytes:
+        return self.compile(compiler, "-E", "-fno-working-directory")
+
+
+@attrs.frozen
+class Build:
+    host: Path
+    library: Path
+
+
+def build(source: Path, include: Sequence[Path], define: Sequence[str]) -> Build:
+    """An orchestration. Raises ``BuildError``, with the compiler's own lines if it has any."""
+    try:
+        text = source.read_bytes()
+    except OSError as error:
+        raise BuildError(f"{source}: {error.strerror}") from None
+    if _ASKS_FOR_SPELLING.search(text) and "TMR_ONLY_CORE_NUM" not in define:
+        define = [*define, "TMR_ONLY_BLOCK_NUM"]  # such a source compiles only if just one exists
+    # An orchestration runs once and is often huge, so it is compiled as quickly as can be.
+    compiler, recipe = find_compiler(), Recipe(source, [*include, INCLUDE], define, _CPP17, level=0)
+    built = library(compiler, recipe)  # first, since its errors are the likely ones
+    return Build(host(compiler, "orchestration"), built)
+
+
+def library(compiler: Compiler, recipe: Recipe) -> Path:
+    """A user's source, with hooks and gates."""
+
+    def key() -> str:
+        """The preprocessed text covers each macro and include, even one that shadows another."""
+        rewriting = Path(hooking.__file__).read_bytes(), recipe.trusted, mmap.PAGESIZE
+        flags = recipe.fixed_flags(compiler), _LINK
+        return digest(compiler, *flags, *rewriting, recipe.preprocessed(compiler))
+
+    def compile_and_link(output: Path) -> bool:
+        scratch, assembly = str(output.parent), output.with_suffix(".s")
+        compiled = recipe.compile(compiler, "-S", "-o", "-", scratch=scratch)
+        assembly.write_bytes(hooking.hooked(compiled, compiler, recipe.trusted))
+        words = *_QUIET, *_LINK, str(assembly), "-o", str(output)
+        compiler.run(*words, subject=str(recipe.source), scratch=scratch)
+        return key() == wanted  # it may have been edited meanwhile
+
+    wanted = key()
+    return cached(wanted, compile_and_link)
+
+
+def host(compiler: Compiler, name: Literal["orchestration", "kernels"]) -> Path:
+    # As one translation unit, which builds much sooner, and lets the hooks be inlined.
+    parts = [*sorted(CHILD.glob("*.cpp")), *sorted((CHILD / name).glob("*.cpp"))]
+    words = [*_CPP17, *_QUIET, "-O2" if name == "kernels" else "-O1"]
+    words += [f"-I{folder}" for folder in (CHILD, INCLUDE, KERNEL_INCLUDE)]
+    words += [word for part in parts for word in ("-include", str(part))]
+    words += ["-x", "c++", "/dev/null", "-rdynamic", "-ldl"]
+    files = sorted([*OUR_CPP.rglob("*.h"), *parts])
+
+    def compile_and_link(output: Path) -> bool:
+        subject = "the emulator's own C++, which needs C++17,"
+        compiler.run(*words, "-o", str(output), subject=subject, scratch=str(output.parent))
+        return True
+
+    return cached(digest(compiler, words, *map(Path.read_bytes, files)), compile_and_link)

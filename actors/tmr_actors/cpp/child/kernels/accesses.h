@@ -1,0 +1,91 @@
+// Gathers all that one unit touches, as few rectangles for each line, until it is reported.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <stdint.h>
+#include <string>
+#include <tuple>
+
+#include "buffer.h"
+#include "channel.h"
+#include "footprint.h"
+#include "hooks.h"
+#include "tmr/observer.h"
+#include "tmr/site.h"
+
+namespace tmr {
+
+// Places in the user's source are numbered, and each is described to the emulator only once.
+using Place = uint32_t;
+
+Place place_of(Site site);
+Place place_of(Caller caller);
+
+// Describes those that are new.
+void put_places(Message &message);
+
+// As in record/accesses.py.
+enum class Use : uint8_t { DATA, SIGNAL, SLOT, ASSUMED, UNFOLLOWED };
+
+// How a set of bytes was touched.
+struct Traits {
+    Mode mode;
+    Place place;
+    bool is_cached = false;  // by a scalar store, which goes through the core's cache
+    bool is_written = false; // what it read is known to have been written
+    Use use = Use::DATA;
+    bool starts_outside = false; // a read, whose first byte is in none of the task's views
+    std::optional<uint64_t> exchanged = {}; // the value that an atomic exchange stores
+};
+
+class Accesses {
+public:
+    // A rectangle of bytes, which may reach outside the buffer.
+    void note(Buffer &buffer, const Rectangle &bytes, Traits traits);
+
+    // The same for a tile instruction, or for a read that found its bytes unknown. It works out
+    // `is_written` from what the unit has done so far.
+    void note_in_order(Buffer &buffer, const Rectangle &bytes, Traits traits);
+
+    // Puts the touches and then the overruns, and forgets both.
+    void report(Message &message);
+
+private:
+    struct Key {
+        Buffer *buffer;
+        Traits how;
+
+        auto rank() const {
+            return std::tuple(how.place, buffer->address, how.mode, how.is_cached, how.is_written,
+                              how.use, how.starts_outside, how.exchanged);
+        }
+        bool operator<(const Key &other) const { return rank() < other.rank(); }
+    };
+
+    struct Overrun {
+        int64_t first_byte, last_byte;
+    };
+
+    // The bytes that tile instructions have written in one buffer.
+    class OwnWrites {
+    public:
+        void add(const Rectangle &bytes) { unsorted_.add(bytes); }
+        void mark(int64_t start, std::string &flags);
+
+    private:
+        void insert(int64_t start, int64_t end);
+
+        Footprint unsorted_;              // most units never read what they write, so this is lazy
+        std::map<int64_t, int64_t> runs_; // each one's start, by its end
+    };
+
+    void note_inside(Buffer &buffer, const Rectangle &bytes, Traits traits);
+    void note_outside(Buffer &buffer, int64_t start, int64_t end, Traits traits);
+
+    std::map<Key, Footprint> elements_;
+    std::map<Key, Overrun> overruns_;
+    std::map<Buffer *, OwnWrites> own_writes_;
+};
+
+} // namespace tmr

@@ -1,0 +1,287 @@
+#include "scalars.h"
+
+#include <map>
+#include <memory>
+#include <string.h>
+#include <tuple>
+#include <utility>
+
+#include "failures.h"
+#include "gates.h"
+#include "landing.h"
+#include "probes.h"
+#include "scalar_pages.h"
+#include "unit.h"
+
+namespace tmr {
+namespace {
+
+constexpr size_t WIDEST = 16;
+constexpr int64_t ROOM = 1 << 14; // a store just past a tensor goes on, up to a multiple of this
+constexpr char ALL_SET[WIDEST] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+
+struct Shortcut {
+    uint64_t key, page;
+    char *seen, *known;
+};
+
+Shortcut shortcuts[512];
+
+// The accesses that one place makes to one page, in one way.
+struct PageUse {
+    Buffer *buffer;
+    int64_t page;
+    Traits traits;
+
+    auto rank() const {
+        return std::tuple(buffer->address, page, traits.place, traits.mode, traits.is_cached,
+                          traits.use);
+    }
+    bool operator<(const PageUse &other) const { return rank() < other.rank(); }
+};
+std::map<PageUse, std::unique_ptr<char[]>> seen_by_page;
+std::vector<std::pair<Buffer *, Rectangle>> stored_at_once;
+uint64_t unseen_change = 0;
+
+// The latest late store, with the flags that its bytes had before its hook made them known.
+struct {
+    uint64_t address = 0;
+    std::string flags;
+    uint64_t number = 0; // among scalar stores
+} late_store;
+
+uint64_t key_of(Caller caller, Mode mode) {
+    return reinterpret_cast<uint64_t>(caller) * 2 + (mode != Mode::READ);
+}
+
+Shortcut &shortcut_for(uint64_t key, uint64_t page) {
+    return shortcuts[(key * 31 + page) * 0x9e3779b97f4a7c15 >> 55];
+}
+
+// Opens the pages of these bytes. If `must_be_known`, it stops at one that is not, and says so.
+bool open_pages_of(Buffer &buffer, int64_t offset, int64_t size, bool must_be_known) {
+    for (int64_t start = offset; start < offset + size; start += PAGE - start % PAGE) {
+        const Flag *const flags = open_page(buffer, start / PAGE) + start % PAGE;
+        const int64_t count = std::min(offset + size - start, PAGE - start % PAGE);
+        if (must_be_known && memchr(flags, UNKNOWN, count))
+            return false;
+    }
+    return true;
+}
+
+// Returns the flags of the last page that it touches, or null ones if the access is out of the
+// usual.
+Shortcut touch_pages(uint64_t address, int64_t size, Traits traits, bool uses_value) {
+    if (traits.mode == Mode::WRITE)
+        end_any_probe();
+    size = std::min<uint64_t>(size, uint64_t{1} << 56); // a negative length was passed to memcpy
+    Buffer &buffer = admit(address, size, traits);
+    const auto offset = static_cast<int64_t>(address - buffer.address);
+    scalar_stores += traits.mode == Mode::WRITE;
+    if (traits.mode == Mode::READ) {
+        const std::string flags = flags_in_pages(buffer, offset, size);
+        if (!are_all(KNOWN, flags.data(), size)) {
+            const bool may_wait = traits.use != Use::DATA && !is_on_chip(address);
+            use_stand_ins(uses_value ? flags : "", traits.place, may_wait ? address : 0);
+            traits.starts_outside = is_outside_views(address);
+            traits.is_written = !buffer.starts_unwritten;
+            if (!is_on_chip(address))
+                unit->accesses.note_in_order(buffer, {offset, size}, traits);
+            return {};
+        }
+    } else if (traits.exchanged && !is_on_chip(address)) {
+        unit->accesses.note(buffer, {offset, size}, traits);
+        expect_store_at_once(buffer, {offset, size});
+        return {};
+    }
+    Shortcut flags = {};
+    for (int64_t start = offset; start < offset + size;) {
+        const int64_t page = start / PAGE, end = std::min(offset + size, (page + 1) * PAGE);
+        auto &seen = seen_by_page[{&buffer, page, traits}];
+        if (!seen)
+            seen = std::make_unique<char[]>(PAGE);
+        flags = {0, buffer.address / PAGE + page, seen.get(), open_page(buffer, page)};
+        memset(flags.seen + start % PAGE, true, end - start);
+        memset(flags.known + start % PAGE, true, end - start);
+        start = end;
+    }
+    return flags;
+}
+
+[[gnu::noinline]] void touch_slowly(uint64_t address, size_t size, Mode mode, Caller caller) {
+    if (size == 0)
+        return;
+    Shortcut found =
+        touch_pages(address, size, {mode, place_of(caller), mode == Mode::WRITE}, true);
+    if (is_probe) // which must see each one, and so takes no shortcut
+        return follow_read(address, size);
+    found.key = key_of(caller, mode);
+    if (found.seen)
+        shortcut_for(found.key, found.page) = found;
+}
+
+template <Mode MODE>
+void touch_quickly(Address pointer, size_t size, Caller caller) {
+    if (!arena.holds(pointer)) {
+        if (MODE == Mode::READ && words_in_use.holds(pointer))
+            read_words(reinterpret_cast<uint64_t>(pointer), size, caller);
+        return;
+    }
+    const uint64_t address = reinterpret_cast<uint64_t>(pointer), at = address % PAGE;
+    const uint64_t key = key_of(caller, MODE), page = address / PAGE;
+    const Shortcut &shortcut = shortcut_for(key, page);
+    if (shortcut.key != key || shortcut.page != page || size > WIDEST || at + size > PAGE ||
+        (MODE == Mode::READ && memcmp(shortcut.known + at, ALL_SET, size) != 0))
+        return touch_slowly(address, size, MODE, caller);
+    memcpy(shortcut.seen + at, ALL_SET, size);
+    if (MODE == Mode::WRITE) {
+        memcpy(shortcut.known + at, ALL_SET, size);
+        ++scalar_stores;
+    }
+}
+
+void note_run(const PageUse &made, int64_t start, int64_t length, bool has_stopped) {
+    Buffer &buffer = *made.buffer;
+    Traits traits = made.traits;
+    const bool is_global = !is_on_chip(buffer.address), is_read = traits.mode == Mode::READ;
+    traits.is_written = traits.mode != Mode::WRITE; // it goes on only if the bytes are known
+    traits.starts_outside = is_read && is_global && is_outside_views(buffer.address + start);
+    if (is_global)
+        unit->accesses.note(buffer, {start, length}, traits);
+    if (is_read)
+        return;
+    if (is_global && traits.mode == Mode::WRITE && traits.use == Use::DATA)
+        before_write(buffer, start, length);
+    write_back(buffer, start, length);
+    if (has_stopped) // a store's hook may have run, but not the store
+        buffer.forget(start, length);
+}
+
+// Of one buffer, or with null of all.
+void flush(const Buffer *only, bool has_stopped) {
+    for (const auto &[buffer, bytes] : std::exchange(stored_at_once, {}))
+        write_back(*buffer, bytes.start, bytes.length);
+    for (auto each = seen_by_page.begin(); each != seen_by_page.end();) {
+        const PageUse &made = each->first;
+        if (only && made.buffer != only) {
+            ++each;
+            continue;
+        }
+        for_each_run(each->second.get(), PAGE, [&](int64_t start, int64_t length, bool is_set) {
+            if (is_set)
+                note_run(made, made.page * PAGE + start, length, has_stopped);
+        });
+        each = seen_by_page.erase(each);
+    }
+    for (const auto &[place, late] : unit->late_stores) {
+        if (only && late.buffer != only)
+            continue;
+        open_pages_of(*late.buffer, late.offset, late.size, false);
+        if (have_changed(*late.buffer, late.offset, late.size)) {
+            make_known_in_pages(*late.buffer, late.offset, late.size);
+            note_run({late.buffer, 0, {Mode::WRITE, place, true}}, late.offset, late.size, false);
+        }
+    }
+    if (const uint64_t changed = close_pages(only); changed && !is_on_chip(changed))
+        unseen_change = changed;
+    memset(shortcuts, 0, sizeof shortcuts);
+}
+
+} // namespace
+
+void touch(uint64_t address, int64_t size, Traits traits, bool uses_value) {
+    touch_pages(address, size, traits, uses_value);
+}
+
+Buffer &admit(uint64_t address, int64_t size, Traits traits) {
+    Buffer &buffer = is_on_chip(address) ? core->vec : tensor_near(address, traits.place);
+    const auto offset = static_cast<int64_t>(address - buffer.address);
+    const bool has_room = offset >= 0 && offset + size <= (buffer.size + ROOM - 1) / ROOM * ROOM;
+    if (!has_room || !open_pages_of(buffer, offset, size, traits.mode != Mode::WRITE)) {
+        if (is_on_chip(address))
+            stop_at_unknown_tile(address, traits.place);
+        const bool is_inside = offset >= 0 && offset + size <= buffer.size;
+        if (is_inside)
+            unit->accesses.note_in_order(buffer, {offset, size}, traits);
+        else
+            unit->accesses.note(buffer, {offset, size}, traits);
+        stop(is_inside ? Stop::UNKNOWN_TENSOR : Stop::FAR_OUTSIDE, traits.place, "", address);
+    }
+    return buffer;
+}
+
+void before_load(Address address, size_t size, Caller caller) {
+    touch_quickly<Mode::READ>(address, size, caller);
+}
+
+void before_store(Address address, size_t size, Caller caller) {
+    touch_quickly<Mode::WRITE>(address, size, caller);
+}
+
+// `x = f(x)` announces its store first, which must not make what it then loads seem known.
+void before_late_store(Address pointer, size_t size, Caller caller) {
+    const auto address = reinterpret_cast<uint64_t>(pointer);
+    if (!arena.holds(pointer) || size == 0)
+        return;
+    Buffer &buffer = admit(address, size, {Mode::WRITE, place_of(caller), true});
+    const auto offset = static_cast<int64_t>(address - buffer.address);
+    late_store = {address, flags_in_pages(buffer, offset, size)};
+    unit->late_stores[place_of(caller)] = {&buffer, offset, static_cast<int64_t>(size)};
+    before_store(pointer, size, caller);
+    late_store.number = scalar_stores;
+}
+
+void before_load_for_call(Address pointer, size_t size, Caller caller) {
+    const auto address = reinterpret_cast<uint64_t>(pointer);
+    if (late_store.number == scalar_stores &&
+        address - late_store.address < late_store.flags.size()) {
+        const std::string_view flags =
+            std::string_view(late_store.flags).substr(address - late_store.address, size);
+        use_stand_ins(flags, place_of(caller));
+        if (flags.find(UNKNOWN) != flags.npos)
+            stop(is_on_chip(address) ? Stop::UNKNOWN_TILE : Stop::UNKNOWN_TENSOR, place_of(caller),
+                 "", is_on_chip(address) ? 0 : address);
+    }
+    before_load(pointer, size, caller);
+}
+
+void hide_tensors() {
+    if (is_probe) // the unit itself will come this way
+        return;
+    hide_pages();
+    memset(shortcuts, 0, sizeof shortcuts);
+}
+
+uint64_t peek(Address address, size_t size) {
+    uint64_t bits = 0;
+    memcpy(&bits, const_cast<const void *>(address), size);
+    return bits;
+}
+
+void poke(volatile void *address, size_t size, uint64_t bits) {
+    memcpy(const_cast<void *>(address), &bits, size);
+}
+
+void expect_store_at_once(Buffer &buffer, const Rectangle &bytes) {
+    make_known_in_pages(buffer, bytes.start, bytes.length);
+    stored_at_once.emplace_back(&buffer, bytes);
+}
+
+Buffer &without_open_pages(Buffer &buffer) {
+    if (has_open_pages(buffer))
+        flush(&buffer, false);
+    return buffer;
+}
+
+uint64_t flush_scalars(bool has_stopped) {
+    flush(nullptr, has_stopped);
+    late_store = {};
+    return std::exchange(unseen_change, 0);
+}
+
+void resume_scalars() {
+    for (const auto &[place, late] : unit->late_stores)
+        open_pages_of(*late.buffer, late.offset, late.size, false);
+}
+
+} // namespace tmr

@@ -1,0 +1,129 @@
+#include "unit.h"
+
+#include <algorithm>
+#include <deque>
+#include <stdio.h>
+
+#include "gates.h"
+
+namespace tmr {
+namespace {
+
+// Where a scene's communication contexts and windows are said to be. device_python/host.py agrees.
+constexpr Arena OTHER_CHIPS = {uint64_t{1} << 44, uint64_t{3} << 42};
+constexpr uint64_t FARTHEST_OVERRUN = uint64_t{1} << 40; // past that, a pointer is simply wild
+constexpr size_t MOST_CELLS = 4096; // past that, a volatile load of a stand-in is taken as no wait
+constexpr uint64_t TICKS_A_CALL = 1000; // so that a kernel which waits for the clock soon goes on
+
+std::deque<Core> cores;
+
+} // namespace
+
+Core::Core(uint64_t number)
+    : vec(NOWHERE + (number + 1) * 4 * VEC_BYTES, VEC_BYTES, 1, private_pages(VEC_BYTES)) {}
+
+void switch_to_core(uint64_t number) {
+    while (cores.size() <= number)
+        cores.emplace_back(cores.size());
+    core = &cores[number];
+    unit = &core->unit;
+    words_in_use = {reinterpret_cast<uint64_t>(core->launch.words), sizeof core->launch.words};
+}
+
+void leave_for_good() {
+    end_any_probe();
+    core->turns.leave(true);
+    __builtin_unreachable();
+}
+
+Verdict pause_unit(const Pause &pause) {
+    end_any_probe();
+    unit->pause = pause;
+    core->turns.leave(false);
+    return unit->verdict;
+}
+
+void stop(Stop why, Place place, const char *instruction, uint64_t address) {
+    unit->stop = why;
+    unit->stopped_at = place;
+    unit->instruction = instruction;
+    unit->address = address;
+    leave_for_good();
+}
+
+void end_at_unseen_access(const void *address) {
+    unit->stack = user_stack();
+    stop(Stop::UNSEEN_ACCESS, 0, "", reinterpret_cast<uint64_t>(address));
+}
+
+void stop_at_unknown_tile(uint64_t address, Place place) {
+    const auto after = unit->tile_sources.upper_bound(address);
+    const bool is_loaded =
+        after != unit->tile_sources.begin() && address < std::prev(after)->second.first;
+    stop(Stop::UNKNOWN_TILE, place, "", is_loaded ? std::prev(after)->second.second : 0);
+}
+
+void note_source_of_tile(uint64_t address, int64_t bytes, const Buffer *source) {
+    if (address != NOWHERE)
+        unit->tile_sources[address] = {address + bytes, source ? source->address : 0};
+}
+
+void read_words(uint64_t address, size_t size, Caller caller) {
+    unit->has_read_words = true;
+    const uint64_t first = (address - words_in_use.start) / sizeof(int64_t);
+    const uint64_t last = (address + size - 1 - words_in_use.start) / sizeof(int64_t);
+    const uint64_t given = core->launch.word_count;
+    if (size && last >= given && last < BLOCK_WORD) // a copy of all the words is no mistake
+        stop(Stop::NO_ARGUMENT, place_of(caller), "", std::max(first, given));
+}
+
+void use_stand_ins(std::string_view flags, Place place, uint64_t cell) {
+    for (const Flag flag : flags) {
+        if (flag != KNOWN && flag != UNKNOWN)
+            unit->stand_ins.emplace(flag, place, unit->stand_ins.size() < MOST_CELLS ? cell : 0);
+    }
+}
+
+bool is_outside_views(uint64_t address) { return !core->launch.has_in_a_view(address); }
+
+uint64_t bytes_per_block(uint64_t address) {
+    const Launch &launch = core->launch;
+    for (const Descriptor *view = launch.tensors; view < launch.tensors + launch.tensor_count;
+         ++view) {
+        if (view->holds(address))
+            return view->extent * view->width / launch.block[1];
+    }
+    return 0;
+}
+
+Buffer &tensor_near(uint64_t address, Place place) {
+    if (OTHER_CHIPS.holds(reinterpret_cast<Address>(address)))
+        stop(Stop::OTHER_CHIP, place);
+    Buffer *buffer = tensor_at(address);
+    if (buffer && buffer->made_after <= core->launch.order)
+        return *buffer;
+    const auto distance = [=](const Buffer *to) {
+        return address < to->address
+                   ? to->address - address
+                   : address - to->address - std::min<uint64_t>(to->size, address - to->address);
+    };
+    const std::vector<Buffer *> &given = core->launch.arguments;
+    const auto nearest = std::min_element(given.begin(), given.end(), [&](Buffer *a, Buffer *b) {
+        return distance(a) < distance(b);
+    });
+    if (nearest == given.end() || distance(*nearest) > FARTHEST_OVERRUN) {
+        char cause[80];
+        snprintf(cause, sizeof cause, "the address %#llx is near none of its tensors",
+                 static_cast<unsigned long long>(address));
+        end_with(Ending::CRASH, cause);
+    }
+    return **nearest;
+}
+
+uint64_t vec_start() { return core->vec.address; }
+
+int32_t lane_number() { return core->launch.lane; }
+
+uint64_t next_tick() { return unit->ticks += TICKS_A_CALL; }
+
+} // namespace tmr

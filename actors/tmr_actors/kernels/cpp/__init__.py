@@ -1,1 +1,0 @@
-"""Runs C++ kernels in a child process, and turns what it reports into observations."""

@@ -1,4 +1,0 @@
-// A later name for the same header.
-#pragma once
-
-#include "pto_orchestration_api.h"

@@ -1,4 +1,0 @@
-// CoreTaskArgsWithDeps comes with the rest.
-#pragma once
-
-#include "pto_orchestration_api.h"

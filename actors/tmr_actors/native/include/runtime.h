@@ -1,4 +1,0 @@
-// Orchestrations that include this need nothing more from it.
-#pragma once
-
-#include "pto_orchestration_api.h"

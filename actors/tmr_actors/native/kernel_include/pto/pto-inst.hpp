@@ -1,8 +1,0 @@
-// The emulator's stand-in for the tile library. It reports where each instruction touches global
-// memory, and computes nothing. It is included before a kernel's first line.
-#pragma once
-
-#include "tmr/arithmetic.h"
-#include "tmr/builtins.h"
-#include "tmr/transfers.h"
-#include "tmr/waits.h"

@@ -1,1 +1,0 @@
-"""What orders a run's calls, which every check asks."""

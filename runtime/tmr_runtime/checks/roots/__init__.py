@@ -1,1 +1,0 @@
-"""Finds the groups that one change would remove together, and that change."""

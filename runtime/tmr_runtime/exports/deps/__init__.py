@@ -1,1 +1,0 @@
-"""A ``deps.json``, as the device would have written it for a logged run."""

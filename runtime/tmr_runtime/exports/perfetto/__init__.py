@@ -1,1 +1,0 @@
-"""Chrome's JSON trace format, which Perfetto opens."""

@@ -1,1 +1,0 @@
-"""Sees what a NumPy kernel writes, and keeps that back until its finish."""
