@@ -68,7 +68,7 @@ void note_source_of_tile(uint64_t address, int64_t bytes, const Buffer *source) 
         unit->tile_sources[address] = {address + bytes, source ? source->address : 0};
 }
 
-void read_words(uint64_t address, size_t size, Caller caller) {
+[[gnu::noinline]] void read_words(uint64_t address, size_t size, Caller caller) {
     unit->has_read_words = true;
     const uint64_t first = (address - words_in_use.start) / sizeof(int64_t);
     const uint64_t last = (address + size - 1 - words_in_use.start) / sizeof(int64_t);
