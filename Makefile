@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 
 OURS := actors/tmr_actors/cpp
 CPP := $(shell find actors orchestrations tests docs -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
-STRICTLY := -std=gnu++17 -fsyntax-only -Wall -Wextra -Werror $(addprefix -I$(OURS)/,child include/orchestration include/kernels)
+STRICTLY := -std=gnu++17 -funsigned-char -fsyntax-only -Wall -Wextra -Werror $(addprefix -I$(OURS)/,child include/orchestration include/kernels)
 
 .PHONY: demo test lint lint-python lint-cpp bench soak
 

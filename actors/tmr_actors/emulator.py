@@ -22,12 +22,13 @@ from tmr_actors.kernels.protocol import KernelRunner
 from tmr_actors.machine import Machine
 from tmr_actors.orchestrator import OrchestratorActor
 from tmr_actors.post import Inbox, LivePost, Post
-from tmr_actors.programs.protocol import Program
+from tmr_actors.programs.protocol import Program, WrongElements
 from tmr_actors.schedules import Plan, base_order, overlapped_tasks
 from tmr_actors.schedules.held import Held
 from tmr_runtime.base.config import Config, size_warnings
 from tmr_runtime.base.errors import BuildError, Gap, IncompleteError, RunError, distinct
 from tmr_runtime.base.sites import raised_at
+from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Task
 from tmr_runtime.checks.checker import check
 from tmr_runtime.findings.finding import Finding
@@ -38,6 +39,7 @@ from tmr_runtime.memory.externals import arrays_among
 from tmr_runtime.memory.memory import Memory
 from tmr_runtime.memory.shadows import Windows
 from tmr_runtime.memory.signals import Signals
+from tmr_runtime.record.accesses import Access
 from tmr_runtime.record.poison import PoisonWatch
 from tmr_runtime.record.recording import Recording
 from tmr_runtime.tensors.dtypes import other_poison_byte
@@ -172,7 +174,9 @@ class _Emulation:
             # Results that were not all computed would be wrong, whatever the program does.
             if not result.error and self._recording.is_computed and self._program.has_reference:
                 result.was_compared = True
-                result.mismatch = self._program.mismatch(self._arguments)
+                result.mismatch = self._program.mismatch(self._arguments | result.arrays)
+                if isinstance(result.mismatch, WrongElements):
+                    self._name_writers(result.mismatch)
         except BaseException as interruption:
             if not isinstance(interruption, Exception | KeyboardInterrupt | trio.Cancelled):
                 interruption.add_note(raised_at(interruption))  # such as the user's SystemExit
@@ -184,6 +188,15 @@ class _Emulation:
             error.schedule = result.schedule
             error.findings = result.findings if result.report else []
         return result
+
+    def _name_writers(self, wrong: WrongElements) -> None:
+        lines = []
+        for line, element in zip(str(wrong).split("\n"), wrong.worst.items(), strict=False):
+            lines.append(line)
+            if isinstance(write := self._machine.memory.last_writer(*element), Access):
+                who = f"{write.who_exactly}, submitted{at(write.call.site)},"
+                lines.append(f"  {who} wrote that last{at(write.line)}")
+        wrong.args = ("\n".join(lines),)
 
     def _with_origins(self, finding: Finding) -> Finding:
         sides = finding.first, finding.second
@@ -229,6 +242,7 @@ class _Emulation:
         stats = self._chips[0].stats()
         unkept = [str(hold) for hold in self._held.unkept()] if self._held else []
         schedule, arrays = str(self._settings.plan), arrays_among(self._arguments)
+        arrays |= sorted(memory.results.items())
         warnings = [*self._types.warnings.values(), *size_warnings(recording.config)]
         result = Result(self._value, stats, schedule, unkept, warnings, arrays, recording, error)
         # The checker adds the rest. These alone keep a run without it from doing its job.
@@ -245,7 +259,10 @@ class _Emulation:
         recording.limits, recording.is_computed = [*program.limits], not lacking
         if isinstance(error, IncompleteError):
             gaps.append(error.gap)
-        if lacking and program.has_reference and not (error or program.is_declared):
+        recording.escapes = memory.unknowns.escapes
+        recording.skips_reference = program.has_reference and program.is_too_large
+        is_excused = error or program.is_declared or program.is_too_large
+        if lacking and program.has_reference and not is_excused:
             gaps.append(_not_verified(lacking))
         elif lacking and (recording.has_data or recording.parts):
             recording.limits.append(f"{lacking}, so no result is verified and no witness is run")
@@ -257,5 +274,5 @@ def _not_verified(lacking: str) -> Gap:
         cause="not_verified",
         what="whether the results are right",
         why=f"verify and reference cannot be applied without {lacking}",
-        fix="give each kernel that has no source, or does tile arithmetic, a NumPy stand-in",
+        fix="give each input its values, and each kernel a source or a NumPy stand-in",
     )

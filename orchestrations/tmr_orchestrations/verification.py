@@ -1,12 +1,12 @@
-"""Compares a run's arrays with what a scenario's reference gives."""
+"""Compares a run's arrays with what a scenario's reference, or a scene's golden, gives."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from tmr_actors.programs.protocol import Arguments, FunctionProgram, Tolerance
+from tmr_actors.programs.protocol import Arguments, FunctionProgram, Tolerance, WrongElements
 from tmr_orchestrations.scenario import Scenario
 from tmr_runtime.memory.externals import Snapshot
 from tmr_runtime.tensors.dtypes import Array
@@ -34,30 +34,46 @@ def add_verifiers(
 
 
 def compare(scenario: Scenario, expected: Sequence[Any], arguments: Arguments) -> None:
-    mismatches = [
-        mismatch
-        for (name, got), wanted in zip(arguments.items(), expected, strict=True)
-        if isinstance(got, np.ndarray) and (mismatch := _mismatch(name, got, wanted, scenario))
-    ]
-    if mismatches:
-        raise AssertionError("\n".join(mismatches))
+    wanted = dict(zip(arguments, expected, strict=True))
+    arrays = {name: wanted[name] for name, got in arguments.items() if isinstance(got, np.ndarray)}
+    compare_arrays(arrays, Tolerance(scenario.rtol, scenario.atol), False, arguments)
 
 
-def _mismatch(name: str, got: Array, wanted: Array, scenario: Scenario) -> str | None:
+def compare_arrays(
+    expected: Mapping[str, Array], tolerance: Tolerance, is_golden: bool, arguments: Arguments
+) -> None:
+    """Raises ``WrongElements``. Under a golden, integers have the tolerance too, and NaN fails."""
+    lines, worst = [], {}
+    for name, wanted in expected.items():
+        got = arguments[name].reshape(wanted.shape)
+        if wrong := _wrong_elements(got, wanted, tolerance, is_golden):
+            count, worst[name] = wrong
+            index, source = worst[name], "golden" if is_golden else "reference"
+            element = f"{name}[{', '.join(map(str, index))}]"
+            lines.append(
+                f"{name}: {count:,} of {got.size:,} elements are wrong; the worst is "
+                f"{element} = {got[index]}, where the {source} has {wanted[index]}"
+            )
+    if lines:
+        error = WrongElements("\n".join(lines))
+        error.worst = worst
+        raise error
+
+
+def _wrong_elements(
+    got: Array, wanted: Array, tolerance: Tolerance, is_golden: bool
+) -> tuple[int, tuple[int, ...]] | None:
+    """How many there are, and the index of the worst."""
     bits = f"u{got.itemsize}" if got.itemsize <= 8 else got.dtype
-    differs = np.nonzero(got.view(bits) != wanted.view(bits))  # inputs are large, and all equal
+    is_other = got.view(bits) != wanted.view(bits)  # inputs are large, and all equal
+    differs = np.nonzero(is_other | (got != got) if is_golden else is_other)
     wide = np.complex128 if got.dtype.kind == "c" else np.float64
     ours, theirs = got[differs].astype(wide), wanted[differs].astype(wide)
-    wrong = ~np.isclose(ours, theirs, scenario.rtol, scenario.atol, equal_nan=True)
-    if got.dtype.kind in "biu":
+    wrong = ~np.isclose(ours, theirs, *tolerance, equal_nan=not is_golden)
+    if got.dtype.kind in "biu" and not is_golden:
         wrong[:] = True
     if not wrong.any():
         return None
     with np.errstate(invalid="ignore"):
         worst = np.argmax(np.where(wrong, abs(ours - theirs), -1))  # a NaN counts as the worst
-    index = tuple(int(axis[worst]) for axis in differs)
-    element = f"{name}[{', '.join(map(str, index))}]"
-    return (
-        f"{name}: {wrong.sum():,} of {got.size:,} elements are wrong; the worst is "
-        f"{element} = {got[index]}, where the reference has {wanted[index]}"
-    )
+    return int(wrong.sum()), tuple(int(axis[worst]) for axis in differs)

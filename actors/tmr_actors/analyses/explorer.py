@@ -69,7 +69,7 @@ async def _rerun(
         time_limit=settings.time_limit,
     )
     usual = attrs.evolve(usual, max_calls=4 * len(first.recording.calls) + slack)
-    has_results = program.has_data and first.recording.is_computed
+    has_results = program.has_results and first.recording.is_computed
     if has_results and not first.recording.was_stopped:
         is_faulty = await blame_strays(program, attrs.evolve(usual, plan=settings.plan), first)
         is_faulty |= await swap_units(program, usual, first)

@@ -133,7 +133,7 @@ def contrast(
     if usual.value != other.value and not (tolerance and _returns_alike(usual, other, tolerance)):
         return f"it returns {usual.value[:80]} {when}, {other.value[:80]} {otherwise}"
     for name, array in usual.arrays.items():
-        if index := _first_difference(array, other.arrays[name], tolerance):
+        if index := _first_difference(array, other.arrays.get(name, array), tolerance):
             element = f"{name}[{', '.join(map(str, index[0]))}]"
             ours, theirs = array[index[0]], other.arrays[name][index[0]]
             return f"{element} is {ours} {when}, {theirs} {otherwise}"
@@ -145,6 +145,8 @@ def contrast(
 def differ_by_rounding_only(usual: Trial, other: Trial, tolerance: Tolerance) -> bool:
     """Both finish and verify alike, and their floats are within ``tolerance`` or a few ulps."""
     if usual.error or other.error or bool(usual.mismatch) != bool(other.mismatch):
+        return False
+    if usual.arrays.keys() != other.arrays.keys():
         return False
     pairs = ((array, other.arrays[name]) for name, array in usual.arrays.items())
     return _returns_alike(usual, other, tolerance) and not any(

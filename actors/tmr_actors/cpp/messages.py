@@ -130,7 +130,9 @@ class Touch(_Part, frozen=True):
     mode: Mode
     place: int
     use: Use
-    marks: tuple[bool, bool, bool, int | None]  # the fields of an ``Access`` that follow its use
+    marks: tuple[
+        bool, bool, bool, int | None, int
+    ]  # the fields of an ``Access`` that follow its use
 
 
 class Overrun(_Part, frozen=True):
@@ -150,6 +152,7 @@ class Why(enum.IntEnum):
     NO_ARGUMENT = 6
     UNSEEN_ACCESS = 7
     UNSEEN_CHANGE = 8
+    UNKNOWN_COPY = 9
 
 
 class Stop(_Part, frozen=True):
@@ -163,7 +166,7 @@ class Stop(_Part, frozen=True):
 class StandInUse(_Part, frozen=True):
     flag: int
     place: int
-    cell: int  # the address of a volatile load, or 0
+    cell: int  # the address of a volatile load, or of the tensor that a trace is stored in, or 0
 
 
 class PauseKind(enum.IntEnum):

@@ -33,6 +33,12 @@ class Tolerance(NamedTuple):
     atol: float = 0
 
 
+class WrongElements(AssertionError):
+    """A line for each tensor that differs from its reference, and that tensor's worst element."""
+
+    worst: dict[str, tuple[int, ...]]
+
+
 class Program(abc.ABC):
     """Something that makes calls. It keeps nothing of a run, so it can be run any number of times.
 
@@ -44,6 +50,7 @@ class Program(abc.ABC):
     launches: Sequence[Launch] = (Launch(),)  # ``play`` is called for each
     source: Path | None = None  # a file that each run reads
     has_data = False  # some kernel computes something
+    is_too_large = False  # for its results to be worked out
     is_observed = False  # its kernels report all that they touch
     compiled_kernels: Collection[int] = ()  # the ids of those that have a C++ source
     has_reference = False
@@ -53,6 +60,11 @@ class Program(abc.ABC):
     gaps: Sequence[Gap] = ()  # that it has before it has even run
     assumptions: Sequence[str] = ()  # on which it rests before it has even run
     device_graph: Path | None = None  # a deps.json that the device wrote for it
+
+    @functools.cached_property
+    def has_results(self) -> bool:
+        """Whether its runs give numbers that can be compared."""
+        return self.has_data
 
     def may_wait(self) -> bool:
         """After a run: whether some kernel has code that can wait for a signal."""

@@ -21,6 +21,7 @@ TARGETS = (
     "a scenario (file.py[:name]), a program file, or a deps.json."
 )
 _ASSUME = "What C++ reads in a tensor that nobody computed. May be repeated."
+_COMPARE = "Work out and compare results if the C++ arguments total this much or less; 256MiB."
 _DATA = "A folder of .pt and .npy files, each named after the C++ argument whose values it has."
 
 
@@ -48,6 +49,7 @@ class CommonOptions:
     time_limit: Annotated[float | None, Option(help="Seconds for a kernel; C++ 10, NumPy 600.")] = (
         None
     )
+    compare_up_to: Annotated[str | None, Option(metavar="SIZE", help=_COMPARE)] = None
     chip: Annotated[int | None, Option(help="Which run, of a target that has several.")] = None
     suppress: Annotated[Path | None, Option(help="A TOML file of findings to silence.")] = None
     strict: Annotated[bool | None, Option(help="Let warnings fail the run.")] = None

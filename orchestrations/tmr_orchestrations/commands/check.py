@@ -134,8 +134,9 @@ def check(
             warnings to count against ``ok``; ``progress``, to be called as each task completes; and
             any field of ``Config``. A ring size may be text, such as ``"64KiB"``. For C++, also
             ``assume``, ``declared``, ``max_calls`` and ``time_limit``, as for ``CppOrchestration``;
-            ``data``, a folder of arguments' values; ``chip``, to pick one run of a target with
-            several; and ``building``, to be told how many kernels are compiled, and of how many.
+            ``data``, a folder of arguments' values; ``compare_up_to``, the most bytes of arguments
+            whose results are compared; ``chip``, to pick one run of a target with several; and
+            ``building``, to be told how many kernels are compiled, and of how many.
 
     Raises:
         UsageError: the target or an option cannot be used.

@@ -28,6 +28,7 @@ _FOR_EACH_RUN = {
     "declared": bool,
     "max-calls": Annotated[int, msgspec.Meta(ge=1)],
     "time-limit": float,
+    "compare-up-to": Annotated[int, msgspec.Meta(ge=0)] | str,
     "strict": bool,
 }
 _TYPES = _FOR_EACH_RUN | {

@@ -144,6 +144,8 @@ def status(program: Program, result: Result) -> str:
         verdict = "stopped early" if recording.was_stopped else "failed"
     elif result.was_compared:
         verdict = "failed verification" if result.mismatch else "verified"
+    elif recording.skips_reference:
+        verdict = "finished, but too large to be compared"
     elif program.has_reference:
         verdict = "finished, but not compared, as some results were never computed"
     else:

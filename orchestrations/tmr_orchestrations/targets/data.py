@@ -40,6 +40,17 @@ def from_torch(tensor: Any) -> Array:
     return array
 
 
+def as_array(tensor: Any) -> Array:
+    """Of an array or a torch tensor."""
+    return np.atleast_1d(tensor if isinstance(tensor, np.ndarray) else from_torch(tensor))
+
+
+def like(array: Array, tensor: Any) -> Any:
+    """A copy of ``array``, of the same kind as this array or torch tensor."""
+    array = array.reshape(tuple(tensor.shape))
+    return array.copy() if isinstance(tensor, np.ndarray) else to_torch(array, tensor.dtype)
+
+
 def to_torch(array: Array, dtype: Any) -> Any:
     flat = importlib.import_module("torch").from_numpy(array.reshape(-1).view(np.uint8).copy())
     return flat.view(dtype).reshape(array.shape)

@@ -38,18 +38,23 @@ def load(target: str, options: Options) -> Loaded:
         with blaming(target, f"scalars[{number}]"):
             scalars[f"scalar({number})"] = as_word(value)
     folder = Path(target).parent
+    with blaming(target, "platform"):
+        platform = CppOrchestration(target, platform=manifest.platform).platform
     cpp = CppOrchestration(
         folder / manifest.source,
         entry=manifest.entry or ENTRY,
         config_entry=manifest.config_entry or CONFIG,
         kernels={k.id: _kernel(k, folder) for k in manifest.kernels if k.name or k.source},
+        platform=platform,
         include=[folder / name for name in manifest.include],
         define=manifest.define,
         assume=manifest.assume,
     )
     data = Data(options.data)
     tensors = {name: data.filled(name, spec) for name, spec in tensors.items()}
-    program = CppProgram(with_options(cpp, options.for_cpp), tensors | scalars)
+    program = CppProgram(
+        with_options(cpp, options.for_cpp), tensors | scalars, options.most_compared
+    )
     program.title, program.limits = target, data.unused(tensors, options.is_one_of_many)
     return [(program, options.configure(config))]
 

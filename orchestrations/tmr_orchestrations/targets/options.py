@@ -10,6 +10,7 @@ from typing import Any
 import attrs
 
 from tmr_actors import CppOrchestration
+from tmr_actors.cpp.orchestration.description import MOST_COMPARED
 from tmr_actors.emulator import Settings
 from tmr_actors.instruments.protocol import BuildProgress, Instrument, TaskProgress
 from tmr_actors.programs.protocol import Program
@@ -44,6 +45,7 @@ class Options:
         data: PathLike | None = None,
         max_calls: int | None = None,
         time_limit: float | None = None,
+        compare_up_to: int | str | None = None,
         chip: int | None = None,
         declared: bool = False,
         building: Callable[[int, int], object] | None = None,
@@ -65,6 +67,9 @@ class Options:
         if data is not None and not Path(data).is_dir():
             raise UsageError(f"--data takes a folder, and {data} is none")
         self.data, self.is_one_of_many = data, is_one_of_many
+        self.most_compared = MOST_COMPARED
+        if compare_up_to is not None:
+            self.most_compared = _size(str(compare_up_to), "--compare-up-to")
         self._instruments: list[Instrument] = [TaskProgress(progress)] if progress else []
         self._instruments += [BuildProgress(building)] if building else []
         for_cpp = {"assume": _assumptions(assume), "max_calls": max_calls, "time_limit": time_limit}
@@ -159,10 +164,12 @@ def _parse(name: str, value: Any) -> Any:
     """A ring size may be text, such as ``64KiB`` or ``8,16,4,4``."""
     if name not in RING_SETTINGS or not isinstance(value, str):
         return value
-    sizes = []
-    for part in value.split(","):
-        if not (match := _SIZE.fullmatch(part)):
-            option = f"--{name.replace('_', '-')} (or PTO2_RING_{name.upper()})"
-            raise UsageError(f"{option} takes sizes such as 4096, 64KiB or 4MiB, not {part!r}")
-        sizes.append(int(match[1]) << 10 * " KMGT".index((match[2] or " ").upper()))
+    option = f"--{name.replace('_', '-')} (or PTO2_RING_{name.upper()})"
+    sizes = [_size(part, option) for part in value.split(",")]
     return sizes[0] if len(sizes) == 1 else tuple(sizes)
+
+
+def _size(text: str, option: str) -> int:
+    if not (match := _SIZE.fullmatch(text)):
+        raise UsageError(f"{option} takes sizes such as 4096, 64KiB or 4MiB, not {text!r}")
+    return int(match[1]) << 10 * " KMGT".index((match[2] or " ").upper())

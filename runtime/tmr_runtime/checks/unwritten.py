@@ -1,13 +1,19 @@
-"""Finds reads of a runtime output, or of an OUT argument, that nothing earlier has written."""
+"""Finds reads of a runtime output, or of an OUT argument, that nothing earlier has written.
+
+C++ kernels often load padding, and then drop it. So what they read is traced through the run, and
+counts only if it *escapes*: to an argument, a branch, an address, or code that is not observed.
+"""
 
 import functools
 
+from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import NOT_UPLOADED, Accessor, Kind, Task
 from tmr_runtime.checks.check import Check
 from tmr_runtime.checks.lifetimes import creator_side
 from tmr_runtime.findings.finding import Finding, GroupKey, Root, Side, line_of
 from tmr_runtime.fixes.moving import output_number
 from tmr_runtime.fixes.ordering import clearing_fix
+from tmr_runtime.memory.unknowns import Escape
 from tmr_runtime.record.accesses import Access, Mode
 from tmr_runtime.regions.elements import ElementSet, lies_within
 from tmr_runtime.regions.region import Region, covers, overlaps, span
@@ -20,6 +26,13 @@ class UnwrittenCheck(Check):
         arguments = self.recording.arguments_passed(*NOT_UPLOADED)
         self._written = {buffer: ElementSet(buffer.capacity) for buffer in arguments}
         self._examples: dict[GroupKey, Buffer] = {}
+
+    @functools.cached_property
+    def _escapes(self) -> dict[int, Escape]:
+        """The first of each trace."""
+        units = (unit for task in self.recording.observations.values() for unit in task.values())
+        escapes = [*(e for unit in units for e in unit.escapes), *self.recording.escapes]
+        return {escape.trace: escape for escape in reversed(escapes)}
 
     def _create(self, task: Task) -> None:
         for argument in task.args:
@@ -90,6 +103,8 @@ class UnwrittenCheck(Check):
             if written.holds(region):
                 any_written = True
                 continue
+            if part.trace and part.trace not in self._escapes:
+                continue
             later = self._written_by_later_tasks(node, part)
             if not (lacking or (later and lies_within(region, written.meeting(region) + later))):
                 lacking = part
@@ -123,16 +138,19 @@ class UnwrittenCheck(Check):
         elif creator.op == "task" and not self.recording.ran(creator):
             why, cause = f"{creator.name} was skipped by its predicate", "predicate"
         adds = read.mode is Mode.ATOMIC  # whose result surely depends on what was there
+        why += f", and no earlier call writes {'the rest' if is_mixed else 'it'}"
+        if escape := self._escapes.get(read.trace):
+            why += f"; the value reaches {escape.where}{at(escape.line)}"
         return Finding(
             kind="uninitialized_read",
-            severity="warning" if in_part and not adds else "error",
+            severity="warning" if in_part and not (adds or escape) else "error",
             summary=f"{read.who} {'adds to' if adds else 'reads'} {read.what}, "
             + ("and only part of it has been written" if is_mixed else "which nothing has written"),
             tensor=name,
             first=creator_side(creator, read) if creator else Side.of_host("pass", name),
             second=Side.of(read, "read"),
             cause=cause,
-            why=f"{why}, and no earlier call writes {'the rest' if is_mixed else 'it'}",
+            why=why,
             fix=fix,
         )
 

@@ -17,7 +17,7 @@ _FIXES: dict[Cause, str] = {
     "not_compiled": "mend it, or give the target the include folders and macros that it needs",
     "no_body": "define the macro that keeps that code, or run the kernel on its own kind of core",
     "simulator_branch": "mend that error, so that the device's own branch can be run",
-    "unknown_value": f"tile arithmetic is not computed: give it a NumPy stand-in, or {_ACCEPT}",
+    "unknown_value": f"give values to the inputs that it comes from, or {_ACCEPT}",
     "other_chip": f"each chip is checked alone, so {_ACCEPT}",
     "undecided_wait": f"get the kernel that it waits for observed, or {_ACCEPT}",
     "unseen_access": "touch tensors only in the kernel's own code: copy the values in or out",

@@ -106,6 +106,8 @@ class Report:
         if len(recording.observations) > self._asynchronous or recording.interrupted_kernels:
             observed, declared = self.tasks_checked.values()
             parts.append(f"{many(observed, 'task')} observed, {declared:,} declared")
+        if recording.skips_reference:
+            parts.append("results not compared")
         if assumptions := self._recording.assumptions:
             parts.append(f"assuming {' and '.join(assumptions)}")
         return "; ".join(parts)

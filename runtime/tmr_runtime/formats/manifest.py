@@ -49,6 +49,7 @@ class Manifest(_Table):
     tensors: list[TensorEntry]
     entry: Name | None = None
     config_entry: Name | None = None
+    platform: Name = "a2a3"
     include: list[Name] = []
     define: list[Name] = []
     scalars: list[bool | int | float] = []
@@ -129,7 +130,7 @@ def _from_values(entry: TensorEntry) -> TensorSpec:
     given = exactly(0 if values is None else values, dtype)
     if given.ndim and given.shape not in (shape, (np.prod(shape, dtype=object),)):
         raise ValueError(f"its values have the shape {list(given.shape)}, not {list(shape)}")
-    return TensorSpec(shape, dtype, given, is_default=values is None and dtype.kind in "biu")
+    return TensorSpec(shape, dtype, given, is_default=values is None)
 
 
 def read_npy(path: Path) -> Array:

@@ -1,5 +1,6 @@
 """A run's own tensors: the caller's NumPy arrays, copies of those, and mere descriptions."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,9 +26,13 @@ class TensorSpec:
     values: Array | None  # all its elements, or one for all of them; None if they are unknown
     why_unknown: str = "only the tensor's shape was given"
     is_window: bool = False  # other chips may write it at any time
-    is_default: bool = False  # its values are zeros that stand in for integers which nobody gave
+    is_default: bool = False  # its values are zeros, as nobody gave any
     direction: Direction | None = None
     is_input: bool = True  # or else no file could give its values
+
+    @property
+    def nbytes(self) -> int:
+        return math.prod(self.shape) * self.dtype.itemsize
 
     @property
     def is_missing(self) -> bool:

@@ -5,7 +5,7 @@ It is one file in memory, of which only the parts that are used cost anything. T
 then a *state* for each page. While all of a page is alike its state stands for its flags, and often
 for its bytes too, so that weights which are only a shape cost nothing.
 
-``child/kernels/buffer.h`` reads and writes the same layout.
+``child/kernels/buffer.h`` reads and writes the same layout, and says what each flag means.
 """
 
 import functools
@@ -22,7 +22,8 @@ from tmr_runtime.regions.region import Region, is_dense
 from tmr_runtime.tensors.dtypes import Array
 from tmr_runtime.tensors.tensor import ALIGNMENT
 
-UNKNOWN, KNOWN = 0, 1  # a byte's flag. Any other marks a stand-in: see ``unknowns.py``.
+# A byte's flag. Those between the first two mark stand-ins, and those above the last, traces.
+KNOWN, UNCHOSEN, UNKNOWN = 1, 126, 127
 _AS_IT_BEGAN, _ALL_UNKNOWN, _ALL_KNOWN, _MIXED = range(4)  # a page's state
 _SMALLEST_EXTENT = 256 << 20
 _MOST_PAGES = 1 << 22  # of an argument. A larger one has larger pages.

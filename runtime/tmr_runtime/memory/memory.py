@@ -19,10 +19,18 @@ from tmr_runtime.base.errors import default_read, misuse
 from tmr_runtime.base.wording import many
 from tmr_runtime.calls.call import INPUT, NOT_UPLOADED, Accessor, Task
 from tmr_runtime.memory.externals import TensorSpec
-from tmr_runtime.memory.mapping import KNOWN, UNKNOWN, Extent, Mapping, Pages, page_size_for
+from tmr_runtime.memory.mapping import (
+    KNOWN,
+    UNCHOSEN,
+    UNKNOWN,
+    Extent,
+    Mapping,
+    Pages,
+    page_size_for,
+)
 from tmr_runtime.memory.shadows import LARGEST_COMPARED, Change, Shadows
-from tmr_runtime.memory.unknowns import StandIn, Unknowns
-from tmr_runtime.regions.region import Dims, Region, span, whole
+from tmr_runtime.memory.unknowns import Escape, StandIn, Unknowns
+from tmr_runtime.regions.region import Dims, Region, overlaps, span, whole
 from tmr_runtime.tensors.dtypes import Array, DType, poison_byte
 from tmr_runtime.tensors.tensor import ALIGNMENT, Buffer
 
@@ -33,8 +41,11 @@ _NO_PATTERN = np.zeros(0, np.uint8)
 class Sharer(Protocol):
     """The process in which C++ kernels work on the same mapping. It may lag behind its requests."""
 
-    def add(self, buffer: Buffer, pages: Pages, is_unwritten: bool) -> None:
-        """There is a new buffer, whose pages it is to clear of what an older one left there."""
+    def add(self, buffer: Buffer, pages: Pages, is_unwritten: bool, origin: object) -> None:
+        """There is a new buffer. An output has an ``origin``, and pages that need clearing."""
+
+    def trace_unwritten(self, buffer: Buffer) -> None:
+        """It is to give a trace to the bytes that nobody has written."""
 
     def forget(self, buffer: Buffer, region: Region) -> None:
         """It is to make these elements unknown."""
@@ -52,10 +63,13 @@ class Memory:
         heaps: each ring's size. With none, every output has bytes of its own.
         mapping: where the bytes are, if not in NumPy's own arrays.
         has_values: false for a program file, in which nothing is read or written.
+        has_results: the run's arguments are few enough to be worked out, and then compared.
 
     Attributes:
         sharer: any process that shares the mapping. With one, a value becomes unknown when its
             writer runs, and otherwise when that is submitted.
+        writers: who has written each region of each argument in a mapping, the latest last.
+        results: after ``close``, the described arguments that the run may have changed.
     """
 
     def __init__(
@@ -64,8 +78,11 @@ class Memory:
         mapping: Mapping | None = None,
         *,
         has_values: bool = True,
+        has_results: bool = True,
     ) -> None:
-        self.heaps, self.has_values = heaps, has_values
+        self.heaps, self.has_values, self.has_results = heaps, has_values, has_results
+        self.writers: dict[Buffer, dict[Region, object]] = {}
+        self.results: dict[str, Array] = {}
         self.sharer: Sharer | None = None
         self.unknowns, self.shadows = Unknowns(), Shadows()
         # The byte that fills a new output. In a mapping, flags do that job.
@@ -77,7 +94,7 @@ class Memory:
         self._pages: dict[Buffer, Pages] = {}
         self._heap_arrays: dict[object, memoryview] = {}  # these two by launch and ring
         self._heap_extents: dict[object, tuple[Extent, int]] = {}
-        self._to_copy_back: dict[Buffer, Array] = {}
+        self._attached: dict[Buffer, Array] = {}  # those that lie in the mapping
         self._unwritten: set[Buffer] = set()
         self._lacking: list[str] = []  # of those copied back, the ones that nobody computed
         self._large_outputs: set[Buffer] = set()  # the live ones that may be given a shadow
@@ -92,12 +109,12 @@ class Memory:
             self._arrays[buffer] = data.data
             return
         self._map(buffer, data, KNOWN)
-        if not buffer.read_only:
-            self._to_copy_back[buffer] = data
+        self._attached[buffer] = data
 
     def describe(self, buffer: Buffer, spec: TensorSpec) -> None:
         """Give an argument what ``spec`` says of it."""
-        is_assumed = spec.is_default and buffer.name in self.unknowns.to_assume
+        is_default = spec.is_default and buffer.dtype.kind in "biu"
+        is_assumed = is_default and buffer.name in self.unknowns.to_assume
         pattern, flag = _NO_PATTERN, UNKNOWN
         if spec.direction in NOT_UPLOADED:
             self.unknowns.add(buffer, whole(buffer.shape), "an OUT tensor is never uploaded")
@@ -106,26 +123,30 @@ class Memory:
             self.unknowns.add(buffer, whole(buffer.shape), spec.why_unknown)
         else:
             pattern, flag = spec.values.reshape(-1).view(np.uint8), KNOWN
-            if spec.is_default:
+            if is_default:
                 flag = self.unknowns.flag_of(StandIn(buffer.name, is_assumed=False))
+            elif spec.is_default and not self.has_results:
+                flag = UNCHOSEN
+        if spec.direction not in (None, "in"):
+            self.writers[buffer] = {}
         if spec.is_window:
             self.unknowns.windows.append(buffer)
         if self._mapping:
             self._map(buffer, pattern, flag)
 
-    def share(self, buffer: Buffer) -> None:
+    def share(self, buffer: Buffer, origin: object = None) -> None:
         """Let C++ kernels reach a buffer, which has been given an address."""
         if self.sharer:
             pages = self._pages[buffer]
             if len(pages.pattern) > buffer.dtype.itemsize:
                 pages.copy_in()
             is_new = bool(buffer.owner) and pages.flag == UNKNOWN
-            self.sharer.add(buffer, pages, is_new or buffer in self._unwritten)
+            self.sharer.add(buffer, pages, is_new or buffer in self._unwritten, origin)
 
     def place(self, task: Task, address: int) -> None:
         """Make a task's new outputs, whose block is at ``address`` in its ring's heap."""
         lay_out(task, address)
-        for argument in task.outputs if self.has_values else ():
+        for number, argument in enumerate(task.outputs if self.has_values else ()):
             buffer, initial = argument.tensor.buffer, argument.initial_value
             size = buffer.size * buffer.dtype.itemsize
             if self.poison is None:
@@ -133,7 +154,7 @@ class Memory:
                     self._map(buffer, np.array([initial], buffer.dtype).view(np.uint8), KNOWN)
                 elif self.sharer:
                     self._map(buffer, _NO_PATTERN, UNKNOWN)
-                self.share(buffer)
+                self.share(buffer, (task.site, number))
             elif initial is None:
                 np.ndarray(size, np.uint8, *self._bytes_of(buffer)).fill(self.poison(buffer.dtype))
             else:
@@ -157,12 +178,8 @@ class Memory:
     def close(self) -> None:
         """The run is over, so the caller's arrays get its results."""
         try:
-            if self.sharer and self._to_copy_back and self.sharer.catch_up():
-                for buffer, data in self._to_copy_back.items():
-                    everything = span(0, buffer.size)
-                    data[...] = self._view(buffer, everything).view(np.uint8)
-                    if self._flags_in(buffer, everything) - {KNOWN}:
-                        self._lacking.append(buffer.name)
+            if self.sharer and self.has_results:
+                self._gather_results(self.sharer)
         finally:
             if self.sharer:
                 self.sharer.close()
@@ -171,7 +188,36 @@ class Memory:
             self._pages.clear()
             self._heap_extents.clear()
 
+    def _gather_results(self, sharer: Sharer) -> None:
+        """What came of unwritten memory is wrong, not unknown. So it shows as poison."""
+        for buffer in self._unwritten:
+            sharer.trace_unwritten(buffer)
+        for buffer in self.writers if sharer.catch_up() else ():
+            values = self._view(buffer, everything := span(0, buffer.size))
+            if buffer not in self._attached:
+                self.results[buffer.name] = values.reshape(buffer.shape).copy()
+            elif not buffer.read_only:
+                self._attached[buffer][...] = values.view(np.uint8)
+            flags = self._flags_in(buffer, everything)
+            if UNKNOWN in flags or any(map(self.unknowns.is_assumed, flags)):
+                self._lacking.append(buffer.name)
+
     # Reading and writing.
+
+    def note_write(self, buffer: Buffer, region: Region, writer: object = None) -> None:
+        buffer, region = buffer.in_base(region)
+        if self.has_results and not buffer.owner:
+            writers = self.writers.setdefault(buffer, {})
+            writers.pop(region, None)
+            writers[region] = writer
+
+    def last_writer(self, name: str, index: Dims) -> object:
+        """Of one element of an argument."""
+        for buffer in (buffer for buffer in self.writers if buffer.name == name):
+            element = span(whole(buffer.shape).element(index), 1)
+            latest = reversed(self.writers[buffer].items())
+            return next((writer for region, writer in latest if overlaps(region, element)), None)
+        return None
 
     def read(self, buffer: Buffer, region: Region) -> Array:
         """A copy of some elements, with poison for any that are unknown."""
@@ -213,6 +259,7 @@ class Memory:
         if call.op == "set":
             self.write(buffer, region, call.value)
         elif self.why_unknown(buffer, region):
+            self.unknowns.escapes += self.escapes(buffer, region, "the orchestration", call.site)
             return self.unknowns.assumed(buffer, region)
         return self.read(buffer, region)
 
@@ -224,6 +271,8 @@ class Memory:
         if test.assumed or not self.has_values:
             return test.passed
         if self.sharer and self.why_unknown(buffer, region):
+            where = f"the predicate of {task}"
+            self.unknowns.escapes += self.escapes(buffer, region, where, task.site)
             return self.unknowns.guess(task)
         if tensor := self.default_in(buffer, region):
             reader = f"the predicate of {task.kernel}"
@@ -246,6 +295,7 @@ class Memory:
             self.unknowns.add(buffer, region, writer)
         if self.sharer and not region.is_empty:
             self.sharer.forget(buffer, region)
+            self.note_write(buffer, region)
 
     def forget_windows(self) -> None:
         for window in self.unknowns.windows:
@@ -255,14 +305,19 @@ class Memory:
         """If some of these elements are unknown now, the task or the words to blame."""
         if not self.sharer:
             return self.unknowns.writer_of(buffer, region)
-        if UNKNOWN not in self._flags_in(buffer, region):
+        if max(self._flags_in(buffer, region), default=KNOWN) < UNKNOWN:
             return None
         return self.unknowns.writer_of(buffer, region) or "no kernel has computed it"
+
+    def escapes(self, buffer: Buffer, region: Region, where: str, line: Any) -> list[Escape]:
+        """Those that there are if these elements go there."""
+        flags = self._flags_in(buffer, region) if buffer.root in self.unknowns.traced else ()
+        return [Escape(flag, where, line) for flag in sorted(flags) if flag > UNKNOWN]
 
     def default_in(self, buffer: Buffer, region: Region) -> str | None:
         """If some of these elements are zeros that nobody chose, the tensor that they are from."""
         flags = self._flags_in(buffer, region) if self.unknowns.has_stand_ins else ()
-        defaults = [self.unknowns.use(flag) for flag in sorted(flags) if flag > KNOWN]
+        defaults = [self.unknowns.use(flag) for flag in sorted(flags) if flag < UNCHOSEN]
         return next(filter(None, defaults), None)
 
     def why_not_computed(self) -> str | None:
@@ -282,8 +337,8 @@ class Memory:
             return np.empty(shape, buffer.dtype)
         if self._mapping:
             data, flags = self._open(buffer, region)
-            if not flags.all():
-                data[flags == UNKNOWN] = poison_byte(buffer.dtype)
+            if flags.max() >= UNKNOWN:
+                data[flags >= UNKNOWN] = poison_byte(buffer.dtype)
             return data.view(buffer.dtype)[..., 0]
         width, (memory, start) = buffer.dtype.itemsize, self._bytes_of(buffer.root)
         start += buffer.base_offset + offset * width
@@ -326,11 +381,12 @@ class Memory:
         if region.is_empty:
             return set()
         flags = self._open(buffer, region)[1]
-        return set(flags[flags != KNOWN].tobytes())
+        return set(np.unique(flags[flags != KNOWN]).tolist()) if flags.max() > KNOWN else set()
 
     def _mark_known(self, buffer: Buffer, region: Region) -> None:
         if self._mapping and not region.is_empty:
             self._open(buffer, region)[1][...] = KNOWN
+            self.note_write(buffer, region)
 
 
 def lay_out(task: Task, address: int) -> None:

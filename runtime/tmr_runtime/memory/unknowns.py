@@ -13,16 +13,17 @@ import numpy as np
 
 from tmr_runtime.base.errors import BuildError, Gap, Gaps, supplying_fix
 from tmr_runtime.base.ids import TaskId
+from tmr_runtime.base.sites import Site
 from tmr_runtime.base.wording import at, listed
 from tmr_runtime.calls.call import Task
-from tmr_runtime.memory.mapping import KNOWN
+from tmr_runtime.memory.mapping import KNOWN, UNCHOSEN
 from tmr_runtime.regions.elements import lies_within
 from tmr_runtime.regions.lookup.index import RegionIndex
 from tmr_runtime.regions.region import Region, overlaps
 from tmr_runtime.tensors.dtypes import Array, exactly
 from tmr_runtime.tensors.tensor import Buffer
 
-_LAST_FLAG = 255
+_LAST_FLAG = UNCHOSEN - 1
 
 
 class StandIn(NamedTuple):
@@ -30,6 +31,14 @@ class StandIn(NamedTuple):
 
     tensor: str
     is_assumed: bool  # or else they are a manifest's default zeros
+
+
+class Escape(NamedTuple):
+    """A value that was read from unwritten memory has come to matter."""
+
+    trace: int  # that of the read
+    where: str  # such as "the result out"
+    line: Site | None = None
 
 
 def unmatched_error(names: Sequence[str]) -> BuildError:
@@ -45,6 +54,8 @@ class Unknowns:
         self.assumed_values: dict[str, object] = {}  # those that were needed
         self.tensor_names: set[str] = set()  # all that an assumption could have named
         self.gaps = Gaps()  # where the run has had to go on without a value, or without a kernel
+        self.escapes: list[Escape] = []  # to the orchestration, or to a predicate
+        self.traced: set[Buffer] = set()  # those in which kernels have stored a trace
         self.guessed: set[TaskId] = set()  # the tasks whose predicates nothing could decide
         self.windows: list[Buffer] = []  # which other chips may write
         self._flags: dict[StandIn, int] = {}
@@ -83,6 +94,9 @@ class Unknowns:
             return None
         near = reversed(self._unknown[storage].near(place))
         return next((writer for other, writer in near if overlaps(other, place)), None)
+
+    def is_assumed(self, flag: int) -> bool:
+        return flag in self._stand_ins and self._stand_ins[flag].is_assumed
 
     @property
     def has_stand_ins(self) -> bool:

@@ -21,6 +21,7 @@ from tmr_runtime.base.sites import Site
 from tmr_runtime.calls.call import INPUT, NO_DEP, Accessor, Kind, Task
 from tmr_runtime.dispatch.handovers import Cell, Handover, UnitWait
 from tmr_runtime.memory.signals import CannotFollow
+from tmr_runtime.memory.unknowns import Escape
 from tmr_runtime.memory.write_buffer import WriteBuffer
 from tmr_runtime.regions.elements import Runs, lies_within
 from tmr_runtime.regions.region import Region, covers, overlaps, span
@@ -63,6 +64,7 @@ class Access(Struct, frozen=True, gc=False):
     is_written: bool = False  # what it reads had been written, perhaps by this very unit
     starts_outside: bool = False  # made by reads whose first elements are in none of the views
     exchanged: int | None = None  # the bits that an atomic exchange stores
+    trace: int = 0  # a read of unwritten memory matters only if this has an ``Escape``
     runs: Runs | None = None  # of a scattered write, the only parts of ``region`` that it changes
 
     def but(self, **changes: Any) -> "Access":
@@ -247,6 +249,7 @@ class Observation(Struct, frozen=True):
     goes_on: bool = False  # the unit has not ended
     pending: UnitWait | None = None  # what it must wait for first
     defaults: Sequence[DefaultRead] = ()
+    escapes: Sequence[Escape] = ()
 
     @property
     def bytes_touched(self) -> int | None:
@@ -272,7 +275,9 @@ def joined(parts: Sequence[Observation]) -> Observation:
     accesses = [access for part in parts for access in part.accesses]
     overruns = [overrun for part in parts for overrun in part.overruns]
     defaults = [read for part in parts for read in part.defaults]
-    return structs.replace(parts[-1], accesses=accesses, overruns=overruns, defaults=defaults)
+    escapes = [escape for part in parts for escape in part.escapes]
+    lists = {"accesses": accesses, "overruns": overruns, "defaults": defaults, "escapes": escapes}
+    return structs.replace(parts[-1], **lists)
 
 
 def is_whole(task: Task, units: ByUnit) -> bool:

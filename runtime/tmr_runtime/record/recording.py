@@ -13,6 +13,7 @@ from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import INPUT, NO_DEP, Accessor, Call, Direction, External, Task
 from tmr_runtime.dispatch.handovers import Await, Bound, Cell, Handover, Notify, OnCell
 from tmr_runtime.edges.dependencies import Edge
+from tmr_runtime.memory.unknowns import Escape
 from tmr_runtime.record.accesses import (
     ASSUMED,
     DATA,
@@ -123,6 +124,7 @@ class Recording:
     cells: SignalCells = attrs.Factory(SignalCells)
     long_stalls: list[LongStall] = attrs.Factory(list)
     poison_reads: PoisonReads = attrs.Factory(dict)
+    escapes: list[Escape] = attrs.Factory(list)  # those that no observation has
     is_poison_harmless: bool = False  # a run with other poison has given the same results
     strays: dict[Buffer, Region] = attrs.Factory(dict)  # changed, though no write of them was seen
     clashes: dict[TaskId, Clash] = attrs.Factory(dict)
@@ -130,6 +132,7 @@ class Recording:
     got: int = 0  # a checksum of all that gets returned
     reuses_heap: bool = False
     is_computed: bool = True  # where there is data, every result really was
+    skips_reference: bool = False  # it has one, but is too large to be compared with that
     finished: bool = False
     was_stopped: bool = False  # it did not fail, but could not be followed to its end
     interrupted_kernels: Collection[int] = ()  # those that would have been observed, had it gone on

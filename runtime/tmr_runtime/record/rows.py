@@ -68,6 +68,13 @@ class TouchRow(View):
     use: UseName = "data"
     starts_outside: bool = False
     exchanged: int | None = None
+    trace: Count = 0
+
+
+class EscapeRow(_Strict):
+    trace: Count
+    where: str
+    line: str | None = None
 
 
 class OverrunRow(_Strict):
@@ -149,6 +156,7 @@ class ObservationRow(_Strict):
     goes_on: bool = False
     pending: AwaitRow | ReceiveRow | None = None
     defaults: tuple[DefaultReadRow, ...] = ()
+    escapes: tuple[EscapeRow, ...] = ()
 
 
 class Kernels(_Strict):

@@ -45,12 +45,13 @@ def hook_flags(compiler: Compiler, level: int) -> list[str]:
     return [*flags, *_GCC, f"-fenable-tree-tsan{level}"]
 
 
-def hooked(assembly: bytes, compiler: Compiler, trusted: tuple[bytes, ...]) -> bytes:
-    """``assembly`` with one hook for each access, and with gates.
-
-    Functions whose names start with one of ``trusted`` report what they touch, and get no gate.
-    """
+def with_one_hook_each(assembly: bytes, compiler: Compiler) -> bytes:
     spare = {call.start() for call in _spare_hooks(assembly, compiler.is_clang)}
+    return _CALL.sub(lambda call: b"" if call.start() in spare else call[0], assembly)
+
+
+def with_gates(assembly: bytes, compiler: Compiler, trusted: tuple[bytes, ...]) -> bytes:
+    """Functions whose names start with one of ``trusted`` report what they touch, and get none."""
     followed = {*_LABEL.findall(assembly), *map(str.encode, WRAPPED)}
     jump = b"b" if compiler.target.startswith(("aarch64", "arm64")) else b"jmp"
     gates: list[bytes] = []
@@ -61,8 +62,6 @@ def hooked(assembly: bytes, compiler: Compiler, trusted: tuple[bytes, ...]) -> b
 
     def rewritten(call: re.Match[bytes]) -> bytes:
         name = call[1]  # a register or nothing, if the call is through a pointer
-        if call.start() in spare:
-            return b""
         is_seen = name in followed or name.startswith((b"__tsan_", b"__asan_", *trusted))
         return call[0] if is_seen or _ARITHMETIC.fullmatch(name) else through_gate(call)
 

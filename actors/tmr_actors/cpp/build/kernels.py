@@ -20,7 +20,7 @@ CORES = {"aic": "__DAV_CUBE__", "aiv": "__DAV_VEC__"}
 _FLAGS = (
     *("-std=gnu++20", "-fno-strict-aliasing", "-fno-optimize-sibling-calls"),
     "-fno-semantic-interposition",  # so that a helper with no body leaves no trace in its caller
-    *("-include", f"{libraries.KERNEL_INCLUDE}/pto/pto-inst.hpp"),
+    *("-include", f"{libraries.KERNEL_INCLUDE}/tmr/waits.h"),  # and with it, all the tile library
 )
 _HOOK_OPTIONS = "tsan-instrument-func-entry-exit=0", "tsan-distinguish-volatile=1"
 _GCC = "-fpermissive", *(f"--param={option}" for option in _HOOK_OPTIONS)
@@ -33,7 +33,7 @@ _POLLS = re.compile(
 )
 _WRITES = re.compile(
     rb"__tsan_\w*(write|atomic)|__asan_store|__wrap_mem"
-    rb"|store_tile|copy_global|touch_indexed|touch_uncached|tmr\d+(notify|transfer)E"
+    rb"|run_instruction\w*Global|copy_global|touch_uncached|tmr\d+(notify|copy_slot)E"
 )
 _TILE_LIBRARY = (b"_ZN3tmr",)  # how the names in tmr/observer.h start
 
@@ -116,7 +116,7 @@ class KernelBuilds:
         flags = *_FLAGS, *(_CLANG if self._compiler.is_clang else _GCC)
         include = *self._include, *source.include, libraries.KERNEL_INCLUDE, libraries.INCLUDE
         define = *self._define, CORES[core], branch
-        return libraries.Recipe(source.path, include, define, flags, 1, _TILE_LIBRARY)
+        return libraries.Recipe(source.path, include, define, flags, 1, _TILE_LIBRARY, True)
 
     def _library(self, recipe: libraries.Recipe) -> Path:
         library = libraries.library(self._compiler, recipe)

@@ -5,19 +5,21 @@ so it is never seen half written, and one that no longer matches its name is bui
 """
 
 import contextlib
+import functools
 import hashlib
 import mmap
 import os
 import re
 import tempfile
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal
 
 import attrs
 import platformdirs
 
-from tmr_actors.cpp.build import hooking
+from tmr_actors.cpp.build import carrying, hooking
 from tmr_actors.cpp.build.compiler import Compiler, find_compiler
 from tmr_actors.cpp.source import OUR_CPP
 from tmr_runtime.base.errors import BuildError
@@ -79,7 +81,8 @@ class Recipe:
     define: Sequence[str]
     flags: Sequence[str]
     level: int  # of optimisation
-    trusted: tuple[bytes, ...] = ()  # as for ``hooking.hooked``
+    trusted: tuple[bytes, ...] = ()  # as for ``hooking.with_gates``
+    carries: bool = False  # as in ``carrying.py``
 
     def fixed_flags(self, compiler: Compiler) -> list[str]:
         hooks = hooking.hook_flags(compiler, self.level)
@@ -119,14 +122,18 @@ def library(compiler: Compiler, recipe: Recipe) -> Path:
 
     def key() -> str:
         """The preprocessed text covers each macro and include, even one that shadows another."""
-        rewriting = Path(hooking.__file__).read_bytes(), recipe.trusted, mmap.PAGESIZE
+        rewriters = (Path(str(module.__file__)).read_bytes() for module in (hooking, carrying))
+        rewriting = *rewriters, recipe.trusted, mmap.PAGESIZE
         flags = recipe.fixed_flags(compiler), _LINK
         return digest(compiler, *flags, *rewriting, recipe.preprocessed(compiler))
 
     def compile_and_link(output: Path) -> bool:
         scratch, assembly = str(output.parent), output.with_suffix(".s")
         compiled = recipe.compile(compiler, "-S", "-o", "-", scratch=scratch)
-        assembly.write_bytes(hooking.hooked(compiled, compiler, recipe.trusted))
+        compiled = hooking.with_one_hook_each(compiled, compiler)
+        if recipe.carries and compiler.target.startswith("x86_64"):
+            compiled = carrying.with_carrying_loads(compiled)
+        assembly.write_bytes(hooking.with_gates(compiled, compiler, recipe.trusted))
         words = *_QUIET, *_LINK, str(assembly), "-o", str(output)
         compiler.run(*words, subject=str(recipe.source), scratch=scratch)
         return key() == wanted  # it may have been edited meanwhile
@@ -136,17 +143,41 @@ def library(compiler: Compiler, recipe: Recipe) -> Path:
 
 
 def host(compiler: Compiler, name: Literal["orchestration", "kernels"]) -> Path:
-    # As one translation unit, which builds much sooner, and lets the hooks be inlined.
-    parts = [*sorted(CHILD.glob("*.cpp")), *sorted((CHILD / name).glob("*.cpp"))]
-    words = [*_CPP17, *_QUIET, "-O2" if name == "kernels" else "-O1"]
-    words += [f"-I{folder}" for folder in (CHILD, INCLUDE, KERNEL_INCLUDE)]
-    words += [word for part in parts for word in ("-include", str(part))]
-    words += ["-x", "c++", "/dev/null", "-rdynamic", "-ldl"]
-    files = sorted([*OUR_CPP.rglob("*.h"), *parts])
+    # A folder is one translation unit, which builds much sooner, and lets the hooks be inlined.
+    own = [*sorted(CHILD.glob("*.cpp")), *sorted((CHILD / name).glob("*.cpp"))]
+    units = [(own, ["-O2" if name == "kernels" else "-O1"])]
+    if name == "kernels":
+        units.append((sorted(CHILD.glob("kernels/tiles/*.cpp")), _arithmetic_flags(compiler)))
+    common = [*_CPP17, *_QUIET, "-funsigned-char"]
+    common += [f"-I{folder}" for folder in (CHILD, INCLUDE, KERNEL_INCLUDE)]
+    commands = [
+        [*common, *flags, *(f"-include{part}" for part in parts), "-c", "-x", "c++", "/dev/null"]
+        for parts, flags in units
+    ]
 
     def compile_and_link(output: Path) -> bool:
-        subject = "the emulator's own C++, which needs C++17,"
-        compiler.run(*words, "-o", str(output), subject=subject, scratch=str(output.parent))
+        def run(words: list[str], made: str) -> str:
+            subject = "the emulator's own C++, which needs C++17,"
+            compiler.run(*words, "-o", made, subject=subject, scratch=str(output.parent))
+            return made
+
+        with ThreadPoolExecutor() as pool:
+            objects = pool.map(run, commands, (f"{output}{n}.o" for n in range(len(commands))))
+            run([*objects, "-rdynamic", "-ldl"], str(output))
         return True
 
-    return cached(digest(compiler, words, *map(Path.read_bytes, files)), compile_and_link)
+    files = sorted([*OUR_CPP.rglob("*.h"), *(part for parts, _ in units for part in parts)])
+    key = digest(compiler, commands, _processor_features(), *map(Path.read_bytes, files))
+    return cached(key, compile_and_link)
+
+
+def _arithmetic_flags(compiler: Compiler) -> list[str]:
+    flags = ["-O2", "-ftree-vectorize", "-fno-math-errno", "-fno-trapping-math", "-fwrapv"]
+    flags += [] if compiler.is_clang else ["-fvect-cost-model=dynamic"]
+    return [*flags, "-march=native"] if compiler.target.startswith("x86_64") else flags
+
+
+@functools.cache
+def _processor_features() -> list[str]:
+    """Machines that share a cache may differ in what ``-march=native`` allows."""
+    return re.findall(r"(?m)^flags.*", Path("/proc/cpuinfo").read_text())[:1]

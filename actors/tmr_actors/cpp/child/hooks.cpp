@@ -76,7 +76,7 @@ bool compare_exchange(volatile T *at, T *old, T value, tmr::Caller caller) {
 }
 
 void *move_bytes(void *to, const void *from, size_t size, tmr::Caller caller) {
-    tmr::before_load(from, size, caller);
+    tmr::before_copy(from, size, caller);
     tmr::before_store(to, size, caller);
     return memmove(to, from, size);
 }

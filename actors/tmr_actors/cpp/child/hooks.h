@@ -21,6 +21,7 @@ struct Arena {
 inline Arena arena = {0, 0};
 
 void before_load(Address address, size_t size, Caller caller);
+void before_copy(Address from, size_t size, Caller caller); // the load of a memcpy
 void before_store(Address address, size_t size, Caller caller);
 
 // A store that may come only after a call, whose result it stores.

@@ -95,6 +95,7 @@ class _Request(enum.IntEnum):
     RESUME = 7
     PROBE = 8
     MARK = 9
+    TRACE_UNWRITTEN = 10
 
 
 class ProcessEnded(Exception):
@@ -109,20 +110,27 @@ class KernelProcess:
     """It is started by the first request that needs an answer. Those may raise ``ProcessEnded``."""
 
     def __init__(
-        self, host: Callable[[], Path], time_limit: float, mapping: int, unknowns: Unknowns
+        self,
+        host: Callable[[], Path],
+        time_limit: float,
+        is_a5: bool,
+        mapping: int,
+        unknowns: Unknowns,
     ) -> None:
         self.addresses, self.time_limit = Addresses(), time_limit
         self._host, self._mapping, self._unknowns = host, mapping, unknowns
         self._child: Child[messages.Answer] | None = None
-        self._unsent = bytearray(struct.pack("=3Q", *_HOOKED_ADDRESSES, mapping))
+        self._unsent = bytearray(struct.pack("=4Q", *_HOOKED_ADDRESSES, mapping, is_a5))
+        self._origins: dict[object, int] = {None: 0}
         self._is_behind = False  # some of those requests change memory
         self._is_idle = True  # it is neither in a request nor ended
 
-    def add(self, buffer: Buffer, pages: Pages, is_unwritten: bool) -> None:
+    def add(self, buffer: Buffer, pages: Pages, is_unwritten: bool, origin: object) -> None:
         address, width = self.addresses.of(buffer), buffer.dtype.itemsize
         about = address, buffer.size * width, width, self.addresses.tasks_before[buffer]
         place = pages.extent.start, pages.extent.capacity, pages.offset, pages.size, pages.page_size
-        start = bool(buffer.owner), is_unwritten, pages.flag, len(pages.pattern)
+        kind = self._origins.setdefault(origin, len(self._origins)), buffer.dtype.kind not in "biu"
+        start = *kind, is_unwritten, pages.flag, len(pages.pattern)
         self._put(_Request.ADD, *about, *place, *start, data=pages.pattern.tobytes())
         self._is_behind |= bool(buffer.owner)
         if name := self._unknowns.assumed_name(buffer):
@@ -136,6 +144,10 @@ class KernelProcess:
         start = self.addresses.of(buffer) + region.offset * width
         box = start, width, *ones, *shape, *ones, *strides
         self._put(_Request.FORGET, self.addresses.of(buffer.root), *box)
+        self._is_behind = True
+
+    def trace_unwritten(self, buffer: Buffer) -> None:
+        self._put(_Request.TRACE_UNWRITTEN, self.addresses.of(buffer))
         self._is_behind = True
 
     def land(self, writes: int) -> None:

@@ -22,6 +22,7 @@ from tmr_runtime.findings.coverage import not_compiled, simulated
 from tmr_runtime.memory.signals import CannotFollow
 from tmr_runtime.record.accesses import (
     NO_SOURCE,
+    READ,
     UNKNOWN_INPUT,
     Fallback,
     Observation,
@@ -84,6 +85,11 @@ class Compiled:
             done = await self._inline.run(task, unit)
         else:
             seen = self._start(task, unit, state) if is_first else self._resume(task, unit)
+            if self._memory.has_results:
+                for write in (access for access in seen.accesses if access.mode is not READ):
+                    self._memory.note_write(write.buffer, write.region, write)
+            if seen.fallback:
+                seen = self._with_what_it_was_given(task, seen)
             done = Done(duration_of(task, unit, seen, is_first), observation=seen)
             if writes := self._shared.unlanded.pop((task.id, unit), None):
                 done.land = functools.partial(self._process.land, writes)
@@ -98,6 +104,15 @@ class Compiled:
         if done.land or state.has_fallen_back or task.id in self._memory.unknowns.guessed:
             done.land = functools.partial(self._land, task, state, done.land)
         return done
+
+    def _with_what_it_was_given(self, task: Task, seen: Observation) -> Observation:
+        """Nobody can tell what a task that falls back does with the traces that it may read."""
+        escapes, where = list(seen.escapes), f"{task}, which is not observed"
+        for argument in task.args if self._memory.unknowns.traced else ():
+            if argument.kind not in (OUTPUT, OUTPUT_EXISTING):
+                tensor = argument.tensor
+                escapes += self._memory.escapes(tensor.buffer, tensor.region, where, task.site)
+        return msgspec.structs.replace(seen, escapes=escapes)
 
     def _has_known_inputs(self, task: Task) -> bool:
         reads = (a.tensor for a in task.args if a.kind not in (OUTPUT, OUTPUT_EXISTING))

@@ -20,9 +20,10 @@ from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.sites import Site
 from tmr_runtime.calls.call import COMPARISONS, Task
 from tmr_runtime.dispatch import handovers
+from tmr_runtime.memory.mapping import UNKNOWN
 from tmr_runtime.memory.memory import Memory
 from tmr_runtime.memory.signals import CannotFollow, Signals, as_value
-from tmr_runtime.memory.unknowns import Unknowns
+from tmr_runtime.memory.unknowns import Escape, Unknowns
 from tmr_runtime.record.accesses import (
     READ,
     Access,
@@ -40,6 +41,7 @@ _UNSEEN = "code that cannot be followed, such as a library function,"
 _REASONS: dict[Why, tuple[FallbackCause, str]] = {
     Why.UNKNOWN_TENSOR: ("unknown_value", "it reads {element}, which nobody computed"),
     Why.UNKNOWN_TILE: ("unknown_value", "it reads a value from a tile, and nobody computed that"),
+    Why.UNKNOWN_COPY: ("unknown_value", "it needs a float that nobody computed"),
     Why.OTHER_CHIP: (
         "other_chip",
         "it uses the context, the workspace or the memory of other chips",
@@ -86,9 +88,11 @@ class Reports:
             ]
             fallback = self._fallback(ran.stop, library) if ran.stop else None
             defaults = list(self._defaults(ran.stand_ins)) if ran.stand_ins else ()
+            escapes = list(self._escapes(ran.stand_ins, views.task)) if ran.stand_ins else ()
         except LookupError:
             raise ProcessEnded(CORRUPT) from None
-        return Observation(accesses, overruns or (), fallback, bool(build.error), defaults=defaults)
+        seen = accesses, overruns or (), fallback, bool(build.error)
+        return Observation(*seen, defaults=defaults, escapes=escapes)
 
     def line(self, pause: messages.Pause) -> Site | None:
         return self._lines[pause.place]
@@ -107,10 +111,20 @@ class Reports:
 
     def _defaults(self, uses: list[messages.StandInUse]) -> Iterator[DefaultRead]:
         for use in uses:
-            if tensor := self._unknowns.use(use.flag):
+            if use.flag < UNKNOWN and (tensor := self._unknowns.use(use.flag)):
                 place = self._addresses.holding(use.cell) if use.cell else None
                 cell = handovers.Cell(*place, 1) if place else None
                 yield DefaultRead(tensor, self._lines[use.place], cell)
+
+    def _escapes(self, uses: list[messages.StandInUse], task: Task) -> Iterator[Escape]:
+        for use in (use for use in uses if use.flag > UNKNOWN):
+            tensor, line = self._addresses.buffers.get(use.cell), self._lines[use.place]
+            if not tensor:
+                yield Escape(use.flag, f"a branch or an address in {task}", line)
+                continue
+            self._unknowns.traced.add(tensor)
+            if not tensor.owner:
+                yield Escape(use.flag, f"the argument {tensor.name}, by a store of {task}", line)
 
     def _fallback(self, stop: messages.Stop, library: Path) -> Fallback:
         cause, reason = _REASONS[stop.why]

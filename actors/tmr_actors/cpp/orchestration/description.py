@@ -16,6 +16,7 @@ ENTRY = "aicpu_orchestration_entry"
 CONFIG = "aicpu_orchestration_config"
 MAX_CALLS = 500_000
 TIME_LIMIT = 10.0
+MOST_COMPARED = 256 << 20  # bytes of arguments, unless they are given as arrays
 SUFFIXES = ".cpp", ".cc", ".cxx", ".cce"
 
 
@@ -31,6 +32,12 @@ def _macros(macros: Iterable[str] | Mapping[str, object] | str) -> tuple[str, ..
     if isinstance(macros, Mapping):
         return tuple(f"{name}={value}" for name, value in macros.items())
     return (macros,) if isinstance(macros, str) else tuple(macros)
+
+
+def _chip(platform: str) -> str:
+    if (chip := str(platform).strip().lower().removesuffix("sim")) not in ("a2a3", "a5"):
+        raise ValueError(f'the platform is "a2a3" or "a5", not {platform!r}')
+    return chip
 
 
 def _by_id(kernels: Mapping[int, Any] | Iterable[Any]) -> dict[int, Any]:
@@ -62,6 +69,7 @@ class CppOrchestration:
         config_entry: the function that says how many arguments it expects, if it has one.
         kernels: for each kernel id, the path of its C++ source, a NumPy function, or just a
             name. One with only a name is not run, so what it would write is unknown.
+        platform: the chip, ``"a2a3"`` or ``"a5"``, on which some tile instructions depend.
         declared: do not run the C++ kernels, and go by their tasks' declared regions.
         include: folders to search for its includes, and its kernels'.
         define: macros, each as ``"NAME"`` or ``"NAME=VALUE"``.
@@ -80,6 +88,7 @@ class CppOrchestration:
         converter=_by_id,
         validator=deep_mapping(instance_of((int, np.integer)), _check_kernel),
     )
+    platform: str = attrs.field(default="a2a3", kw_only=True, converter=_chip)
     lists_every_kernel: bool = attrs.field(default=False, kw_only=True, repr=False)  # as scenes do
     declared: bool = attrs.field(default=False, kw_only=True)
     include: tuple[Path, ...] = attrs.field(default=(), kw_only=True, converter=_folders)

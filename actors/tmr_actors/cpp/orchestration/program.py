@@ -20,7 +20,7 @@ from tmr_actors.cpp.kernels.process import KernelProcess
 from tmr_actors.cpp.kernels.runner import Compiled
 from tmr_actors.cpp.messages import Message
 from tmr_actors.cpp.orchestration.conversation import Conversation
-from tmr_actors.cpp.orchestration.description import CppOrchestration
+from tmr_actors.cpp.orchestration.description import MOST_COMPARED, CppOrchestration
 from tmr_actors.cpp.orchestration.origins import Origins
 from tmr_actors.cpp.orchestration.tasks import as_word
 from tmr_actors.cpp.orchestration.tensors import ARENA_SIZE, ARENA_START, Tensors
@@ -52,7 +52,12 @@ _DECODER = msgspec.msgpack.Decoder(Message)
 class CppProgram(FunctionProgram):
     """Its arguments are numbers and arrays, or, in a dict by name, numbers and ``TensorSpec``s."""
 
-    def __init__(self, cpp: CppOrchestration, args: Snapshot | Sequence[Any] | Arguments) -> None:
+    def __init__(
+        self,
+        cpp: CppOrchestration,
+        args: Snapshot | Sequence[Any] | Arguments,
+        most_compared: int = MOST_COMPARED,
+    ) -> None:
         self._has_specs = isinstance(args, dict)
         self._names = list(args) if isinstance(args, dict) else None
         values = list(args.values()) if isinstance(args, dict) else args
@@ -64,6 +69,14 @@ class CppProgram(FunctionProgram):
         }
         has_functions = any(map(callable, cpp.kernels.values()))
         self.has_data = has_functions or bool(self._sources and not self._has_specs)
+        specs = (
+            [v for v in args.values() if isinstance(v, TensorSpec)]
+            if isinstance(args, dict)
+            else []
+        )
+        self._size = sum(spec.nbytes for spec in specs)
+        self.is_too_large = self._size > most_compared
+        self.has_results = self.has_data or bool(self._sources and not self.is_too_large)
         self.is_observed, self.compiled_kernels = bool(self._sources), set(self._sources)
         self._cpp, self.source, self.is_declared = cpp, cpp.source, cpp.declared
         self._builds: dict[tuple[str, ...], Build] = {}
@@ -81,6 +94,7 @@ class CppProgram(FunctionProgram):
     def _kernel_builds(self) -> KernelBuilds:
         has_pipes = PIPE_BUFFER in Source(self._cpp.source).code
         define = *self._cpp.define, *(["TMR_PIPES_BY_PYPTO"] if has_pipes else [])
+        define += ("TMR_A5",) if self._cpp.platform == "a5" else ()
         return KernelBuilds(self._cpp.include, define)
 
     def may_wait(self) -> bool:
@@ -118,9 +132,10 @@ class CppProgram(FunctionProgram):
             return super().new_memory(config, reuses_heap)
         heaps = config.sizes("heap")
         is_reused = reuses_heap and self._sources and max(heaps) <= _LARGEST_HEAP
-        memory = Memory(heaps if is_reused else (), mapping := Mapping())
+        mapping, has_results = Mapping(), not self.is_too_large
+        memory = Memory(heaps if is_reused else (), mapping, has_results=has_results)
         if self._sources:
-            shared = mapping.file, memory.unknowns
+            shared = self._cpp.platform == "a5", mapping.file, memory.unknowns
             memory.sharer = KernelProcess(self._kernels_host, self._cpp.time_limit, *shared)
         return memory
 
@@ -134,8 +149,9 @@ class CppProgram(FunctionProgram):
         return Compiled(inline, process, is_delayed, *kernels)
 
     def why_not_computed(self, memory: Memory) -> str | None:
-        if self._sources and self._has_specs:
-            return "results: kernels are observed rather than computed"
+        if self._sources and self.is_too_large:
+            size = f"{-(-self._size // 2**20):,} MiB"
+            return f"results: the arguments total {size}, which is more than --compare-up-to"
         return memory.why_not_computed()
 
     def unmatched_assumptions(self, memory: Memory, error: BaseException | None) -> list[str]:

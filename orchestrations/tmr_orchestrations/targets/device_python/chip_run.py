@@ -2,16 +2,20 @@
 
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import attrs
 
 from tmr_actors.cpp.build.kernels import CORES, KernelSource
+from tmr_actors.programs.protocol import Tolerance
 from tmr_orchestrations.targets.data import Data
 from tmr_runtime.base.errors import Gap
+from tmr_runtime.base.sites import raised_at
 from tmr_runtime.calls.call import Direction
 from tmr_runtime.memory.externals import TensorSpec
+from tmr_runtime.tensors.dtypes import Array
 
 _DIRECTIONS: dict[object, Direction] = {1: "in", 2: "out", 3: "inout"}  # as in ArgDirection
 
@@ -30,11 +34,21 @@ class Given(NamedTuple):
     assumed: dict[str, float]
     data: Data
     is_one_of_many: bool
+    most_compared: int
 
     @classmethod
     def read(cls, text: str) -> "Given":
-        assumed, folder, is_one_of_many = json.loads(text)
-        return cls(assumed, Data(folder), is_one_of_many)
+        assumed, folder, *rest = json.loads(text)
+        return cls(assumed, Data(folder), *rest)
+
+
+@attrs.frozen
+class Golden:
+    """The right results. Without any, the arguments were too large for it to be worked out."""
+
+    expected: dict[str, Array] = attrs.Factory(dict)
+    tolerance: Tolerance = attrs.Factory(Tolerance)
+    own_comparison: tuple[str, ...] = ()  # if a scene has one, the words that read that scene
 
 
 @attrs.define
@@ -51,9 +65,19 @@ class ChipRun:
     assumed: dict[str, float] = attrs.Factory(dict)  # the scalars and sizes from --assume
     limits: list[str] = attrs.Factory(list)
     gaps: list[Gap] = attrs.Factory(list)
+    golden: Golden | None = None
     lists_every_kernel: bool = True
     device_graph: Path | None = None
     directions: list[Direction] = attrs.Factory(list)  # of its tensors, as far as they are given
+
+    def add_golden(self, compute: Callable[[], Golden]) -> None:
+        """``compute`` runs the user's code. If that fails, all else can still be checked."""
+        try:
+            self.golden = compute()
+        except Exception as error:
+            why = f"its golden fails: {type(error).__name__}: {error}{raised_at(error)}"
+            what, fix = "whether the results are right", "mend compute_golden"
+            self.gaps.append(Gap(cause="not_verified", what=what, why=why, fix=fix))
 
     def directed_arguments(self) -> dict[str, TensorSpec | int]:
         """A window is passed by its address, so it is copied neither way."""

@@ -6,14 +6,14 @@ import math
 import random
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import attrs
 import numpy as np
 
-from tmr_orchestrations.targets.data import Data, dtype_of, from_torch, to_torch
+from tmr_orchestrations.targets.data import Data, dtype_of, from_torch, like
 from tmr_orchestrations.targets.device_python.chip_run import Unusable
 from tmr_runtime.memory.externals import TensorSpec
 from tmr_runtime.tensors.dtypes import DType
@@ -30,7 +30,9 @@ TOO_LARGE = "the tensor is large, or made from one that is, so only its shape wa
 class Inputs:
     """Makes the inputs, and then tells which of their values are real."""
 
-    def __init__(self) -> None:
+    def __init__(self, most_bytes: int = 0) -> None:
+        self.is_whole = False  # they total no more than ``most_bytes``, so all have values
+        self._most_bytes = most_bytes
         self._mode: Any = None
         self._kept: dict[int, tuple[Any, TensorSpec]] = {}  # by storage
 
@@ -39,11 +41,23 @@ class Inputs:
         self._kept[storage_of(tensor)] = tensor, spec
         return tensor
 
-    def from_file(self, data: Data, name: str, like: Any) -> Any:
+    def from_file(self, data: Data, name: str, tensor: Any) -> Any:
         """The user's own values, in place of this array or torch tensor."""
-        array = data.fitted(name, tuple(like.shape), dtype_of(like))
-        tensor = array.copy() if isinstance(like, np.ndarray) else to_torch(array, like.dtype)
-        return self.keep(tensor, TensorSpec(array.shape, array.dtype, array))
+        array = data.fitted(name, tuple(tensor.shape), dtype_of(tensor))
+        return self.keep(like(array, tensor), TensorSpec(array.shape, array.dtype, array))
+
+    def generate_all(
+        self, make: Callable[[], T], file: Path, values_in: Callable[[T], Iterable[Any]]
+    ) -> T:
+        """The same as ``generate``, but with every value if the shapes show that there is room."""
+        made = self.generate(make, file)
+        tensors = (value for value in values_in(made) if getattr(value, "ndim", 0))
+        self.is_whole = sum(tensor.nbytes for tensor in tensors) <= self._most_bytes
+        if self.is_whole and self._mode and self._mode.has_dropped_values:
+            self._mode = None
+            _seed()
+            return make()
+        return made
 
     def generate(self, make: Callable[[], T], file: Path) -> T:
         """``file`` is where ``make`` is written."""
@@ -82,7 +96,7 @@ class Inputs:
         is_hollow = is_torch and (
             tensor.is_meta or (self._mode and self._mode.lacks_values(tensor))
         )
-        if is_hollow or not (whole or is_small(shape, dtype)):
+        if is_hollow or not (whole or self.is_whole or is_small(shape, dtype)):
             return TensorSpec(shape, dtype, None, TOO_LARGE)
         values = from_torch(tensor) if is_torch else np.ascontiguousarray(tensor)
         return TensorSpec(shape, dtype, values.reshape(-1).view(dtype))

@@ -1,8 +1,10 @@
 """Reads a scene test: a class with a ``CALLABLE``, ``CASES`` and ``generate_args``."""
 
-import importlib
+import contextlib
 import importlib.util
+import io
 import os
+import pickle
 import re
 import sys
 from pathlib import Path
@@ -11,53 +13,121 @@ from typing import Any
 
 import numpy as np
 
-from tmr_orchestrations.targets.data import Data
+from tmr_actors.programs.protocol import Tolerance, WrongElements
+from tmr_orchestrations.targets.data import Data, as_array, like
 from tmr_orchestrations.targets.device_python import stand_ins
-from tmr_orchestrations.targets.device_python.chip_run import ChipRun, Given, Unusable, chip_run
+from tmr_orchestrations.targets.device_python.chip_run import (
+    ChipRun,
+    Given,
+    Golden,
+    Unusable,
+    chip_run,
+)
 from tmr_orchestrations.targets.device_python.host import launches_of
 from tmr_orchestrations.targets.device_python.inputs import Inputs
 from tmr_runtime.base.config import RING_SETTINGS
+from tmr_runtime.findings.finding import explain
 
 _ROOT_MARKS = "simpler_setup", ".git", "pyproject.toml"
 
 
-def read(file: str, class_name: str, case_name: str, supplied: str) -> list[ChipRun]:
-    scene = _choose_scene(_import(Path(file).resolve()), class_name)
-    cases = {str(case["name"]): case for case in scene.CASES} or {"default": {}}
-    # By default simpler runs only the cases that are not manual, and the others may not even fit.
-    case_name = case_name or min(cases, key=lambda n: _is_manual(cases[n], _platform(cases[n])))
-    if case_name not in cases:
-        raise Unusable(f"there is no case {case_name!r}: choose from {', '.join(cases)}")
-    if not hasattr(scene, "generate_args"):
-        raise Unusable(f"{scene.__name__} has no generate_args to give a run: write a manifest")
-    variables = {
-        name: str(value) for name, value in (getattr(scene, "RUNTIME_ENV", None) or {}).items()
-    }
-    os.environ.update(variables)
-    case, inputs, (_, data, is_one_of_many) = cases[case_name], Inputs(), Given.read(supplied)
-    given = inputs.generate(lambda: scene().generate_args(case.get("params") or {}), Path(file))
-    names = [spec.name for spec in given.specs]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise Unusable(f"generate_args gives two arguments the name {twice[0]!r}")
-    given.specs = [
-        _from_file(spec, data, inputs) if spec.name in data else spec for spec in given.specs
+class _Case:
+    """One case of a scene, with its arguments."""
+
+    def __init__(self, file: str, class_name: str, name: str, supplied: str) -> None:
+        kind = _choose_scene(_import(Path(file).resolve()), class_name)
+        cases = {str(case["name"]): case for case in kind.CASES} or {"default": {}}
+        # By default simpler runs only the cases that are not manual, and the others may not fit.
+        self.name = name or min(cases, key=lambda n: _is_manual(cases[n], _platform(cases[n])))
+        if self.name not in cases:
+            raise Unusable(f"there is no case {name!r}: choose from {', '.join(cases)}")
+        if not hasattr(kind, "generate_args"):
+            raise Unusable(f"{kind.__name__} has no generate_args to give a run: write a manifest")
+        variables = getattr(kind, "RUNTIME_ENV", None) or {}
+        self.variables = {name: str(value) for name, value in variables.items()}
+        os.environ.update(self.variables)
+        self.scene, self.table, given = kind(), cases[self.name], Given.read(supplied)
+        self.params, self.inputs = self.table.get("params") or {}, Inputs(given.most_compared)
+        self.args = self.inputs.generate_all(
+            lambda: self.scene.generate_args(self.params),
+            Path(file),
+            lambda args: (spec.value for spec in args.specs),
+        )
+        names = [spec.name for spec in self.args.specs]
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise Unusable(f"generate_args gives two arguments the name {twice[0]!r}")
+        self.args.specs = [_supplied(spec, given.data, self.inputs) for spec in self.args.specs]
+        self.limits = given.data.unused(names, given.is_one_of_many)
+
+    @property
+    def has_own_comparison(self) -> bool:
+        usual = stand_ins.SceneTestCase.compare_outputs
+        return getattr(type(self.scene), "compare_outputs", usual) is not usual
+
+    @property
+    def has_golden(self) -> bool:
+        is_skipped = self.table.get("skip_golden", getattr(self.scene, "SKIP_GOLDEN", False))
+        return hasattr(self.scene, "compute_golden") and not is_skipped
+
+    def outputs(self) -> list[str]:
+        signature = self.scene.CALLABLE["orchestration"].get("signature") or ()
+        return stand_ins.chip_arguments(self.args, signature)[1]
+
+    def golden_args(self) -> Any:
+        wanted = self.args.clone()
+        self.scene.compute_golden(wanted, self.params)
+        return wanted
+
+    def golden(self, words: tuple[str, ...]) -> Golden:
+        if not self.inputs.is_whole:
+            return Golden()
+        tolerance = Tolerance(*(getattr(self.scene, name, 1e-5) for name in ("RTOL", "ATOL")))
+        if self.has_own_comparison:
+            return Golden({}, tolerance, words)
+        wanted = self.golden_args()
+        return Golden({name: as_array(getattr(wanted, name)) for name in self.outputs()}, tolerance)
+
+
+def compare(results: str, *words: str) -> Exception | None:
+    """What the scene's own comparison says of the arrays that are pickled in a file."""
+    case, arrays = _Case(*words), pickle.loads(Path(results).read_bytes())
+    wanted, outputs = case.golden_args(), case.outputs()
+    case.args.specs = [
+        spec._replace(value=like(arrays[spec.name], spec.value)) if spec.name in arrays else spec
+        for spec in case.args.specs
     ]
-    config, limits = case.get("config") or {}, data.unused(names, is_one_of_many)
+    try:
+        with contextlib.redirect_stdout(io.StringIO()):  # its figures are for a device's run
+            case.scene.compare_outputs(case.args, wanted, outputs, case.params)
+    except WrongElements as wrong:
+        return wrong.with_traceback(None)
+    except Exception as error:
+        return AssertionError(f"compare_outputs fails: {explain(error)}")
+    return None
+
+
+def read(*words: str) -> list[ChipRun]:
+    """Takes a file, a class, a case, and what the user has supplied."""
+    case = _Case(*words)
+    scene, given, inputs, limits = case.scene, case.args, case.inputs, case.limits
+    file, case_name, config = words[0], case.name, case.table.get("config") or {}
     common = {
         "runtime": scene.tmr_runtime,
-        "platform": _platform(case),
-        "ring_sizes": _ring_sizes(config.get("runtime_env") or {}, variables),
+        "platform": _platform(case.table),
+        "ring_sizes": _ring_sizes(config.get("runtime_env") or {}, case.variables),
     }
 
     def run_of(title: str, chip: Any, arguments: dict[str, Any]) -> ChipRun:
         tables = Path(file).resolve().parent, chip["orchestration"], chip.get("incores") or ()
         run = chip_run(title, *tables, arguments=arguments, limits=[*limits], **common)
-        if hasattr(scene, "compare_outputs"):  # which may well leave out an output's padding
+        if case.has_own_comparison:  # which may well leave out an output's padding
             run.directions = ["partial" if way == "out" else way for way in run.directions]
         return run
 
     if "callables" in scene.CALLABLE:
         launches = launches_of(scene.CALLABLE, given, config, inputs)
+        if case.has_golden:
+            limits.append("results: the golden is of all launches together, so it is not compared")
         if len(launches) > 1:
             limits.append("what the other runs do: each chip's run is checked alone")
         return [
@@ -71,7 +141,10 @@ def read(file: str, class_name: str, case_name: str, supplied: str) -> list[Chip
         for spec in given.specs
         for name, value in [spec]
     }
-    return [run_of(case_name, scene.CALLABLE, arguments)]
+    run = run_of(case_name, scene.CALLABLE, arguments)
+    if case.has_golden:
+        run.add_golden(lambda: case.golden(words))
+    return [run]
 
 
 def _platform(case: Any) -> str:
@@ -97,8 +170,10 @@ def _ring_sizes(own: dict[str, Any], variables: dict[str, str]) -> list[dict[str
     return [by_variable, {name: own.get(f"ring_{name}") for name in RING_SETTINGS}]
 
 
-def _from_file(spec: Any, data: Data, inputs: Inputs) -> Any:
+def _supplied(spec: Any, data: Data, inputs: Inputs) -> Any:
     name, value = spec
+    if name not in data:
+        return spec
     if not isinstance(spec, stand_ins.Scalar):
         return spec._replace(value=inputs.from_file(data, name, value))
     return spec._replace(value=type(value)(data.fitted(name, (), np.asarray(value).dtype).item()))

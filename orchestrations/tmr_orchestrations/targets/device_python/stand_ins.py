@@ -18,7 +18,10 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from tmr_actors.cpp.orchestration.tasks import as_word
+from tmr_actors.programs.protocol import Tolerance
+from tmr_orchestrations.targets.data import as_array
 from tmr_orchestrations.targets.device_python.chip_run import NotEmulated
+from tmr_orchestrations.verification import compare_arrays
 from tmr_runtime.tensors.dtypes import DType, as_dtype
 
 _PACKAGES = "simpler", "simpler_setup", "_task_interface"
@@ -61,6 +64,14 @@ def scalar_word(value: Any) -> int:
 class SceneTestCase:
     CALLABLE: Any = None
     CASES: Any = ()
+    RTOL = ATOL = 1e-5
+    SKIP_GOLDEN = False
+
+    def compare_outputs(self, got: Any, wanted: Any, names: Sequence[str], params: Any) -> None:
+        ours, theirs = (
+            {name: as_array(getattr(args, name)) for name in names} for args in (got, wanted)
+        )
+        compare_arrays(theirs, Tolerance(self.RTOL, self.ATOL), True, ours)
 
 
 def scene_test(level: int = 2, runtime: str | None = None, **_: object) -> Callable[[Any], Any]:

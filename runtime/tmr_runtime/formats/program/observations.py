@@ -7,6 +7,7 @@ from typing import Any
 from tmr_runtime.base.sites import Site
 from tmr_runtime.calls.call import Task
 from tmr_runtime.dispatch import handovers
+from tmr_runtime.memory.unknowns import Escape
 from tmr_runtime.record import rows
 from tmr_runtime.record.accesses import (
     NO_SOURCE,
@@ -40,7 +41,8 @@ def observation_row(unit: int, seen: Observation) -> rows.ObservationRow:
     )
     touches = tuple(map(_touch_row, seen.accesses))
     opening, pending = seen.opening, seen.pending
-    onward = handover_row(opening), seen.goes_on, handover_row(pending), defaults
+    escapes = tuple(rows.EscapeRow(e.trace, e.where, _text(e.line)) for e in seen.escapes)
+    onward = handover_row(opening), seen.goes_on, handover_row(pending), defaults, escapes
     return rows.ObservationRow(unit, touches, overruns, fallback, seen.is_simulated, *onward)
 
 
@@ -84,7 +86,7 @@ def _observation(
     for touch in row.touches:
         buffer, region = (given := buffer_of(touch.tensor)).in_base(region_of(given, touch))
         how = Mode[touch.mode.upper()], _site(touch.line), touch.phase, Use[touch.use.upper()]
-        marks = touch.cached, touch.written, touch.starts_outside, touch.exchanged
+        marks = touch.cached, touch.written, touch.starts_outside, touch.exchanged, touch.trace
         if not region.is_empty:
             accesses.append(views.access(row.unit, buffer, region, *how, *marks))
     overruns = [
@@ -99,7 +101,8 @@ def _observation(
     opening, pending = (
         handover_from(r, buffer_of) if r else None for r in (row.opening, row.pending)
     )
-    onward = opening, row.goes_on, pending, defaults
+    escapes = [Escape(each.trace, each.where, _site(each.line)) for each in row.escapes]
+    onward = opening, row.goes_on, pending, defaults, escapes
     return Observation(accesses, overruns, fallback, row.simulated, *onward)
 
 
@@ -117,7 +120,7 @@ def _fallback(row: rows.FallbackRow) -> Fallback:
 def _touch_row(touch: Access) -> rows.TouchRow:
     offset, shape, strides, _ = touch.region
     how = _NAMES[touch.mode], _text(touch.line), touch.is_cached, touch.is_written
-    when = touch.phase, _USES[touch.use], touch.starts_outside, touch.exchanged
+    when: Any = touch.phase, _USES[touch.use], touch.starts_outside, touch.exchanged, touch.trace
     return rows.TouchRow(touch.buffer.key, *how, *when, offset=offset, shape=shape, strides=strides)
 
 

@@ -9,26 +9,12 @@
 
 namespace tmr {
 
-void Accesses::OwnWrites::mark(int64_t start, std::string &flags) {
-    const Footprint latest = std::exchange(unsorted_, {});
-    for (const Rectangle &each : latest.rectangles()) {
-        for (int64_t row = 0; row < each.rows; ++row)
-            insert(each.start + row * each.pitch, each.start + row * each.pitch + each.length);
-    }
-    const int64_t end = start + static_cast<int64_t>(flags.size());
-    for (auto run = runs_.upper_bound(start); run != runs_.end() && run->second < end; ++run) {
-        const int64_t from = std::max(start, run->second);
-        memset(&flags[from - start], true, std::min(end, run->first) - from);
-    }
-}
-
-void Accesses::OwnWrites::insert(int64_t start, int64_t end) {
-    for (auto run = runs_.lower_bound(start); run != runs_.end() && run->second <= end;
-         run = runs_.erase(run)) {
-        start = std::min(start, run->second);
-        end = std::max(end, run->first);
-    }
-    runs_[end] = start;
+// Once they run out, the last is shared.
+static Flag trace_for(Place place, const Buffer &buffer) {
+    static std::map<std::pair<Place, uint64_t>, Flag> traces;
+    const auto next = static_cast<Flag>(std::min<size_t>(UNKNOWN + 1 + traces.size(), LAST_TRACE));
+    const uint64_t origin = buffer.origin ? buffer.origin : buffer.address;
+    return traces.try_emplace({place, origin}, next).first->second;
 }
 
 void Accesses::note_inside(Buffer &buffer, const Rectangle &bytes, Traits traits) {
@@ -49,6 +35,8 @@ void Accesses::note_outside(Buffer &buffer, int64_t start, int64_t end, Traits t
 
 void Accesses::note(Buffer &buffer, const Rectangle &given, Traits traits) {
     const Rectangle bytes = given.normalised();
+    for (int64_t row = 0; traits.mode != Mode::READ && buffer.unwritten && row < bytes.rows; ++row)
+        buffer.unwritten.remove(bytes.start + row * bytes.pitch, bytes.length);
     if (bytes.start >= 0 && bytes.end() <= buffer.size)
         return note_inside(buffer, bytes, traits);
     for (int64_t row = 0; row < bytes.rows; ++row) {
@@ -63,33 +51,34 @@ void Accesses::note(Buffer &buffer, const Rectangle &given, Traits traits) {
     }
 }
 
-void Accesses::note_in_order(Buffer &buffer, const Rectangle &bytes, Traits traits) {
-    const auto own = own_writes_.find(&buffer);
-    const Rectangle range = bytes.normalised();
-    const auto may_be_written = [&] {
-        return own != own_writes_.end() ||
-               !buffer.knows_nothing(range.start, range.end() - range.start);
-    };
-    if (traits.mode == Mode::WRITE || !buffer.starts_unwritten || !may_be_written()) {
+Flag Accesses::note_in_order(Buffer &buffer, const Rectangle &bytes, Traits traits, bool traces) {
+    bool meets_unwritten = false;
+    for (int64_t row = 0; traits.mode != Mode::WRITE && buffer.unwritten && row < bytes.rows; ++row)
+        meets_unwritten |= buffer.unwritten.has_any(bytes.start + row * bytes.pitch, bytes.length);
+    traits.is_written = traits.mode != Mode::WRITE;
+    if (!meets_unwritten) {
         note(buffer, bytes, traits);
-    } else {
-        std::string values(bytes.length, 0), is_written(bytes.length, false);
-        for (int64_t row = 0; row < bytes.rows; ++row) {
-            const int64_t start = bytes.start + row * bytes.pitch;
-            buffer.read(start, bytes.length, values.data(), is_written.data());
-            for (Flag &flag : is_written)
-                flag = flag == KNOWN;
-            if (own != own_writes_.end())
-                own->second.mark(start, is_written);
-            for_each_run(is_written.data(), bytes.length,
-                         [&](int64_t at, int64_t length, bool is_set) {
-                             traits.is_written = is_set;
-                             note(buffer, {start + at, length}, traits);
-                         });
+        return 0;
+    }
+    const Flag trace = traces ? trace_for(traits.place, buffer) : 0;
+    std::string values(bytes.length, 0), flags(bytes.length, 0), is_written(bytes.length, 0);
+    for (int64_t row = 0; row < bytes.rows; ++row) {
+        const int64_t start = bytes.start + row * bytes.pitch;
+        buffer.read(start, bytes.length, values.data(), flags.data());
+        for (int64_t at = 0; at < bytes.length; ++at)
+            is_written[at] = flags[at] == KNOWN || !buffer.unwritten.has(start + at);
+        for_each_run(is_written.data(), bytes.length, [&](int64_t at, int64_t length, bool is_set) {
+            traits.is_written = is_set;
+            traits.trace = is_set || flags[at] != UNKNOWN ? 0 : trace;
+            note(buffer, {start + at, length}, traits);
+        });
+        if (traits.mode == Mode::ATOMIC && trace) { // which that has just counted as written
+            for (int64_t at = 0; at < bytes.length; ++at)
+                flags[at] = !is_written[at] && flags[at] == UNKNOWN ? trace : flags[at];
+            buffer.write(start, bytes.length, values.data(), flags.data());
         }
     }
-    if (traits.mode == Mode::WRITE && buffer.starts_unwritten)
-        own_writes_[&buffer].add(bytes);
+    return trace;
 }
 
 void Accesses::report(Message &message) {
@@ -107,8 +96,9 @@ void Accesses::report(Message &message) {
         message.number(first.rows).number(first.pitch).number(first.length);
         message.number(static_cast<uint64_t>(how.mode)).number(how.place);
         message.number(static_cast<uint64_t>(how.use));
-        message.array(4).flag(how.is_cached).flag(how.is_written).flag(how.starts_outside);
+        message.array(5).flag(how.is_cached).flag(how.is_written).flag(how.starts_outside);
         how.exchanged ? message.number(*how.exchanged) : message.nothing();
+        message.number(how.trace);
     }
     message.array(overruns_.size());
     for (const auto &[key, overrun] : overruns_) {

@@ -37,6 +37,7 @@ struct Traits {
     Use use = Use::DATA;
     bool starts_outside = false; // a read, whose first byte is in none of the task's views
     std::optional<uint64_t> exchanged = {}; // the value that an atomic exchange stores
+    Flag trace = 0; // of a read of unwritten bytes, whose values are then followed by that
 };
 
 class Accesses {
@@ -44,9 +45,9 @@ public:
     // A rectangle of bytes, which may reach outside the buffer.
     void note(Buffer &buffer, const Rectangle &bytes, Traits traits);
 
-    // The same for a tile instruction, or for a read that found its bytes unknown. It works out
-    // `is_written` from what the unit has done so far.
-    void note_in_order(Buffer &buffer, const Rectangle &bytes, Traits traits);
+    // The same, with `is_written` worked out. If `traces`, it returns the trace that any unwritten
+    // bytes are to be given, or else 0.
+    Flag note_in_order(Buffer &buffer, const Rectangle &bytes, Traits traits, bool traces = false);
 
     // Puts the touches and then the overruns, and forgets both.
     void report(Message &message);
@@ -58,7 +59,7 @@ private:
 
         auto rank() const {
             return std::tuple(how.place, buffer->address, how.mode, how.is_cached, how.is_written,
-                              how.use, how.starts_outside, how.exchanged);
+                              how.use, how.starts_outside, how.exchanged, how.trace);
         }
         bool operator<(const Key &other) const { return rank() < other.rank(); }
     };
@@ -67,25 +68,11 @@ private:
         int64_t first_byte, last_byte;
     };
 
-    // The bytes that tile instructions have written in one buffer.
-    class OwnWrites {
-    public:
-        void add(const Rectangle &bytes) { unsorted_.add(bytes); }
-        void mark(int64_t start, std::string &flags);
-
-    private:
-        void insert(int64_t start, int64_t end);
-
-        Footprint unsorted_;              // most units never read what they write, so this is lazy
-        std::map<int64_t, int64_t> runs_; // each one's start, by its end
-    };
-
     void note_inside(Buffer &buffer, const Rectangle &bytes, Traits traits);
     void note_outside(Buffer &buffer, int64_t start, int64_t end, Traits traits);
 
     std::map<Key, Footprint> elements_;
     std::map<Key, Overrun> overruns_;
-    std::map<Buffer *, OwnWrites> own_writes_;
 };
 
 } // namespace tmr

@@ -89,27 +89,4 @@ private:
     }
 };
 
-// The bytes of a box with their flags, packed in the order of its loops.
-struct Contents {
-    Contents(const Buffer &buffer, const Box &box) {
-        box.for_each_row(buffer, [&](int64_t start) {
-            const size_t done = bytes.size();
-            bytes.resize(done + box.length);
-            known.resize(done + box.length);
-            buffer.read(start, box.length, &bytes[done], &known[done]);
-        });
-    }
-
-    // The box must have as many bytes.
-    void write_to(Buffer &buffer, const Box &box) const {
-        size_t done = 0;
-        box.for_each_row(buffer, [&](int64_t start) {
-            buffer.write(start, box.length, &bytes[done], &known[done]);
-            done += box.length;
-        });
-    }
-
-    std::string bytes, known;
-};
-
 } // namespace tmr

@@ -88,18 +88,57 @@ void Buffer::read(int64_t offset, int64_t length, char *bytes, Flag *flags) cons
 }
 
 void Buffer::write(int64_t offset, int64_t length, const char *bytes, const Flag *flags) {
-    if (are_all(UNKNOWN, flags, length))
-        return forget(offset, length);
-    const bool is_real = are_all(KNOWN, flags, length);
+    if (length > 0 && are_all(flags[0], flags, length))
+        return write(offset, length, bytes, flags[0]);
     in_each_page(offset, length, [&](State &state, int64_t start, int64_t count) {
-        if (is_real && (state == ALL_KNOWN || count == pages_.page_size)) {
+        spell_out(&state - pages_.states);
+        memcpy(pages_.flags + start, flags + (start - offset), count);
+        memcpy(pages_.bytes + start, bytes + (start - offset), count);
+    });
+}
+
+// `bytes` are not read if the flag says that they have no values.
+void Buffer::write(int64_t offset, int64_t length, const char *bytes, Flag flag) {
+    if (flag == UNKNOWN)
+        return forget(offset, length);
+    in_each_page(offset, length, [&](State &state, int64_t start, int64_t count) {
+        if (flag == KNOWN && (state == ALL_KNOWN || count == pages_.page_size)) {
             state = ALL_KNOWN;
         } else {
             spell_out(&state - pages_.states);
-            memcpy(pages_.flags + start, flags + (start - offset), count);
+            memset(pages_.flags + start, flag, count);
         }
-        memcpy(pages_.bytes + start, bytes + (start - offset), count);
+        if (flag < UNKNOWN)
+            memcpy(pages_.bytes + start, bytes + (start - offset), count);
     });
+}
+
+char *Buffer::known_bytes(int64_t offset, int64_t length) const {
+    const std::string_view states = states_of(offset, length);
+    const bool is_inside = offset >= 0 && offset + length <= size;
+    return is_inside && are_all(ALL_KNOWN, states.data(), states.size()) ? pages_.bytes + offset
+                                                                         : nullptr;
+}
+
+char *Buffer::bytes_to_fill(int64_t offset, int64_t length) {
+    if (offset < 0 || offset + length > size)
+        return nullptr;
+    in_each_page(offset, length, [&](State &state, int64_t start, int64_t count) {
+        if (state == ALL_KNOWN || count == pages_.page_size) {
+            state = ALL_KNOWN;
+        } else {
+            spell_out(&state - pages_.states);
+            memset(pages_.flags + start, KNOWN, count);
+        }
+    });
+    return pages_.bytes + offset;
+}
+
+void Buffer::trace_unwritten(int64_t offset, int64_t length, Flag *flags, Flag trace) const {
+    for (int64_t at = unwritten.has_any(offset, length) ? 0 : length; at < length; ++at) {
+        if (flags[at] == UNKNOWN && unwritten.has(offset + at))
+            flags[at] = trace;
+    }
 }
 
 void Buffer::forget(int64_t offset, int64_t length) {
@@ -115,23 +154,26 @@ void Buffer::forget(int64_t offset, int64_t length) {
     });
 }
 
-bool Buffer::is_known(int64_t offset, int64_t length) const {
-    bool is_all = offset >= 0 && offset + length <= size;
-    in_each_page(offset, length, [&](State state, int64_t start, int64_t count) {
-        is_all &= state == MIXED ? !memchr(pages_.flags + start, UNKNOWN, count)
-                                 : flag_of(state) != UNKNOWN;
-    });
-    return is_all;
+std::string_view Buffer::states_of(int64_t offset, int64_t length) const {
+    const int shift = __builtin_ctzll(pages_.page_size);
+    const int64_t first = std::max<int64_t>(offset, 0) >> shift;
+    const int64_t end = (std::min(offset + length, size) + pages_.page_size - 1) >> shift;
+    const char *const states = reinterpret_cast<const char *>(pages_.states + first);
+    return {states, static_cast<size_t>(std::max<int64_t>(end - first, 0))};
 }
 
 bool Buffer::knows_nothing(int64_t offset, int64_t length) const {
-    const int64_t first = std::max<int64_t>(offset, 0) / pages_.page_size;
-    const int64_t end = (std::min(offset + length, size) + pages_.page_size - 1) / pages_.page_size;
-    if (first >= end)
-        return true;
-    const char *const states = reinterpret_cast<const char *>(pages_.states + first);
-    const auto lacks = [&](State state) { return !memchr(states, state, end - first); };
-    return lacks(MIXED) && lacks(ALL_KNOWN) && (first_flag_ == UNKNOWN || lacks(AS_IT_BEGAN));
+    const std::string_view states = states_of(offset, length);
+    const State lowest = first_flag_ == UNKNOWN ? AS_IT_BEGAN : ALL_UNKNOWN;
+    Flag highest = 0;
+    for (const Flag state : states)
+        highest = std::max<Flag>(highest, state - lowest);
+    return highest <= ALL_UNKNOWN - lowest;
+}
+
+bool Buffer::is_unchosen(int64_t offset, int64_t length) const {
+    const std::string_view states = states_of(offset, length);
+    return first_flag_ == UNCHOSEN && are_all(AS_IT_BEGAN, states.data(), states.size());
 }
 
 void Buffer::assume(std::string element, Flag flag) {

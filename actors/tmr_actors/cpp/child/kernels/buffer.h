@@ -5,13 +5,29 @@
 
 #include <stdint.h>
 #include <string>
+#include <string_view>
+
+#include "unwritten.h"
 
 namespace tmr {
 
-// Any other value marks a *stand-in*: a zero that a manifest gave by default, or a value that the
-// user said to assume. The emulator numbers them, and is told where each is used.
+// The greater of two flags says less of a value, so a result takes the greatest of its operands'.
+//
+// Between KNOWN and UNCHOSEN lie the *stand-ins*: a zero that a manifest gave by default, or a
+// value that the user said to assume. Above UNKNOWN lie the *traces*, each of which follows what
+// one line read of memory that nobody had written. The emulator is told where any of those is used.
 using Flag = char;
-constexpr Flag UNKNOWN = 0, KNOWN = 1;
+static_assert(static_cast<Flag>(-1) > 0, "compile with -funsigned-char");
+constexpr Flag KNOWN = 1, UNKNOWN = 127, LAST_TRACE = 255;
+constexpr Flag UNCHOSEN = 126; // a default zero in a model that is too large to compute
+
+inline Flag worst_of(const Flag *flags, int64_t count) {
+    Flag worst = KNOWN;
+    for (int64_t at = 0; at < count; ++at)
+        worst = flags[at] > worst ? flags[at] : worst;
+    return worst;
+}
+inline Flag worst_of(std::string_view flags) { return worst_of(flags.data(), flags.size()); }
 
 enum State : char { AS_IT_BEGAN, ALL_UNKNOWN, ALL_KNOWN, MIXED };
 constexpr int64_t SMALLEST_PAGE = 1024;
@@ -33,16 +49,28 @@ public:
     const uint64_t address; // at which a kernel knows it
     const int64_t size, width;
     uint64_t made_after = 0; // so many tasks had been submitted
-    bool starts_unwritten = false;
+    uint64_t origin = 0;     // the same for all outputs that one line makes. An argument has 0.
+    bool holds_floats = false;
+    Unwritten unwritten; // as far as this process knows. The emulator's own writes are all KNOWN.
 
     void start_again();
 
     void read(int64_t offset, int64_t length, char *bytes, Flag *flags) const;
     void write(int64_t offset, int64_t length, const char *bytes, const Flag *flags);
+    void write(int64_t offset, int64_t length, const char *bytes, Flag flag);
     void forget(int64_t offset, int64_t length);
-    bool is_known(int64_t offset, int64_t length) const;
     // It may say no of bytes that are all unknown.
     bool knows_nothing(int64_t offset, int64_t length) const;
+    bool is_unchosen(int64_t offset, int64_t length) const;
+
+    bool owns(const char *byte) const { return pages_.bytes <= byte && byte < pages_.bytes + size; }
+    // The bytes themselves, if all their pages are wholly known. Or else null.
+    char *known_bytes(int64_t offset, int64_t length) const;
+    // The same, for a caller that will set every one of them to a known value.
+    char *bytes_to_fill(int64_t offset, int64_t length);
+
+    // Gives `trace` to those of these flags, which are a copy, whose bytes nobody has written.
+    void trace_unwritten(int64_t offset, int64_t length, Flag *flags, Flag trace) const;
 
     // From now on `fill_unknown` puts `element`, repeated, in the place of unknown bytes.
     void assume(std::string element, Flag flag);
@@ -54,6 +82,7 @@ public:
 private:
     template <typename Action>
     void in_each_page(int64_t offset, int64_t length, Action action) const;
+    std::string_view states_of(int64_t offset, int64_t length) const;
     Flag flag_of(State uniform) const;
     void spell_out(int64_t page);
 

@@ -50,7 +50,7 @@ void pause_on_channel(Pause::Kind kind, int channel, int64_t count, bool is_unsp
     pause_unit({kind, place_of(site), 0, channel, is_unsplit, count});
 }
 
-int channel_of(const Pipe &pipe, bool is_room) { return BARRIERS + 2 * pipe.flag + is_room; }
+int channel_of(const PipeEnd &pipe, bool is_room) { return BARRIERS + 2 * pipe.flag + is_room; }
 
 Spin &count_load(uint64_t address, int64_t size, Place place) {
     auto &spins = unit->waiting.spins;
@@ -129,8 +129,7 @@ bool imply_notify(uint64_t address, int64_t size, Traits &traits, Update kind) {
     state.plain_load = {};
     pause_unit(pause);
     admit(address, size, traits);
-    const bool was_known =
-        flags_in_pages(buffer, pause.offset, size).find(UNKNOWN) == std::string::npos;
+    const bool was_known = worst_of(flags_in_pages(buffer, pause.offset, size)) < UNKNOWN;
     state.stored = {pause, kind, was_known, bits_at(address, size)};
     expect_store_at_once(buffer, {pause.offset, size});
     notified.insert(address);
@@ -261,24 +260,18 @@ void await_cells(const Global &cells, int comparison, int64_t value, Site site) 
 
 void meet_at_barrier(int lanes, Site site) {
     pause_on_channel(Pause::SEND, lanes, 0, false, site);
-    pause_on_channel(Pause::RECEIVE, lanes, ++unit->waiting.sent[lanes], false, site);
+    pause_on_channel(Pause::RECEIVE, lanes, ++unit->waiting.awaited[lanes], false, site);
 }
 
-int64_t transfers_so_far(const Pipe &pipe) {
-    return unit->waiting.sent[channel_of(pipe, !pipe.pushes)];
-}
-
-void transfer(const Pipe &pipe, const Global &slot, const Local &tile, Site site) {
-    const int64_t needed = transfers_so_far(pipe) + 1 - (pipe.pushes ? pipe.slots : 0);
+void await_slot(const PipeEnd &end, Site site) {
+    const int channel = channel_of(end, end.pushes);
+    const int64_t needed = ++unit->waiting.awaited[channel] - (end.pushes ? end.slots : 0);
     if (needed > 0)
-        pause_on_channel(Pause::RECEIVE, channel_of(pipe, pipe.pushes), needed, pipe.is_unsplit,
-                         site);
-    if (slot.address)
-        copy_slot(slot, tile, pipe.pushes, site);
-    else if (!pipe.pushes)
-        forget_tile(tile.address, tile.rows * tile.columns * tile.width);
-    ++unit->waiting.sent[channel_of(pipe, !pipe.pushes)];
-    pause_on_channel(Pause::SEND, channel_of(pipe, !pipe.pushes), 0, false, site);
+        pause_on_channel(Pause::RECEIVE, channel, needed, end.is_unsplit, site);
+}
+
+void pass_slot_on(const PipeEnd &end, Site site) {
+    pause_on_channel(Pause::SEND, channel_of(end, !end.pushes), 0, false, site);
 }
 
 } // namespace tmr

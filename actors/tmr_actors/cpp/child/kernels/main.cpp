@@ -41,13 +41,16 @@ void add() {
     const uint64_t made_after = receive_word();
     tmr::Placement placement;
     tmr::receive(&placement, sizeof placement);
-    const bool is_output = receive_word(), starts_unwritten = receive_word();
+    const uint64_t origin = receive_word();
+    const bool holds_floats = receive_word(), starts_unwritten = receive_word();
     const auto flag = static_cast<tmr::Flag>(receive_word());
     const tmr::Pages pages = tmr::shared_pages(placement);
     Buffer &buffer = tmr::add_tensor(Buffer(address, size, width, pages, receive_bytes(), flag));
     buffer.made_after = made_after;
-    buffer.starts_unwritten = starts_unwritten;
-    if (is_output)
+    buffer.origin = origin;
+    buffer.holds_floats = holds_floats;
+    buffer.unwritten = tmr::Unwritten(starts_unwritten ? size : 0);
+    if (origin)
         buffer.start_again();
 }
 
@@ -59,7 +62,21 @@ void assume() {
 
 void forget() {
     Buffer &buffer = receive_buffer();
-    receive_box().forget_in(buffer);
+    const tmr::Box box = receive_box();
+    box.forget_in(buffer);
+    if (buffer.unwritten)
+        box.for_each_row(buffer, [&](int64_t at) { buffer.unwritten.remove(at, box.length); });
+}
+
+// At the end of a run, so that a result which nobody wrote is told from one that nobody knows.
+void trace_unwritten() {
+    Buffer &buffer = receive_buffer();
+    char bytes[tmr::SMALLEST_PAGE] = {}, flags[sizeof bytes];
+    for (int64_t at = 0; buffer.unwritten && at < buffer.size; at += sizeof bytes) {
+        buffer.read(at, sizeof bytes, bytes, flags);
+        buffer.trace_unwritten(at, sizeof bytes, flags, tmr::LAST_TRACE);
+        buffer.write(at, sizeof bytes, bytes, flags);
+    }
 }
 
 void land() { tmr::land(receive_word()); }
@@ -141,9 +158,10 @@ int main(int count, char **words) {
     tmr::catch_failures();
     tmr::set_arena({receive_word(), receive_word()});
     tmr::mapping = static_cast<int>(receive_word());
+    tmr::is_a5 = receive_word();
     // In the order of Request, in kernels/process.py.
-    void (*const answers[])() = {add,  assume, forget, land,  catch_up,
-                                 load, run,    resume, probe, mark};
+    void (*const answers[])() = {add, assume, forget, land, catch_up,       load,
+                                 run, resume, probe,  mark, trace_unwritten};
     while (true)
         answers[receive_word()]();
 }

@@ -72,9 +72,9 @@ void *opened(const Shown &cell) {
 
 void show(const Shown &cell) { poke(opened(cell), cell.size, cell.bits); }
 
-uint64_t bits_of(const Shown &cell) { return peek(opened(cell), cell.size); }
+uint64_t bits_in(const Shown &cell) { return peek(opened(cell), cell.size); }
 
-void gather(Found::Reads &into, const Turn &from) {
+void gather_reads(Found::Reads &into, const Turn &from) {
     for (const Read &read : from.reads) {
         const auto is_alike = [&](const Read &known) { return known.address == read.address; };
         if (into.count < MOST_POLLS && std::none_of(into.all, into.all + into.count, is_alike))
@@ -84,9 +84,9 @@ void gather(Found::Reads &into, const Turn &from) {
 
 [[noreturn]] void end_trial(LoopEnd end) {
     if (found->turns >= 3)
-        gather(found->in_loops, last_turn);
+        gather_reads(found->in_loops, last_turn);
     else if (found->turns == 0)
-        gather(found->on_leaving, turn);
+        gather_reads(found->on_leaving, turn);
     found->outcomes[found->trials_done++] = {end, found->turns};
     core->turns.leave(true);
     __builtin_unreachable();
@@ -167,7 +167,7 @@ bool keep(std::string &kept, std::string_view now) {
         last_state.stack.clear();
         std::vector<Shown> before = trial->cells;
         for (Shown &cell : before) {
-            const uint64_t bits = std::exchange(cell.bits, bits_of(cell));
+            const uint64_t bits = std::exchange(cell.bits, bits_in(cell));
             show({cell.address, cell.size, bits});
         }
         turns.go_back(paused);

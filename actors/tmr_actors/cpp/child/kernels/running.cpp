@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "box.h"
 #include "gates.h"
 #include "landing.h"
 #include "scalars.h"
@@ -22,15 +21,16 @@ void put_stored(Message &message, const std::optional<Stored> &stored) {
         return void(message.nothing());
     const Pause &cell = stored->cell;
     const Buffer &tensor = *tensor_at(cell.buffer);
-    const Contents after(tensor, {cell.buffer + cell.offset, cell.size});
+    std::string after(cell.size, 0), flags(cell.size, 0);
+    tensor.read(cell.offset, cell.size, after.data(), flags.data());
     const std::string_view before(reinterpret_cast<const char *>(&stored->before), cell.size);
-    if (!tensor.is_known(cell.offset, cell.size))
+    if (worst_of(flags) >= UNKNOWN)
         return void(message.nothing());
     // An `or` that changed nothing might have, had it come first. So it counts as a set.
     const bool is_set =
-        stored->kind == Update::SET || (stored->kind == Update::OTHER && before == after.bytes);
+        stored->kind == Update::SET || (stored->kind == Update::OTHER && before == after);
     put_pause(message.array(4), cell);
-    message.flag(is_set).bytes(stored->was_known ? before : after.bytes).bytes(after.bytes);
+    message.flag(is_set).bytes(stored->was_known ? before : after).bytes(after);
 }
 
 void report() {
@@ -65,7 +65,7 @@ void run_kernel() {
 void start_unit() {
     *unit = {};
     unit->waiting.may_poll = core->launch.may_poll;
-    core->vec.start_again();
+    core->tiles.start_again();
     core->turns.prepare(run_kernel, *core->launch.library);
     resume_unit(Verdict::NO_LOOP);
 }

@@ -84,10 +84,19 @@ std::string flags_in_pages(Buffer &buffer, int64_t offset, int64_t length) {
     return flags;
 }
 
-void make_known_in_pages(Buffer &buffer, int64_t offset, int64_t length) {
-    in_open_pages(buffer, offset, length, [](OpenPage &page, int64_t at, int64_t count, char *) {
-        memset(page.flags + at, KNOWN, count);
+void set_flags_in_pages(Buffer &buffer, int64_t offset, int64_t length, Flag flag) {
+    in_open_pages(buffer, offset, length, [=](OpenPage &page, int64_t at, int64_t count, char *) {
+        memset(page.flags + at, flag, count);
     });
+}
+
+void show_in_pages(Buffer &buffer, int64_t offset, int64_t length, const void *bytes) {
+    in_open_pages(buffer, offset, length,
+                  [&](OpenPage &page, int64_t at, int64_t count, char *now) {
+                      memcpy(now, bytes, count);
+                      memcpy(page.bytes + at, bytes, count);
+                      bytes = static_cast<const char *>(bytes) + count;
+                  });
 }
 
 bool have_changed(Buffer &buffer, int64_t offset, int64_t length) {

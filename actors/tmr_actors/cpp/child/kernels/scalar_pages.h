@@ -14,7 +14,9 @@ bool has_open_pages(const Buffer &buffer);
 
 // Each of these takes bytes that lie in open pages.
 std::string flags_in_pages(Buffer &buffer, int64_t offset, int64_t length);
-void make_known_in_pages(Buffer &buffer, int64_t offset, int64_t length);
+void set_flags_in_pages(Buffer &buffer, int64_t offset, int64_t length, Flag flag = KNOWN);
+// Changes the bytes that scalar code sees, and not their flags. They are never written back.
+void show_in_pages(Buffer &buffer, int64_t offset, int64_t length, const void *bytes);
 bool have_changed(Buffer &buffer, int64_t offset, int64_t length); // since `write_back`
 void write_back(Buffer &buffer, int64_t offset, int64_t length);
 

@@ -20,7 +20,8 @@ std::deque<Core> cores;
 } // namespace
 
 Core::Core(uint64_t number)
-    : vec(NOWHERE + (number + 1) * 4 * VEC_BYTES, VEC_BYTES, 1, private_pages(VEC_BYTES)) {}
+    : tiles(ON_CHIP + (number + 1) * 16 * SPACE_BYTES, SPACES * SPACE_BYTES, 1,
+            private_pages(SPACES * SPACE_BYTES)) {}
 
 void switch_to_core(uint64_t number) {
     while (cores.size() <= number)
@@ -57,15 +58,19 @@ void end_at_unseen_access(const void *address) {
 }
 
 void stop_at_unknown_tile(uint64_t address, Place place) {
-    const auto after = unit->tile_sources.upper_bound(address);
-    const bool is_loaded =
-        after != unit->tile_sources.begin() && address < std::prev(after)->second.first;
-    stop(Stop::UNKNOWN_TILE, place, "", is_loaded ? std::prev(after)->second.second : 0);
+    const TileSource *source = source_of_tile(address);
+    stop(Stop::UNKNOWN_TILE, place, "", source ? source->tensor : 0);
 }
 
-void note_source_of_tile(uint64_t address, int64_t bytes, const Buffer *source) {
-    if (address != NOWHERE)
-        unit->tile_sources[address] = {address + bytes, source ? source->address : 0};
+const TileSource *source_of_tile(uint64_t address) {
+    const auto after = unit->tile_sources.upper_bound(address);
+    if (after == unit->tile_sources.begin() || address >= std::prev(after)->second.end)
+        return nullptr;
+    return &std::prev(after)->second;
+}
+
+void give_up(const char *instruction, Site site) {
+    stop(Stop::UNSUPPORTED, place_of(site), instruction);
 }
 
 [[gnu::noinline]] void read_words(uint64_t address, size_t size, Caller caller) {
@@ -78,9 +83,20 @@ void note_source_of_tile(uint64_t address, int64_t bytes, const Buffer *source) 
 }
 
 void use_stand_ins(std::string_view flags, Place place, uint64_t cell) {
+    Flag last = KNOWN;
     for (const Flag flag : flags) {
-        if (flag != KNOWN && flag != UNKNOWN)
-            unit->stand_ins.emplace(flag, place, unit->stand_ins.size() < MOST_CELLS ? cell : 0);
+        if (std::exchange(last, flag) == flag || flag == KNOWN || flag == UNCHOSEN ||
+            flag == UNKNOWN)
+            continue;
+        const bool has_room = flag > UNKNOWN || unit->stand_ins.size() < MOST_CELLS;
+        unit->stand_ins.emplace(flag, place, has_room ? cell : 0);
+    }
+}
+
+void use_traces(std::string_view flags, Place place, uint64_t tensor) {
+    for (size_t at = worst_of(flags) > UNKNOWN ? 0 : flags.size(); at < flags.size(); ++at) {
+        if (flags[at] > UNKNOWN && (at == 0 || flags[at] != flags[at - 1]))
+            use_stand_ins(flags.substr(at, 1), place, tensor);
     }
 }
 
@@ -120,9 +136,7 @@ Buffer &tensor_near(uint64_t address, Place place) {
     return **nearest;
 }
 
-uint64_t vec_start() { return core->vec.address; }
-
-int32_t lane_number() { return core->launch.lane; }
+int32_t subblock_id() { return is_a5 ? core->launch.lane : 0; }
 
 uint64_t next_tick() { return unit->ticks += TICKS_A_CALL; }
 

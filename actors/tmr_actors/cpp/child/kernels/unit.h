@@ -61,7 +61,8 @@ enum class Stop {
     UNSUPPORTED,
     NO_ARGUMENT,
     UNSEEN_ACCESS,
-    UNSEEN_CHANGE
+    UNSEEN_CHANGE,
+    UNKNOWN_COPY
 };
 
 // A store whose hook has run, but that may come only once a call has returned. The latest of each
@@ -71,11 +72,18 @@ struct LateStore {
     int64_t offset, size;
 };
 
+// What the latest instruction to write a tile put there.
+struct TileSource {
+    uint64_t end;
+    uint64_t tensor; // that it was loaded from, or 0
+    bool holds_floats;
+};
+
 struct Unit {
     Accesses accesses;
     std::set<std::tuple<uint8_t, Place, uint64_t>> stand_ins; // each with its cell
-    // By a tile's address: its end, and the tensor that it was loaded from.
-    std::map<uint64_t, std::pair<uint64_t, uint64_t>> tile_sources;
+    std::map<uint64_t, TileSource> tile_sources;              // by address
+    bool has_tokens = false;                                  // as in tokens.h
     std::map<Place, LateStore> late_stores;
     bool has_read_words = false;
     uint64_t ticks = 0;
@@ -91,11 +99,17 @@ struct Unit {
     Waiting waiting;
 };
 
+// Tiles have addresses too, for scalar code. Each memory is given more room than any chip's has.
+constexpr uint64_t ON_CHIP = uint64_t{7} << 42;
+constexpr int64_t SPACE_BYTES = 1 << 20, SPACES = 10; // the last is for tiles that have no place
+
+inline bool is_a5 = false;
+
 // Each unit that has begun and not ended has a core of its own.
 struct Core {
     explicit Core(uint64_t number);
 
-    Buffer vec;
+    Buffer tiles; // each of its memories in turn
     Launch launch;
     Turns turns;
     Unit unit;
@@ -126,14 +140,17 @@ Verdict pause_unit(const Pause &pause);
 
 // Stops the unit, which needs an unknown byte of a tile. That may have been loaded from a tensor.
 [[noreturn]] void stop_at_unknown_tile(uint64_t address, Place place);
-void note_source_of_tile(uint64_t address, int64_t bytes, const Buffer *source); // null for none
+const TileSource *source_of_tile(uint64_t address);
 
 // The unit's words. Reading one that its task never gave stops it.
 inline Arena words_in_use = {0, 0};
 void read_words(uint64_t address, size_t size, Caller caller);
 
-// Notes the use of any stand-in among these flags. `cell` is the address of a volatile load, or 0.
+// Notes the use of any stand-in or trace among these flags. `cell` is the address of a volatile
+// load, or for a trace that of the tensor which it is stored in, or else 0.
 void use_stand_ins(std::string_view flags, Place place, uint64_t cell = 0);
+
+void use_traces(std::string_view flags, Place place, uint64_t tensor = 0); // and no stand-ins
 
 // Whether a read that starts here starts outside all the task's views.
 bool is_outside_views(uint64_t address);
@@ -141,6 +158,6 @@ bool is_outside_views(uint64_t address);
 // The tensor that has this address, or else the argument that is nearest to it.
 Buffer &tensor_near(uint64_t address, Place place);
 
-inline bool is_on_chip(uint64_t address) { return address - NOWHERE < uint64_t{1} << 40; }
+inline bool is_on_chip(uint64_t address) { return address - ON_CHIP < uint64_t{1} << 40; }
 
 } // namespace tmr

@@ -42,9 +42,9 @@ struct Spin {
 };
 
 struct Waiting {
-    bool may_poll = false;        // some kernel of the program can wait
-    bool polls_by_update = false; // the poll that it paused at is an atomic, as on a lock
-    std::map<int, int64_t> sent;  // by channel
+    bool may_poll = false;          // some kernel of the program can wait
+    bool polls_by_update = false;   // the poll that it paused at is an atomic, as on a lock
+    std::map<int, int64_t> awaited; // by channel
     std::map<std::pair<Place, uint64_t>, Spin> spins;
     int polls_to_settle = 0; // after the verdict TURN
     std::map<Place, int> implied;

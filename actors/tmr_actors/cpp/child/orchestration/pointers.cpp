@@ -115,6 +115,8 @@ bool may_be_copying(const Store &store, const volatile void *from, size_t size) 
     }
 }
 
+void before_copy(Address from, size_t size, Caller caller) { before_load(from, size, caller); }
+
 void before_load_for_call(Address address, size_t size, Caller caller) {
     before_load(address, size, caller);
 }

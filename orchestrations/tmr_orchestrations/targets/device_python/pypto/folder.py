@@ -1,17 +1,20 @@
 """Tells a folder's layout, and gives each of its programs its arguments."""
 
+import functools
 import runpy
 import sys
 from pathlib import Path
 from typing import Any
 
 import attrs
+import numpy as np
 
 from tmr_actors.cpp.orchestration.description import ENTRY
 from tmr_actors.cpp.orchestration.tasks import as_word
-from tmr_orchestrations.targets.data import plain_name
+from tmr_actors.programs.protocol import Tolerance
+from tmr_orchestrations.targets.data import as_array, like, plain_name
 from tmr_orchestrations.targets.device_python import stand_ins
-from tmr_orchestrations.targets.device_python.chip_run import ChipRun, Given, Unusable
+from tmr_orchestrations.targets.device_python.chip_run import ChipRun, Given, Golden, Unusable
 from tmr_orchestrations.targets.device_python.inputs import Inputs
 from tmr_orchestrations.targets.device_python.pypto.distributed import HOST, distributed_runs
 from tmr_orchestrations.targets.device_python.pypto.parameters import (
@@ -28,6 +31,8 @@ from tmr_orchestrations.targets.device_python.pypto.sources import (
 )
 from tmr_orchestrations.targets.device_python.pypto.supply import Supply
 from tmr_runtime.memory.externals import TensorSpec
+
+_PARAMS = {"name": "Default"}
 
 
 def read(target: str, supplied: str) -> list[ChipRun]:
@@ -57,7 +62,8 @@ def read(target: str, supplied: str) -> list[ChipRun]:
 
 def _run(folder: Path, top: Path, title: str, supply: Supply) -> ChipRun:
     run = sources_of(folder, top, title)
-    golden = _golden(folder / "golden.py", folder / "compiled_meta.json")
+    harness = _Harness(folder, supply.given.most_compared)
+    golden = harness.arguments()
     code = Generated(run.source, run.entry or ENTRY)
     known = [_parameter(name, value) for name, value in golden.items()]
     described = describe(folder / "compiled_meta.json", [folder, top], run.source.stem, known)
@@ -66,8 +72,7 @@ def _run(folder: Path, top: Path, title: str, supply: Supply) -> ChipRun:
         small = code.small_floats(run.kernels)
         tensors = [attrs.evolve(p, dtype=small.get(plain_name(p.name), p.dtype)) for p in tensors]
     supply.open([folder, top], [*described.parameters.values(), *scalars], golden)
-    for parameter in tensors:
-        run.arguments[plain_name(parameter.name)] = supply.tensor(parameter)
+    run.arguments |= supply.tensors(tensors)
     for index, (name, dtype) in enumerate((plain_name(p.name), p.dtype) for p in scalars):
         value = supply.scalar(name, code.type_of(index) or dtype, code.uses(index))
         run.arguments[name] = (
@@ -75,6 +80,8 @@ def _run(folder: Path, top: Path, title: str, supply: Supply) -> ChipRun:
         )
     run.platform = described.platform
     run.directions = run.directions or [parameter.direction or "inout" for parameter in tensors]
+    if "compute_golden" in harness.code:
+        run.add_golden(lambda: harness.golden(run, supply))
     return run
 
 
@@ -104,26 +111,64 @@ def _in_order(
     return ordered[0], ordered[1]
 
 
-def _golden(path: Path, meta: Path) -> dict[str, Any]:
-    """The arguments that the test harness would give: for each, a ``TensorSpec`` or a word."""
-    if not path.exists():
-        return {}
-    sys.path.insert(0, str(path.parent))
-    inputs = Inputs()
-    with reading(path):
-        try:
-            generate = runpy.run_path(str(path))["generate_inputs"]
-        except ModuleNotFoundError as error:
-            if error.name == "torch" and (meta.exists() or (path.parent / REPLAY).exists()):
-                return {}
-            raise
-        values = inputs.generate(lambda: dict(generate({"name": "Default"})), path)
-        return {
-            plain_name(name): inputs.spec(name, value)
-            if getattr(value, "ndim", 0)
-            else as_word(_number(value))
-            for name, value in values.items()
-        }
+class _Harness:
+    """A folder's ``golden.py``, which PyPTO's test harness writes."""
+
+    def __init__(self, folder: Path, most_bytes: int) -> None:
+        self.code: dict[str, Any] = {}
+        self._path, self._inputs = folder / "golden.py", Inputs(most_bytes)
+        self._values: dict[str, Any] = {}
+        if not self._path.exists():
+            return
+        sys.path.insert(0, str(folder))
+        is_described = any((folder / name).exists() for name in ("compiled_meta.json", REPLAY))
+        with reading(self._path):
+            try:
+                self.code = runpy.run_path(str(self._path))
+            except ModuleNotFoundError as error:
+                if error.name == "torch" and is_described:
+                    self.code = {"compute_golden": functools.partial(_fail, error)}
+                    return
+                raise
+            generate = self.code["generate_inputs"]
+            self._values = self._inputs.generate_all(
+                lambda: dict(generate(_PARAMS)), self._path, dict.values
+            )
+
+    def arguments(self) -> dict[str, Any]:
+        """For each, a ``TensorSpec`` or a word."""
+        with reading(self._path):
+            return {
+                plain_name(name): self._inputs.spec(name, value)
+                if getattr(value, "ndim", 0)
+                else as_word(_number(value))
+                for name, value in self._values.items()
+            }
+
+    def golden(self, run: ChipRun, supply: Supply) -> Golden:
+        """It is given the values that the run will have, which the user may have supplied."""
+        specs = {n: spec for n, spec in run.arguments.items() if isinstance(spec, TensorSpec)}
+        if sum(spec.nbytes for spec in specs.values()) > supply.given.most_compared:
+            return Golden()
+        values = {}
+        for name, value in self._values.items():
+            if spec := specs.get(plain_name(name)):
+                value = value if spec.values is None else like(spec.values, value)
+            elif plain_name(name) in supply.given.assumed or name in supply.given.data:
+                value = supply.scalar(name, np.asarray(_number(value)).dtype, True)
+            values[name] = value if spec else np.asarray(_number(value)).item()
+        self.code["compute_golden"](values, _PARAMS)
+        ways = zip(specs, run.directions, strict=False)
+        outputs = self.code.get("__outputs__") or [name for name, way in ways if way != "in"]
+        by_name = {plain_name(name): value for name, value in values.items()}
+        expected = {name: as_array(by_name[name]) for name in map(plain_name, outputs)}
+        for name, wanted in expected.items():
+            expected[name] = wanted.reshape(specs[name].shape).astype(specs[name].dtype)
+        return Golden(expected, Tolerance(*(self.code.get(n, 1e-5) for n in ("RTOL", "ATOL"))))
+
+
+def _fail(error: Exception, *_: object) -> None:
+    raise error
 
 
 def _number(scalar: Any) -> Any:

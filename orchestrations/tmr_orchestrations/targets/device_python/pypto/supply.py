@@ -2,7 +2,7 @@
 
 import importlib.util
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +41,14 @@ class Supply:
         for parameter in parameters:
             self.names.append(parameter.name)
             self._learn_sizes(parameter)
+
+    def tensors(self, parameters: Sequence[Parameter]) -> dict[str, TensorSpec]:
+        """All of one program's. Large saved ones are read only if there is room for them all."""
+        specs = {plain_name(each.name): self.tensor(each) for each in parameters}
+        if sum(spec.nbytes for spec in specs.values()) > self.given.most_compared:
+            return specs
+        large = (name for name, spec in specs.items() if spec.why_unknown == TOO_LARGE)
+        return specs | {name: self._saved.filled(name, specs[name]) for name in large}
 
     def tensor(self, parameter: Parameter) -> TensorSpec:
         assert parameter.dtype is not None

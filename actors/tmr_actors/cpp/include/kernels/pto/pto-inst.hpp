@@ -1,9 +1,12 @@
-// The emulator's stand-in for the tile library. It reports where each instruction touches global
-// memory, and computes nothing. It is included before a kernel's first line, and the library's
-// other headers only lead here.
+// The tile library, to which its other headers lead. All of it but this has been included already.
 #pragma once
 
-#include "tmr/arithmetic.h"
-#include "tmr/builtins.h"
-#include "tmr/transfers.h"
 #include "tmr/waits.h"
+
+// A kernel may define this macro first, to tell the library its true lane.
+#ifdef get_subblockid
+template <>
+inline int64_t tmr::lane_in_pipes<void>() {
+    return get_subblockid();
+}
+#endif

@@ -54,7 +54,7 @@ TMR_DOES_NOTHING(set_mask_count)
 TMR_DOES_NOTHING(set_vector_mask)
 TMR_DOES_NOTHING(set_st_atomic_cfg)
 
-inline int64_t get_subblockid() { return tmr::lane_number(); }
+inline int64_t get_subblockid() { return tmr::subblock_id(); }
 inline uint64_t get_sys_cnt() { return tmr::next_tick(); }
 
 template <typename T>

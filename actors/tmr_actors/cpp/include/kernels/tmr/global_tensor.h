@@ -5,14 +5,6 @@
 
 #include "tmr/observer.h"
 
-namespace pto {
-
-constexpr int DYNAMIC = -1;
-
-enum class Layout { ND, DN, NZ, MX_A_ZZ, MX_B_NN };
-
-} // namespace pto
-
 namespace tmr {
 
 // Five arguments go by position, and static entries win. Fewer fill the dynamic entries in order.
@@ -29,6 +21,8 @@ struct Extents {
                 ++taken;
         }
     }
+
+    int64_t operator[](int axis) const { return values[axis]; }
 
     int64_t values[5] = {STATIC...};
 };
@@ -50,40 +44,26 @@ struct Stride : tmr::Extents<A, B, C, D, E> {
 };
 
 template <typename Element, typename Sizes, typename Steps, Layout LAYOUT = Layout::ND>
-class GlobalTensor {
+class GlobalTensor : public tmr::Global {
 public:
     using DType = Element;
 
-    GlobalTensor(Element *address = nullptr, const Sizes &sizes = Sizes(),
+    GlobalTensor(Element *start = nullptr, const Sizes &sizes = Sizes(),
                  const Steps &steps = Steps())
-        : address_(address), sizes_(sizes), steps_(steps) {}
+        : Global{reinterpret_cast<uint64_t>(start),
+                 sizeof(Element),
+                 {sizes[0], sizes[1], sizes[2], sizes[3], sizes[4]},
+                 {steps[0], steps[1], steps[2], steps[3], steps[4]},
+                 LAYOUT,
+                 tmr::TYPE_OF<Element>} {}
 
-    Element *data() const { return address_; }
-    int64_t GetShape(int axis) const { return sizes_.values[axis]; }
-    int64_t GetStride(int axis) const { return steps_.values[axis]; }
-
-    void move_to(Element *address) { address_ = address; }
-
-    tmr::Global as_global() const {
-        const int64_t *shape = sizes_.values, *steps = steps_.values;
-        return {reinterpret_cast<uint64_t>(address_),
-                sizeof(Element),
-                {shape[0], shape[1], shape[2], shape[3], shape[4]},
-                {steps[0], steps[1], steps[2], steps[3], steps[4]},
-                LAYOUT == Layout::ND   ? tmr::Order::BY_ROWS
-                : LAYOUT == Layout::DN ? tmr::Order::BY_COLUMNS
-                                       : tmr::Order::OTHER};
-    }
-
-private:
-    Element *address_;
-    Sizes sizes_;
-    Steps steps_;
+    Element *data() const { return reinterpret_cast<Element *>(address); }
+    int64_t GetShape(int axis) const { return shape[axis]; }
+    int64_t GetStride(int axis) const { return strides[axis]; }
 };
 
-template <typename Element, typename Sizes, typename Steps, Layout LAYOUT>
-void TASSIGN(GlobalTensor<Element, Sizes, Steps, LAYOUT> &tensor, Element *address) {
-    tensor.move_to(address);
+inline void TASSIGN(tmr::Global &tensor, const volatile void *start) {
+    tensor.address = reinterpret_cast<uint64_t>(start);
 }
 
 } // namespace pto
@@ -91,12 +71,11 @@ void TASSIGN(GlobalTensor<Element, Sizes, Steps, LAYOUT> &tensor, Element *addre
 namespace tmr {
 
 // The shape and the strides of a matrix in each layout.
-template <int64_t R, int64_t C, pto::Layout LAYOUT>
+template <typename Element, int64_t R, int64_t C, pto::Layout LAYOUT>
 struct Matrix {
     static constexpr int64_t ALL = R == pto::DYNAMIC || C == pto::DYNAMIC ? pto::DYNAMIC : R * C;
     static constexpr bool BY_COLUMNS = LAYOUT == pto::Layout::DN;
 
-    static_assert(LAYOUT != pto::Layout::NZ, "the emulator does not know this layout's extents");
     using Sizes = pto::Shape<1, 1, 1, R, C>;
     using Steps = pto::Stride<ALL, ALL, ALL, BY_COLUMNS ? 1 : C, BY_COLUMNS ? R : 1>;
 
@@ -116,23 +95,31 @@ struct Matrix {
     using Stride = std::conditional_t<ALL == pto::DYNAMIC, DynamicSteps, Steps>;
 };
 
-template <int64_t R, int64_t C>
-struct Matrix<R, C, pto::Layout::MX_A_ZZ> {
+template <typename Element, int64_t R, int64_t C>
+struct Matrix<Element, R, C, pto::Layout::NZ> {
+    static constexpr int64_t E = 32 / sizeof(Element);
+
+    using Shape = pto::Shape<1, C / E, R / 16, 16, E>;
+    using Stride = pto::Stride<R * C, R * E, 16 * E, E, 1>;
+};
+
+template <typename Element, int64_t R, int64_t C>
+struct Matrix<Element, R, C, pto::Layout::MX_A_ZZ> {
     using Shape = pto::Shape<1, R / 16, C / 2, 16, 2>;
     using Stride = pto::Stride<R * C, 16 * C, 32, 2, 1>;
 };
 
-template <int64_t R, int64_t C>
-struct Matrix<R, C, pto::Layout::MX_B_NN> : Matrix<C, R, pto::Layout::MX_A_ZZ> {};
+template <typename Element, int64_t R, int64_t C>
+struct Matrix<Element, R, C, pto::Layout::MX_B_NN> : Matrix<Element, C, R, pto::Layout::MX_A_ZZ> {};
 
 } // namespace tmr
 
 namespace pto {
 
 template <typename Element, int64_t ROWS, int64_t COLUMNS, Layout LAYOUT = Layout::ND>
-using TileShape2D = typename tmr::Matrix<ROWS, COLUMNS, LAYOUT>::Shape;
+using TileShape2D = typename tmr::Matrix<Element, ROWS, COLUMNS, LAYOUT>::Shape;
 
 template <typename Element, int64_t ROWS, int64_t COLUMNS, Layout LAYOUT = Layout::ND>
-using BaseShape2D = typename tmr::Matrix<ROWS, COLUMNS, LAYOUT>::Stride;
+using BaseShape2D = typename tmr::Matrix<Element, ROWS, COLUMNS, LAYOUT>::Stride;
 
 } // namespace pto

@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "tmr/elements.h"
+#include "tmr/options.h"
 #include "tmr/site.h"
 
 namespace tmr {
@@ -12,7 +14,6 @@ namespace tmr {
 constexpr int BLOCK_WORD = 48, LANE_WORD = 49, WORDS = 50;
 
 enum class Mode : uint8_t { READ, WRITE, ATOMIC };
-enum class Order : uint8_t { BY_ROWS, BY_COLUMNS, OTHER };
 
 // A GlobalTensor. Its shape and strides are in elements.
 struct Global {
@@ -20,40 +21,75 @@ struct Global {
     int64_t width; // of an element, in bytes
     int64_t shape[5];
     int64_t strides[5];
-    Order order;
+    pto::Layout layout;
+    Type type;
 };
-
-// Tiles lie in on-chip memory. Only a unit's Vec memory is modelled, and any other tile is NOWHERE.
-constexpr uint64_t NOWHERE = uint64_t{7} << 42, VEC_BYTES = 1 << 20;
-uint64_t vec_start();
 
 // Among the addresses of other chips' memory, so that a kernel which touches it is stopped.
 constexpr uint64_t DMA_WORKSPACE = uint64_t{6} << 42;
 
+// All that a tile's type says.
+struct Form {
+    pto::TileType space;
+    Type type;
+    int64_t rows, columns;
+    pto::BLayout order;
+    pto::SLayout box;
+    int fractal;
+    pto::PadValue pad;
+    pto::CompactMode compact;
+};
+
+constexpr uint64_t UNASSIGNED = ~uint64_t{0};
+
 // A Tile.
 struct Local {
-    uint64_t address;
-    int64_t width;
-    int64_t rows, columns;
+    const Form *form;
+    uint64_t start; // in its own memory
     int64_t valid_rows, valid_columns;
-    Order order;
 };
 
-// How MSCATTER and MGATHER use their indices.
-struct Indexing {
-    enum Beyond : uint8_t { UNCHECKED, CLAMP, WRAP, OMIT };
+uint64_t address_of(const Local &tile); // for scalar code
+uint64_t start_of_part(const Local &tile, int64_t row, int64_t column);
 
-    bool by_rows;
-    Beyond beyond;
+// As pipe_t, with one more for the table of instructions.
+enum Pipe { ON_S, ON_V, ON_M, ON_MTE1, ON_MTE2, ON_MTE3, ON_FIX, ON_ALL, ON_MOVE };
+
+enum class Opcode {
+#define TMR_INSTRUCTION(name, ...) name,
+#include "tmr/table.h"
+#undef TMR_INSTRUCTION
 };
 
-void load_tile(const Local &to, const Global &from, Site site);
-void store_tile(const Global &to, const Local &from, Mode mode, Site site);
-void copy_global(const Global &to, const Global &from, Mode mode, Site site);
-void touch_indexed(const Global &global, const Local &tile, const Local &indices, Indexing how,
-                   Mode mode, Site site);
-void copy_slot(const Global &slot, const Local &tile, bool pushes, Site site);
-void forget_tile(uint64_t address, int64_t bytes);
+// How an operand is passed. `kinds` has one of these for each that follows it.
+enum Kind : char {
+    TILE = 1, // these three by their addresses
+    GLOBAL,
+    COUNTS,
+    REAL,  // as a double
+    WHOLE, // this and the rest as an int64_t
+    EVENT,
+    IGNORED,
+    CONSTANT, // a number among the template arguments
+    ROUNDING,
+    SATURATION,
+    COMPARISON,
+    PATTERN,
+    AXIS,
+    RELU,
+    ATOMICITY,
+    COALESCING,
+    SCATTERING,
+    BEYOND,
+    KINDS
+};
+
+void run_instruction(Opcode opcode, Site site, const Local &first, const char *kinds, ...);
+void run_instruction(Opcode opcode, Site site, const Global &first, const char *kinds, ...);
+
+void copy_global(const Global &to, const Global &from, const Local &staging, Mode mode, Site site);
+void forget_tile(const Local &tile);
+[[noreturn]] void give_up(const char *instruction, Site site);
 
 // Scalar accesses that pass the core's cache by. They return the bits that are there. The second
 // is a store or an atomic update, which `poke` must then carry out.
@@ -67,22 +103,26 @@ void notify(const Global &cell, int64_t value, bool is_set, Site site);
 void await_cells(const Global &cells, int comparison, int64_t value, Site site);
 void meet_at_barrier(int lanes, Site site);
 
-// A TPipe, as one transfer through it sees it.
-struct Pipe {
-    int flag;
-    int64_t slots;
-    bool is_unsplit;
-    bool pushes;
+// One end of a TPipe.
+struct PipeEnd {
+    int flag, direction;
+    int64_t slot_bytes, slots;
+    bool is_unsplit, is_on_cube, pushes;
+    uint64_t memory;
+    int64_t entry_offset;
+    int64_t count = 0; // of its transfers
 };
 
-int64_t transfers_so_far(const Pipe &pipe);
-// Waits for the next slot, copies the tile to or from `slot` unless that is null, and passes it on.
-void transfer(const Pipe &pipe, const Global &slot, const Local &tile, Site site);
+// A tile goes through a pipe in three steps. `lane` is what the tile library takes its lane to be.
+void await_slot(const PipeEnd &end, Site site);
+void copy_slot(const PipeEnd &end, const Local &tile, pto::TileSplitAxis split, int64_t lane,
+               bool is_quantised, Site site);
+void pass_slot_on(const PipeEnd &end, Site site);
 
 // Of the argument that has this address, or else 0.
 uint64_t bytes_per_block(uint64_t address);
 
-int32_t lane_number();
+int32_t subblock_id();
 uint64_t next_tick();
 
 } // namespace tmr

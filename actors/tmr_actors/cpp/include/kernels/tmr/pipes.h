@@ -1,40 +1,65 @@
 // Pipes: bounded queues of tiles between the AIC and the AIVs of one block.
 #pragma once
 
-#include "tmr/tile.h"
+#include "tmr/comm.h"
+
+namespace tmr {
+
+// What the tile library takes its lane to be. pto-inst.hpp lets a kernel's own macro say.
+template <typename = void>
+int64_t lane_in_pipes() {
+    return get_subblockid();
+}
+
+} // namespace tmr
 
 namespace pto {
-
-enum Direction { DIR_C2V = 1, DIR_V2C, DIR_BOTH, DIR_C2V_GM = 5, DIR_V2C_GM, DIR_BOTH_GM };
-enum TileSplitAxis { TILE_NO_SPLIT, TILE_UP_DOWN, TILE_LEFT_RIGHT };
 
 template <int FLAG, int DIRECTION, uint32_t SLOT_BYTES, uint32_t SLOTS, uint32_t LOCAL_SLOTS = 2,
           bool IS_UNSPLIT = false, bool HAS_UNIT_FLAG = false>
 class TPipe {
 public:
-    struct End {
+    struct End : tmr::PipeEnd {
         void setEntryOffset(int bytes) { entry_offset = bytes; }
-        int getTileId() const { return static_cast<int>(tmr::transfers_so_far(pipe)); }
-
-        tmr::Pipe pipe;
-        int64_t entry_offset = -1; // where it is set, it replaces the lane's own offset
+        int getTileId() const { return static_cast<int>(count); }
     };
 
     TPipe(const void *slots, uint32_t to_vector, uint32_t to_cube)
-        : slots_(reinterpret_cast<uint64_t>(slots)), popped_at_(IS_CUBE ? to_cube : to_vector) {}
+        : prod(end_of(slots, true)), cons(end_of(slots, false)),
+          popped_at_(IS_CUBE ? to_cube : to_vector) {}
 
-    template <typename AnyTile>
-    void push(const AnyTile &tile, TileSplitAxis split, tmr::Site site) const {
-        tmr::transfer(prod.pipe, next_slot(prod, tile.as_local(), split), tile.as_local(), site);
+    // `more` are events, and perhaps the lane.
+    template <typename... More>
+    void transfer(End &end, tmr::First<tmr::Local> at, TileSplitAxis split, bool is_quantised,
+                  More &...more) {
+        int64_t lane = own_lane();
+        const auto take = [&]<typename T>(T &operand) {
+            if constexpr (std::is_integral_v<T>)
+                lane = operand;
+            else
+                operand.Wait();
+        };
+        (take(more), ...);
+        tmr::await_slot(end, at.site);
+        if (!end.pushes)
+            const_cast<tmr::Local &>(at.operand).start =
+                popped_at_ + end.count % LOCAL_SLOTS * SLOT_BYTES;
+        tmr::copy_slot(end, at.operand, split, lane, is_quantised, at.site);
+        tmr::pass_slot_on(end, at.site);
+        ++end.count;
     }
 
-    template <typename AnyTile>
-    void pop(AnyTile &tile, TileSplitAxis split, tmr::Site site) const {
-        tile.move_to(popped_at_ + cons.getTileId() % LOCAL_SLOTS * SLOT_BYTES);
-        tmr::transfer(cons.pipe, next_slot(cons, tile.as_local(), split), tile.as_local(), site);
+    // For a kernel that copies by itself: awaits the next slot, and points `view` there.
+    void point(End &end, tmr::First<tmr::Global> at, TileSplitAxis split) {
+        tmr::await_slot(end, at.site);
+        auto &view = const_cast<tmr::Global &>(at.operand);
+        const int64_t lane = IS_CUBE || !split ? 0 : own_lane();
+        const int64_t share = (split == TILE_UP_DOWN ? view.shape[3] : 1) * view.shape[4];
+        view.address = end.memory + end.entry_offset + end.count++ % SLOTS * SLOT_BYTES +
+                       lane * share * view.width;
     }
 
-    End prod{{FLAG, SLOTS, IS_UNSPLIT, true}}, cons{{FLAG, SLOTS, IS_UNSPLIT, false}};
+    End prod, cons;
 
 private:
 #ifdef __DAV_CUBE__
@@ -43,46 +68,100 @@ private:
     static constexpr bool IS_CUBE = false;
 #endif
 
-    // PyPTO once sized its buffers for a tile library in which both directions shared one ring.
-    bool has_two_rings() const {
-#ifdef TMR_PIPES_BY_PYPTO
-        if (tmr::bytes_per_block(slots_) / (SLOTS * SLOT_BYTES) == 1)
-            return false;
+    // By way of FLAG, so that the compiler waits until it has seen any macro.
+    static int64_t own_lane() { return tmr::lane_in_pipes<std::enable_if_t<FLAG == FLAG>>(); }
+
+    static End end_of(const void *slots, bool pushes) {
+        const auto memory = reinterpret_cast<uint64_t>(slots);
+        bool has_two_rings = (DIRECTION & DIR_BOTH) == DIR_BOTH;
+#ifdef TMR_PIPES_BY_PYPTO // which once sized its buffers for a tile library that had only one
+        has_two_rings &= tmr::bytes_per_block(memory) / (SLOTS * SLOT_BYTES) != 1;
 #endif
-        return (DIRECTION & DIR_BOTH) == DIR_BOTH;
+        const int64_t offset = has_two_rings && pushes != IS_CUBE ? SLOTS * SLOT_BYTES : 0;
+        return {{FLAG, DIRECTION, SLOT_BYTES, SLOTS, IS_UNSPLIT, IS_CUBE, pushes, memory, offset}};
     }
 
-    tmr::Global next_slot(const End &end, const tmr::Local &tile, TileSplitAxis split) const {
-        const int64_t rows = tile.valid_rows, columns = tile.valid_columns;
-        const bool is_halved = !IS_CUBE && split != TILE_NO_SPLIT;
-        const bool is_side_by_side = is_halved && split == TILE_LEFT_RIGHT;
-        const int64_t half = (is_side_by_side ? 1 : rows) * columns * tile.width;
-        const int64_t within =
-            end.entry_offset >= 0 ? end.entry_offset : is_halved * tmr::lane_number() * half;
-        const bool is_second_ring = end.pipe.pushes != IS_CUBE && has_two_rings();
-        const uint64_t slot = end.getTileId() % SLOTS + is_second_ring * SLOTS;
-        return {slots_ ? slots_ + slot * SLOT_BYTES + within : 0,
-                tile.width,
-                {1, 1, 1, rows, columns},
-                {1, 1, 1, columns * (1 + is_side_by_side), 1},
-                tmr::Order::BY_ROWS};
-    }
-
-    uint64_t slots_, popped_at_;
+    uint64_t popped_at_;
 };
 
-template <typename Pipe, typename AnyTile, TileSplitAxis SPLIT>
-void TPUSH(Pipe &pipe, const AnyTile &tile, tmr::Site site = {}) {
-    pipe.push(tile, SPLIT, site);
+template <typename Pipe, typename = void, TileSplitAxis SPLIT = TILE_NO_SPLIT>
+RecordEvent TPUSH(Pipe &pipe, tmr::First<tmr::Local> tile, auto &&...more) {
+    pipe.transfer(pipe.prod, tile, SPLIT, false, more...);
+    return {};
 }
 
-template <typename Pipe, typename AnyTile, TileSplitAxis SPLIT>
-void TPOP(Pipe &pipe, AnyTile &tile, tmr::Site site = {}) {
-    pipe.pop(tile, SPLIT, site);
+template <typename Pipe, typename = void, TileSplitAxis SPLIT = TILE_NO_SPLIT>
+RecordEvent TPOP(Pipe &pipe, tmr::First<tmr::Local> tile, auto &&...more) {
+    pipe.transfer(pipe.cons, tile, SPLIT, false, more...);
+    return {};
 }
 
-// The pop has freed the slot already.
-template <typename Pipe, TileSplitAxis>
-void TFREE(Pipe &) {}
+// The pop of a tile has freed its slot already.
+template <typename Pipe, TileSplitAxis = TILE_NO_SPLIT>
+RecordEvent TFREE(Pipe &, std::derived_from<AnyEvent> auto &...events) {
+    TSYNC(events...);
+    return {};
+}
+
+// With their operands the other way round.
+template <typename..., typename Pipe>
+RecordEvent TPUSH(tmr::First<tmr::Local> tile, Pipe &pipe, auto &&...more) {
+    return TPUSH(pipe, tile, more...);
+}
+
+template <typename..., typename Pipe>
+RecordEvent TPOP(tmr::First<tmr::Local> tile, Pipe &pipe, auto &&...more) {
+    return TPOP(pipe, tile, more...);
+}
+
+template <auto... SETTINGS>
+struct FixpipeParams {};
+
+template <typename Pipe, typename, typename Conversion>
+RecordEvent TPUSH(Pipe &pipe, tmr::First<tmr::Local> tile, auto &&...more) {
+    pipe.transfer(pipe.prod, tile, TILE_NO_SPLIT, true, more...);
+    return {};
+}
+
+// Given a global tensor in place of a tile, these four copy nothing.
+template <typename Pipe, typename = void, TileSplitAxis SPLIT = TILE_NO_SPLIT>
+RecordEvent TALLOC(Pipe &pipe, tmr::First<tmr::Global> view, auto &...events) {
+    TSYNC(events...);
+    pipe.point(pipe.prod, view, SPLIT);
+    return {};
+}
+
+template <typename Pipe, typename = void, TileSplitAxis = TILE_NO_SPLIT>
+RecordEvent TPUSH(Pipe &pipe, tmr::First<tmr::Global> view, auto &...events) {
+    TSYNC(events...);
+    tmr::pass_slot_on(pipe.prod, view.site);
+    return {};
+}
+
+template <typename Pipe, typename = void, TileSplitAxis SPLIT = TILE_NO_SPLIT>
+RecordEvent TPOP(Pipe &pipe, tmr::First<tmr::Global> view, auto &...events) {
+    TSYNC(events...);
+    pipe.point(pipe.cons, view, SPLIT);
+    return {};
+}
+
+template <typename Pipe, typename = void, TileSplitAxis = TILE_NO_SPLIT>
+RecordEvent TFREE(Pipe &pipe, tmr::First<tmr::Global> view, auto &...events) {
+    TSYNC(events...);
+    tmr::pass_slot_on(pipe.cons, view.site);
+    return {};
+}
+
+enum class GridDirection { NORTH, SOUTH, EAST, WEST };
+enum class GridSpan { ROW, COL };
+
+#define TMR_ACROSS_GRID(name)                                                                      \
+    template <auto WHERE, int DISTANCE = 1, typename... Rest>                                      \
+    RecordEvent name(comm::AnyOperand first, const Rest &...) {                                    \
+        tmr::give_up("a transfer across a grid of cores", first.site);                             \
+    }
+
+TMR_ACROSS_GRID(TPUSH)
+TMR_ACROSS_GRID(TPOP)
 
 } // namespace pto
