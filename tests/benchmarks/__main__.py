@@ -2,9 +2,10 @@
 
 import sys
 
-from tests.benchmarks import cpp, detection, exports, growth, speed
+from tests.benchmarks import cpp, detection, exports, growth, speed, tiles
 
 PARTS = {"speed": speed, "growth": growth, "cpp": cpp, "exports": exports, "detection": detection}
+PARTS["tiles"] = tiles
 
 for name in sys.argv[1:] or PARTS:
     PARTS[name].main()

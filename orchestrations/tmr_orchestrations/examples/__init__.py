@@ -9,6 +9,7 @@ Array = NDArray[Any]
 EXAMPLES = {
     "paged_attention": "paged_attention.automatic",
     "paged_attention_cpp": "paged_attention.cpp",
+    "paged_attention_tiles": "paged_attention.tiled",
     "paged_attention_manual_scope": "paged_attention.manual_scope",
     "paged_attention_unroll_manual_scope": "paged_attention.unrolled",
     "batch_paged_attention": "paged_attention.batched",

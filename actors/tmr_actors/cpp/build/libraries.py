@@ -173,8 +173,9 @@ def host(compiler: Compiler, name: Literal["orchestration", "kernels"]) -> Path:
 
 def _arithmetic_flags(compiler: Compiler) -> list[str]:
     flags = ["-O2", "-ftree-vectorize", "-fno-math-errno", "-fno-trapping-math", "-fwrapv"]
-    flags += [] if compiler.is_clang else ["-fvect-cost-model=dynamic"]
-    return [*flags, "-march=native"] if compiler.target.startswith("x86_64") else flags
+    flags += ["-fopenmp-simd", *([] if compiler.is_clang else ["-fvect-cost-model=dynamic"])]
+    is_x86 = compiler.target.startswith("x86_64")
+    return [*flags, "-march=native", "-mprefer-vector-width=512"] if is_x86 else flags
 
 
 @functools.cache

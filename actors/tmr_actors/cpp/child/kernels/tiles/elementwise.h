@@ -25,8 +25,10 @@ struct Rowwise {
     }
 };
 
+// `to` may be one of the others, but must not overlap them in any other way.
 template <typename Formula, typename T>
-void apply_to_row(T *__restrict to, const T *a, const T *b, const T *c, int64_t count) {
+void apply_to_row(T *to, const T *a, const T *b, const T *c, int64_t count) {
+#pragma omp simd
     for (int64_t at = 0; at < count; ++at)
         to[at] = Formula::of(a[at], b[at], c[at]);
 }
@@ -41,8 +43,9 @@ constexpr Rowwise rowwise() {
     return formula;
 }
 
-// The blocks have one shape. The result is in the domain of the first.
-inline Block applied(const Rowwise &formula, Few<Block> blocks) {
+// The blocks have one shape. The result is in the domain of the first, and in `room` if it is
+// given.
+inline Block applied(const Rowwise &formula, Few<Block> blocks, const Block *room = nullptr) {
     const Type given = blocks[0].type;
     const bool is_raw = formula.domain == BITS && is_float(given);
     const Type type = formula.domain == FLOATS ? Type::F32 : is_raw ? Type::I64 : domain_of(given);
@@ -50,7 +53,7 @@ inline Block applied(const Rowwise &formula, Few<Block> blocks) {
         std::all_of(blocks.begin(), blocks.end(), [](const Block &block) { return block.data; });
     Block result = {type, blocks[0].rows, blocks[0].columns, KNOWN};
     if (has_values) {
-        result = Block::fresh(type, result.rows, result.columns);
+        result = room ? *room : Block::fresh(type, result.rows, result.columns);
         for (int which = 0; which < blocks.size; ++which) {
             const Block &block = blocks[which];
             blocks.items[which] =
@@ -62,14 +65,32 @@ inline Block applied(const Rowwise &formula, Few<Block> blocks) {
     const Block &a = blocks[0], &b = blocks[blocks.size > 1], &c = blocks[blocks.size - 1];
     in_domain_of(type, [&](auto zero) {
         using T = decltype(zero);
-        const bool is_one_run =
-            a.pitch == a.columns && b.pitch == a.columns && c.pitch == a.columns;
+        const bool is_one_run = result.pitch == a.columns && a.pitch == a.columns &&
+                                b.pitch == a.columns && c.pitch == a.columns;
         const int64_t rows = !result.data ? 0 : is_one_run ? 1 : result.rows;
         for (int64_t row = 0; row < rows; ++row)
             formula(result.row<T>(row), a.row<T>(row), b.row<T>(row), c.row<T>(row),
                     is_one_run ? a.size() : a.columns);
     });
     return is_raw ? converted(result, unsigned_like(given)).as(given) : result;
+}
+
+// The usual case needs no copy: known floats, which are apart from the result or are the result.
+inline bool apply_in_place(Instruction &call, const Rowwise &formula, const Few<Block> &blocks) {
+    const Block room =
+        call.scratches.size || !formula.on_floats ? Block{} : window_of(call.result()).known_rows();
+    const auto end_of = [](const Block &block) {
+        return block.row<float>(block.rows - 1) + block.columns;
+    };
+    const auto suits = [&](const Block &block) {
+        return block.type == Type::F32 && block.flag == KNOWN &&
+               ((block.data == room.data && block.pitch == room.pitch) ||
+                end_of(block) <= room.row<float>(0) || end_of(room) <= block.row<float>(0));
+    };
+    if (!room.data || room.type != Type::F32 || !std::all_of(blocks.begin(), blocks.end(), suits))
+        return false;
+    applied(formula, blocks, &room);
+    return true;
 }
 
 // How the inputs after the first are stretched over the result.
@@ -92,6 +113,8 @@ inline void apply(Instruction &call, const Rowwise &formula, Spread spread) {
         const Block block = call.read(input, height, length, scalar_type);
         blocks.add(height == rows && length == columns ? block : block.tiled(rows, columns));
     }
+    if (apply_in_place(call, formula, blocks))
+        return;
     const Block result = applied(formula, blocks);
     // Only a result that is narrower than its sources is a conversion, and so saturates.
     const bool narrows = width_of(type_of(call.result())) < width_of(type_of(call.source()));

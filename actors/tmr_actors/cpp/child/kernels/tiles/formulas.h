@@ -7,15 +7,23 @@
 
 namespace tmr {
 
+// The coefficients go from the constant one upwards.
+template <typename... Higher>
+float polynomial(float x, float first, Higher... higher) {
+    if constexpr (sizeof...(higher) == 0)
+        return first;
+    else
+        return first + x * polynomial(x, higher...);
+}
+
 // Within a unit or two in the last place. The C library's cannot be vectorised.
 inline float exponential(float x) {
     constexpr float LN2_HIGH = 0.693359375f, LN2_LOW = -2.12194440e-4f;
     const float bounded = x > 89 ? 89 : x > -104 ? x : -104;
     const float doublings = std::nearbyint(bounded * 1.44269504f);
     const float r = bounded - doublings * LN2_HIGH - doublings * LN2_LOW;
-    float series = 1.0f / 5040;
-    for (const float term : {1.0f / 720, 1.0f / 120, 1.0f / 24, 1.0f / 6, 0.5f, 1.0f, 1.0f})
-        series = series * r + term;
+    const float series =
+        polynomial(r, 1, 1, 0.5f, 1.0f / 6, 1.0f / 24, 1.0f / 120, 1.0f / 720, 1.0f / 5040);
     // In two steps, since the power alone may be too great or too small for a float.
     const int32_t all = static_cast<int32_t>(doublings), some = all >> 1;
     const float scaled = series * float_of((some + 127) << 23) * float_of((all - some + 127) << 23);
@@ -28,9 +36,7 @@ inline float logarithm(float x) {
     const int32_t doublings = static_cast<int32_t>(bits - bits_of(0.70710678f)) >> 23;
     const float near_one = float_of(bits - (static_cast<uint32_t>(doublings) << 23));
     const float s = (near_one - 1) / (near_one + 1);
-    float series = 2.0f / 9;
-    for (const float term : {2.0f / 7, 2.0f / 5, 2.0f / 3, 2.0f})
-        series = series * (s * s) + term;
+    const float series = polynomial(s * s, 2, 2.0f / 3, 2.0f / 5, 2.0f / 7, 2.0f / 9);
     const float value = s * series + static_cast<float>(doublings - 24 * is_tiny) * 0.693147181f;
     return x > 0 ? (x < INFINITY ? value : x) : x == 0 ? -INFINITY : NAN;
 }

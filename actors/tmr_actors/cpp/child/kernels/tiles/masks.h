@@ -40,19 +40,24 @@ inline void write_mask(Instruction &call, const Block &truths) {
     const Window window = bytes_of_mask(call.result(), truths.rows, truths.columns);
     if (truths.is_blank())
         return call.write(window, {Type::U8, window.rows, window.columns, truths.flag});
-    call.write(
-        window, Block::of(Type::U8, window.rows, window.columns, [&](int64_t row, int64_t byte) {
-            const int64_t first = 8 * byte, count = std::min<int64_t>(8, truths.columns - first);
-            uint64_t eight = 0;
-            if (truths.data)
-                memcpy(&eight, truths.row<uint8_t>(row) + first,
-                       8); // scratch space has room to spare
-            eight &= uint64_t{0x0101010101010101} >> 8 * (8 - count);
-            const Flag flag = truths.flags
-                                  ? worst_of(truths.flags + row * truths.columns + first, count)
-                                  : truths.flag;
-            return Cell{eight * 0x0102040810204080 >> 56, flag};
-        }));
+    const Block mask = Block::fresh(Type::U8, window.rows, window.columns);
+    Flag *const flags = truths.flags ? scratch<Flag>(mask.size()) : nullptr;
+    const int64_t columns = truths.columns, bytes = mask.columns;
+    for (int64_t row = 0; row < mask.rows; ++row) {
+        const uint8_t *const from = truths.data ? truths.row<uint8_t>(row) : nullptr;
+        uint8_t *__restrict to = mask.row<uint8_t>(row);
+        for (int64_t byte = 0; from && byte < bytes; ++byte) {
+            uint64_t eight;
+            memcpy(&eight, from + 8 * byte, 8); // scratch space has room to spare
+            to[byte] = (eight & 0x0101010101010101) * 0x0102040810204080 >> 56;
+        }
+        to[bytes - 1] &= 0xff >> (8 * bytes - columns);
+        for (int64_t byte = 0; flags && byte < bytes; ++byte)
+            flags[row * bytes + byte] = worst_of(truths.flags + row * columns + 8 * byte,
+                                                 std::min<int64_t>(8, columns - 8 * byte));
+    }
+    call.write(window, flags ? mask.with_flags(flags)
+                             : mask.also_flagged_by({Type::U8, mask.rows, bytes, truths.flag}));
 }
 
 inline void compare(Instruction &call) {

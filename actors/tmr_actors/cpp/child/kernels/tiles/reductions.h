@@ -85,22 +85,32 @@ inline bool beats(Extreme extreme, Type domain, Cell one, Cell other) {
                                : static_cast<int64_t>(one.bits) > static_cast<int64_t>(other.bits);
 }
 
+// Where the first of a row's extreme values is.
+template <typename T>
+int32_t place_of_extreme(Extreme extreme, const T *values, int32_t count,
+                         int32_t *__restrict places) {
+    const T best =
+        extreme == GREATEST ? fold_row<Greater>(values, count) : fold_row<Lesser>(values, count);
+    for (int32_t at = 0; at < count; ++at)
+        places[at] = ((values[at] == best) | (values[at] != values[at])) ? at : count;
+    return fold_row<Lesser>(places, count);
+}
+
 inline void find_extremes(Instruction &call, Extreme extreme, bool is_of_columns) {
     const Block values = in_domain(is_of_columns ? call.read().transposed() : call.read());
-    const Block flags = values.worst_in_rows();
-    const Block places = Block::of(Type::I64, values.rows, 1, [&](int64_t row, int64_t) {
-        uint64_t best = 0;
-        for (int64_t column = 1; values.data && column < values.columns; ++column)
-            best = beats(extreme, values.type, values.at(row, column), values.at(row, best))
-                       ? column
-                       : best;
-        return Cell{best, flags.flag_at(row, 0)};
+    const Block flags = values.worst_in_rows(), places = one_for_each_row(values, Type::I32);
+    int32_t *const spare = scratch<int32_t>(values.columns);
+    in_domain_of(values.type, [&](auto zero) {
+        for (int64_t row = 0; places.data && row < values.rows; ++row)
+            *places.row<int32_t>(row) =
+                place_of_extreme(extreme, values.row<decltype(zero)>(row), values.columns, spare);
     });
-    const Block best = Block::of(values.type, values.rows, 1, [&](int64_t row, int64_t) {
-        return Cell{values.at(row, places.at(row, 0).bits).bits, flags.flag_at(row, 0)};
-    });
-    if (call.results.size == 2)
+    if (call.results.size == 2) {
+        const Block best = Block::of(values.type, values.rows, 1, [&](int64_t row, int64_t) {
+            return Cell{values.at(row, places.at(row, 0).bits).bits, flags.flag_at(row, 0)};
+        });
         call.write(is_of_columns ? best.transposed() : best);
+    }
     call.write(is_of_columns ? places.transposed() : places, call.results.size - 1);
 }
 

@@ -52,15 +52,6 @@ void copy_run(char *to, const char *from, int64_t length) {
 
 Block read_known(const Window &window, char *bytes, int64_t low) {
     const int64_t width = width_of(window.type);
-    if (window.across.run_from(0) >= window.columns && window.down.size == 1 &&
-        window.down.digits[0].step > 0)
-        return {window.type,
-                window.rows,
-                window.columns,
-                KNOWN,
-                nullptr,
-                bytes,
-                window.down.digits[0].step};
     const Block block = Block::fresh(window.type, window.rows, window.columns);
     for_each_run_in(window, true, [&](int64_t offset, int64_t row, int64_t column, int64_t count) {
         copy_run(block.data + (row * block.pitch + column) * width, bytes + (offset - low),
@@ -143,6 +134,14 @@ std::pair<int64_t, int64_t> Window::range() const {
     return {start + (top + left) * halves / 2, start + ((bottom + right + 1) * halves + 1) / 2};
 }
 
+Block Window::known_rows() const {
+    const int64_t pitch = down.digits[0].step;
+    if (is_empty(*this) || across.run_from(0) < columns || down.size > 1 || pitch < columns)
+        return {type, rows, columns};
+    const auto [low, high] = range();
+    return {type, rows, columns, KNOWN, nullptr, buffer->known_bytes(low, high - low), pitch};
+}
+
 Block Window::read(Flag trace) const {
     const Block blank = {type, std::max<int64_t>(rows, 0), std::max<int64_t>(columns, 0)};
     if (is_empty(*this))
@@ -159,6 +158,8 @@ Block Window::read(Flag trace) const {
             return Cell{pair.bits >> column % 2 * 4 & 0xf, pair.flag};
         });
     }
+    if (const Block plain = known_rows(); plain.data)
+        return plain;
     char *const bytes = buffer->known_bytes(low, high - low);
     return bytes ? read_known(*this, bytes, low) : read_with_flags(*this, trace);
 }

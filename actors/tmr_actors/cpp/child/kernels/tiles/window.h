@@ -41,6 +41,8 @@ struct Window {
     // The offsets of its lowest byte, and of the one past its highest.
     std::pair<int64_t, int64_t> range() const;
 
+    // Its elements where they lie, if they are all known and in plain rows. Or else no data.
+    Block known_rows() const;
     // The block may point into the buffer. With a `trace`, bytes that nobody wrote are given that.
     Block read(Flag trace = 0) const;
     // The block has its shape, and a type of its width.

@@ -14,7 +14,7 @@ template <AtomicType ATOMIC = AtomicType::AtomicNone, typename... More>
 RecordEvent TPUT(tmr::First<tmr::Global> to, const tmr::Global &from, const tmr::Local &staging,
                  More &&...more) {
     bool adds = ATOMIC == AtomicType::AtomicAdd;
-    const auto take = [&]<typename T>(T &operand) {
+    [[maybe_unused]] const auto take = [&]<typename T>(T &operand) {
         if constexpr (std::is_base_of_v<tmr::Local, T>)
             tmr::forget_tile(operand);
         else if constexpr (std::is_base_of_v<AnyEvent, T>)

@@ -33,7 +33,7 @@ public:
     void transfer(End &end, tmr::First<tmr::Local> at, TileSplitAxis split, bool is_quantised,
                   More &...more) {
         int64_t lane = own_lane();
-        const auto take = [&]<typename T>(T &operand) {
+        [[maybe_unused]] const auto take = [&]<typename T>(T &operand) {
             if constexpr (std::is_integral_v<T>)
                 lane = operand;
             else
