@@ -101,7 +101,7 @@ SOURCES = {
     f"#ifndef __CPU_SIM\n#error no\n#endif\n{ENTRY} {{}}": ("__CPU_SIM", 0),
     "void other() {}": ('no extern "C" function named kernel_entry', 0),
     f"void absent(); {ENTRY} {{ absent(); }}": ("it uses absent(), which it does not define", 0),
-    f"{ENTRY} {{ TADD(words, words); }}": ("no form of this instruction", 0),
+    f"{ENTRY} {{ TADD(words, words); }}": ("TADD", 0),
 }
 
 

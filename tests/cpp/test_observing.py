@@ -200,7 +200,7 @@ BUSY = (
     task("by_block", 1, blocks=3, unordered=True),
     task("tile_copy", 60, unordered=True),
     task("write_x", 3),
-    task("add_to_fresh"),
+    task("scalar_fresh"),
     task("wait", kernel=0),
     task("nothing", kernel=1),
 )

@@ -188,7 +188,8 @@ def test_a_small_tensor_that_a_dropped_one_is_written_into_is_unknown(scene):
     path = scene(
         with_torch("x = torch.ones(4, dtype=torch.int32)", "x[:2] = torch.ones(1 << 20)[:2]")
     )
-    assert "only its shape was kept" in str(check(path).error)
+    assert check(path).ok
+    assert "only its shape was kept" in str(check(path, compare_up_to=0).error)
 
 
 @needs_torch

@@ -64,7 +64,7 @@ def test_the_corpus_under_many_seeds(corpus, name):
     buggy = explore(corpus / f"cpp/{name}/buggy.toml", runs=50)
     assert [f.kind for f in buggy.findings] == [wanted["kind"] for wanted in bug["findings"]]
     failures = [(failure.error.code, failure.count) for failure in buggy.failures]
-    assert failures == ([(100, 51)] if bug["error"] else [])
+    assert failures == ([(100, 52)] if bug["error"] else [])  # with the check and its witness
 
 
 def test_with_either_compiler(each_compiler):

@@ -125,9 +125,11 @@ extern "C" __aicore__ void kernel_entry(__gm__ int64_t *words) {
         TLOAD(tile, Row(x + n));          // load
         TSTORE(Row(y + 8 * block), tile); // store
         break;
-    case TILE_SUM:
+    case TILE_SUM: // which is unknown
         TLOAD(tile, Row(x));
-        TADD(tile, tile, tile);
+        TASSIGN(alias, 32);
+        TRANDOM(alias);
+        TADD(tile, tile, alias);
         TSTORE(Row(y + n), tile); // tile_sum
         break;
     case INDEX_THROUGH_TILE:
@@ -139,7 +141,7 @@ extern "C" __aicore__ void kernel_entry(__gm__ int64_t *words) {
     case INDEX_AFTER_SUM:
         TLOAD(tile, Row(x));
         TASSIGN(alias, 16);
-        TADDS(alias, tile, 1);
+        TRANDOM(alias);
         y[tile.GetValue(n)] = 1; // index_after_sum
         break;
     case INDEX_FROM_Y:
@@ -162,11 +164,13 @@ extern "C" __aicore__ void kernel_entry(__gm__ int64_t *words) {
         break;
     case LOAD_FRESH:
         TLOAD(tile, Row(fresh + n)); // load_fresh
+        TSTORE(Row(y), tile);
         break;
     case SCRATCH:
         TSTORE(Row(fresh), tile);
         fresh[8] = 1;
         TLOAD(tile, Row(fresh + n));
+        TSTORE(Row(y), tile);
         break;
     case UPDATE_FRESH:
         TLOAD(tile, Row(fresh));

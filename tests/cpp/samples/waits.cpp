@@ -77,6 +77,8 @@ static void meet(int64_t how, int32_t *y, int32_t block, int32_t blocks, int32_t
 static void pipe(int32_t *x, int32_t *y, int32_t *fresh, int64_t pops) {
     using Pipe = TPipe<0, DIR_C2V, sizeof(int32_t) * 16, 2>;
     Pipe through(y, 0, 0);
+    if (!IS_CUBE) // on an a2a3, the library takes both lanes for the first
+        through.cons.setEntryOffset(own_place % 2 * sizeof(int32_t) * 8);
     for (int turn = 0; turn < (IS_CUBE ? 4 : pops); ++turn) {
         if (IS_CUBE) {
             Both both;

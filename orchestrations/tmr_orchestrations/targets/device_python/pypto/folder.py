@@ -1,6 +1,7 @@
 """Tells a folder's layout, and gives each of its programs its arguments."""
 
 import functools
+import math
 import runpy
 import sys
 from pathlib import Path
@@ -153,7 +154,11 @@ class _Harness:
         values = {}
         for name, value in self._values.items():
             if spec := specs.get(plain_name(name)):
-                value = value if spec.values is None else like(spec.values, value)
+                own = supply.given.assumed.get(plain_name(name))
+                own = own if spec.values is None else spec.values
+                if own is not None:
+                    flat = np.asarray(own, spec.dtype).reshape(-1)
+                    value = like(np.broadcast_to(flat, math.prod(spec.shape)), value)
             elif plain_name(name) in supply.given.assumed or name in supply.given.data:
                 value = supply.scalar(name, np.asarray(_number(value)).dtype, True)
             values[name] = value if spec else np.asarray(_number(value)).item()

@@ -13,16 +13,14 @@ enum class WaitCmp { EQ, NE, LT, LE, GT, GE };
 
 using Signal = GlobalTensor<int32_t, Shape<1, 1, 1, 1, 1>, Stride<1, 1, 1, 1, 1>>;
 
-RecordEvent TNOTIFY(tmr::First<tmr::Global> signal, int32_t value, NotifyOp op, auto &...events) {
+void TNOTIFY(tmr::First<tmr::Global> signal, int32_t value, NotifyOp op, auto &...events) {
     TSYNC(events...);
     tmr::notify(signal.operand, value, op == NotifyOp::Set, signal.site);
-    return {};
 }
 
-RecordEvent TWAIT(tmr::First<tmr::Global> signals, int32_t value, WaitCmp test, auto &...events) {
+void TWAIT(tmr::First<tmr::Global> signals, int32_t value, WaitCmp test, auto &...events) {
     TSYNC(events...);
     tmr::await_cells(signals.operand, static_cast<int>(test), value, signals.site);
-    return {};
 }
 
 // It only polls, so a loop around it is found to be a wait as any other is.
