@@ -130,9 +130,8 @@ class Touch(_Part, frozen=True):
     mode: Mode
     place: int
     use: Use
-    marks: tuple[
-        bool, bool, bool, int | None, int
-    ]  # the fields of an ``Access`` that follow its use
+    # The fields of an ``Access`` that follow its use.
+    marks: tuple[bool, bool, bool, int | None, int, bool]
 
 
 class Overrun(_Part, frozen=True):
@@ -141,6 +140,35 @@ class Overrun(_Part, frozen=True):
     last_byte: int
     mode: Mode
     place: int
+
+
+Bytes = tuple[int, int, int, int]  # a start and a length, rows and their pitch
+
+
+class Step(_Part, frozen=True):
+    name: bytes
+    place: int
+    pipe: int
+    flag_from: int
+    flag_to: int
+    event: int
+    number: int
+
+
+class Deed(_Part, frozen=True):
+    step: Step
+    memory: int  # a TileType, or the address of a buffer
+    bytes: Bytes
+    writes: bool
+
+
+class Fault(_Part, frozen=True):
+    cause: int
+    first: Deed
+    second: Deed
+    shared: Bytes
+    free_event: int
+    steps: tuple[Step, ...]
 
 
 class Why(enum.IntEnum):
@@ -202,6 +230,8 @@ class Ran(_Part, frozen=True, tag=10):
     new_places: list[Line | int]  # numbered on from the earlier ones; a number is an address
     touches: list[Touch]
     overruns: list[Overrun]
+    left_dirty: list[Touch]
+    faults: list[Fault]
     stop: Stop | None
     pause: Pause | None
     stored: Stored | None

@@ -13,8 +13,10 @@ from tmr_actors.cpp.source import Source
 from tmr_orchestrations.targets.data import Data
 from tmr_orchestrations.targets.options import Loaded, Options, UsageError, with_options
 from tmr_runtime.base.config import PROFILES
-from tmr_runtime.formats.manifest import KernelEntry, blaming, read_manifest
+from tmr_runtime.formats.manifest import CORES, KernelEntry, blaming, read_manifest
 from tmr_runtime.formats.program.reading import config_from
+
+_ONE_KERNEL = Path(__file__).with_name("one_kernel.cpp")
 
 
 def claims(target: str) -> bool:
@@ -40,8 +42,12 @@ def load(target: str, options: Options) -> Loaded:
     folder = Path(target).parent
     with blaming(target, "platform"):
         platform = CppOrchestration(target, platform=manifest.platform).platform
+    if manifest.kernel:
+        core = CORES.index(manifest.core.lower())
+        manifest.kernels = [KernelEntry(0, source=manifest.kernel)]
+        manifest.define += [f"TMR_CORE={core}", f"TMR_BLOCKS={manifest.blocks}"]
     cpp = CppOrchestration(
-        folder / manifest.source,
+        folder / manifest.source if manifest.source else _ONE_KERNEL,
         entry=manifest.entry or ENTRY,
         config_entry=manifest.config_entry or CONFIG,
         kernels={k.id: _kernel(k, folder) for k in manifest.kernels if k.name or k.source},

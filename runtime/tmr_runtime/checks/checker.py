@@ -10,6 +10,7 @@ from tmr_runtime.checks.declared_deps import DeclaredDepsCheck
 from tmr_runtime.checks.dep_pools import DepPoolCheck
 from tmr_runtime.checks.footprints import FootprintCheck
 from tmr_runtime.checks.hangs import BarrierCheck, StallCheck
+from tmr_runtime.checks.inside import InsideCheck
 from tmr_runtime.checks.launches import LaunchCheck
 from tmr_runtime.checks.lifetimes import LifetimeCheck
 from tmr_runtime.checks.missed_signals import MissedSignalCheck
@@ -31,7 +32,7 @@ from tmr_runtime.record.recording import Recording
 CHECKS: tuple[type[Check], ...] = (
     *(LaunchCheck, StrayCheck, FootprintCheck, BlockCheck, DeclaredDepsCheck),
     *(RaceCheck, CacheLineCheck, UnwrittenCheck, LifetimeCheck, PoisonCheck),
-    *(CopyCheck, SetOrderCheck, DepPoolCheck),
+    *(CopyCheck, SetOrderCheck, DepPoolCheck, InsideCheck),
 )
 # Most runs give these nothing to do.
 WAIT_CHECKS = BarrierCheck, StallCheck, MissedSignalCheck, ShortPipeCheck

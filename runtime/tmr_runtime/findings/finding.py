@@ -21,6 +21,7 @@ from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.findings.rules import RULES, Severity, Suppression
 from tmr_runtime.findings.snippets import Mark, snippet
 from tmr_runtime.record.accesses import Access
+from tmr_runtime.record.faults import Drawing
 from tmr_runtime.record.rows import Number
 from tmr_runtime.tensors.dtypes import to_json
 
@@ -158,6 +159,7 @@ class Finding:
     reused_by: str | None = None  # the task that they then go to
     witness_heap: str | None = None  # as for --heap, if its witness needs another heap
     basis_note: str | None = attrs.field(default=None, repr=False)  # where it needs saying
+    pipes: Drawing | None = attrs.field(default=None, repr=False)  # of a fault inside a core
     group: GroupKey | None = attrs.field(default=None, eq=False, repr=False)
     root: Root | None = attrs.field(default=None, eq=False, repr=False)
 
@@ -176,7 +178,9 @@ class Finding:
     def with_source(self) -> str:
         """Its text, with the source lines of its sides if their files are still there."""
         marks = self.first.marks(is_primary=False) if self.first != self.second else []
-        return self._text(snippet([*marks, *self.second.marks(is_primary=True)]))
+        later = self.second.marks(is_primary=True)
+        marks = [mark for mark in marks if mark._replace(is_primary=True) not in later]
+        return self._text(snippet([*marks, *later]))
 
     def __str__(self) -> str:
         return self._text([])
@@ -252,7 +256,8 @@ Fields = dict[str, Any]
 
 def finding_fields(finding: Finding) -> Fields:
     fields = attrs.asdict(finding, recurse=False)
-    del fields["witnesses"], fields["basis_note"], fields["group"], fields["root"]
+    for name in "witnesses", "basis_note", "pipes", "group", "root":
+        del fields[name]
     sides = {"first": _side_fields(finding.first), "second": _side_fields(finding.second)}
     return fields | sides | {"witness": finding.witness}
 

@@ -12,6 +12,7 @@ from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Task
 from tmr_runtime.dispatch.handovers import Await, Bound, FromOtherChip, Notify
 from tmr_runtime.findings.finding import Finding
+from tmr_runtime.fixes.inside import with_late_access
 from tmr_runtime.order.graph import Graph, Span
 from tmr_runtime.order.signals import SignalOrder, is_sure, members
 from tmr_runtime.record.accesses import ASSUMED, DATA, READ, SIGNAL, UNFOLLOWED, Access, Observation
@@ -34,6 +35,9 @@ class _Link(NamedTuple):
 def with_handovers(finding: Finding, graph: Graph, first: Access, second: Access) -> Finding:
     recording, plain, directions = graph.recording, finding, ((first, second), (second, first))
     for sent, received in directions:
+        if sent.is_late and graph.orders(_on_time(recording, sent), received):
+            return with_late_access(finding, sent)
+    for sent, received in directions:
         finding = _without_notify(plain, recording, sent, received) or finding
     if signals := graph.signals:
         for sent, received in directions:
@@ -49,6 +53,15 @@ def with_handovers(finding: Finding, graph: Graph, first: Access, second: Access
         other = second if first.use is SIGNAL else first
         notes.append(f"that cell is a signal, but the {other.verb} by {other.who} is no hand-over")
     return attrs.evolve(finding, why="; ".join([finding.why, *dict.fromkeys(notes)]))
+
+
+def _on_time(recording: Recording, late: Access) -> Access:
+    """The access that it repeats."""
+    alike = (
+        t for t in _touches(recording, late) if t.line == late.line and t.buffer is late.buffer
+    )
+    own = (t for t in alike if not t.is_late and overlaps(t.region, late.region))
+    return late.but(phase=max((t.phase for t in own if t.phase < late.phase), default=late.phase))
 
 
 def _made_by(graph: Graph, access: Access) -> list[tuple[int, Notify | Await]]:

@@ -19,6 +19,7 @@ from tmr_runtime.order.reuse import OutputUse, Pins
 
 # No edge mends these.
 _OWN_FIX = (
+    "not_landed",
     *("graph_built_first", "graph_boundary", "raw_pointer", "undeclared"),
     *("outside_handover", "not_a_notify", "weak_wait", "edge_would_hang", "launches_unordered"),
 )

@@ -19,6 +19,8 @@ from tmr_runtime.tensors.tensor import check_shape
 
 VERSION = 1
 MAX_SIZE = 1 << 20
+CORES = "aiv", "aic", "mix"
+_FOR_SOURCES, _FOR_KERNELS = ("source", "kernels", "entry", "config_entry"), ("core", "blocks")
 
 Name = Annotated[str, msgspec.Meta(min_length=1, pattern=r"\A[^\x00]*\Z")]
 _DEEP_KEY = re.compile(r"""(?:\.[ \t]*+[\w"'-]++[ \t]*+){64}""")  # the parser is quadratic in it
@@ -45,8 +47,11 @@ class KernelEntry(_Table):
 
 class Manifest(_Table):
     version: int
-    source: Name
     tensors: list[TensorEntry]
+    source: Name | None = None
+    kernel: Name | None = None  # with the next two, in place of ``source`` and ``kernels``
+    core: Name = "aiv"
+    blocks: Annotated[int, msgspec.Meta(ge=1, lt=1 << 15)] = 1
     entry: Name | None = None
     config_entry: Name | None = None
     platform: Name = "a2a3"
@@ -74,9 +79,17 @@ def read_manifest(path: PathLike) -> tuple[Manifest, dict[str, TensorSpec]]:
             known = ", ".join(Manifest.__struct_fields__)
             raise ValueError(f"unknown field `{unknown[0]}`; a manifest has {known}")
         manifest = msgspec.convert(fields, Manifest)
-    with blaming(path, "source"):
-        if not (folder / manifest.source).is_file():
-            raise ValueError(f"there is no file {folder / manifest.source}")
+        if not (main := manifest.kernel or manifest.source):
+            raise ValueError("it needs a `source`, or else one `kernel` to check alone")
+        own, others = ("kernel", _FOR_SOURCES) if manifest.kernel else ("source", _FOR_KERNELS)
+        if stray := [key for key in others if key in fields]:
+            raise ValueError(f"a manifest that has a `{own}` has no `{stray[0]}`")
+    with blaming(path, own):
+        if not (folder / main).is_file():
+            raise ValueError(f"there is no file {folder / main}")
+    with blaming(path, "core"):
+        if manifest.core.lower() not in CORES:
+            raise ValueError(f"a core is one of {', '.join(CORES)}, not {manifest.core!r}")
     for number, name in enumerate(manifest.include):
         with blaming(path, f"include[{number}]"):
             if not (folder / name).is_dir():

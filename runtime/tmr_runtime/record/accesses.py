@@ -23,6 +23,7 @@ from tmr_runtime.dispatch.handovers import Cell, Handover, UnitWait
 from tmr_runtime.memory.signals import CannotFollow
 from tmr_runtime.memory.unknowns import Escape
 from tmr_runtime.memory.write_buffer import WriteBuffer
+from tmr_runtime.record.faults import Fault
 from tmr_runtime.regions.elements import Runs, lies_within
 from tmr_runtime.regions.region import Region, covers, overlaps, span
 from tmr_runtime.tensors.tensor import Buffer, Tensor
@@ -65,6 +66,7 @@ class Access(Struct, frozen=True, gc=False):
     starts_outside: bool = False  # made by reads whose first elements are in none of the views
     exchanged: int | None = None  # the bits that an atomic exchange stores
     trace: int = 0  # a read of unwritten memory matters only if this has an ``Escape``
+    is_late: bool = False  # it repeats one of an earlier phase, which had not landed by then
     runs: Runs | None = None  # of a scattered write, the only parts of ``region`` that it changes
 
     def but(self, **changes: Any) -> "Access":
@@ -250,6 +252,8 @@ class Observation(Struct, frozen=True):
     pending: UnitWait | None = None  # what it must wait for first
     defaults: Sequence[DefaultRead] = ()
     escapes: Sequence[Escape] = ()
+    faults: Sequence[Fault] = ()
+    dirty: Sequence[Access] = ()  # scalar stores that were never written back
 
     @property
     def bytes_touched(self) -> int | None:
@@ -272,11 +276,10 @@ def joined(parts: Sequence[Observation]) -> Observation:
     """All that one unit did."""
     if len(parts) == 1:
         return parts[0]
-    accesses = [access for part in parts for access in part.accesses]
-    overruns = [overrun for part in parts for overrun in part.overruns]
-    defaults = [read for part in parts for read in part.defaults]
-    escapes = [escape for part in parts for escape in part.escapes]
-    lists = {"accesses": accesses, "overruns": overruns, "defaults": defaults, "escapes": escapes}
+    lists = {
+        name: [item for part in parts for item in getattr(part, name)]
+        for name in ("accesses", "overruns", "defaults", "escapes", "faults")
+    }
     return structs.replace(parts[-1], **lists)
 
 

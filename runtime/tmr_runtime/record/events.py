@@ -12,6 +12,7 @@ from tmr_runtime.base.errors import Gap
 from tmr_runtime.base.ids import RINGS, TaskId
 from tmr_runtime.edges.dependencies import Hazard, Source
 from tmr_runtime.record import rows
+from tmr_runtime.record.faults import Drawing
 from tmr_runtime.record.stats import Stats
 
 VERSION = 1
@@ -110,6 +111,7 @@ class Finding(Event, tag="finding"):
     reused_by: str | None = None
     witness_heap: str | None = None
     basis_note: str | None = None
+    pipes: Drawing | None = None
     root: Root | None = None
     pairs: list[tuple[str, str]] = []
 

@@ -10,6 +10,7 @@ from tmr_runtime.calls.call import Direction
 from tmr_runtime.calls.kernels import Registration
 from tmr_runtime.calls.scopes import MAX_BLOCKS
 from tmr_runtime.record.accesses import FallbackCause, FallbackKind
+from tmr_runtime.record.faults import Fault
 from tmr_runtime.tensors.dtypes import in_our_case
 
 VERSION = 1
@@ -69,6 +70,7 @@ class TouchRow(View):
     starts_outside: bool = False
     exchanged: int | None = None
     trace: Count = 0
+    late: bool = False
 
 
 class EscapeRow(_Strict):
@@ -157,6 +159,8 @@ class ObservationRow(_Strict):
     pending: AwaitRow | ReceiveRow | None = None
     defaults: tuple[DefaultReadRow, ...] = ()
     escapes: tuple[EscapeRow, ...] = ()
+    faults: tuple[Fault, ...] = ()
+    dirty: tuple[TouchRow, ...] = ()
 
 
 class Kernels(_Strict):

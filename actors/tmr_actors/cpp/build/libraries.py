@@ -145,6 +145,7 @@ def library(compiler: Compiler, recipe: Recipe) -> Path:
 def host(compiler: Compiler, name: Literal["orchestration", "kernels"]) -> Path:
     # A folder is one translation unit, which builds much sooner, and lets the hooks be inlined.
     own = [*sorted(CHILD.glob("*.cpp")), *sorted((CHILD / name).glob("*.cpp"))]
+    own += sorted((CHILD / name).glob("inside/*.cpp"))
     units = [(own, ["-O2" if name == "kernels" else "-O1"])]
     if name == "kernels":
         units.append((sorted(CHILD.glob("kernels/tiles/*.cpp")), _arithmetic_flags(compiler)))

@@ -169,7 +169,8 @@ class KernelProcess:
     def run(
         self, slot: int, library: int, place: Dims, may_poll: bool, is_delayed: bool, task: bytes
     ) -> messages.Ran:
-        """Begin a unit, whose ``place`` is its block, the count of blocks, and 1 for aiv1.
+        """Begin a unit. ``place`` is its block, the count of blocks, and whether it is on aiv1, on
+        the AIC, and on a simulator's branch.
 
         If it ``is_delayed``, the writes of each of its parts wait for ``land``.
         """

@@ -133,7 +133,7 @@ class Compiled:
             loaded = self._loaded(source, source.name, lane[:3])
             if loaded.problem:
                 return Observation(fallback=loaded.problem)
-            place = block, task.block_num, int(lane == "aiv1")
+            place = block, task.block_num, lane == "aiv1", lane == "aic", bool(loaded.build.error)
             how = builds.may_poll, self._is_delayed(task)
             ran = self._process.run(slot, loaded.number, place, *how, state.arguments)
             running = CompiledUnit(task, state.views, unit, slot, loaded.build, self._shared)

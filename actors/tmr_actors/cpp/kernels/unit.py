@@ -11,6 +11,7 @@ from tmr_actors.cpp import messages
 from tmr_actors.cpp.addresses import Addresses
 from tmr_actors.cpp.build.kernels import KernelBuild
 from tmr_actors.cpp.connection import CORRUPT
+from tmr_actors.cpp.kernels.faults import FaultReader
 from tmr_actors.cpp.kernels.process import KernelProcess, ProcessEnded, Verdict
 from tmr_actors.cpp.kernels.spins import Loop, Poll, Spins
 from tmr_actors.cpp.messages import Pause, PauseKind, Ran, Stored, Why
@@ -58,6 +59,10 @@ class Reports:
     def __init__(self, addresses: Addresses, unknowns: Unknowns, places: Places) -> None:
         self._addresses, self._unknowns, self._places = addresses, unknowns, places
         self._lines: list[Site | None] = []  # by the process's number for each place
+        # Each task of a kernel has the same faults, and so shares their records.
+        self._fault = functools.lru_cache(1 << 10)(
+            FaultReader(addresses.buffers, self._lines).fault
+        )
 
     def observation(
         self, ran: messages.Ran, build: KernelBuild, views: Views, unit: int, phase: int
@@ -80,8 +85,9 @@ class Reports:
                     t.use,
                     *t.marks,
                 )
-                for t in ran.touches
+                for t in (ran.touches + ran.left_dirty if ran.left_dirty else ran.touches)
             ]
+            faults = list(map(self._fault, ran.faults)) if ran.faults else ()
             overruns = [
                 Overrun(buffers[o.address], o.first_byte, o.last_byte, o.mode, lines[o.place])
                 for o in ran.overruns
@@ -91,8 +97,10 @@ class Reports:
             escapes = list(self._escapes(ran.stand_ins, views.task)) if ran.stand_ins else ()
         except LookupError:
             raise ProcessEnded(CORRUPT) from None
+        dirty = accesses[len(ran.touches) :] or ()
+        del accesses[len(ran.touches) :]
         seen = accesses, overruns or (), fallback, bool(build.error)
-        return Observation(*seen, defaults=defaults, escapes=escapes)
+        return Observation(*seen, defaults=defaults, escapes=escapes, faults=faults, dirty=dirty)
 
     def line(self, pause: messages.Pause) -> Site | None:
         return self._lines[pause.place]

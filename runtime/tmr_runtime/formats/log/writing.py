@@ -143,6 +143,7 @@ def _findings(report: Report, head: tuple[int, str]) -> Iterator[events.Finding]
             **finding_fields(finding),
             task=str(finding.second.task_id) if finding.second.task_id else UNSET,
             basis_note=finding.basis_note,
+            pipes=finding.pipes,
             root=roots[id(finding)],
             pairs=report.pairs_in(finding) if finding.count > 1 else [],
         )

@@ -1,7 +1,7 @@
 """Turns observations into rows, and back."""
 
 import collections
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from tmr_runtime.base.sites import Site
@@ -43,7 +43,9 @@ def observation_row(unit: int, seen: Observation) -> rows.ObservationRow:
     opening, pending = seen.opening, seen.pending
     escapes = tuple(rows.EscapeRow(e.trace, e.where, _text(e.line)) for e in seen.escapes)
     onward = handover_row(opening), seen.goes_on, handover_row(pending), defaults, escapes
-    return rows.ObservationRow(unit, touches, overruns, fallback, seen.is_simulated, *onward)
+    inside = tuple(f.with_lines(str) for f in seen.faults), tuple(map(_touch_row, seen.dirty))
+    head = unit, touches, overruns, fallback, seen.is_simulated
+    return rows.ObservationRow(*head, *onward, *inside)
 
 
 def parts_from(
@@ -64,7 +66,7 @@ def parts_from(
         if row.opening and not earlier:
             raise ValueError("a unit's first observation has no `opening`")
         phases[row.unit] += row.opening is not None
-        if any(touch.phase > phases[row.unit] for touch in row.touches):
+        if any(touch.phase > phases[row.unit] for touch in row.touches + row.dirty):
             raise ValueError(
                 "a touch's `phase` is at most the number of its unit's openings so far"
             )
@@ -82,13 +84,14 @@ def _observation(
     buffer_of: Callable[[str], Buffer],
     region_of: Callable[[Buffer, rows.View], Region],
 ) -> Observation:
-    accesses = []
-    for touch in row.touches:
-        buffer, region = (given := buffer_of(touch.tensor)).in_base(region_of(given, touch))
-        how = Mode[touch.mode.upper()], _site(touch.line), touch.phase, Use[touch.use.upper()]
-        marks = touch.cached, touch.written, touch.starts_outside, touch.exchanged, touch.trace
-        if not region.is_empty:
-            accesses.append(views.access(row.unit, buffer, region, *how, *marks))
+    def accesses_of(touches: Sequence[rows.TouchRow]) -> Iterator[Access]:
+        for t in touches:
+            buffer, region = (given := buffer_of(t.tensor)).in_base(region_of(given, t))
+            how = Mode[t.mode.upper()], _site(t.line), t.phase, Use[t.use.upper()]
+            marks = t.cached, t.written, t.starts_outside, t.exchanged, t.trace, t.late
+            if not region.is_empty:
+                yield views.access(row.unit, buffer, region, *how, *marks)
+
     overruns = [
         Overrun(buffer_of(o.tensor), o.first_byte, o.last_byte, Mode[o.mode.upper()], _site(o.line))
         for o in row.overruns
@@ -102,8 +105,9 @@ def _observation(
         handover_from(r, buffer_of) if r else None for r in (row.opening, row.pending)
     )
     escapes = [Escape(each.trace, each.where, _site(each.line)) for each in row.escapes]
-    onward = opening, row.goes_on, pending, defaults, escapes
-    return Observation(accesses, overruns, fallback, row.simulated, *onward)
+    faults, dirty = [f.with_lines(Site) for f in row.faults], list(accesses_of(row.dirty))
+    onward = opening, row.goes_on, pending, defaults, escapes, faults, dirty
+    return Observation(list(accesses_of(row.touches)), overruns, fallback, row.simulated, *onward)
 
 
 def _fallback_row(stop: Fallback) -> rows.FallbackRow:
@@ -120,8 +124,10 @@ def _fallback(row: rows.FallbackRow) -> Fallback:
 def _touch_row(touch: Access) -> rows.TouchRow:
     offset, shape, strides, _ = touch.region
     how = _NAMES[touch.mode], _text(touch.line), touch.is_cached, touch.is_written
-    when: Any = touch.phase, _USES[touch.use], touch.starts_outside, touch.exchanged, touch.trace
-    return rows.TouchRow(touch.buffer.key, *how, *when, offset=offset, shape=shape, strides=strides)
+    when = touch.phase, _USES[touch.use]
+    marks: Any = touch.starts_outside, touch.exchanged, touch.trace, touch.is_late
+    view: Any = {"offset": offset, "shape": shape, "strides": strides}
+    return rows.TouchRow(touch.buffer.key, *how, *when, *marks, **view)
 
 
 def _text(site: Site | None) -> str | None:

@@ -51,6 +51,11 @@ void Accesses::note(Buffer &buffer, const Rectangle &given, Traits traits) {
     }
 }
 
+void Accesses::note_again(Buffer &buffer, const Rectangle &given, Traits traits) {
+    if (const Rectangle bytes = given.normalised(); bytes.start >= 0 && bytes.end() <= buffer.size)
+        note_inside(buffer, bytes, traits);
+}
+
 Flag Accesses::note_in_order(Buffer &buffer, const Rectangle &bytes, Traits traits, bool traces) {
     bool meets_unwritten = false;
     for (int64_t row = 0; traits.mode != Mode::WRITE && buffer.unwritten && row < bytes.rows; ++row)
@@ -96,17 +101,20 @@ void Accesses::report(Message &message) {
         message.number(first.rows).number(first.pitch).number(first.length);
         message.number(static_cast<uint64_t>(how.mode)).number(how.place);
         message.number(static_cast<uint64_t>(how.use));
-        message.array(5).flag(how.is_cached).flag(how.is_written).flag(how.starts_outside);
+        message.array(6).flag(how.is_cached).flag(how.is_written).flag(how.starts_outside);
         how.exchanged ? message.number(*how.exchanged) : message.nothing();
-        message.number(how.trace);
+        message.number(how.trace).flag(how.is_late);
     }
+    elements_.clear();
+}
+
+void Accesses::report_overruns(Message &message) {
     message.array(overruns_.size());
     for (const auto &[key, overrun] : overruns_) {
         message.array(5).number(key.buffer->address);
         message.signed_number(overrun.first_byte).signed_number(overrun.last_byte);
         message.number(static_cast<uint64_t>(key.how.mode)).number(key.how.place);
     }
-    elements_.clear();
     overruns_.clear();
 }
 

@@ -18,6 +18,7 @@ namespace tmr {
 
 // Places in the user's source are numbered, and each is described to the emulator only once.
 using Place = uint32_t;
+constexpr Place NOWHERE = ~Place{0};
 
 Place place_of(Site site);
 Place place_of(Caller caller);
@@ -37,7 +38,9 @@ struct Traits {
     Use use = Use::DATA;
     bool starts_outside = false; // a read, whose first byte is in none of the task's views
     std::optional<uint64_t> exchanged = {}; // the value that an atomic exchange stores
-    Flag trace = 0; // of a read of unwritten bytes, whose values are then followed by that
+    Flag trace = 0;       // of a read of unwritten bytes, whose values are then followed by that
+    bool is_late = false; // it was made before a hand-over, but had not landed by then
+    bool passes_cache = false; // ld_dev or st_dev
 };
 
 class Accesses {
@@ -49,8 +52,12 @@ public:
     // bytes are to be given, or else 0.
     Flag note_in_order(Buffer &buffer, const Rectangle &bytes, Traits traits, bool traces = false);
 
-    // Puts the touches and then the overruns, and forgets both.
+    // For bytes that have been noted before, and any overrun with them.
+    void note_again(Buffer &buffer, const Rectangle &bytes, Traits traits);
+
+    // Each puts one array, and forgets it.
     void report(Message &message);
+    void report_overruns(Message &message);
 
 private:
     struct Key {
@@ -59,7 +66,7 @@ private:
 
         auto rank() const {
             return std::tuple(how.place, buffer->address, how.mode, how.is_cached, how.is_written,
-                              how.use, how.starts_outside, how.exchanged, how.trace);
+                              how.use, how.starts_outside, how.exchanged, how.trace, how.is_late);
         }
         bool operator<(const Key &other) const { return rank() < other.rank(); }
     };

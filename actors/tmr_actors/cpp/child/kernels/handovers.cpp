@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "box.h"
+#include "inside/calls.h"
 #include "probes.h"
 #include "scalar_pages.h"
 #include "scalars.h"
@@ -128,6 +129,9 @@ bool imply_notify(uint64_t address, int64_t size, Traits &traits, Update kind) {
                             {Mode::READ, state.plain_load.second, false, true});
     state.plain_load = {};
     pause_unit(pause);
+    after_send_by_scalar();
+    core->inside->signalling_places.insert(traits.place);
+    check_scalar(buffer, {pause.offset, size}, traits);
     admit(address, size, traits);
     const bool was_known = worst_of(flags_in_pages(buffer, pause.offset, size)) < UNKNOWN;
     state.stored = {pause, kind, was_known, bits_at(address, size)};
@@ -138,9 +142,10 @@ bool imply_notify(uint64_t address, int64_t size, Traits &traits, Update kind) {
 
 // A load that is volatile or atomic. It may be a wait.
 [[gnu::noinline]] void touch_to_poll(Address pointer, size_t size, Place place,
-                                     bool is_atomic = false) {
+                                     bool is_atomic = false, bool passes_cache = false) {
     const auto address = reinterpret_cast<uint64_t>(pointer);
     Traits traits = {Mode::READ, place, false, false, Use::SIGNAL};
+    traits.passes_cache = is_atomic || passes_cache;
     if (is_probe) {
         static uint64_t admitted = 0; // a long trial should not pay for that at every turn
         if (address != admitted)
@@ -217,14 +222,15 @@ void before_exchange(Address address, size_t size, Caller caller, uint64_t value
 
 uint64_t load_uncached(Address address, size_t size, Site site) {
     if (arena.holds(address))
-        touch_to_poll(address, size, place_of(site));
+        touch_to_poll(address, size, place_of(site), false, true);
     return peek(address, size);
 }
 
 uint64_t touch_uncached(Mode mode, Address address, size_t size, Site site) {
+    Traits traits = {mode, place_of(site)};
+    traits.passes_cache = mode == Mode::WRITE;
     if (arena.holds(address))
-        touch_to_notify(address, size, {mode, place_of(site)},
-                        mode == Mode::WRITE ? Update::SET : Update::ADD);
+        touch_to_notify(address, size, traits, mode == Mode::WRITE ? Update::SET : Update::ADD);
     return peek(address, size);
 }
 
@@ -239,7 +245,9 @@ void notify(const Global &cell, int64_t value, bool is_set, Site site) {
     admit(cell.address, cell.width, {Mode::WRITE, traits.place});
     Pause pause = on_cell(is_set ? Pause::SET : Pause::ADD, cell.address, cell.width, traits);
     pause.value = value;
+    before_notify(traits.place);
     pause_unit(pause);
+    after_notify(cell.address, traits.place);
 }
 
 void await_cells(const Global &cells, int comparison, int64_t value, Site site) {
@@ -254,12 +262,16 @@ void await_cells(const Global &cells, int comparison, int64_t value, Site site) 
             pause.comparison = comparison;
             signals.insert(address);
             pause_unit(pause);
+            write_back_cache(reinterpret_cast<Address>(address), false);
         }
     });
 }
 
 void meet_at_barrier(int lanes, Site site) {
+    end_any_probe();
+    drain_pipes("SYNCALL", place_of(site));
     pause_on_channel(Pause::SEND, lanes, 0, false, site);
+    after_send_by_scalar();
     pause_on_channel(Pause::RECEIVE, lanes, ++unit->waiting.awaited[lanes], false, site);
 }
 
@@ -268,10 +280,15 @@ void await_slot(const PipeEnd &end, Site site) {
     const int64_t needed = ++unit->waiting.awaited[channel] - (end.pushes ? end.slots : 0);
     if (needed > 0)
         pause_on_channel(Pause::RECEIVE, channel, needed, end.is_unsplit, site);
+    if (!end.pushes)
+        after_awaiting_push(end, needed);
 }
 
 void pass_slot_on(const PipeEnd &end, Site site) {
+    if (end.pushes)
+        before_push(end);
     pause_on_channel(Pause::SEND, channel_of(end, !end.pushes), 0, false, site);
+    after_push_or_pop(end);
 }
 
 } // namespace tmr

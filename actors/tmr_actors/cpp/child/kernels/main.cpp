@@ -107,6 +107,8 @@ void run() {
     launch.library = &libraries[receive_word()];
     for (int32_t *number : {&launch.block[0], &launch.block[1], &launch.lane})
         *number = static_cast<int32_t>(receive_word());
+    launch.is_on_cube = receive_word();
+    launch.is_simulated = receive_word();
     launch.may_poll = receive_word();
     launch.delays_writes = receive_word();
     launch.order = receive_word();

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "gates.h"
+#include "inside/calls.h"
 #include "landing.h"
 #include "scalars.h"
 #include "unit.h"
@@ -34,9 +35,12 @@ void put_stored(Message &message, const std::optional<Stored> &stored) {
 }
 
 void report() {
-    Message message(Tag::RAN, 9);
+    Message message(Tag::RAN, 11);
     put_places(message);
     unit->accesses.report(message);
+    unit->accesses.report_overruns(message);
+    unit->left_dirty.report(message);
+    core->inside->faults.report(message);
     if (unit->stop == Stop::NONE) {
         message.nothing();
     } else {
@@ -57,6 +61,7 @@ void report() {
 
 void run_kernel() {
     core->launch.library->entry(core->launch.words);
+    at_return();
     leave_for_good();
 }
 
@@ -64,7 +69,9 @@ void run_kernel() {
 
 void start_unit() {
     *unit = {};
-    unit->waiting.may_poll = core->launch.may_poll;
+    const Launch &launch = core->launch;
+    unit->waiting.may_poll = launch.may_poll;
+    core->inside.emplace(launch.is_on_cube ? 0 : 1 + launch.lane, is_a5, !launch.is_simulated);
     core->tiles.start_again();
     core->turns.prepare(run_kernel, *core->launch.library);
     resume_unit(Verdict::NO_LOOP);

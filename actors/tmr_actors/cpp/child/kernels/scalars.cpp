@@ -1,7 +1,6 @@
 #include "scalars.h"
 
 #include <map>
-#include <memory>
 #include <string.h>
 #include <tuple>
 #include <utility>
@@ -49,7 +48,13 @@ struct PageUse {
     }
     bool operator<(const PageUse &other) const { return rank() < other.rank(); }
 };
-std::map<PageUse, std::unique_ptr<char[]>> seen_by_page;
+// A flag for each byte: those that are still to be checked, and then all the others.
+struct Seen {
+    char lately[PAGE] = {}, earlier[PAGE] = {};
+    bool is_listed = false;
+};
+std::map<PageUse, Seen> seen_by_page;
+std::vector<std::pair<const PageUse, Seen> *> unchecked;
 std::vector<std::pair<Buffer *, Rectangle>> stored_at_once;
 uint64_t unseen_change = 0;
 
@@ -96,6 +101,7 @@ Shortcut touch_pages(uint64_t address, int64_t size, Traits traits, bool uses_va
             traits.starts_outside = is_outside_views(address);
             if (!is_on_chip(address))
                 unit->accesses.note_in_order(buffer, {offset, size}, traits);
+            check_scalar(buffer, {offset, size}, traits);
             return {};
         }
     } else if (traits.exchanged && !is_on_chip(address)) {
@@ -106,10 +112,10 @@ Shortcut touch_pages(uint64_t address, int64_t size, Traits traits, bool uses_va
     Shortcut flags = {};
     for (int64_t start = offset; start < offset + size;) {
         const int64_t page = start / PAGE, end = std::min(offset + size, (page + 1) * PAGE);
-        auto &seen = seen_by_page[{&buffer, page, traits}];
-        if (!seen)
-            seen = std::make_unique<char[]>(PAGE);
-        flags = {0, buffer.address / PAGE + page, seen.get(), open_page(buffer, page)};
+        auto &use = *seen_by_page.try_emplace({&buffer, page, traits}).first;
+        if (!std::exchange(use.second.is_listed, true))
+            unchecked.push_back(&use);
+        flags = {0, buffer.address / PAGE + page, use.second.lately, open_page(buffer, page)};
         memset(flags.seen + start % PAGE, true, end - start);
         memset(flags.known + start % PAGE, true, end - start);
         start = end;
@@ -159,6 +165,7 @@ Shortcut touch_pages(uint64_t address, int64_t size, Traits traits, bool uses_va
         traits.starts_outside = is_outside_views(address);
         flag = std::max(flag, unit->accesses.note_in_order(buffer, {offset, size}, traits, true));
     }
+    check_scalar(buffer, {offset, size}, {Mode::READ, place});
     const uint32_t token = size == 2 ? SHORT_TOKEN : LONG_TOKEN | flag;
     show_in_pages(buffer, offset, size, &token);
     return unit->has_tokens = true;
@@ -219,6 +226,7 @@ void note_run(const PageUse &made, int64_t start, int64_t length, bool has_stopp
 
 // Of one buffer, or with null of all.
 void flush(const Buffer *only, bool has_stopped) {
+    check_scalars();
     for (const auto &[buffer, bytes] : std::exchange(stored_at_once, {}))
         write_back(*buffer, bytes.start, bytes.length);
     for (auto each = seen_by_page.begin(); each != seen_by_page.end();) {
@@ -227,7 +235,7 @@ void flush(const Buffer *only, bool has_stopped) {
             ++each;
             continue;
         }
-        for_each_run(each->second.get(), PAGE, [&](int64_t start, int64_t length, bool is_set) {
+        for_each_run(each->second.earlier, PAGE, [&](int64_t start, int64_t length, bool is_set) {
             if (is_set)
                 note_run(made, made.page * PAGE + start, length, has_stopped);
         });
@@ -249,6 +257,31 @@ void flush(const Buffer *only, bool has_stopped) {
 
 } // namespace
 
+void check_scalar(Buffer &buffer, const Rectangle &bytes, const Traits &traits) {
+    const Rectangle in_space = {bytes.start % SPACE_BYTES, bytes.length};
+    if (is_on_chip(buffer.address))
+        core->inside->touch_on_chip(bytes.start / SPACE_BYTES, in_space, traits);
+    else
+        core->inside->touch_global(buffer, bytes, traits);
+}
+
+void check_scalars() {
+    for (auto *use : unchecked) {
+        const PageUse &made = use->first;
+        Seen &seen = use->second;
+        for_each_run(seen.lately, PAGE, [&](int64_t start, int64_t length, bool is_set) {
+            if (!is_set)
+                return;
+            check_scalar(*made.buffer, {made.page * PAGE + start, length}, made.traits);
+            memset(seen.lately + start, false, length);
+            memset(seen.earlier + start, true, length);
+        });
+        seen.is_listed = false;
+    }
+    unchecked.clear();
+    drop_shortcuts();
+}
+
 void touch(uint64_t address, int64_t size, Traits traits, bool uses_value) {
     touch_pages(address, size, traits, uses_value);
 }
@@ -260,6 +293,7 @@ Buffer &admit(uint64_t address, int64_t size, Traits traits) {
     if (!has_room || !open_pages_of(buffer, offset, size, traits.mode != Mode::WRITE)) {
         if (has_room && open_pages_of(buffer, offset, size, false))
             use_traces(flags_in_pages(buffer, offset, size), traits.place);
+        check_scalar(buffer, {offset, size}, traits);
         if (is_on_chip(address))
             stop_at_unknown_tile(address, traits.place);
         const bool is_inside = offset >= 0 && offset + size <= buffer.size;

@@ -17,6 +17,10 @@ void touch(uint64_t address, int64_t size, Traits traits, bool uses_value = true
 // For a store that has been noted already, and that other units are to see at once.
 void expect_store_at_once(Buffer &buffer, const Rectangle &bytes);
 
+// Shows the checks inside the core all scalar accesses since the last call.
+void check_scalars();
+void check_scalar(Buffer &buffer, const Rectangle &bytes, const Traits &traits);
+
 // Each notes what the hooks have gathered, and puts scalar stores in memory. The first is for a
 // tile instruction. The second is for the end of a part, and gives the address of a change that no
 // hook announced, or else 0.

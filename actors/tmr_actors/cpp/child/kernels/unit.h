@@ -8,6 +8,7 @@
 #include "accesses.h"
 #include "buffer.h"
 #include "failures.h"
+#include "inside/inside.h"
 #include "tmr/observer.h"
 #include "turns.h"
 #include "waiting.h"
@@ -42,7 +43,7 @@ struct Launch {
     size_t tensor_count, word_count; // of those that its task gave
     uint64_t order;                  // how many tasks were submitted before its own
     int32_t block[2], lane;
-    bool may_poll, delays_writes;
+    bool is_on_cube, is_simulated, may_poll, delays_writes;
     std::vector<Buffer *> arguments;
 
     bool has_in_a_view(uint64_t byte) const {
@@ -81,6 +82,8 @@ struct TileSource {
 
 struct Unit {
     Accesses accesses;
+    Accesses left_dirty; // scalar stores that are still in the cache at its return
+    uint8_t events_made[PIPES][PIPES] = {};
     std::set<std::tuple<uint8_t, Place, uint64_t>> stand_ins; // each with its cell
     std::map<uint64_t, TileSource> tile_sources;              // by address
     bool has_tokens = false;                                  // as in tokens.h
@@ -113,6 +116,7 @@ struct Core {
     Launch launch;
     Turns turns;
     Unit unit;
+    std::optional<Inside> inside;
 };
 
 // The present ones.

@@ -154,11 +154,9 @@ class _Harness:
         values = {}
         for name, value in self._values.items():
             if spec := specs.get(plain_name(name)):
-                own = supply.given.assumed.get(plain_name(name))
-                own = own if spec.values is None else spec.values
-                if own is not None:
-                    flat = np.asarray(own, spec.dtype).reshape(-1)
-                    value = like(np.broadcast_to(flat, math.prod(spec.shape)), value)
+                if spec.values is not None:
+                    flat = np.broadcast_to(spec.values.reshape(-1), math.prod(spec.shape))
+                    value = like(flat, value)
             elif plain_name(name) in supply.given.assumed or name in supply.given.data:
                 value = supply.scalar(name, np.asarray(_number(value)).dtype, True)
             values[name] = value if spec else np.asarray(_number(value)).item()

@@ -58,6 +58,8 @@ class Supply:
             return spec
         if name in self.given.data:
             return self.given.data.filled(name, spec)
+        if name in self.given.assumed and name in self._golden:  # so that results can be compared
+            return TensorSpec(shape, dtype, exactly(self.given.assumed[name], dtype))
         if name in self.given.assumed:  # which stands for what is unknown
             return spec
         if isinstance(own := self._golden.get(name), TensorSpec):

@@ -15,7 +15,7 @@ function findingView(finding, pair) {
   const chosen = other ?? finding.nodes;
   const isOneSided = JSON.stringify(finding.first) === JSON.stringify(finding.second);
   const sides = isOneSided ? [finding.first] : [finding.first, finding.second];
-  const graph = chosen.length > 0 && [
+  const graph = finding.pipes ? pipesOf(finding) : chosen.length > 0 && [
     html("h3", {}, `The graph around ${chosen.length > 1 ? "them" : "it"}`),
     graphAround(chosen, chosen.length === 2 && MISSING[finding.kind]),
   ];

@@ -4,11 +4,13 @@
 
 #include "elementwise.h"
 #include "instruction.h"
+#include "kernels/inside/calls.h"
 #include "kernels/scalars.h"
 #include "kernels/tokens.h"
 #include "kernels/unit.h"
 #include "masks.h"
 #include "moves.h"
+#include "operands.h"
 #include "products.h"
 #include "reductions.h"
 #include "sorts.h"
@@ -28,13 +30,14 @@ void give_unknown(Instruction &call) {
 }
 
 struct Row {
+    const char *name;
     Pipe pipe;
     std::string_view roles;
     void (*carry_out)(Instruction &);
 };
 
 constexpr Row TABLE[] = {
-#define TMR_INSTRUCTION(name, pipe, roles, function) {ON_##pipe, roles, function},
+#define TMR_INSTRUCTION(name, pipe, roles, function) {#name, ON_##pipe, roles, function},
 #include "tmr/table.h"
 #undef TMR_INSTRUCTION
 };
@@ -62,7 +65,7 @@ void take_operands(Instruction &call, Few<Operand> &operands, const char *kinds,
             const void *const address = va_arg(values, const void *);
             if (kind == TILE &&
                 space_of(*static_cast<const Local *>(address)) == pto::TileType::Scaling)
-                call.is_quantised = true;
+                call.scales.add(static_cast<const Local *>(address));
             else
                 operands.add({kind, address, {}});
         } else if (kind == COUNTS) {
@@ -107,6 +110,34 @@ void sort_operands(Instruction &call, const Few<Operand> &operands, std::string_
     }
 }
 
+void carry_out(Opcode opcode, Instruction &call) {
+    without_open_pages(core->tiles);
+    free_scratch();
+    check_operands(opcode, call);
+    TABLE[static_cast<int>(opcode)].carry_out(call);
+    call.spoil_scratch();
+    resume_scalars();
+}
+
+// A call on a pipe that is held. Its operands are copied, as the kernel goes on meanwhile.
+struct KeptCall {
+    Instruction call;
+    std::list<Local> tiles;
+    std::list<Global> globals;
+
+    explicit KeptCall(const Instruction &given) : call(given) {
+        for (Few<const Local *> *group :
+             {&call.results, &call.sources, &call.scratches, &call.scales}) {
+            for (const Local *&tile : *group)
+                tile = &tiles.emplace_back(*tile);
+        }
+        for (Input &input : call.inputs)
+            input.tile = input.tile ? &tiles.emplace_back(*input.tile) : nullptr;
+        for (const Global *&global : call.globals)
+            global = &globals.emplace_back(*global);
+    }
+};
+
 void run(Opcode opcode, Site site, const Operand &first, const char *kinds, va_list values) {
     end_any_probe();
     const Row &row = TABLE[static_cast<int>(opcode)];
@@ -116,11 +147,25 @@ void run(Opcode opcode, Site site, const Operand &first, const char *kinds, va_l
     operands.add(first);
     take_operands(call, operands, kinds, values);
     sort_operands(call, operands, row.roles);
-    without_open_pages(core->tiles);
-    free_scratch();
-    row.carry_out(call);
-    call.spoil_scratch();
-    resume_scalars();
+    check_scalars();
+    Inside &inside = *core->inside;
+    Step step = {row.name, call.place, pipe_of(opcode, row.pipe, call)};
+    if (step.pipe == ON_ALL) { // it has many flags of its own
+        drain_pipes(row.name, call.place);
+        inside.begin({row.name, call.place});
+        carry_out(opcode, call);
+        inside.order.drain();
+    } else if (inside.order.is_held(step.pipe)) {
+        call.counts = nullptr; // which may be gone by then
+        inside.order.hold(inside.faults.log(step),
+                          [opcode, kept = std::make_shared<KeptCall>(call)](const Step &begun) {
+                              core->inside->present = begun;
+                              carry_out(opcode, kept->call);
+                          });
+    } else {
+        inside.begin(step);
+        carry_out(opcode, call);
+    }
 }
 
 } // namespace

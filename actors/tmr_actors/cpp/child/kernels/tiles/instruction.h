@@ -14,6 +14,8 @@ struct Few {
 
     void add(T item) { items[size < 8 ? size++ : 7] = item; }
     const T &operator[](int place) const { return items[place]; }
+    T *begin() { return items; }
+    T *end() { return items + size; }
     const T *begin() const { return items; }
     const T *end() const { return items + size; }
 };
@@ -29,11 +31,11 @@ class Instruction {
 public:
     Place place;
     Few<const Local *> results, sources, scratches; // one that is updated is in the first two
+    Few<const Local *> scales;                      // Scaling tiles, by which it quantises
     Few<const Global *> globals;
     Few<Input> inputs;    // in the order of the call
     Few<int64_t> numbers; // the scalars that are integers
     pto::MrgSortExecutedNumList *counts = nullptr;
-    bool is_quantised = false; // by a Scaling tile
     int options[KINDS] = {};
     uint32_t given_options = 0;
 

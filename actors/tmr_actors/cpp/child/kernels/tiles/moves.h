@@ -23,7 +23,7 @@ inline Block leaving(const Instruction &call, Block block, Type to, bool is_quan
 
 // `corners` is how many of the call's numbers are coordinates. Any other is a scale.
 inline void move_window(Instruction &call, const Window &to, const Window &from, int corners) {
-    const bool is_quantised = call.is_quantised || call.numbers.size > corners;
+    const bool is_quantised = call.scales.size || call.numbers.size > corners;
     call.write(to, leaving(call, from.read(), to.type, is_quantised));
 }
 

@@ -21,5 +21,6 @@ Window flat_window_of(const Local &tile, Type type);
 
 // `source` is the tensor that the block was loaded from, if it was.
 void write_tile(const Window &window, const Block &block, const Buffer *source = nullptr);
+void forget_tile(const Local &tile);
 
 } // namespace tmr

@@ -5,9 +5,11 @@
 #include <tuple>
 
 #include "extents.h"
+#include "kernels/inside/calls.h"
 #include "kernels/scalars.h"
 #include "kernels/unit.h"
 #include "moves.h"
+#include "operands.h"
 
 namespace tmr {
 namespace {
@@ -41,6 +43,7 @@ Touched touch_box(const Box &box, Traits traits, Buffer *buffer = nullptr) {
     box.for_each_rectangle(*touched.buffer, [&](const Rectangle &bytes) {
         const Flag trace = unit->accesses.note_in_order(*touched.buffer, bytes, traits, true);
         touched.trace = std::max(touched.trace, trace);
+        core->inside->transfer(*touched.buffer, bytes, traits);
     });
     if (traits.mode == Mode::READ)
         box.fill_unknown_in(*touched.buffer);
@@ -191,6 +194,23 @@ Buffer &slots_on_chip(const PipeEnd &end) {
     return kept.at(key);
 }
 
+// Begins a transfer that must be made at once. On a held pipe, only its tile is checked, later.
+void begin_with_tile(Step step, const Local &tile, bool writes) {
+    check_scalars();
+    Inside &inside = *core->inside;
+    const auto touch = [&inside, tile, writes](const Step &begun) {
+        inside.present = begun;
+        inside.touch_tile(tile, bytes_of(tile), writes);
+    };
+    if (inside.order.is_held(step.pipe)) {
+        inside.order.hold(inside.faults.log(step), touch);
+        inside.present = step;
+    } else {
+        inside.begin(step);
+        touch(inside.present);
+    }
+}
+
 } // namespace
 
 void load(Instruction &call) {
@@ -206,7 +226,7 @@ void store(Instruction &call) {
     const Global &global = *call.globals[0];
     const bool adds = call.option<pto::AtomicType>(ATOMICITY) == pto::AtomicType::AtomicAdd;
     const Block block =
-        leaving(call, call.read(), global.type, call.is_quantised || call.numbers.size);
+        leaving(call, call.read(), global.type, call.scales.size || call.numbers.size);
     store_tile(global, call.source(), block,
                {{adds ? Mode::ATOMIC : Mode::WRITE, call.place}, adds ? &SUM : nullptr});
 }
@@ -272,9 +292,14 @@ void scatter_global(Instruction &call) {
     });
 }
 
-void copy_global(const Global &to, const Global &from, const Local &staging, Mode mode, Site site) {
+void stage_in(const Local &tile, Site site) {
     end_any_probe();
-    forget_tile(staging);
+    begin_with_tile({"a copy's load", place_of(site), ON_MTE2}, tile, true);
+    forget_tile(tile);
+}
+
+void copy_global(const Global &to, const Global &from, const Local &staging, Mode mode, Site site) {
+    stage_in(staging, site);
     const auto as_rows = [](Global global) { return global.layout = pto::Layout::ND, global; };
     const Global source = as_rows(from);
     Global destination = as_rows(to);
@@ -285,14 +310,17 @@ void copy_global(const Global &to, const Global &from, const Local &staging, Mod
     const Storing how = {{mode, place_of(site)}, mode == Mode::ATOMIC ? &SUM : nullptr};
     const Touched read = touch_box(here, {Mode::READ, how.traits.place});
     const bool is_plain = from.strides[4] == 1 && to.strides[4] == 1 && to.width == from.width;
+    drain_pipes("a copy", how.traits.place);
     Block block = read.buffer ? window_of(source, *read.buffer).read(read.trace).copied()
                               : Block{to.type, 0, 0};
+    core->inside->begin({"a copy's store", how.traits.place, ON_MTE3});
     if (Buffer *buffer = touch_box(there, how.traits).buffer) {
         const Window window = window_of(destination, *buffer);
         if (!is_plain || window.rows != block.rows || window.columns != block.columns)
             block = {to.type, window.rows, window.columns, std::max(block.flag, UNKNOWN)};
         put(there, window, block.as(to.type), how);
     }
+    core->inside->order.drain();
     resume_scalars();
 }
 
@@ -317,6 +345,12 @@ void copy_slot(const PipeEnd &end, const Local &tile, pto::TileSplitAxis split, 
                    type_of(tile)};
     const Traits traits = {end.pushes ? Mode::WRITE : Mode::READ, place_of(site), false, false,
                            Use::SLOT};
+    if (end.pushes)
+        begin_with_tile({"TPUSH", traits.place, pipe_that_stores(tile)}, tile, false);
+    else if (is_on_chip)
+        core->inside->take_as_written(tile, bytes_of(tile));
+    else
+        begin_with_tile({"TPOP", traits.place, ON_MTE2}, tile, true);
     const Block pushed = end.pushes ? window_of(tile).read() : Block{};
     if (end.pushes && is_on_chip)
         window_of(slot, slots_on_chip(end)).write(is_quantised ? jumbled(pushed) : pushed);

@@ -38,16 +38,40 @@ constexpr int SINGLE_CACHE_LINE = 0, ENTIRE_DATA_CACHE = 1, CACHELINE_OUT = 2;
 namespace dcci_dst_t = cache_line_t;
 using namespace cache_line_t;
 
-// These order a core's own pipelines and cache. As templates, they give way to a kernel's own.
+// As templates, all these give way to a kernel's own.
+
+template <typename From, typename To, typename Id>
+[[gnu::always_inline]] inline void set_flag(From from, To to, Id id, tmr::Site site = {}) {
+    tmr::use_flag(false, static_cast<int>(from), static_cast<int>(to), static_cast<int>(id), site);
+}
+
+template <typename From, typename To, typename Id>
+[[gnu::always_inline]] inline void wait_flag(From from, To to, Id id, tmr::Site site = {}) {
+    tmr::use_flag(true, static_cast<int>(from), static_cast<int>(to), static_cast<int>(id), site);
+}
+
+// Two accesses on one pipe are never reported, so a barrier on one changes nothing here.
+template <typename Pipe>
+[[gnu::always_inline]] inline void pipe_barrier(Pipe pipe, tmr::Site site = {}) {
+    if (static_cast<int>(pipe) == PIPE_ALL)
+        tmr::await_all_pipes(site);
+}
+
+template <typename Pointer, typename Extent, typename... Destination>
+void dcci(Pointer pointer, Extent extent, Destination...) {
+    tmr::write_back_cache((const volatile void *)pointer, // which some kernels give as a number
+                          static_cast<int>(extent) == ENTIRE_DATA_CACHE);
+}
+
+template <typename... Anything>
+void dsb(Anything...) {
+    tmr::await_scalar_stores();
+}
+
 #define TMR_DOES_NOTHING(name)                                                                     \
     template <typename... Anything>                                                                \
     void name(const Anything &...) {}
 
-TMR_DOES_NOTHING(set_flag)
-TMR_DOES_NOTHING(wait_flag)
-TMR_DOES_NOTHING(pipe_barrier)
-TMR_DOES_NOTHING(dcci)
-TMR_DOES_NOTHING(dsb)
 TMR_DOES_NOTHING(set_atomic_none)
 TMR_DOES_NOTHING(set_mask_norm)
 TMR_DOES_NOTHING(set_mask_count)

@@ -16,16 +16,16 @@ RecordEvent TPUT(tmr::First<tmr::Global> to, const tmr::Global &from, const tmr:
     bool adds = ATOMIC == AtomicType::AtomicAdd;
     [[maybe_unused]] const auto take = [&]<typename T>(T &operand) {
         if constexpr (std::is_base_of_v<tmr::Local, T>)
-            tmr::forget_tile(operand);
+            tmr::stage_in(operand, to.site);
         else if constexpr (std::is_base_of_v<AnyEvent, T>)
-            operand.Wait();
+            operand.Wait(to.site);
         else
             adds = operand == AtomicType::AtomicAdd;
     };
     (take(more), ...);
     tmr::copy_global(to.operand, from, staging, adds ? tmr::Mode::ATOMIC : tmr::Mode::WRITE,
                      to.site);
-    return {};
+    return {to.site};
 }
 
 template <typename... More>

@@ -42,23 +42,36 @@ struct Op {
 };
 
 // What an instruction returns.
-struct RecordEvent {};
+struct RecordEvent {
+    tmr::Site site = {0, nullptr};
+};
 
-struct AnyEvent {};
+struct AnyEvent {
+    int from, to, id;
+    tmr::Site made_at;
+
+    // Within one pipe it is only a barrier.
+    void use(bool waits, tmr::Site site) const {
+        if (from != to)
+            tmr::use_flag(waits, from, to, id, site.line ? site : made_at);
+    }
+};
 
 template <Op::Pipe FROM, Op::Pipe TO, bool IS_AUTOMATIC = true, int ID = 0>
 struct Event : AnyEvent {
-    Event() = default;
-    Event(RecordEvent) {}
+    Event(tmr::Site site = {})
+        : AnyEvent{FROM, TO, IS_AUTOMATIC ? tmr::next_event_id(FROM, TO) : ID, site} {}
+    Event(RecordEvent done, tmr::Site site = {}) : Event(site) { Record(done.site); }
+    Event &operator=(RecordEvent done) { return Record(done.site); }
 
-    Event &Record() { return *this; }
-    Event &Init() { return *this; }
-    Event &Wait() { return *this; }
+    Event &Record(tmr::Site site = {}) { return use(false, site), *this; }
+    Event &Init(tmr::Site site = {}) { return Record(site); }
+    Event &Wait(tmr::Site site = {}) { return use(true, site), *this; }
 };
 
 template <typename... Events>
 void TSYNC(Events &...events) {
-    (events.Wait(), ...);
+    (events.use(true, events.made_at), ...);
 }
 
 template <Op::Pipe PIPE>

@@ -59,6 +59,12 @@ template <typename T>
         return static_cast<int64_t>(operand);
 }
 
+template <typename T>
+[[gnu::always_inline]] inline void wait_if_event(const T &operand, Site site) {
+    if constexpr (std::is_base_of_v<pto::AnyEvent, T>)
+        operand.use(true, site);
+}
+
 // No default argument can follow a parameter pack, so the first operand brings the site.
 template <typename Operand>
 struct First {
@@ -81,9 +87,10 @@ template <Opcode OPCODE, auto... OPTIONS, typename Operand, typename... Rest>
                   "the emulator knows no form of this instruction that reaches global memory");
     const char *kinds = KINDS_OF<kind_of<std::remove_volatile_t<Rest>>()...,
                                  kind_of<decltype(OPTIONS)>(CONSTANT)...>;
+    (wait_if_event(rest, first.site), ...);
     run_instruction(OPCODE, first.site, first.operand, kinds, passed(rest)...,
                     static_cast<int64_t>(OPTIONS)...);
-    return {};
+    return {first.site};
 }
 
 } // namespace tmr
@@ -140,16 +147,16 @@ RecordEvent TSUBVIEW(To &to, const From &from, int64_t row, int64_t column, Even
 
 #define TMR_SETTING(name)                                                                          \
     template <typename..., typename... Operands>                                                   \
-    RecordEvent name(const Operands &...) {                                                        \
-        return {};                                                                                 \
+    RecordEvent name(const Operands &...operands) {                                                \
+        return (tmr::wait_if_event(operands, {0, nullptr}), ..., RecordEvent{});                   \
     }                                                                                              \
     template <auto, typename..., typename... Operands>                                             \
-    RecordEvent name(const Operands &...) {                                                        \
-        return {};                                                                                 \
+    RecordEvent name(const Operands &...operands) {                                                \
+        return name(operands...);                                                                  \
     }                                                                                              \
     template <typename, auto, typename... Operands>                                                \
-    RecordEvent name(const Operands &...) {                                                        \
-        return {};                                                                                 \
+    RecordEvent name(const Operands &...operands) {                                                \
+        return name(operands...);                                                                  \
     }
 
 TMR_SETTING(SET_QUANT_SCALAR)

@@ -88,8 +88,15 @@ void run_instruction(Opcode opcode, Site site, const Local &first, const char *k
 void run_instruction(Opcode opcode, Site site, const Global &first, const char *kinds, ...);
 
 void copy_global(const Global &to, const Global &from, const Local &staging, Mode mode, Site site);
-void forget_tile(const Local &tile);
+void stage_in(const Local &tile, Site site); // a copy's second staging tile
 [[noreturn]] void give_up(const char *instruction, Site site);
+
+// Order inside the core. Pipes are numbered as in pipe_t.
+void use_flag(bool waits, int from, int to, int id, Site site);
+int next_event_id(int from, int to);
+void await_all_pipes(Site site);
+void write_back_cache(const volatile void *address, bool is_entire);
+void await_scalar_stores();
 
 // Scalar accesses that pass the core's cache by. They return the bits that are there. The second
 // is a store or an atomic update, which `poke` must then carry out.

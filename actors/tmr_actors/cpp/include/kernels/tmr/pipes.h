@@ -37,7 +37,7 @@ public:
             if constexpr (std::is_integral_v<T>)
                 lane = operand;
             else
-                operand.Wait();
+                operand.Wait(at.site);
         };
         (take(more), ...);
         tmr::await_slot(end, at.site);
@@ -87,13 +87,13 @@ private:
 template <typename Pipe, typename = void, TileSplitAxis SPLIT = TILE_NO_SPLIT>
 RecordEvent TPUSH(Pipe &pipe, tmr::First<tmr::Local> tile, auto &&...more) {
     pipe.transfer(pipe.prod, tile, SPLIT, false, more...);
-    return {};
+    return {tile.site};
 }
 
 template <typename Pipe, typename = void, TileSplitAxis SPLIT = TILE_NO_SPLIT>
 RecordEvent TPOP(Pipe &pipe, tmr::First<tmr::Local> tile, auto &&...more) {
     pipe.transfer(pipe.cons, tile, SPLIT, false, more...);
-    return {};
+    return {tile.site};
 }
 
 // The pop of a tile has freed its slot already.
@@ -120,7 +120,7 @@ struct FixpipeParams {};
 template <typename Pipe, typename, typename Conversion>
 RecordEvent TPUSH(Pipe &pipe, tmr::First<tmr::Local> tile, auto &&...more) {
     pipe.transfer(pipe.prod, tile, TILE_NO_SPLIT, true, more...);
-    return {};
+    return {tile.site};
 }
 
 // Given a global tensor in place of a tile, these four copy nothing.
