@@ -8,4 +8,5 @@ extern "C" __aicore__ void kernel_entry(__gm__ int64_t *args) {
     for (int i = 0; i < 32; ++i)
         sum += x[i];
     total[0] = sum;
+    dcci(total, SINGLE_CACHE_LINE);
 }

@@ -55,5 +55,15 @@ def instructions():
         yield row(f"`{name}`", *times, *limits, lambda seconds: f"{seconds * 1e6:.1f} µs")
 
 
+def long_kernel():
+    """One unit, whose pipes are checked all the way."""
+    cpp = CppOrchestration(HERE / "scalars/once.cpp", kernels=[HERE / "arithmetic/stream.cpp"])
+    rows = np.zeros((300_000, 8), np.float32)
+    jobs = [lambda n=n: run(cpp, a.copy(), b.copy(), rows, 0, n) for n in (300_000, 30_000, 0)]
+    long, short, empty = best_times(*jobs, repeats=3, clock=time.perf_counter)
+    work = "A kernel of 900,000 instructions with flags, against a tenth of it"
+    yield row(work, long - empty, short - empty, 20, 11, lambda seconds: f"{seconds:.2f} s")
+
+
 def main():
-    print_ratios(instructions)
+    print_ratios(instructions, long_kernel)

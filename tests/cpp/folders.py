@@ -30,8 +30,10 @@ extern "C" void kernel_entry(int64_t *args) {
     auto *table = reinterpret_cast<int32_t *>(reinterpret_cast<Tensor *>(args[0])->buffer.addr);
     auto *out = reinterpret_cast<float *>(reinterpret_cast<Tensor *>(args[1])->buffer.addr);
     Tile<TileType::Vec, float, 1, 16> tile;
+    TASSIGN(tile, 0), TEXPANDS(tile, 3.0f), pipe_barrier(PIPE_ALL);
     if (args[2] < 0) TSTORE(Row(out), tile);
     TSTORE(Row(out + 16 * (table[0] + args[2])), tile);
+    pipe_barrier(PIPE_ALL);
 }
 """
 CONFIG = """from pathlib import Path

@@ -10,6 +10,12 @@ TENSORS = [
     {"name": "y", "shape": [8], "dtype": "int32", "values": 0},
 ]
 ONE_TASK = "CoreTaskArgs none; rt_submit_dummy_task(none);"  # without any, a check is incomplete
+# The head of a kernel, on one line, that drains its pipes and its cache before it returns.
+ENTRY = (
+    'static void body(int64_t *); extern "C" void kernel_entry(int64_t *words) '
+    "{ body(words); pipe_barrier(PIPE_ALL); dcci(words, ENTIRE_DATA_CACHE); } "
+    "static void body(int64_t *words)"
+)
 KERNELS = [{"id": 0, "name": "first"}, {"id": 1, "name": "second"}]
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.cpp.launching import LAUNCHES, NO_SOURCE, checked, kernel_line, target, task, touched
-from tests.cpp.support import line_of
+from tests.cpp.support import ENTRY, line_of
 from tmr_orchestrations import check
 from tmr_runtime import IncompleteError, KernelError
 
@@ -39,7 +39,7 @@ def test_a_fallback_is_named_with_its_line_and_reason(tmp_path, name):
 @pytest.mark.parametrize(
     "tasks",
     [
-        [task("index_after_sum", 3)],  # the sum went to a tile that starts at element 4
+        [task("index_after_sum", 3)],  # which it has set since
         [task("tile_sum", 1), task("index_from_y")],
         [task("tile_sum"), task("store_one"), task("index_from_y")],
         [task("put"), task("index_from_y")],
@@ -93,7 +93,6 @@ def test_an_unknown_predicate_runs_the_task_and_loses_its_results(tmp_path):
     assert logged == ["unknown_value", "guessed_predicate"]
 
 
-ENTRY = 'extern "C" void kernel_entry(int64_t *words)'
 WRITES = "{ **reinterpret_cast<int32_t **>(words[1]) = 1; }"
 SOURCES = {
     f"{ENTRY} {{\n TSTORE_FP(words); }}": ("k.cpp:2: ", 0),

@@ -86,7 +86,6 @@ def test_above_the_limit_it_passes_and_says_that_nothing_was_compared(scene):
     assert "too large to be compared" in result.summary
 
 
-FILLS = folders.KERNEL.replace("tile;", "tile;\n    TASSIGN(tile, 0);\n    TEXPANDS(tile, 3.0f);")
 GOLDEN = f"""{folders.GOLDEN}
 __outputs__ = ["out"]
 def compute_golden(tensors, params):
@@ -96,7 +95,7 @@ def compute_golden(tensors, params):
 
 def test_a_pypto_folder_is_compared_with_its_golden_on_the_values_that_it_ran_with(tmp_path):
     def checked(golden, **options):
-        files = {"golden.py": golden, "kernels/aiv/fill.cpp": FILLS}
+        files = {"golden.py": golden}
         return check(folders.written(tmp_path / "built", folders.SOURCES, files), **options)
 
     assert checked(GOLDEN).verified

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.cpp.launching import LAUNCHES, NO_SOURCE, checked, kernel_line, target, task
-from tests.cpp.support import line_of, manifest, orchestration
+from tests.cpp.support import ENTRY, line_of, manifest, orchestration
 from tests.support import zeros
 from tmr_actors import CppOrchestration, run_explore
 from tmr_orchestrations import check
@@ -87,7 +87,7 @@ def scalar_kernel(folder, name, body):
     start = "reinterpret_cast<int32_t *>(reinterpret_cast<ChipTensor *>(words[0])->buffer.addr)"
     (source := folder / f"{name}.cpp").write_text(
         '#include "intrinsic.h"\n#include "tensor.h"\n'
-        f'extern "C" void kernel_entry(int64_t *words) {{ int32_t *data = {start};\n'
+        f"{ENTRY} {{ int32_t *data = {start};\n"
         f"const int block = get_block_idx(words); {body} }}"
     )
     return source

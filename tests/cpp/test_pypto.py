@@ -168,6 +168,7 @@ extern "C" void kernel_entry(int64_t *args) {
     Tensor *out_tensor = reinterpret_cast<Tensor *>(args[1]);
     float8_e4m3_t *out = reinterpret_cast<float8_e4m3_t *>(out_tensor->buffer.addr);
     out[127 + args[2]] = {};
+    dcci(out, ENTIRE_DATA_CACHE);
 }"""
     (finding,) = check(built({RUN: REPLAY, "kernels/aiv/fill.cpp": kernel}), assume=GOOD).findings
     assert "of out, which has 128 bytes" in finding.summary
@@ -361,6 +362,7 @@ extern "C" void kernel_entry(int64_t *args) {
 #ifdef __DAV_VEC__
     TPOP<Pipe, decltype(tile), TILE_NO_SPLIT>(pipe, tile);
 #endif
+    TASSIGN(tile, 1024), TRANDOM(tile), pipe_barrier(PIPE_ALL);
     TPUSH<Pipe, decltype(tile), TILE_NO_SPLIT>(pipe, tile);
 #ifdef __DAV_CUBE__
     TPOP<Pipe, decltype(tile), TILE_NO_SPLIT>(pipe, tile);

@@ -8,7 +8,7 @@ import textwrap
 import numpy as np
 import pytest
 
-from tests.cpp.support import orchestration
+from tests.cpp.support import ENTRY, orchestration
 from tests.support import Log
 from tmr_orchestrations import UsageError, check, run, size, why
 
@@ -19,7 +19,7 @@ BODY = """LOG_INFO("%d %d", rt_available_cluster_count(), get_tensor_data<int32_
 CoreTaskArgs task; task.add_output(y);
 for (int n = 0; n < get_tensor_data<int32_t>(x, 0, nullptr) + from_u64<float>(args.scalar(0)); ++n)
     rt_submit_aiv_task(3, task);"""
-WRITER = 'extern "C" void kernel_entry(long *words) { **(int **)*words = 1; }'
+WRITER = f"{ENTRY} {{ **(int **)*words = 1; }}"
 CHIP = """
 import numpy as np
 from simpler.task_interface import ArgDirection as D, CallConfig
@@ -229,7 +229,7 @@ def test_a_kernel_whose_source_is_missing_is_named(scene, tmp_path, tmr):
 def signed(scene, tmp_path, signature, kernel, case="one"):
     """The findings, with these directions for n and out, and this body for the kernel."""
     text = f'CHIP["orchestration"]["signature"] = [{signature}]\n{ONE}'
-    entry = 'extern "C" void kernel_entry(long *words) { volatile int *out = *(int **)*words;'
+    entry = f"{ENTRY} {{ volatile int *out = *(int **)*words;"
     (tmp_path / "tests/st/kernels/writer.cpp").write_text(f"{entry} {kernel} }}")
     return check(scene(text), case=case).findings
 

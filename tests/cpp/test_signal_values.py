@@ -3,6 +3,7 @@
 import pytest
 
 from tests.cpp.launching import target, task
+from tests.cpp.support import ENTRY
 from tmr_orchestrations import check, size
 
 CASES = {name: n for n, name in enumerate(["set", "add", "exchange", "equal", "at_least", "spin"])}
@@ -57,7 +58,7 @@ def test_notifies_race_if_their_order_decides_the_value(kinds, first, second, fo
     ids=range(2),
 )
 def test_but_not_those_of_a_lock(tmp_path, body):
-    entry = 'extern "C" void kernel_entry(int64_t *words) { volatile int *y = *(int **)words[1];'
+    entry = f"{ENTRY} {{ volatile int *y = *(int **)words[1];"
     (tmp_path / "lock.cpp").write_text(f"{entry}\n{body} }}")
     tasks = [task("nothing", unordered=True)] * 2
     assert check(target(tmp_path, *tasks, source=tmp_path / "lock.cpp")).ok

@@ -16,7 +16,8 @@ extern "C" void kernel_entry(int64_t *words) {
     using Steps = BaseShape2D<int32_t, 2, DYNAMIC>;
     Tile<TileType::Vec, int32_t, 2, 8, BLayout::RowMajor, 2, DYNAMIC> tile(3);
     GlobalTensor<int32_t, Sizes, Steps> y(*(int32_t **)words[1], Sizes(2, 3), Steps(2, 16));
-    TSTORE(y, tile);
+    TASSIGN(tile, 0), TRANDOM(tile), pipe_barrier(PIPE_ALL);
+    TSTORE(y, tile), pipe_barrier(PIPE_ALL);
 }"""
 
 

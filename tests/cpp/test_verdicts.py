@@ -11,7 +11,7 @@ import pytest
 
 from tests.cpp import folders
 from tests.cpp.launching import KERNEL, arrays, scalars, target, task, with_kernels
-from tests.cpp.support import TENSORS, manifest, orchestration
+from tests.cpp.support import ENTRY, TENSORS, manifest, orchestration
 from tmr_actors import run
 from tmr_actors.cpp.build.compiler import Compiler
 from tmr_actors.cpp.build.libraries import build
@@ -19,7 +19,6 @@ from tmr_orchestrations import UsageError, advise, check
 from tmr_runtime import BuildError, export
 from tmr_runtime.base.errors import CAUSES
 
-ENTRY = 'extern "C" void kernel_entry(int64_t *words)'
 Y = "(*reinterpret_cast<int32_t **>(words[1]))"
 NO_VALUES = [{"name": name, "shape": [64], "dtype": "int32"} for name in "xy"]
 UNVERIFIABLE = """\

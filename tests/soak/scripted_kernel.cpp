@@ -41,5 +41,6 @@ extern "C" __aicore__ void kernel_entry(__gm__ int64_t *words) {
         } else {
             comm::TWAIT(comm::Signal(cells + place), amount, comm::WaitCmp::GE);
         }
+        dcci(data, ENTIRE_DATA_CACHE);
     }
 }

@@ -229,8 +229,8 @@ class Locator:
 class Places:
     """Each distinct question is worked out once."""
 
-    def __init__(self, source: Path) -> None:
-        self._folder = source.parent
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
         self._source = functools.cache(Source)
         self._inlined: dict[tuple[Path, int], list[CppSite]] = {}
         self._stacked: dict[tuple[Path, Line, Stack], CppSite] = {}

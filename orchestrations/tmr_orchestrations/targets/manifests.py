@@ -52,6 +52,7 @@ def load(target: str, options: Options) -> Loaded:
         config_entry=manifest.config_entry or CONFIG,
         kernels={k.id: _kernel(k, folder) for k in manifest.kernels if k.name or k.source},
         platform=platform,
+        home=(folder / manifest.kernel).resolve().parent if manifest.kernel else None,
         include=[folder / name for name in manifest.include],
         define=manifest.define,
         assume=manifest.assume,

@@ -11,5 +11,6 @@ extern "C" void aicpu_orchestration_entry(const ChipTaskArgs &args) {
     constexpr int32_t NONE = INVALID_KERNEL_ID;
     constexpr MixedKernels aic{0, NONE, NONE}, aiv{NONE, 0, NONE}, mix{0, 0, 0};
     const MixedKernels lanes[] = {aiv, aic, mix};
-    rt_submit_task(lanes[TMR_CORE], task);
+    // It has no site, as this line is not the user's.
+    rt_submit_task(lanes[TMR_CORE], task, {0, ""});
 }

@@ -51,6 +51,10 @@ RULES = {
     "needs_declared_deps": Rule("warning", "An accessor has `deps=`, which today's device lacks."),
 }
 RACES = ("raw", "war", "waw")
+INSIDE_A_CORE = (
+    *("pipe_race", "flag_never_set", "flag_left_set"),
+    *("tile_out_of_buffer", "stale_cache", "uninitialized_tile"),
+)
 LIFETIMES = ("scope_escape", "unpinned_use")
 
 

@@ -15,3 +15,8 @@ inline float *at(int64_t word, int64_t row, int64_t column) {
     return reinterpret_cast<float *>(reinterpret_cast<ChipTensor *>(word)->buffer.addr) +
            row * WIDTH + column;
 }
+
+inline void order(pipe_t first, pipe_t second) {
+    set_flag(first, second, EVENT_ID0);
+    wait_flag(first, second, EVENT_ID0);
+}

@@ -17,6 +17,7 @@ extern "C" void kernel_entry(int64_t *words) {
             GlobalTensor<float, Sizes, Stride<1, 1, 1, DEPTH, 1>> keys(
                 row_of(words, head) + first * DEPTH, Sizes(rows));
             Tile<TileType::Mat, float, ROWS, DEPTH, BLayout::RowMajor, DYNAMIC> tile(rows);
+            TASSIGN(tile, 0);
             TLOAD(tile, keys);
         }
     }

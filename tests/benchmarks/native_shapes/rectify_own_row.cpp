@@ -6,4 +6,5 @@ extern "C" void kernel_entry(int64_t *words) {
         if (row[place] < 0)
             row[place] = 0;
     }
+    dcci(row, ENTIRE_DATA_CACHE);
 }

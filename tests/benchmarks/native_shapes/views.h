@@ -19,4 +19,5 @@ inline void increment_row(int64_t *words, int64_t index) {
     const uint64_t length = view_of(words).numel() / view_of(words).shapes[0];
     for (uint64_t place = 0; place < length; ++place)
         row[place] += 1;
+    dcci(row, ENTIRE_DATA_CACHE);
 }

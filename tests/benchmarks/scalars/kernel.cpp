@@ -21,4 +21,7 @@ extern "C" void kernel_entry(int64_t *words) {
                 c[place] = a[place] + b[place * 2654435761u >> 16];
         }
     }
+#ifdef __CCE_AICORE__
+    dcci(c, ENTIRE_DATA_CACHE);
+#endif
 }

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <pto/pto-inst.hpp>
 
+#include "careful.h"
 #include "intrinsic.h"
 #include "tensor.h"
 
@@ -68,12 +69,14 @@ static int32_t *elements(int64_t word) {
     return reinterpret_cast<int32_t *>(tensor->buffer.addr) + tensor->start_offset;
 }
 
-extern "C" __aicore__ void kernel_entry(__gm__ int64_t *words) {
+KERNEL(words) {
     int32_t *x = elements(words[0]), *y = elements(words[1]), *fresh = elements(words[2]);
     int64_t n = words[4];
     const int32_t block = get_block_idx(words);
     Values tile, alias;
     TASSIGN(tile, 0);
+    TASSIGN(alias, 64);
+    TRANDOM(tile), TRANDOM(alias), settle();
     switch (words[3]) {
     case NOTHING:
         break;
@@ -127,8 +130,6 @@ extern "C" __aicore__ void kernel_entry(__gm__ int64_t *words) {
         break;
     case TILE_SUM: // which is unknown
         TLOAD(tile, Row(x));
-        TASSIGN(alias, 32);
-        TRANDOM(alias);
         TADD(tile, tile, alias);
         TSTORE(Row(y + n), tile); // tile_sum
         break;
@@ -140,8 +141,9 @@ extern "C" __aicore__ void kernel_entry(__gm__ int64_t *words) {
         break;
     case INDEX_AFTER_SUM:
         TLOAD(tile, Row(x));
-        TASSIGN(alias, 16);
         TRANDOM(alias);
+        TADD(tile, tile, alias), settle();
+        tile.SetValue(3, 4);
         y[tile.GetValue(n)] = 1; // index_after_sum
         break;
     case INDEX_FROM_Y:

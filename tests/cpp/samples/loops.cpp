@@ -1,6 +1,7 @@
 // Hand-written loops on volatile memory, for launches.cpp. x is data, and y holds the flags.
 #include <pto/pto-inst.hpp>
 
+#include "careful.h"
 #include "intrinsic.h"
 #include "tensor.h"
 
@@ -50,7 +51,7 @@ static void meet(int64_t how, int32_t *y, int32_t block, int32_t blocks, int32_t
     }
 }
 
-extern "C" __aicore__ void kernel_entry(__gm__ int64_t *words) {
+KERNEL(words) {
     int32_t *x = elements(words[0]), *y = elements(words[1]), *fresh = elements(words[2]);
     volatile int32_t *flags = y;
     const int64_t how = words[3], n = words[4];
@@ -58,21 +59,21 @@ extern "C" __aicore__ void kernel_entry(__gm__ int64_t *words) {
     int32_t sum = 0;
     switch (how) {
     case WRITE_AND_ADD:
-        x[0] = 7;
+        x[0] = 7, settle();
         [[fallthrough]];
     case ADD:
         return st_atomic<int32_t>(static_cast<int32_t>(n), y);
     case WRITE_AND_SET:
-        x[0] = 7;
+        x[0] = 7, settle();
         flags[n] = 1;
         return;
     case WRITE_AND_STORE_PLAINLY:
-        x[0] = 7;
+        x[0] = 7, settle();
         y[0] = 1; // plain_store
         return;
     case OFFER:
         for (int round = 0; round < n; ++round) {
-            x[0] = 7;
+            x[0] = 7, settle();
             flags[0] = 1;
             while (flags[0] != 0) {
             }
@@ -142,7 +143,7 @@ extern "C" __aicore__ void kernel_entry(__gm__ int64_t *words) {
         }
         return;
     case MANY_FLAGS:
-        x[0] = 7;
+        x[0] = 7, settle();
         for (int64_t left = n; left >= 0; --left)
             flags[left ? 1 : 0] = 1; // many_stores
         return;

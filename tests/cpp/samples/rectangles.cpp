@@ -1,6 +1,7 @@
 // A kernel that makes the transfers that its first tensor lists, on its second.
 #include <pto/pto-inst.hpp>
 
+#include "careful.h"
 #include "tensor.h"
 
 using namespace pto;
@@ -18,13 +19,15 @@ static void make(const Transfer &plan, int16_t *start) {
     Tile<TileType::Vec, int16_t, 64, 64, BLayout::RowMajor, DYNAMIC, DYNAMIC> tile(plan.rows,
                                                                                    plan.columns);
     TASSIGN(tile, 0);
+    TASSIGN(tile, 0);
+    TRANDOM(tile);
     if (plan.is_store)
         TSTORE(global, tile);
     else
         TLOAD(tile, global);
 }
 
-extern "C" void kernel_entry(int64_t *words) {
+KERNEL(words) {
     const auto *plans = reinterpret_cast<ChipTensor *>(words[0]);
     auto *start =
         reinterpret_cast<int16_t *>(reinterpret_cast<ChipTensor *>(words[1])->buffer.addr);

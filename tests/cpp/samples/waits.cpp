@@ -1,6 +1,7 @@
 // Kernels that wait, for launches.cpp. x is data, and y holds signals and a pipe's slots.
 #include <pto/pto-inst.hpp>
 
+#include "careful.h"
 #include "intrinsic.h"
 #include "tensor.h"
 
@@ -88,6 +89,7 @@ static void pipe(int32_t *x, int32_t *y, int32_t *fresh, int64_t pops) {
         } else {
             Values half;
             TPOP<Pipe, Values, TILE_UP_DOWN>(through, half); // pop
+            settle();
             put(y + 32 + 4 * own_place + turn, half.GetValue(0));
             put(fresh + own_place, 1);
         }
@@ -101,13 +103,15 @@ static void one_transfer(int32_t *slot) {
     Both both;
     Values half;
     TASSIGN(both, 0);
+    TRANDOM(both), settle();
     if (IS_CUBE)
         TPUSH<Pipe, Both, TILE_UP_DOWN>(through, both);
     else
         TPOP<Pipe, Values, TILE_UP_DOWN>(through, half);
+    settle();
 }
 
-extern "C" __aicore__ void kernel_entry(__gm__ int64_t *words) {
+KERNEL(words) {
     int32_t *x = elements(words[0]), *y = elements(words[1]), *fresh = elements(words[2]);
     volatile int32_t *flags = y;
     const int64_t how = words[3], n = words[4];
@@ -115,21 +119,22 @@ extern "C" __aicore__ void kernel_entry(__gm__ int64_t *words) {
     own_place = block + get_sub_block_id(words);
     Values tile;
     TASSIGN(tile, 0);
+    TRANDOM(tile), settle();
     switch (how) {
     case NOTIFY:
-        x[0] = 70;
+        x[0] = 70, settle();
         return comm::TNOTIFY(comm::Signal(y + n), 1, comm::NotifyOp::AtomicAdd);
     case NOTIFY_EARLY:
         comm::TNOTIFY(comm::Signal(y), 1, comm::NotifyOp::Set);
-        x[0] = 70; // too_late
+        x[0] = 70, settle(); // too_late
         return;
     case STORE:
-        x[0] = 70;
+        x[0] = 70, settle();
         flags[0] = 1;
         return;
     case STORE_EARLY:
         flags[0] = 1;
-        x[0] = 70;
+        x[0] = 70, settle();
         return;
     case SET_FIVE:
         return comm::TNOTIFY(comm::Signal(y), 5, comm::NotifyOp::Set);

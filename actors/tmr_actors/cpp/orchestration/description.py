@@ -90,6 +90,8 @@ class CppOrchestration:
     )
     platform: str = attrs.field(default="a2a3", kw_only=True, converter=_chip)
     lists_every_kernel: bool = attrs.field(default=False, kw_only=True, repr=False)  # as scenes do
+    # Where the paths in findings start, if the source is not the user's own.
+    home: Path | None = attrs.field(default=None, kw_only=True, repr=False)
     declared: bool = attrs.field(default=False, kw_only=True)
     include: tuple[Path, ...] = attrs.field(default=(), kw_only=True, converter=_folders)
     define: tuple[str, ...] = attrs.field(

@@ -88,7 +88,7 @@ class CppProgram(FunctionProgram):
 
     @functools.cached_property
     def _places(self) -> Places:
-        return Places(self._cpp.source)
+        return Places(self._cpp.home or self._cpp.source.parent)
 
     @functools.cached_property
     def _kernel_builds(self) -> KernelBuilds:

@@ -16,4 +16,5 @@ extern "C" __aicore__ void kernel_entry(__gm__ int64_t *args) {
     TLOAD(row, Row(start_of<float>(args[0]) + token * 64));
     pipe_barrier(PIPE_ALL);
     TSTORE(Row(start_of<float>(args[2]) + slot * 64), row);
+    pipe_barrier(PIPE_ALL);
 }

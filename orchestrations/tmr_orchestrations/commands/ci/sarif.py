@@ -14,7 +14,7 @@ from tmr_orchestrations.commands.ci.checked import PROBLEMS, Checked
 from tmr_runtime.base.sites import Site
 from tmr_runtime.base.wording import join_lines, listed, one_line
 from tmr_runtime.findings.finding import Finding, Side
-from tmr_runtime.findings.rules import RULES, Rule
+from tmr_runtime.findings.rules import INSIDE_A_CORE, RULES, Rule
 from tmr_runtime.findings.snippets import source_file
 
 Fields = dict[str, Any]
@@ -92,11 +92,15 @@ def _finding_note(finding: Finding, fix: str, checked: Checked) -> _Note:
         rows["Count"] = f"{finding.count:,} like this"
     lines = [finding.summary, *(f"{label}: {text}" for label, text in rows.items() if text)]
     related = ([*_steps(first)] if first != second else []) + [*_steps(second)][1:]
+    places = second.site or first.site or second.line, first.site
+    if finding.kind in INSIDE_A_CORE:  # whose fix is in the kernel, whoever submits that
+        is_own = second.line and first.name == second.name
+        places = second.line if is_own else first.line, first.line
     return _Note(
         finding.kind,
         finding.severity,
         (first.kernel, second.kernel),
-        (_place(second.site or first.site, checked), _place(first.site, checked)),
+        tuple(_place(site, checked) for site in places),
         join_lines(lines),
         [(_place(site, checked), text) for site, text in related],
     )
@@ -106,7 +110,7 @@ def _steps(side: Side) -> Iterator[tuple[str | None, str]]:
     """Its site, then its line within the kernel, and then its callers."""
     if side.name:
         who = f"{side.kernel} {side.name}"
-        yield side.site, f"{who}: {side.action} {side.region}"
+        yield side.site or side.line, f"{who}: {side.action} {side.region}"
         if side.line:
             yield side.line, f"{who}: the line in its kernel"
         yield from ((caller, f"{who}: called from here") for caller in side.callers)
