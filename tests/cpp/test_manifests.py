@@ -61,7 +61,7 @@ def test_every_way_of_saving_gives_the_same_result(checked, saved):
     [
         ("version = 1", "version = 2", "version 2; this release reads 1: upgrade"),
         ("version = 1", "", "missing required field `version`"),
-        ("scalars", "scalers", "unknown field `scalers`; a manifest has version, source"),
+        ("scalars", "scalers", "unknown field `scalers`; a manifest has version, tensors"),
         ("orch.cpp", "gone.cpp", "gone.cpp - at `$.source`"),
         ("# café", 'include = ["gone"]', "gone - at `$.include[0]`"),
         ("[2, 2]", '"2x2"', "at `$.tensors[0].shape`"),

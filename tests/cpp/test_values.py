@@ -70,6 +70,13 @@ def test_those_that_escape_are_errors_of_their_first_reader(target, cases, reade
     assert f"the value reaches {where}" in finding.why
 
 
+@pytest.mark.parametrize(("first", "severity"), [("fills_half", "warning"), ("nothing", "error")])
+def test_a_kernel_that_stops_may_not_have_used_the_padding(target, first, severity):
+    result = check(target(first, "passes_on", "is_greater"))
+    assert [(f.kind, f.severity) for f in result.findings] == [("uninitialized_read", severity)]
+    assert not result.ok
+
+
 @pytest.mark.parametrize("case", ["drops", "copies_out"])
 def test_a_program_file_keeps_what_escaped(target, tmp_path, case):
     result = check(target("fills_half", case), log=tmp_path / "log")

@@ -131,7 +131,7 @@ class Touch(_Part, frozen=True):
     place: int
     use: Use
     # The fields of an ``Access`` that follow its use.
-    marks: tuple[bool, bool, bool, int | None, int, bool]
+    marks: tuple[bool, bool, bool, int | None, int, bool, bool]
 
 
 class Overrun(_Part, frozen=True):

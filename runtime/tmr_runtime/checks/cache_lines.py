@@ -12,7 +12,7 @@ from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.check import Check
 from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.fixes.ordering import ordering_fix
-from tmr_runtime.record.accesses import DATA, READ, SLOT, Access
+from tmr_runtime.record.accesses import DATA, SLOT, Access
 from tmr_runtime.regions.elements import blocks_of
 from tmr_runtime.regions.lookup.index import RegionIndex
 from tmr_runtime.regions.region import Region, overlaps
@@ -73,4 +73,4 @@ class CacheLineCheck(Check):
 
 
 def _is_direct_store(access: Access) -> bool:
-    return bool(access.line) and access.mode is not READ and access.use in (DATA, SLOT)
+    return access.is_direct and access.use in (DATA, SLOT)

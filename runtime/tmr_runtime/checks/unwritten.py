@@ -29,9 +29,10 @@ class UnwrittenCheck(Check):
 
     @functools.cached_property
     def _escapes(self) -> dict[int, Escape]:
-        """The first of each trace."""
+        """The first of each trace, or the first that is sure."""
         units = (unit for task in self.recording.observations.values() for unit in task.values())
         escapes = [*(e for unit in units for e in unit.escapes), *self.recording.escapes]
+        escapes.sort(key=lambda escape: escape.is_doubtful)
         return {escape.trace: escape for escape in reversed(escapes)}
 
     def _create(self, task: Task) -> None:
@@ -140,10 +141,12 @@ class UnwrittenCheck(Check):
         adds = read.mode is Mode.ATOMIC  # whose result surely depends on what was there
         why += f", and no earlier call writes {'the rest' if is_mixed else 'it'}"
         if escape := self._escapes.get(read.trace):
-            why += f"; the value reaches {escape.where}{at(escape.line)}"
+            reaches = "may reach" if escape.is_doubtful else "reaches"
+            why += f"; the value {reaches} {escape.where}{at(escape.line)}"
+        is_doubtful = escape.is_doubtful if escape else in_part and not adds
         return Finding(
             kind="uninitialized_read",
-            severity="warning" if in_part and not (adds or escape) else "error",
+            severity="warning" if is_doubtful else "error",
             summary=f"{read.who} {'adds to' if adds else 'reads'} {read.what}, "
             + ("and only part of it has been written" if is_mixed else "which nothing has written"),
             tensor=name,

@@ -309,10 +309,13 @@ class Memory:
             return None
         return self.unknowns.writer_of(buffer, region) or "no kernel has computed it"
 
-    def escapes(self, buffer: Buffer, region: Region, where: str, line: Any) -> list[Escape]:
-        """Those that there are if these elements go there."""
+    def escapes(
+        self, buffer: Buffer, region: Region, where: str, line: Any, may_pick: bool = False
+    ) -> list[Escape]:
+        """Those that there are if these elements go there, or if it ``may_pick``, some of them."""
         flags = self._flags_in(buffer, region) if buffer.root in self.unknowns.traced else ()
-        return [Escape(flag, where, line) for flag in sorted(flags) if flag > UNKNOWN]
+        is_doubtful = may_pick and any(flag <= UNKNOWN for flag in flags)
+        return [Escape(flag, where, line, is_doubtful) for flag in sorted(flags) if flag > UNKNOWN]
 
     def default_in(self, buffer: Buffer, region: Region) -> str | None:
         """If some of these elements are zeros that nobody chose, the tensor that they are from."""

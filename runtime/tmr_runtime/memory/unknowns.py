@@ -39,6 +39,7 @@ class Escape(NamedTuple):
     trace: int  # that of the read
     where: str  # such as "the result out"
     line: Site | None = None
+    is_doubtful: bool = False  # it is only part of what a kernel that stopped might have read
 
 
 def unmatched_error(names: Sequence[str]) -> BuildError:

@@ -67,6 +67,7 @@ class Access(Struct, frozen=True, gc=False):
     exchanged: int | None = None  # the bits that an atomic exchange stores
     trace: int = 0  # a read of unwritten memory matters only if this has an ``Escape``
     is_late: bool = False  # it repeats one of an earlier phase, which had not landed by then
+    is_direct: bool = False  # a tile store or an st_dev, which passes its core's cache by
     runs: Runs | None = None  # of a scattered write, the only parts of ``region`` that it changes
 
     def but(self, **changes: Any) -> "Access":

@@ -71,12 +71,14 @@ class TouchRow(View):
     exchanged: int | None = None
     trace: Count = 0
     late: bool = False
+    direct: bool = False
 
 
 class EscapeRow(_Strict):
     trace: Count
     where: str
     line: str | None = None
+    doubtful: bool = False
 
 
 class OverrunRow(_Strict):

@@ -106,12 +106,16 @@ class Compiled:
         return done
 
     def _with_what_it_was_given(self, task: Task, seen: Observation) -> Observation:
-        """Nobody can tell what a task that falls back does with the traces that it may read."""
+        """Nobody can tell what a task that falls back does with the traces that it may read.
+
+        If its kernel has stopped, that is a gap already, and padding beside real values is no proof.
+        """
+        has_stopped = bool(seen.fallback and seen.fallback.kind != "not_run")
         escapes, where = list(seen.escapes), f"{task}, which is not observed"
         for argument in task.args if self._memory.unknowns.traced else ():
             if argument.kind not in (OUTPUT, OUTPUT_EXISTING):
-                tensor = argument.tensor
-                escapes += self._memory.escapes(tensor.buffer, tensor.region, where, task.site)
+                place = argument.tensor.buffer, argument.tensor.region
+                escapes += self._memory.escapes(*place, where, task.site, has_stopped)
         return msgspec.structs.replace(seen, escapes=escapes)
 
     def _has_known_inputs(self, task: Task) -> bool:

@@ -41,7 +41,9 @@ def observation_row(unit: int, seen: Observation) -> rows.ObservationRow:
     )
     touches = tuple(map(_touch_row, seen.accesses))
     opening, pending = seen.opening, seen.pending
-    escapes = tuple(rows.EscapeRow(e.trace, e.where, _text(e.line)) for e in seen.escapes)
+    escapes = tuple(
+        rows.EscapeRow(e.trace, e.where, _text(e.line), e.is_doubtful) for e in seen.escapes
+    )
     onward = handover_row(opening), seen.goes_on, handover_row(pending), defaults, escapes
     inside = tuple(f.with_lines(str) for f in seen.faults), tuple(map(_touch_row, seen.dirty))
     head = unit, touches, overruns, fallback, seen.is_simulated
@@ -88,7 +90,7 @@ def _observation(
         for t in touches:
             buffer, region = (given := buffer_of(t.tensor)).in_base(region_of(given, t))
             how = Mode[t.mode.upper()], _site(t.line), t.phase, Use[t.use.upper()]
-            marks = t.cached, t.written, t.starts_outside, t.exchanged, t.trace, t.late
+            marks = t.cached, t.written, t.starts_outside, t.exchanged, t.trace, t.late, t.direct
             if not region.is_empty:
                 yield views.access(row.unit, buffer, region, *how, *marks)
 
@@ -104,7 +106,7 @@ def _observation(
     opening, pending = (
         handover_from(r, buffer_of) if r else None for r in (row.opening, row.pending)
     )
-    escapes = [Escape(each.trace, each.where, _site(each.line)) for each in row.escapes]
+    escapes = [Escape(e.trace, e.where, _site(e.line), e.doubtful) for e in row.escapes]
     faults, dirty = [f.with_lines(Site) for f in row.faults], list(accesses_of(row.dirty))
     onward = opening, row.goes_on, pending, defaults, escapes, faults, dirty
     return Observation(list(accesses_of(row.touches)), overruns, fallback, row.simulated, *onward)
@@ -125,7 +127,7 @@ def _touch_row(touch: Access) -> rows.TouchRow:
     offset, shape, strides, _ = touch.region
     how = _NAMES[touch.mode], _text(touch.line), touch.is_cached, touch.is_written
     when = touch.phase, _USES[touch.use]
-    marks: Any = touch.starts_outside, touch.exchanged, touch.trace, touch.is_late
+    marks: Any = touch.starts_outside, touch.exchanged, touch.trace, touch.is_late, touch.is_direct
     view: Any = {"offset": offset, "shape": shape, "strides": strides}
     return rows.TouchRow(touch.buffer.key, *how, *when, *marks, **view)
 

@@ -101,9 +101,10 @@ void Accesses::report(Message &message) {
         message.number(first.rows).number(first.pitch).number(first.length);
         message.number(static_cast<uint64_t>(how.mode)).number(how.place);
         message.number(static_cast<uint64_t>(how.use));
-        message.array(6).flag(how.is_cached).flag(how.is_written).flag(how.starts_outside);
+        message.array(7).flag(how.is_cached).flag(how.is_written).flag(how.starts_outside);
         how.exchanged ? message.number(*how.exchanged) : message.nothing();
         message.number(how.trace).flag(how.is_late);
+        message.flag(how.passes_cache && how.mode != Mode::READ);
     }
     elements_.clear();
 }

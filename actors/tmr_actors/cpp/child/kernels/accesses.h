@@ -40,7 +40,7 @@ struct Traits {
     std::optional<uint64_t> exchanged = {}; // the value that an atomic exchange stores
     Flag trace = 0;       // of a read of unwritten bytes, whose values are then followed by that
     bool is_late = false; // it was made before a hand-over, but had not landed by then
-    bool passes_cache = false; // ld_dev or st_dev
+    bool passes_cache = false; // a tile store, ld_dev or st_dev
 };
 
 class Accesses {
@@ -66,7 +66,8 @@ private:
 
         auto rank() const {
             return std::tuple(how.place, buffer->address, how.mode, how.is_cached, how.is_written,
-                              how.use, how.starts_outside, how.exchanged, how.trace, how.is_late);
+                              how.use, how.starts_outside, how.exchanged, how.trace, how.is_late,
+                              how.passes_cache);
         }
         bool operator<(const Key &other) const { return rank() < other.rank(); }
     };

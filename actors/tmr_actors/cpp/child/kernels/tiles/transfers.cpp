@@ -39,6 +39,7 @@ Touched touch_box(const Box &box, Traits traits, Buffer *buffer = nullptr) {
     refuse_nonsense(box);
     Touched touched = {buffer ? buffer
                               : &without_open_pages(tensor_near(box.address, traits.place))};
+    traits.passes_cache = traits.mode != Mode::READ;
     traits.starts_outside = traits.mode == Mode::READ && is_outside_views(box.address);
     box.for_each_rectangle(*touched.buffer, [&](const Rectangle &bytes) {
         const Flag trace = unit->accesses.note_in_order(*touched.buffer, bytes, traits, true);
