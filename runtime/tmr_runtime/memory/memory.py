@@ -314,7 +314,7 @@ class Memory:
     ) -> list[Escape]:
         """Those that there are if these elements go there, or if it ``may_pick``, some of them."""
         flags = self._flags_in(buffer, region) if buffer.root in self.unknowns.traced else ()
-        is_doubtful = may_pick and any(flag <= UNKNOWN for flag in flags)
+        is_doubtful = bool(may_pick and flags and self._open(buffer, region)[1].min() <= UNKNOWN)
         return [Escape(flag, where, line, is_doubtful) for flag in sorted(flags) if flag > UNKNOWN]
 
     def default_in(self, buffer: Buffer, region: Region) -> str | None:

@@ -108,7 +108,7 @@ class Compiled:
     def _with_what_it_was_given(self, task: Task, seen: Observation) -> Observation:
         """Nobody can tell what a task that falls back does with the traces that it may read.
 
-        If its kernel has stopped, that is a gap already, and padding beside real values is no proof.
+        A kernel that has stopped is a gap already, and may well have left padding unread.
         """
         has_stopped = bool(seen.fallback and seen.fallback.kind != "not_run")
         escapes, where = list(seen.escapes), f"{task}, which is not observed"
