@@ -150,7 +150,10 @@ extern "C" void kernel_entry(int64_t *words) {
         set_flag(PIPE_V, PIPE_MTE2, EVENT_ID0);
         if (right) wait_flag(PIPE_V, PIPE_MTE2, EVENT_ID0);
         break;
-    case PAST_THE_END: TEXPANDS(at(192 * 1024 - 32 * right), 1.0f); break;
+    case PAST_THE_END:
+        TEXPANDS(a = at(192 * 1024 - 32 * right), 1.0f);
+        TEXP(b, a);
+        break;
     case MISALIGNED: TEXPANDS(at(right ? 32 : 16), 1.0f); break;
     case NO_ADDRESS: TEXPANDS(right ? a : unassigned, 1.0f); break;
     case NEVER_WRITTEN: TEXPANDS(a, 1.0f), TEXP(b, right ? a : b); break;

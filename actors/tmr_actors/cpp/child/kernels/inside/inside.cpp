@@ -13,14 +13,18 @@ constexpr int MOST_SENDS_MISSED = 16;
 
 } // namespace
 
-bool Inside::fits(const Deed &deed, bool has_address, bool is_aligned) {
+// Reports a tile that is out of place at its first use only. A scalar access has no `tile`.
+bool Inside::has_place(const Deed &deed, const Local *tile) {
     const int64_t size = (is_a5_ ? KIB_OF_A5 : KIB_OF_A2A3)[deed.memory] * KIB;
-    if (!has_address)
-        faults.add({Cause::NO_ADDRESS, deed, deed});
-    else if (deed.bytes.start < 0 || deed.bytes.end() > size)
-        faults.add({Cause::PAST_END, deed, deed, {0, size}});
-    else if (!is_aligned)
-        faults.add({Cause::MISALIGNED, deed, deed});
+    const bool has_address = tile ? tile->start != UNASSIGNED : deed.memory != NO_SPACE;
+    const bool is_within = deed.bytes.start >= 0 && deed.bytes.end() <= size;
+    if (has_address && is_within && (!tile || tile->start % ALIGNMENT == 0))
+        return true;
+    const Cause cause = !has_address ? Cause::NO_ADDRESS
+                        : is_within  ? Cause::MISALIGNED
+                                     : Cause::PAST_END;
+    if (!tile || misplaced_.emplace(tile->form, tile->start).second)
+        faults.add({cause, deed, deed, {0, size}});
     return has_address;
 }
 
@@ -49,14 +53,15 @@ void Inside::remember(const Deed &deed) {
 
 void Inside::touch_tile(const Local &tile, const Rectangle &bytes, bool writes) {
     const Deed deed = {present, static_cast<uint64_t>(tile.form->space), bytes, writes};
-    if (order.has_hung || bytes.length <= 0 ||
-        !fits(deed, tile.start != UNASSIGNED, tile.start % ALIGNMENT == 0))
+    if (order.has_hung || bytes.length <= 0 || !has_place(deed, &tile))
         return;
     find_races(deed, bytes);
     const Histories &all = histories_[deed.memory];
     const auto has_written = [&](const auto &of_pipe) { return of_pipe[true].has_any(bytes); };
-    if (!writes && std::none_of(all.rbegin(), all.rend(), has_written))
+    if (!writes && std::none_of(all.rbegin(), all.rend(), has_written)) {
         faults.add({Cause::UNWRITTEN_TILE, deed, deed});
+        take_as_written(tile, bytes);
+    }
     remember(deed);
 }
 
@@ -96,7 +101,7 @@ Deed Inside::by_scalar(uint64_t memory, const Rectangle &bytes, const Traits &tr
 // A scalar load has its value before S goes on, so nothing later races with it.
 void Inside::touch_on_chip(uint64_t space, const Rectangle &bytes, const Traits &traits) {
     const Deed deed = by_scalar(space, bytes, traits);
-    if (order.has_hung || !fits(deed, space != NO_SPACE, true))
+    if (order.has_hung || !has_place(deed, nullptr))
         return;
     find_races(deed, bytes);
     if (deed.writes)

@@ -57,13 +57,14 @@ private:
     };
 
     Deed by_scalar(uint64_t memory, const Rectangle &bytes, const Traits &traits);
-    bool fits(const Deed &deed, bool has_address, bool is_aligned);
+    bool has_place(const Deed &deed, const Local *tile);
     void find_races(const Deed &deed, const Rectangle &against_writes);
     void remember(const Deed &deed);
     void drop_landed(const Clock &by);
 
     bool is_a5_, has_cache_;
     std::map<uint64_t, Histories> histories_; // by memory
+    std::set<std::pair<const Form *, uint64_t>> misplaced_;
     std::vector<Transfer> in_flight_;
     size_t prune_at_ = 64;
     int sends_while_dirty_ = 0;
