@@ -10,12 +10,8 @@ extern "C" __aicore__ void kernel_entry(__gm__ int64_t *args) {
     Row to((__gm__ float *)((__gm__ ChipTensor *)args[1])->buffer.addr);
     Tile<TileType::Vec, float, 1, 64> row;
     TASSIGN(row, 0);
-    TLOAD(row, from);
-    set_flag(PIPE_MTE2, PIPE_V, EVENT_ID0);
-    wait_flag(PIPE_MTE2, PIPE_V, EVENT_ID0);
-    TMULS(row, row, 2.0f);
-    set_flag(PIPE_V, PIPE_MTE3, EVENT_ID0);
-    wait_flag(PIPE_V, PIPE_MTE3, EVENT_ID0);
-    TSTORE(to, row);
+    Event<Op::TLOAD, Op::TMULS> loaded = TLOAD(row, from);
+    Event<Op::TMULS, Op::TSTORE_VEC> doubled = TMULS(row, row, 2.0f, loaded);
+    TSTORE(to, row, doubled);
     pipe_barrier(PIPE_ALL);
 }
