@@ -84,7 +84,7 @@ def test_a_fix_takes_an_event_id_that_is_free(tmp_path):
     assert "set_flag(PIPE_MTE2, PIPE_V, EVENT_ID0);" in finding.fix
 
 
-def in_tasks(folder, sources, *cases):
+def in_tasks(folder, *cases):
     """A task for each case, each from a line of its own."""
     submit = (
         "{{ CoreTaskArgs t; t.add_inout(x, y); t.add_scalar({}, {}); rt_submit_aiv_task(0, t); }}"
@@ -94,13 +94,13 @@ def in_tasks(folder, sources, *cases):
     return manifest(folder, orchestration(folder, body), tensors=TENSORS, kernels=kernels)
 
 
-def test_one_bug_is_one_finding_however_many_tasks_have_it(tmp_path, sources):
-    (finding,) = check(in_tasks(tmp_path, sources, *[("load_then_add", False)] * 3)).findings
+def test_one_bug_is_one_finding_however_many_tasks_have_it(tmp_path):
+    (finding,) = check(in_tasks(tmp_path, *[("load_then_add", False)] * 3)).findings
     assert (finding.count, finding.second.name) == (3, "r0t0")
     assert "TADDS on V reads Vec[0x0:0x20] while TLOAD on MTE2 may still write" in finding.summary
 
 
-def test_a_store_left_in_the_cache_is_an_error_once_a_later_task_reads_it(tmp_path, sources):
+def test_a_store_left_in_the_cache_is_an_error_once_a_later_task_reads_it(tmp_path):
     reader = tmp_path / "reader.cpp"
     reader.write_text(f"{ENTRY} {{ (*(float **)words[0])[0] = (*(float **)words[1])[words[2]]; }}")
     body = f"""CoreTaskArgs t, r; t.add_inout(x, y); t.add_scalar({CASES["left_dirty"]}, 0);

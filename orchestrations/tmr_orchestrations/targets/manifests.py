@@ -6,7 +6,13 @@ import tomli_w
 
 from tmr_actors.cpp.build.kernels import KernelSource
 from tmr_actors.cpp.messages import dtype_code
-from tmr_actors.cpp.orchestration.description import CONFIG, ENTRY, SUFFIXES, CppOrchestration
+from tmr_actors.cpp.orchestration.description import (
+    CONFIG,
+    ENTRY,
+    SUFFIXES,
+    CppOrchestration,
+    chip_of,
+)
 from tmr_actors.cpp.orchestration.program import CppProgram
 from tmr_actors.cpp.orchestration.tasks import as_word
 from tmr_actors.cpp.source import Source
@@ -41,7 +47,7 @@ def load(target: str, options: Options) -> Loaded:
             scalars[f"scalar({number})"] = as_word(value)
     folder = Path(target).parent
     with blaming(target, "platform"):
-        platform = CppOrchestration(target, platform=manifest.platform).platform
+        platform = chip_of(manifest.platform)
     if manifest.kernel:
         core = CORES.index(manifest.core.lower())
         manifest.kernels = [KernelEntry(0, source=manifest.kernel)]

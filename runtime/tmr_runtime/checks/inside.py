@@ -31,8 +31,7 @@ class InsideCheck(Check):
         for access in accesses if self._dirty else ():
             if access.buffer in self._dirty and _may_read(access):
                 self._note_reader(access)
-        units = self.recording.observations.get(call.id) if isinstance(call, Task) else None
-        if not (units and isinstance(call, Task)):
+        if not (isinstance(call, Task) and (units := self.recording.observations.get(call.id))):
             return
         found: dict[Hashable, Callable[[], Finding]] = {}
         for unit, seen in sorted(units.items()):
@@ -61,8 +60,7 @@ class InsideCheck(Check):
     def _count(self, bug: Hashable, task: str, make: Callable[[], Finding]) -> None:
         if bug not in self._keys:
             finding = make()
-            origins = ((side.kernel, side.line) for side in (finding.first, finding.second))
-            first, second = origins
+            first, second = ((side.kernel, side.line) for side in (finding.first, finding.second))
             key = self.groups.key(finding.kind, first, second, None, finding.severity)
             self._keys[bug] = key, finding
         key, finding = self._keys[bug]

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import attrs
-from msgspec import structs
 
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Task
@@ -93,12 +92,10 @@ def _side(task: Task, deed: Deed) -> Side:
 
 
 def _drawing(fault: Fault, missing: Flag | None) -> Drawing:
-    first, second = fault.first.step, fault.second.step
-    steps = {step.number: step for step in (*fault.steps, first, second)}
-    plain = (
-        structs.replace(steps[n], line=steps[n].line and str(steps[n].line)) for n in sorted(steps)
-    )
-    return Drawing(tuple(plain), first.number, second.number, missing)
+    plain = fault.with_lines(str)
+    first, second = plain.first.step, plain.second.step
+    steps = {step.number: step for step in (*plain.steps, first, second)}
+    return Drawing(tuple(steps[n] for n in sorted(steps)), first.number, second.number, missing)
 
 
 def _lacking(fault: Fault) -> tuple[str, Flag | None]:

@@ -34,7 +34,7 @@ def _macros(macros: Iterable[str] | Mapping[str, object] | str) -> tuple[str, ..
     return (macros,) if isinstance(macros, str) else tuple(macros)
 
 
-def _chip(platform: str) -> str:
+def chip_of(platform: str) -> str:
     if (chip := str(platform).strip().lower().removesuffix("sim")) not in ("a2a3", "a5"):
         raise ValueError(f'the platform is "a2a3" or "a5", not {platform!r}')
     return chip
@@ -88,7 +88,7 @@ class CppOrchestration:
         converter=_by_id,
         validator=deep_mapping(instance_of((int, np.integer)), _check_kernel),
     )
-    platform: str = attrs.field(default="a2a3", kw_only=True, converter=_chip)
+    platform: str = attrs.field(default="a2a3", kw_only=True, converter=chip_of)
     lists_every_kernel: bool = attrs.field(default=False, kw_only=True, repr=False)  # as scenes do
     # Where the paths in findings start, if the source is not the user's own.
     home: Path | None = attrs.field(default=None, kw_only=True, repr=False)

@@ -15,18 +15,15 @@ Rectangle bytes_of_part(const Local &tile, int64_t row, int64_t column, int64_t 
                         int64_t columns) {
     const Form &form = *tile.form;
     const auto start = static_cast<int64_t>(tile.start == UNASSIGNED ? 0 : tile.start);
-    const auto bytes_in = [&](int64_t count) {
-        return is_packed(form.type) ? (count + 1) / 2 : count * width_of(form.type);
-    };
     if (rows <= 0 || columns <= 0)
         return {start, 0};
     if (!is_plain_vector(tile))
-        return {start, bytes_in(form.rows * form.columns)};
+        return {start, bytes_in(form)};
     if (is_by_columns(tile))
         std::swap(row, column), std::swap(rows, columns);
-    const int64_t pitch = bytes_in(is_by_columns(tile) ? form.rows : form.columns);
-    return Rectangle{start + row * pitch + bytes_in(column), bytes_in(columns), rows, pitch}
-        .normalised();
+    const int64_t pitch = bytes_in(form.type, is_by_columns(tile) ? form.rows : form.columns);
+    const int64_t corner = start + row * pitch + bytes_in(form.type, column);
+    return Rectangle{corner, bytes_in(form.type, columns), rows, pitch}.normalised();
 }
 
 // The part of `tile` that is as large as `other`, from the corner that the call gives.

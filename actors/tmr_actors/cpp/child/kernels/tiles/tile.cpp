@@ -10,10 +10,6 @@ constexpr int64_t BOX_SIDE = 16, ACC_FRACTAL = 1024, SCALE_FRACTAL = 32;
 
 int64_t rounded_up(int64_t count, int64_t step) { return (count + step - 1) / step * step; }
 
-int64_t bytes_in(const Form &form) {
-    return form.rows * form.columns * width_of(form.type) / (is_packed(form.type) ? 2 : 1);
-}
-
 // Sets the axes of a matrix whose boxes have their rows side by side.
 void lay_out_boxes(const Form &form, bool are_boxes_by_columns, int64_t rows, int64_t columns,
                    Axis &down, Axis &across) {

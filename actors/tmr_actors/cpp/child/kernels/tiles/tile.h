@@ -11,6 +11,11 @@ inline Type type_of(const Local &tile) { return tile.form->type; }
 inline bool is_boxed(const Local &tile) { return tile.form->box != pto::SLayout::NoneBox; }
 inline bool is_by_columns(const Local &tile) { return tile.form->order == pto::BLayout::ColMajor; }
 
+inline int64_t bytes_in(Type type, int64_t count) {
+    return is_packed(type) ? (count + 1) / 2 : count * width_of(type);
+}
+inline int64_t bytes_in(const Form &form) { return bytes_in(form.type, form.rows * form.columns); }
+
 // How many elements fill 32 bytes.
 inline int64_t per_block(Type type) { return is_packed(type) ? 64 : 32 / width_of(type); }
 
