@@ -4,12 +4,13 @@ import contextlib
 import functools
 import math
 import sys
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import attrs
 import trio
+from msgspec import structs
 
 from tmr_actors.chip import Chip
 from tmr_actors.host import Host
@@ -19,7 +20,7 @@ from tmr_actors.instruments.recorder import DeviceTypes, Recorder, StallTimer
 from tmr_actors.kernels.numpy.failures import NUMPY_TIME_LIMIT, Watchdog
 from tmr_actors.kernels.numpy.inline import Inline, Threaded
 from tmr_actors.kernels.protocol import KernelRunner
-from tmr_actors.machine import Machine
+from tmr_actors.machine import Machine, Slots
 from tmr_actors.orchestrator import OrchestratorActor
 from tmr_actors.post import Inbox, LivePost, Post
 from tmr_actors.programs.protocol import Program, WrongElements
@@ -30,11 +31,14 @@ from tmr_runtime.base.errors import BuildError, Gap, IncompleteError, RunError, 
 from tmr_runtime.base.sites import raised_at
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Task
+from tmr_runtime.calls.launch import Launch
 from tmr_runtime.checks.checker import check
 from tmr_runtime.findings.finding import Finding
 from tmr_runtime.findings.report import Result
 from tmr_runtime.findings.rules import Suppression, unaccepted
 from tmr_runtime.formats.log.writing import Logger, open_logger
+from tmr_runtime.host.copies import HostMemory
+from tmr_runtime.host.plan import HostPlan, SubWork
 from tmr_runtime.memory.externals import arrays_among
 from tmr_runtime.memory.memory import Memory
 from tmr_runtime.memory.shadows import Windows
@@ -42,6 +46,7 @@ from tmr_runtime.memory.signals import Signals
 from tmr_runtime.record.accesses import Access
 from tmr_runtime.record.poison import PoisonWatch
 from tmr_runtime.record.recording import Recording
+from tmr_runtime.record.stats import in_total, of_nothing
 from tmr_runtime.tensors.dtypes import other_poison_byte
 
 
@@ -62,6 +67,7 @@ class Settings:
     instruments: Sequence[Instrument] = ()
     time_limit: float = attrs.field(default=NUMPY_TIME_LIMIT, validator=attrs.validators.gt(0))
     report_log: Path | None = None  # a log to make a report of, as the user's may not be a file
+    fixed_sizes: Collection[str] = ()  # the fields of ``config`` that win over a launch's own
 
 
 async def execute(program: Program, settings: Settings) -> Result:
@@ -93,20 +99,47 @@ class _Emulation:
     def __init__(self, program: Program, settings: Settings, loggers: list[Logger]) -> None:
         self._program, self._settings, self._arguments = program, settings, program.arguments()
         self._recording = Recording(settings.config, program.has_data)
-        self._value: Any = None
+        self._values: dict[int, Any] = {}  # by launch
+        self._plan, refusal = self._plan_of_host()
+        launches = self._recording.launches = self._launches() if not refusal else []
 
         post = self._new_post(is_watched=bool(loggers or settings.instruments))
-        memory = program.new_memory(settings.config, settings.reuse_memory)
+        memory = program.new_memory(_roomiest(settings.config, launches), settings.reuse_memory)
         poison = self._watch_for_poison(memory)
-        self.watch = combined(list(self._instruments(post, poison, loggers)))
-        limits = settings.max_calls, program.is_observed
-        self._machine = Machine(settings.config, post, memory, Signals(memory), self.watch, *limits)
+        self._instruments = list(self._new_instruments(post, poison, loggers))
+        self.watch = combined(self._instruments)
+        shared = settings.config, post, memory, Signals(memory), self._watch_of, self._slots()
+        self._machine = Machine(*shared, settings.max_calls, program.is_observed, failure=refusal)
+        self._machine.host_memory = HostMemory(self._plan, memory) if self._plan else None
 
         kernels = self._new_kernels(poison)
-        self._host = Host(post, program.launches)
-        self._chips = {
-            launch.chip: Chip(self._machine, kernels, self._play) for launch in program.launches
-        }
+        self._host = Host(self._machine, launches)
+        self._chips = {launch.chip: Chip(self._machine, kernels, self._play) for launch in launches}
+
+    def _plan_of_host(self) -> tuple[HostPlan | None, Exception | None]:
+        try:
+            return self._program.host_plan(self._arguments, self._settings.config), None
+        except Exception as error:  # the run's own, as one of an orchestration would be
+            return None, error
+
+    def _launches(self) -> list[Launch]:
+        fixed = self._settings.fixed_sizes
+        return [
+            structs.replace(launch, sizes={k: v for k, v in launch.sizes.items() if k not in fixed})
+            for launch in (self._plan or self._program).launches
+        ]
+
+    def _slots(self) -> Slots:
+        """The default schedule avoids hangs where it has the choice, so that a check gets far."""
+        plan = self._settings.plan
+        if not (self._settings.config.has_slots and (plan == "live" or plan.has_slots)):
+            return "one"
+        return "avoid_waits" if plan == "live" or plan.base == "timed" else "seek_waits"
+
+    def _watch_of(self, launch: Launch) -> Instrument:
+        if launch.is_alone:
+            return self.watch
+        return combined([instrument.of_launch(launch) for instrument in self._instruments])
 
     def _new_post(self, is_watched: bool) -> Post:
         plan = self._settings.plan
@@ -121,7 +154,7 @@ class _Emulation:
             return None
         return PoisonWatch(memory.poison, self._recording.poison_reads)
 
-    def _instruments(
+    def _new_instruments(
         self, post: Post, poison: PoisonWatch | None, loggers: list[Logger]
     ) -> Iterator[Instrument]:
         settings = self._settings
@@ -183,7 +216,9 @@ class _Emulation:
             self.watch.run_ended(self._result(interruption))
             raise
         finally:
-            self._chips.clear()  # they refer to this object, whose memory may be large
+            # These refer to this object, whose memory may be large.
+            self._chips.clear()
+            del self._machine.watch_of
         if isinstance(error := result.error, RunError):
             error.schedule = result.schedule
             error.findings = result.findings if result.report else []
@@ -209,7 +244,13 @@ class _Emulation:
         try:
             if self._program.has_data:
                 self._inline.watchdog.start()
+            for call in (
+                machine.host_memory.open() if machine.host_memory else self._program.lasting
+            ):
+                self.watch.call_accepted(call)
             await machine.run("host", self._host.run, functools.cache(self._start_chip))
+            if machine.host_memory and not machine.failure:
+                machine.host_memory.close()
         finally:
             self._inline.waiting.close()
             machine.memory.close()
@@ -221,17 +262,26 @@ class _Emulation:
         if isinstance(failure, BuildError) or not isinstance(failure, Exception | None):
             raise failure
 
-    def _start_chip(self, number: int) -> Inbox:
+    def _start_chip(self, number: int | None) -> Inbox:
         inbox = self._machine.post.open()
         self._machine.start(f"chip {number}", self._chips[number].run, inbox, self._host.inbox)
         return inbox
 
     async def _play(self, orchestrator: OrchestratorActor) -> None:
-        self._value = await self._program.play(orchestrator, self._arguments)
+        launch, host_memory = orchestrator.launch, self._machine.host_memory
+        arguments, code = self._arguments, None
+        if self._plan and host_memory:
+            arguments, copies = host_memory.copy_in(launch, orchestrator.identity)
+            for copy in copies:
+                orchestrator.perform_now(copy)
+            if isinstance(code := self._plan.jobs[launch.number].code, SubWork):
+                return host_memory.do(launch, code)
+        self._values[launch.number] = await self._program.play(orchestrator, arguments, code)
+        return None
 
     def _result(self, error: BaseException | None) -> Result:
         memory, recording = self._machine.memory, self._recording
-        recording.launches = {launch.number: launch.after for launch in self._program.launches}
+        recording.sort_by_launch()
         recording.finished = error is None
         recording.was_stopped = isinstance(error, IncompleteError)
         recording.interrupted_kernels = self._program.compiled_kernels if error else ()
@@ -239,16 +289,21 @@ class _Emulation:
         recording.unmatched_assumptions = self._program.unmatched_assumptions(memory, error)
         recording.got, recording.reuses_heap = self._machine.got, bool(memory.heaps)
         self._note_what_is_lacking(error)
-        stats = self._chips[0].stats()
+        by_launch = {n: own for chip in self._chips.values() for n, own in chip.stats().items()}
+        each = list(by_launch.values()) or [of_nothing(recording.config)]
+        stats = in_total(each, self._machine.post.now(), len(self._chips.keys() - {None}))
+        values = [self._values.get(launch.number) for launch in recording.launches]
+        value = values if self._plan else next(iter(values), None)
         unkept = [str(hold) for hold in self._held.unkept()] if self._held else []
         schedule, arrays = str(self._settings.plan), arrays_among(self._arguments)
         arrays |= sorted(memory.results.items())
         warnings = [*self._types.warnings.values(), *size_warnings(recording.config)]
-        result = Result(self._value, stats, schedule, unkept, warnings, arrays, recording, error)
+        result = Result(value, stats, schedule, unkept, warnings, arrays, recording, error)
+        result.stats_by_launch, result.leftovers = by_launch, memory.leftovers
         # The checker adds the rest. These alone keep a run without it from doing its job.
-        stop = getattr(error, "gap", None)
+        stops = [stop.gap for stop in self._machine.stops]
         own = [
-            g for g in recording.gaps if g is stop or g.cause in ("not_compiled", "not_verified")
+            g for g in recording.gaps if g in stops or g.cause in ("not_compiled", "not_verified")
         ]
         result.incomplete = unaccepted(own, self._settings.suppressions)
         return result
@@ -257,8 +312,7 @@ class _Emulation:
         program, recording, memory = self._program, self._recording, self._machine.memory
         gaps, lacking = [*program.gaps, *memory.unknowns.gaps], program.why_not_computed(memory)
         recording.limits, recording.is_computed = [*program.limits], not lacking
-        if isinstance(error, IncompleteError):
-            gaps.append(error.gap)
+        gaps += [stop.gap for stop in self._machine.stops]
         recording.escapes = memory.unknowns.escapes
         recording.skips_reference = program.has_reference and program.is_too_large
         is_excused = error or program.is_declared or program.is_too_large
@@ -267,6 +321,16 @@ class _Emulation:
         elif lacking and (recording.has_data or recording.parts):
             recording.limits.append(f"{lacking}, so no result is verified and no witness is run")
         recording.gaps = distinct(gaps)
+
+
+def _roomiest(config: Config, launches: Sequence[Launch]) -> Config:
+    """With heaps that are large enough for every launch."""
+    if not (own := [each.configured(config) for each in launches if "heap" in each.sizes]):
+        return config
+    heaps = zip(*(each.sizes("heap") for each in (config, *own)), strict=True)
+    return attrs.evolve(
+        config, heap=tuple(map(max, heaps)) if config.variant.rings > 1 else max(map(max, heaps))
+    )
 
 
 def _not_verified(lacking: str) -> Gap:

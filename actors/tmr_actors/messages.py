@@ -4,21 +4,38 @@ from msgspec import Struct
 
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import ScopeEnd, Task
+from tmr_runtime.calls.launch import Launch
 from tmr_runtime.dispatch.handovers import UnitWait
-from tmr_runtime.dispatch.standstill import Key, Stuck
+from tmr_runtime.dispatch.standstill import Stalled, WaitForGraph
 from tmr_runtime.edges.dependencies import Edge
+from tmr_runtime.record.token import AccessorId
 
 
-class Launch(Struct, frozen=True):
-    """Host to chip, and chip to orchestrator: one whole run of an orchestration is to begin."""
+class SubmitNext:
+    """Host to itself, so that a schedule can let the chips get ahead of it."""
 
-    number: int = 0
-    chip: int = 0
-    after: tuple[int, ...] = ()  # the launches that must end first
+
+class Offer(Struct, frozen=True):
+    """Host to itself: a launch or a group is ready, and a hold may keep it out of its queue."""
+
+    members: tuple[Launch, ...]
+
+
+class Begin(Struct, frozen=True):
+    """Host to chip: copy a launch's arguments in, and run it."""
+
+    launch: Launch
+
+
+class End(Struct, frozen=True):
+    """Orchestrator to chip: all the tasks of a launch have retired, so copy its results back."""
+
+    launch: Launch
+    is_whole: bool  # or else its orchestration could not be followed to its end
 
 
 class Ended(Struct, frozen=True):
-    """Orchestrator to chip, and chip to host: all the tasks of a launch have retired."""
+    """Chip to host: the results are back, and the chip is idle."""
 
     launch: Launch
 
@@ -34,7 +51,12 @@ class Submit(Struct, frozen=True):
 class Resume(Struct, frozen=True):
     """Orchestrator to itself: its last call has taken its time, and the program may go on."""
 
-    after_accessor: int | None = None  # that call's number, if it was an accessor
+    launch: int = 0
+    after_accessor: AccessorId | None = None  # that call, if it was an accessor
+
+
+class Play:
+    """Chip to orchestrator: begin."""
 
 
 class Ready(Struct, frozen=True):
@@ -65,6 +87,7 @@ class Finished(Struct, frozen=True):
     unit: int
     core: int
     duration: int
+    conditions: int = 0  # that must yet hold before it is done with
 
 
 class Waiting(Struct, frozen=True):
@@ -75,7 +98,7 @@ class Waiting(Struct, frozen=True):
 
 
 class GoOn(Struct, frozen=True):
-    """To a worker whose unit is part-way: from itself, or from the scheduler after ``Waiting``."""
+    """To a worker whose unit is part-way: from itself, or from the scheduler."""
 
     task: Task
     unit: int
@@ -106,14 +129,22 @@ class Progress(Struct, frozen=True):
 
 
 class Idle:
-    """Post to host, and on to each scheduler: no message is on its way, so nothing can happen."""
+    """Post to host, and on to schedulers: no message is on its way, so nothing can happen."""
+
+
+class Nothing(Struct, frozen=True):
+    """Scheduler to host, after ``Idle``: it has found no wait to end either."""
+
+    stalled: Stalled
 
 
 class Standstill(Struct, frozen=True):
-    """Scheduler to orchestrator, after ``Idle``: what each unfinished task waits for, if any is."""
+    """To an orchestrator: nothing can ever move. With no graph, all its tasks have completed."""
 
-    stuck: dict[Key, Stuck]
+    graph: WaitForGraph | None
 
 
+ForHost = SubmitNext | Offer | Ended | Nothing | Idle
 ForScheduler = Submit | ScopeEnd | Ready | Finished | Waiting | Sent | Polling | CutShort | Idle
-Message = ForScheduler | Launch | Ended | Start | GoOn | Finish | Resume | Progress | Standstill
+ForOrchestrator = Play | Resume | Progress | Standstill
+Message = ForHost | Begin | End | ForScheduler | ForOrchestrator | Start | GoOn | Finish

@@ -10,12 +10,13 @@ import zlib
 from collections.abc import Awaitable, Callable
 from typing import Any, Self
 
+import attrs
 import trio
 
 from tmr_actors import messages
-from tmr_actors.machine import Machine
+from tmr_actors.machine import Context
 from tmr_actors.post import Inbox
-from tmr_runtime.base.errors import FatalError, misuse
+from tmr_runtime.base.errors import FatalError, IncompleteError, misuse
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Accessor, Call, External, ScopeBegin, ScopeEnd, Task
 from tmr_runtime.calls.scopes import (
@@ -26,11 +27,11 @@ from tmr_runtime.calls.scopes import (
 )
 from tmr_runtime.dispatch import costs
 from tmr_runtime.dispatch.cores import GraphLimits
-from tmr_runtime.dispatch.standstill import standstill
+from tmr_runtime.record.token import AccessorId
 from tmr_runtime.rings.deadlocks import deadlock, scope_deadlock
 from tmr_runtime.rings.ring import Ledger, Shortage, Slot, heap_bytes_of
+from tmr_runtime.tensors.tensor import Run
 
-_RESUME = messages.Resume()
 _MANY_GETS, MOST_GETS = 100, 100_000  # in a row, while kernels wait
 
 
@@ -41,11 +42,14 @@ class OrchestratorActor:
     heard, and nothing else. So it may lag behind the scheduler, but is never ahead of it.
     """
 
-    def __init__(self, machine: Machine, scheduler: Inbox, launch: int) -> None:
+    def __init__(self, context: Context, scheduler: Inbox) -> None:
+        machine, self.launch = context.machine, context.launch
         self.machine, self.scheduler, self.inbox = machine, scheduler, machine.post.open()
-        self.config, self.post = machine.config, machine.post
-        self.memory, self.watch = machine.memory, machine.watch
-        self.scopes, self.ledger = Scopes(self.config, launch), Ledger(self.config)
+        self.config, self.post = context.config, machine.post
+        self.memory, self.watch = machine.memory, context.watch
+        self.scopes, self.ledger = Scopes(self.config, self.launch), Ledger(self.config)
+        self.identity = Run(self.config.profile_name == "device")
+        self._resume = messages.Resume(self.launch.number)
         self._spinning = False  # there has been no submit since the last accessor
         self._has_waiters = False
         self._gets = 0  # since the last submit or set
@@ -53,13 +57,19 @@ class OrchestratorActor:
 
     async def run(self, play: Callable[[Self], Awaitable[None]], chip: Inbox) -> None:
         """Have ``play`` make the calls of one launch, and tell the chip when that has ended."""
-        launch = await anext(self.inbox)
-        assert isinstance(launch, messages.Launch)
-        await play(self)
-        if self.machine.failure is None:  # the program may have caught it
+        await anext(self.inbox)
+        try:
+            await play(self)
+        except IncompleteError as stop:  # by now its tasks have retired, and other launches go on
+            self.machine.stops.append(stop)
+            self.post.send(chip, messages.End(self.launch, is_whole=False))
+        else:
+            if self.machine.is_ending:  # the program has caught the failure
+                return
             await self.finish()
-            self.post.send(chip, messages.Ended(launch))
-            await anext(self.inbox, None)  # which ends this step
+            self.post.send(chip, messages.End(self.launch, is_whole=True))
+        async for _ in self.inbox:  # which ends this step
+            pass
 
     async def perform(self, call: Call) -> Any:
         """Carry out one call, and return an accessor's element.
@@ -79,7 +89,7 @@ class OrchestratorActor:
             if isinstance(call, Accessor):
                 return await self._access(call)
             self.perform_now(call)
-            return await self._give_way(_RESUME, 0)
+            return await self._give_way(self._resume, 0)
         except trio.Cancelled:
             site = call.site if isinstance(call, Task | Accessor) else self.scopes.current.site
             self.machine.fail(misuse("this call was cancelled, and cannot be half done", site))
@@ -95,6 +105,8 @@ class OrchestratorActor:
         """Carry out a call that never waits, without ending the present step."""
         if isinstance(call, ScopeBegin):
             self.scopes.check_nesting(call.scope)
+        elif isinstance(call, External):
+            call = attrs.evolve(call, launch=self.launch.number)
         self._accept(call)
         if isinstance(call, ScopeEnd):
             self._tell_scheduler(call, 0)
@@ -102,6 +114,10 @@ class OrchestratorActor:
     def has_tasks_running(self) -> bool:
         """Whether some task may yet run before the program makes another submit."""
         return self.config.variant.concurrent and bool(self.ledger.unfinished)
+
+    def may_see_changes(self) -> bool:
+        """Whether anything could still change what the program reads."""
+        return self.has_tasks_running() or self.machine.launches_running > 1
 
     async def finish(self, *, is_early: bool = False) -> None:
         """Close what is open, the root scope last, and listen until every task has retired.
@@ -116,7 +132,7 @@ class OrchestratorActor:
         while self.scopes.current.depth:
             self.perform_now(self.scopes.end())
         self._close_root()
-        await self._listen_while(lambda: True, None)
+        await self._listen_while(lambda: self.ledger.retirements < self.scopes.tasks, None)
 
     async def drain(self, error: FatalError) -> None:
         """Before ``error`` ends a run that observes kernels, let the tasks so far be observed."""
@@ -142,7 +158,7 @@ class OrchestratorActor:
         self._spinning, self._gets = False, 0
         self.watch.task_submitted(slot)
         # Both are due at the same time. Stored tokens depend on the pause being sent first.
-        post.pause(self.inbox, _RESUME, costs.SUBMIT)
+        post.pause(self.inbox, self._resume, costs.SUBMIT)
         self._tell_scheduler(submit, costs.SUBMIT)
         await self._until_resumed()
         if task.op == "alloc":
@@ -183,7 +199,8 @@ class OrchestratorActor:
         if self._has_waiters:
             self._remember_waiters(call)
         cost, self._spinning = costs.REPEATED_ACCESSOR if self._spinning else 0, True
-        await self._give_way(messages.Resume(call.order), cost)
+        number = self.launch.number
+        await self._give_way(messages.Resume(number, AccessorId(call.order, number)), cost)
         return value
 
     def _remember_waiters(self, call: Accessor) -> None:
@@ -241,15 +258,15 @@ class OrchestratorActor:
         while waiting():
             message = await anext(self.inbox)
             if isinstance(message, messages.Standstill):
-                if message.stuck:
-                    raise standstill(message.stuck, call, task)
+                if message.graph:
+                    raise message.graph.error(self.launch.number, call, task)
                 return False
             self._hear(message)
         return True
 
     def _hear(self, message: messages.Message) -> None:
-        if isinstance(message, messages.Standstill):  # the answer to a ``Polling``
-            raise standstill(message.stuck, self._last_get, None)
+        if isinstance(message, messages.Standstill) and message.graph:  # after a ``Polling``
+            raise message.graph.error(self.launch.number, self._last_get, None)
         assert isinstance(message, messages.Progress)
         self._has_waiters |= message.has_waiters
         self.ledger.complete(message.completed)
@@ -263,8 +280,8 @@ class OrchestratorActor:
 class GraphBuildingActor(OrchestratorActor):
     """Under ``host_build_graph``. The scheduler gets nothing until the end, so nothing can wait."""
 
-    def __init__(self, machine: Machine, scheduler: Inbox, launch: int) -> None:
-        super().__init__(machine, scheduler, launch)
+    def __init__(self, context: Context, scheduler: Inbox) -> None:
+        super().__init__(context, scheduler)
         self._graph: list[messages.Message] = []
         self._limits = GraphLimits(self.config)
 

@@ -53,10 +53,12 @@ class Inbox:
         self.unread = 0  # messages in the channel that belong to the actor's present step
         self.paused_until: Message | None = None  # see Post.pause
         self.set_aside: list[Message] = []  # what has come for it during that pause
+        self.is_closed = False
         self._reads = 0
 
     def close(self) -> None:
-        """End its actor's loop over it."""
+        """End its actor's loop over it. Whatever is still on its way there is dropped."""
+        self.is_closed = True
         self.sender.close()
 
     def __aiter__(self) -> Self:
@@ -135,6 +137,8 @@ class Post:
         while True:
             letter = self._schedule.pop()
             due, _, to, message = letter or (self._now, 0, self.on_idle, Idle())
+            if to.is_closed and letter:
+                continue
             # A step happens when its message is due. If a schedule that reorders has kept it back,
             # it happens now. The timed schedule does not keep any back, but may run a step that
             # nobody else can see ahead of its time, after which the clock returns.
@@ -166,8 +170,9 @@ class LivePost(Post):
         return time.perf_counter_ns() - self._started
 
     def send(self, to: Inbox, message: Message, delay: int = 0) -> None:
-        self._steps_under_way += 1
-        to.sender.send_nowait(message)
+        if not to.is_closed:
+            self._steps_under_way += 1
+            to.sender.send_nowait(message)
 
     def pause(self, actor: Inbox, until: Message, duration: int) -> None:
         self.send(actor, until)

@@ -1,9 +1,12 @@
-"""A worker: one core, which runs one unit of a task at a time."""
+"""A worker: one core, which runs one unit of a task at a time.
+
+A kernel that returns with conditions frees its core. A worker that has none then awaits those.
+"""
 
 import attrs
 
 from tmr_actors.kernels.protocol import Done, KernelRunner
-from tmr_actors.machine import Machine
+from tmr_actors.machine import Context
 from tmr_actors.messages import Finish, Finished, GoOn, Sent, Start, Waiting
 from tmr_actors.post import Inbox
 from tmr_runtime.base.errors import KernelError
@@ -22,7 +25,7 @@ class Worker:
     core: int
     inbox: Inbox
     scheduler: Inbox
-    machine: Machine
+    context: Context
     kernels: KernelRunner
 
     async def run(self) -> None:
@@ -34,7 +37,8 @@ class Worker:
         Raises:
             KernelError: a kernel failed.
         """
-        core, inbox, post, watch = self.core, self.inbox, self.machine.post, self.machine.watch
+        core, inbox, watch = self.core, self.inbox, self.context.watch
+        post = self.context.machine.post
         async for start in inbox:
             assert isinstance(start, Start)
             task, unit, started = start.task, start.unit, post.now()
@@ -47,18 +51,30 @@ class Worker:
             if done.land:
                 done.land()
             watch.unit_finished(task, unit, core, done.seen_writes)
-            report = Finished(task, unit, core, post.now() - started)
+            conditions = done.observation.conditions if done.observation else 0
+            report = Finished(task, unit, core, post.now() - started, conditions)
             post.send(self.scheduler, report, costs.FINISH_TO_COMPLETION)
+
+    async def await_conditions(self) -> None:
+        """Take each unit that it is given from its kernel's return to its end."""
+        post = self.context.machine.post
+        async for message in self.inbox:
+            assert isinstance(message, GoOn)
+            task, unit = message.task, message.unit
+            done = await self._to_its_end(task, unit, await self.kernels.run(task, unit))
+            if done.land:
+                done.land()
+            post.send(self.scheduler, Finished(task, unit, self.core, 0), costs.HANDOVER)
 
     async def _to_its_end(self, task: Task, unit: int, done: Done) -> Done:
         """Take a unit through its hand-overs, each in a step of its own. Returns its last part."""
         for _ in range(MOST_HANDOVERS):
             assert done.observation
             self._report(task, unit, seen := done.observation)
-            if not seen.goes_on:
+            if not seen.goes_on or seen.conditions:
                 return done
             if not done.is_unbroken:
-                self.machine.post.send(self.inbox, GoOn(task, unit), done.duration)
+                self.context.machine.post.send(self.inbox, GoOn(task, unit), done.duration)
                 await anext(self.inbox)
             if done.land:
                 done.land()
@@ -72,16 +88,20 @@ class Worker:
         )
 
     def _report(self, task: Task, unit: int, seen: Observation) -> None:
-        self.machine.watch.unit_observed(task, unit, self.core, seen)
-        if isinstance(seen.opening, Notify | Send):
-            self.machine.post.send(self.scheduler, Sent(topic_of(task, unit, seen.opening)))
+        machine, made = self.context.machine, seen.opening
+        self.context.watch.unit_observed(task, unit, self.core, seen)
+        if isinstance(made, Notify | Send):
+            peers = machine.listeners.get(made.cell.buffer, {}) if isinstance(made, Notify) else {}
+            for scheduler in {self.scheduler: None} | peers:
+                machine.post.send(scheduler, Sent(topic_of(task, unit, made)))
 
     async def _wait(self, task: Task, unit: int, wait: UnitWait) -> None:
-        if self.machine.signals.obstacle(task, wait) is None:
+        machine, watch = self.context.machine, self.context.watch
+        if machine.signals.obstacle(task, wait) is None:
             return
-        self.machine.watch.unit_waiting(task, unit, self.core, wait)
+        watch.unit_waiting(task, unit, self.core, wait)
         # The cell may have moved on again by the time that it is woken.
-        while self.machine.signals.obstacle(task, wait) is not None:
-            self.machine.post.send(self.scheduler, Waiting(self.core, wait))
+        while machine.signals.obstacle(task, wait) is not None:
+            machine.post.send(self.scheduler, Waiting(self.core, wait))
             await anext(self.inbox)
-        self.machine.watch.unit_woken(task, unit, self.core)
+        watch.unit_woken(task, unit, self.core)

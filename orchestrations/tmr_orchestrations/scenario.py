@@ -6,7 +6,7 @@ from typing import Any
 import attrs
 from attrs.validators import instance_of, is_callable, optional
 
-from tmr_actors import CppOrchestration
+from tmr_actors import CppOrchestration, System
 from tmr_runtime import Config
 
 
@@ -27,8 +27,8 @@ class Scenario:
     """What ``tmr`` runs.
 
     Args:
-        orchestration: an async function, or a ``CppOrchestration``, whose default profile is
-            ``device``.
+        orchestration: an async function, a ``System``, or a ``CppOrchestration``, whose default
+            profile is ``device``.
         make_args: called with a case's keywords; returns the arguments that follow ``rt``.
         cases: keywords by case name, the default case first. A case's ``config`` is not passed
             on, but replaces the scenario's.
@@ -37,7 +37,7 @@ class Scenario:
             match within ``atol + rtol * abs(expected)``, or exactly if it holds integers.
     """
 
-    orchestration: Callable[..., Any] | CppOrchestration
+    orchestration: Callable[..., Any] | CppOrchestration | System
     make_args: Callable[..., Sequence[Any]] = attrs.field(validator=is_callable())
     cases: Mapping[str, Mapping[str, Any]] | None = attrs.field(
         default=None, kw_only=True, validator=_check_cases

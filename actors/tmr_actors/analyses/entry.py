@@ -15,7 +15,8 @@ from tmr_actors.emulator import Settings, execute
 from tmr_actors.kernels.numpy.failures import NUMPY_TIME_LIMIT
 from tmr_actors.programs.protocol import FunctionProgram
 from tmr_actors.programs.python import PythonProgram
-from tmr_actors.schedules import Plan, plan_for
+from tmr_actors.programs.system import System, SystemProgram
+from tmr_actors.schedules import plan_for
 from tmr_runtime.base.config import Config
 from tmr_runtime.findings.report import Result
 from tmr_runtime.formats.files import PathLike
@@ -23,12 +24,14 @@ from tmr_runtime.formats.suppressions import read_suppressions
 from tmr_runtime.memory.externals import Snapshot
 from tmr_runtime.memory.unknowns import unmatched_error
 
-Orchestration = Callable[..., Any] | CppOrchestration
+Orchestration = Callable[..., Any] | CppOrchestration | System
 
 
 def program_of(orchestration: Orchestration, args: Snapshot | Sequence[Any]) -> FunctionProgram:
     if isinstance(orchestration, CppOrchestration):
         return CppProgram(orchestration, args)
+    if isinstance(orchestration, System):
+        return SystemProgram(orchestration, args)
     return PythonProgram(orchestration, args)
 
 
@@ -70,8 +73,7 @@ async def emulate(
     __tracebackhide__ = True
     _require_trio("emulate", "run")
     program = program_of(orchestration, args)
-    plan = plan_for(schedule, bool(check), bool(program.compiled_kernels))
-    settings = _settings(config, plan, bool(check), suppress, log, time_limit)
+    settings = _settings(program, config, schedule, bool(check), suppress, log, time_limit)
     result = await execute(program, settings)
     if result.recording.unmatched_assumptions:
         raise unmatched_error(result.recording.unmatched_assumptions)
@@ -111,8 +113,7 @@ async def explore(
     program = program_of(orchestration, Snapshot(args))
     if verify:
         program.add_verify(verify)
-    plan = plan_for(None, True, bool(program.compiled_kernels))
-    settings = _settings(config, plan, True, suppress, None, time_limit)
+    settings = _settings(program, config, None, True, suppress, None, time_limit)
     done = await explore_program(program, settings, runs, seed, executor)
     if done.first.recording.unmatched_assumptions:
         raise unmatched_error(done.first.recording.unmatched_assumptions)
@@ -142,9 +143,16 @@ def _require_trio(name: str, plain: str) -> None:
 
 
 def _settings(
-    config: Config, plan: Plan, check: bool, suppress: PathLike | None, log: Any, time_limit: float
+    program: FunctionProgram,
+    config: Config,
+    schedule: int | str | None,
+    check: bool,
+    suppress: PathLike | None,
+    log: Any,
+    time_limit: float,
 ) -> Settings:
     if not isinstance(config, Config):
         raise TypeError(f"config takes a Config, such as Config.profile(...), not {config!r}")
+    plan = plan_for(schedule, check, bool(program.compiled_kernels), config.has_slots)
     suppressions = () if suppress is None else read_suppressions(suppress)
     return Settings(config, plan, check, suppressions, log, time_limit=time_limit)

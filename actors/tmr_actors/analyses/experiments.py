@@ -97,4 +97,4 @@ async def measure_extents(program: Program, usual: Settings, recording: Recordin
 
 def _identity(call: Task | Accessor) -> tuple[object, ...]:
     """The same for a call in two runs of one path."""
-    return call.order, call.kernel, call.site
+    return call.scope.launch, call.order, call.kernel, call.site

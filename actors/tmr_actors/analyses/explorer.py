@@ -67,6 +67,7 @@ async def _rerun(
         Token("order"),
         suppressions=settings.suppressions,
         time_limit=settings.time_limit,
+        fixed_sizes=settings.fixed_sizes,
     )
     usual = attrs.evolve(usual, max_calls=4 * len(first.recording.calls) + slack)
     has_results = program.has_results and first.recording.is_computed
@@ -129,7 +130,8 @@ class _Explorer:
 
     async def failures(self, first: Trial) -> list[Failure]:
         failures = [self._erratic] if self._erratic else []
-        witnesses = {finding.witness for finding in self._report.findings}
+        # A hang has a story of its own to tell, which a finding has no room for.
+        witnesses = {f.witness for f in self._report.findings if f.kind != "queued_behind_waiter"}
         for number, (best, count) in enumerate(self.failed):
             worth_shrinking = self._simple <= number < _MOST_SHRUNK and best.schedule != "live"
             if worth_shrinking and not self._erratic:
@@ -223,7 +225,7 @@ async def shrink(failing: Trial, runner: Runner) -> Trial:
     async def reproduce(holds: list[Hold]) -> Trial | None:
         nonlocal budget
         budget -= 1
-        trial = await runner.run(plan=Token("order", tuple(holds)))
+        trial = await runner.run(plan=Token("order", tuple(holds), has_slots=token.has_slots))
         return trial if trial and trial.failure_kind == failing.failure_kind else None
 
     tracer, token = Tracer(), Token.parse(failing.schedule)

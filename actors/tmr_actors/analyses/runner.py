@@ -24,8 +24,8 @@ from tmr_actors.analyses.trial import Trial, trial_of
 from tmr_actors.emulator import Settings, execute
 from tmr_actors.kernels.numpy.inline import result_of
 from tmr_actors.programs.protocol import Program
+from tmr_actors.schedules import plan_for
 from tmr_runtime.base.errors import RunError
-from tmr_runtime.record.token import Token
 
 T = TypeVar("T")
 
@@ -196,8 +196,8 @@ class Runner:
 
     async def run_seeds(self, seeds: range, take: Callable[[Trial], None]) -> None:
         """Give ``take`` the trial of each seed that is not lost."""
-        delays_cpp = bool(self.program.compiled_kernels)
-        runs = (attrs.evolve(self.usual, plan=Token(seed, delays_cpp=delays_cpp)) for seed in seeds)
+        rules = bool(self.program.compiled_kernels), self.usual.config.has_slots
+        runs = (attrs.evolve(self.usual, plan=plan_for(seed, True, *rules)) for seed in seeds)
         await self._run_each(runs, len(seeds), take, keep_arrays=False)
 
     async def _run_each(

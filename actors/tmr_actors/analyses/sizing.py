@@ -1,6 +1,8 @@
 """Sizes the rings from a run with no limits, and confirms that. Weighs a side of a comparison."""
 
-from collections.abc import Iterable, Sequence
+import collections
+import itertools
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import attrs
@@ -41,7 +43,7 @@ _TIMED = Token("timed", lands_at_finish=False)
 
 @attrs.frozen
 class Appetite:
-    """What one program asks of the rings."""
+    """What one launch asks of the rings."""
 
     least: Demand  # to complete
     timed: Demand  # never to wait, under the timed schedule
@@ -50,7 +52,7 @@ class Appetite:
 
 @attrs.frozen
 class Sizing:
-    appetite: Appetite
+    appetites: dict[int, Appetite]  # by launch
     needs: dict[str, Sizes[Need]]  # "minimum", "safe" and "no_stall"
     doubts: list[str]  # what the confirming runs did that they should not have
     lifetimes: list[Finding]  # bugs that large rings hide
@@ -63,48 +65,54 @@ async def size_rings(program: Program, settings: Settings) -> tuple[Result, Sizi
     recorder = _FloorRecorder(recording)
     limits: dict[str, Any] = dict.fromkeys(attrs.fields_dict(Sizes), MAX_SIZE)
     roomy = attrs.evolve(config, **limits)
-    unlimited = attrs.evolve(settings, config=roomy, plan=_TIMED, reuse_memory=False)
+    unlimited = attrs.evolve(
+        settings, config=roomy, plan=_TIMED, reuse_memory=False, fixed_sizes=limits
+    )
     instruments = [*settings.instruments, recorder]
     result = await execute(program, attrs.evolve(unlimited, instruments=instruments))
     result.warnings = [text for text in result.warnings if text not in size_warnings(roomy)]
     if result.error:
         return result, None
-    calls, result.arrays = recording.calls, {}
+    result.arrays, recording.launches = {}, result.recording.launches
     recording.finished, recording.gaps = True, result.recording.gaps
+    recording.sort_by_launch()
     report = check(recording, settings.suppressions)
     may_wait = program.may_wait() or recording.handovers
     causes = *_CHANGE_SIZES, *(_HIDE_WAITS if may_wait else ())
     result.incomplete = [gap for gap in report.incomplete if gap.cause in causes]
     has_bug = any(finding.kind in LIFETIMES for finding in [*report.findings, *report.silenced])
-    reuse = Reuse(Graph(recording)) if has_bug else None
-    demands = (Demand(calls, f, config) for f in (_floors_of(recording), recorder.floors))
-    appetite = Appetite(next(demands), next(demands), reuse)
-    needs, doubts = needs_of([appetite]), []
+    appetites = {}
+    for graph in Graph(recording).each_launch():
+        calls, number = graph.recording.calls, graph.recording.launches[0].number
+        least, timed = (
+            Demand(calls, f, config) for f in (sure_floors(graph), recorder.floors[number])
+        )
+        appetites[number] = Appetite(least, timed, Reuse(graph) if has_bug else None)
+    needs, doubts = needs_of(list(appetites.values())), []
     for name in "safe", "no_stall":  # where the minimum is not safe, a run at it proves nothing
-        trial = await execute(program, Settings(_sized(config, needs[name]), _TIMED))
+        trial = await execute(
+            program, Settings(_sized(config, needs[name]), _TIMED, fixed_sizes=limits)
+        )
         if trial.error:
             doubts.append(f"the run at the {name} sizes failed: {trial.error}")
         elif name == "no_stall" and any(ring.stalls for ring in trial.stats.rings):
             doubts.append("the run at the no_stall sizes stalled")
     lifetimes = [finding for finding in report.findings if finding.kind in LIFETIMES]
-    overwrites = reuse.overwrites(reuse.room_of(_sized(config, needs["minimum"]))) if reuse else ()
-    return result, Sizing(appetite, needs, doubts, lifetimes, next(iter(overwrites), None))
-
-
-def _floors_of(recording: Recording) -> list[Floors]:
-    if not recording.handovers:
-        return highest_floors(recording.calls, recording.config)
-    return sure_floors(Graph(recording))
+    smallest, reuses = _sized(config, needs["minimum"]), (each.reuse for each in appetites.values())
+    overwrites = (o for reuse in reuses if reuse for o in reuse.overwrites(reuse.room_of(smallest)))
+    return result, Sizing(appetites, needs, doubts, lifetimes, next(overwrites, None))
 
 
 def minimum_sizes(recording: Recording) -> Sizes[int]:
-    """The least at which a finished run's calls complete under every schedule."""
-    least = _least_for([Demand(recording.calls, _floors_of(recording), recording.config)], [])
+    """The least at which a finished launch's calls complete under every schedule."""
+    calls, config = recording.calls, recording.config
+    floors = sure_floors(Graph(recording)) if recording.handovers else highest_floors(calls, config)
+    least = _least_for([Demand(calls, floors, config)], [])
     return of_each(least, lambda need: need.size)
 
 
 def needs_of(appetites: Sequence[Appetite]) -> dict[str, Sizes[Need]]:
-    """Sizes that serve all these programs. The largest of their own sizes might not."""
+    """Sizes that serve all these launches. The largest of their own sizes might not."""
     least, timed = [each.least for each in appetites], [each.timed for each in appetites]
     reuses = [each.reuse for each in appetites if each.reuse]
     minimum = _least_for(least, [])
@@ -155,14 +163,15 @@ class _FloorRecorder(Recorder):
 
     def __init__(self, recording: Recording) -> None:
         super().__init__(recording)
-        self.floors: list[Floors] = []
-        self._retired = [0] * RINGS
+        self.floors = collections.defaultdict[int, list[Floors]](list)  # these two by launch
+        self._retired = collections.defaultdict[int, list[int]](lambda: [0] * RINGS)
 
     def task_submitted(self, slot: Slot) -> None:
-        self.floors.append(tuple(self._retired))
+        launch = slot.task.id.launch
+        self.floors[launch].append(tuple(self._retired[launch]))
 
     def room_freed(self, task: TaskId, entries: list[Entry]) -> None:
-        self._retired[task.ring] += 1
+        self._retired[task.launch][task.ring] += 1
 
 
 @attrs.frozen
@@ -176,7 +185,10 @@ class Weighing:
     minimum: Sizes[int] | None = None
 
 
-async def weigh(program: Program, settings: Settings) -> Weighing:
+async def weigh(
+    program: Program, settings: Settings, pick: Callable[[list[Recording]], Recording]
+) -> Weighing:
+    """``pick`` chooses the launch whose edges and sizes are wanted."""
     checked, config = await explore_program(program, settings), settings.config
     run, recording, report = checked.first, checked.first.recording, checked.report
     if run.error:
@@ -184,10 +196,13 @@ async def weigh(program: Program, settings: Settings) -> Weighing:
             return Weighing(run)
         # Rings with no limit, and the rules that refuse the least, may let it reach its end.
         lenient: dict[str, Any] = dict.fromkeys(attrs.fields_dict(Sizes), MAX_SIZE)
-        lenient = {"config": attrs.evolve(config, manual_scope="bypass", **lenient), "log": None}
+        roomy = attrs.evolve(config, manual_scope="bypass", **lenient)
+        lenient = {"config": roomy, "log": None, "fixed_sizes": lenient}
         again = await execute(program, attrs.evolve(settings, reuse_memory=False, **lenient))
         recording = attrs.evolve(again.recording, config=config)
-        if (rejected := list(rejections(recording.calls, config))) or again.error:
+        each = (rejections(r.calls, config, r.launches[0]) for r in recording.each_launch())
+        if (rejected := list(itertools.chain.from_iterable(each))) or again.error:
             return Weighing(run, rejected)
         report = check(recording, settings.suppressions)
-    return Weighing(run, [], recording, report, minimum_sizes(recording))
+    own = pick(list(recording.each_launch()))
+    return Weighing(run, [], own, report, minimum_sizes(own))

@@ -2,9 +2,11 @@
 
 import collections
 import itertools
+import re
 
 import attrs
 
+from tmr_runtime.base.ids import launch_prefix
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.races import conflict
 from tmr_runtime.edges.dependencies import Edge, Reason, Wait
@@ -28,10 +30,14 @@ class Explanation:
     shared_bytes: str | None = None  # of two different outputs that they use
 
 
-def explain_order(recording: Recording, a: str, b: str) -> Explanation:
-    """``a`` and ``b`` are names or printed ids. Raises ``LookupError`` for an unknown one."""
+def explain_order(recording: Recording, a: str, b: str, launch: int = 0) -> Explanation:
+    """``a`` and ``b`` are names or printed ids, of ``launch`` unless they name another.
+
+    Raises:
+        LookupError: there is no such call.
+    """
     graph = Graph(recording, keep_links=True)
-    earlier, later = sorted([_find(graph, a), _find(graph, b)])
+    earlier, later = sorted([_find(graph, a, launch), _find(graph, b, launch)])
     if earlier == later:
         raise LookupError(f"{a} and {b} are the same task: name two")
     told = _order_of(graph, earlier, later)
@@ -41,7 +47,7 @@ def explain_order(recording: Recording, a: str, b: str) -> Explanation:
 def _order_of(graph: Graph, earlier: int, later: int) -> Explanation:
     recording = graph.recording
     first, second = graph.call(earlier), graph.call(later)
-    if first.op in ("get", "set", "alloc"):
+    if first.op in ("get", "set", "alloc") and first.scope.launch == second.scope.launch:
         return Explanation(first, second, [(_PROGRAM_ORDER, second)], None)
     if path := _shortest_path(graph, earlier, later):
         return Explanation(first, second, _links(graph, path), None)
@@ -61,6 +67,11 @@ def _shared_bytes(graph: Graph, first: Step, second: Step) -> str | None:
     """Two outputs, one of each call, that have the same place in a heap at these ring sizes."""
     if graph.recording.imported_edges is not None:
         return None
+    if first.scope.launch != second.scope.launch:
+        return None
+    graph = next(
+        g for g in graph.each_launch() if g.recording.launches[0].number == first.scope.launch
+    )
     reuse, harmless = Reuse(graph), None
     room = reuse.room_of(graph.recording.config)
     for pair in itertools.product(_outputs(graph, first), _outputs(graph, second)):
@@ -87,13 +98,20 @@ def _outputs(graph: Graph, step: Step) -> list[Buffer]:
     return [buffer for buffer in dict.fromkeys(buffers) if buffer.owner]
 
 
-def _find(graph: Graph, name: str) -> int:
+def _find(graph: Graph, name: str, launch: int) -> int:
+    if re.fullmatch(r"r\d+t\d+|h\d+", name):
+        name = launch_prefix(launch) + name
+    elif re.fullmatch(r"l0(r\d+t\d+|h\d+)", name):
+        name = name.removeprefix("l0")
     steps = [(node, c) for node, c in enumerate(graph.calls) if isinstance(c, Step)]
     named = [node for node, call in steps if call.name == name]
     named += [n for n, c in steps if isinstance(c, Task) and name in (str(c.id), str(c.id.raw))]
     if not named:
-        last = {c.id.ring: str(c.id) for _, c in steps if isinstance(c, Task)}
-        known = f": give a task id, up to {', '.join(sorted(last.values()))}" if last else ""
+        last = {(c.id.launch, c.id.ring): str(c.id) for _, c in steps if isinstance(c, Task)}
+        ids = [last[ring] for ring in sorted(last)]
+        known = (
+            f": give a task id, up to {', '.join(ids[:8])}{', ...' * (len(ids) > 8)}" if ids else ""
+        )
         raise LookupError(f"this run has no task or accessor {name!r}{known}")
     return named[0]
 
@@ -114,11 +132,14 @@ def _shortest_path(graph: Graph, earlier: int, later: int) -> list[int]:
 
 
 def _links(graph: Graph, path: list[int]) -> list[tuple[str, Step]]:
-    chain = []
+    chain, launch = [], graph.call(path[0]).scope.launch
     for before, node in itertools.pairwise(path):
         if graph.calls[node] is None:  # a join, which stands for edges from each of its members
             continue
         succ, reasons = graph.call(node), []
+        if succ.scope.launch != launch:
+            first, second = (graph.recording.launches[n] for n in (launch, succ.scope.launch))
+            reasons, launch = [f"the host begins {second} only after {first}"], second.number
         for link in graph.links[node]:
             if graph.node[link.task if isinstance(link, Wait) else link.pred] == before:
                 reasons += _describe(link, succ)

@@ -1,6 +1,7 @@
 """Runs a finding's witness, and says whether that changed the outcome by more than rounding."""
 
 import functools
+from typing import Any
 
 import attrs
 import numpy as np
@@ -32,7 +33,10 @@ class Witnesses:
         tried = finding
         for token in finding.witnesses:
             plan, replay = Token.parse(token), f"{option}--schedule {token}"
-            trial = await self._runner.run(config=config, plan=plan, keep_arrays=True)
+            changes: dict[str, Any] = {"config": config, "plan": plan}
+            if finding.witness_heap:
+                changes["fixed_sizes"] = {"heap", *self._runner.usual.fixed_sizes}
+            trial = await self._runner.run(True, **changes)
             if trial is None:
                 break
             if not trial.is_computed:
@@ -42,7 +46,7 @@ class Witnesses:
                 self.first = self.first or attrs.evolve(trial, arrays={})
             usual, when = self._in_order, "in submit order"
             if finding.kind in LIFETIMES:  # so that only the reuse can make a difference
-                meant = await self._runner.run(True, config=config, plan=plan, reuse_memory=False)
+                meant = await self._runner.run(True, **changes, reuse_memory=False)
                 usual, when = meant or trial, "if memory is never reused"
             tolerance = self._runner.program.tolerance
             if trial.outcome == usual.outcome or differ_by_rounding_only(usual, trial, tolerance):
@@ -77,8 +81,10 @@ def _in_wrong_order(finding: Finding, config: Config) -> Finding:
     first, second = _called(finding.first), _called(finding.second)
     fix = f"swap them, so that {second}{at(finding.second.site)} comes before {first}"
     fix += at(finding.first.site)
+    if finding.first.launch != finding.second.launch:
+        fix = f"make {first} wait for {second}, by a signal or by the order of their launches"
     # A read finds an earlier write by itself, and an accessor is done before the next call.
-    if finding.cause != "readers_untracked" and finding.second.task_id:
+    elif finding.cause != "readers_untracked" and finding.second.task_id:
         if config.manual_scope == "bypass":
             fix += f", and add_dep the task of {finding.second.kernel} to {finding.first.kernel}"
         else:
@@ -104,6 +110,8 @@ def _uncomputed(replay: str) -> str:
 
 
 def _unchanged(finding: Finding, trial: Trial, replay: str, has_rounded: bool) -> str:
+    if finding.kind == "queued_behind_waiter":
+        return f"no hang under {replay}; `tmr explore` tries other schedules"
     if has_rounded:
         return f"no change beyond rounding under {replay}"
     if finding.kind in LIFETIMES:
@@ -115,7 +123,7 @@ def _unchanged(finding: Finding, trial: Trial, replay: str, has_rounded: bool) -
     if trial.unkept_holds:
         cause = "the rings or the cores are too small to flip it"
         return f"{cause} ({replay}); larger ones would not be"
-    if finding.second.task_id is None:
+    if finding.second.task_id is None or finding.first.launch != finding.second.launch:
         return f"no change under {replay}: with these inputs the order does not show"
     return f"no change under {replay}; if the two touch different tiles, declare their footprints"
 

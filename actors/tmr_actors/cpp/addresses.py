@@ -11,12 +11,21 @@ from tmr_runtime.tensors.tensor import Buffer, Tensor
 _CHIP_TENSOR = struct.Struct("=4QiIB??B5IQ6I32x")  # as in child/kernels/launch.h
 
 
+def serial(launch: int, order: int) -> int:
+    """Tells a task from all others of its run, and grows within a launch."""
+    return launch << 32 | order
+
+
 class Addresses:
     """No two buffers of a run share one, even if they share their bytes in a heap."""
 
     def __init__(self) -> None:
         self.buffers: dict[int, Buffer] = {}
-        self.tasks_before: dict[Buffer, int] = {}  # how many had been submitted when it was made
+        self.tasks_before: dict[
+            Buffer, int
+        ] = {}  # the ``serial`` of the next task, when it was made
+        self.next_by_chip: dict[int | None, int] = {}  # for its next launch to go on from
+        self.own_memories = 0  # how many stretches of an orchestration's own have been made tensors
         self._of: dict[Buffer, int] = {}
         self._starts: list[int] = []
 
@@ -43,7 +52,8 @@ class Addresses:
 
     def arguments_of(self, task: Task) -> bytes:
         """The part of a request to run a unit that is the same for all the task's units."""
-        head = struct.pack("=3Q", task.order, len(task.args), len(task.words))
+        place = task.scope.chip or 0, serial(task.id.launch, task.order)
+        head = struct.pack("=4Q", *place, len(task.args), len(task.words))
         tensors = [self._descriptor(argument.tensor) for argument in task.args]
         return b"".join([head, *tensors, struct.pack(f"={len(task.words)}Q", *task.words)])
 

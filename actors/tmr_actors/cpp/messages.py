@@ -131,7 +131,8 @@ class Touch(_Part, frozen=True):
     place: int
     use: Use
     # The fields of an ``Access`` that follow its use.
-    marks: tuple[bool, bool, bool, int | None, int, bool, bool]
+    marks: tuple[bool, bool, bool, int | None, int, bool, bool, bool]
+    cached_in: int  # the earlier part of the unit's run, from 1, that cached its line; or else 0
 
 
 class Overrun(_Part, frozen=True):
@@ -205,6 +206,9 @@ class PauseKind(enum.IntEnum):
     STORE = 4  # a volatile store or an atomic comes next
     SEND = 5
     RECEIVE = 6
+    RETURN = 7  # with so many conditions
+    CONDITION = 8  # one of those, which is on a counter
+    REFUSED = 9  # one that the runtime does not take, with its error code
 
 
 class Pause(_Part, frozen=True):

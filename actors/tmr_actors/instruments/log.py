@@ -1,5 +1,7 @@
 """Logs everything that happens in a run, as one structlog event each."""
 
+import copy
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,7 +12,9 @@ from tmr_actors.instruments.protocol import Instrument
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Accessor, Call, External, ScopeBegin, ScopeEnd, Task
+from tmr_runtime.calls.launch import Launch
 from tmr_runtime.dispatch.handovers import UnitWait
+from tmr_runtime.dispatch.slots import InSlot
 from tmr_runtime.edges.dependencies import Entry, Reason, Wait
 from tmr_runtime.findings.report import Result
 from tmr_runtime.formats.log.writing import Logger, emitter, ending
@@ -21,7 +25,7 @@ from tmr_runtime.record.accesses import Access, Observation
 from tmr_runtime.rings.ring import Shortage, Slot
 from tmr_runtime.tensors.dtypes import to_json
 
-ORCHESTRATOR, SCHEDULER = "orchestrator", "scheduler"
+HOST, ORCHESTRATOR, SCHEDULER = "host", "orchestrator", "scheduler"
 
 
 class LogWriter(Instrument):
@@ -30,7 +34,15 @@ class LogWriter(Instrument):
         self._emit = emitter(logger)
         self._cores = config.topology.names()
         self._labels: dict[TaskId, str] = {}  # only a program file's tasks have them
-        self._failed_call: Any = msgspec.UNSET
+        self._place: dict[str, int] = {}  # of the launch that this one writes for
+        self._failed: list[tuple[Any, dict[str, int]]] = []  # each call's row, and its place
+
+    def of_launch(self, launch: Launch) -> "LogWriter":
+        own = copy.copy(self)
+        own._place = {"launch": launch.number}
+        own._place |= {} if launch.chip is None else {"chip": launch.chip}
+        own._emit = functools.partial(self._emit_at, own._place)
+        return own
 
     def start(self, name: str, schedule: str, check: bool) -> None:
         """Log the first event. Raises ``TypeError`` if the logger cannot take such events."""
@@ -45,13 +57,29 @@ class LogWriter(Instrument):
             ) from error
 
     def run_ended(self, result: Result) -> None:
-        for event in ending(result, ORCHESTRATOR, self._failed_call):
-            self._emit(event)
+        call, place = self._failed[0] if self._failed else (msgspec.UNSET, {})
+        for event in ending(result, ORCHESTRATOR, call):
+            self._emit_at(place if isinstance(event, events.Fatal) else {}, event)
+
+    def launch_submitted(self, launch: Launch) -> None:
+        if self._place:
+            plain = msgspec.structs.replace(launch, site=launch.site and str(launch.site))
+            self._emit(events.LaunchSubmit(self._now(), HOST, plain))
+
+    def launch_ready(self, launch: Launch) -> None:
+        self._by_host(events.LaunchReady)
+
+    def launch_began(self, launch: Launch) -> None:
+        self._by_host(events.LaunchBegin)
+
+    def launch_ended(self, launch: Launch) -> None:
+        self._by_host(events.LaunchEnd)
 
     def call_accepted(self, call: Call) -> None:
         if isinstance(call, External):
             row = external_row(call)
-            self._emit(events.External(self._now(), ORCHESTRATOR, row, row.name))
+            actor = HOST if call.launch is None else ORCHESTRATOR
+            self._emit(events.External(self._now(), actor, row, row.name))
         elif isinstance(call, (ScopeBegin, ScopeEnd)):
             kind = events.ScopeBegin if isinstance(call, ScopeBegin) else events.ScopeEnd
             place = {"scope": call.scope.number, "depth": call.scope.depth, "ring": call.scope.ring}
@@ -59,7 +87,7 @@ class LogWriter(Instrument):
 
     def call_failed(self, call: Call) -> None:
         """With this call in it, the log replays as a program that fails in the same way."""
-        self._failed_call = self._row(call)
+        self._failed.append((self._row(call), self._place))
 
     def task_submitted(self, slot: Slot) -> None:
         task, wiring = slot.task, slot.wiring
@@ -101,13 +129,17 @@ class LogWriter(Instrument):
         self._removed(entries, "retired")
 
     def user_event(self, level: str, fields: dict[str, Any]) -> None:
-        fields = fields | {"t": self._now(), "actor": ORCHESTRATOR, "user": True}
+        fields = fields | {"t": self._now(), "actor": ORCHESTRATOR, "user": True} | self._place
         getattr(self._logger, level)(str(fields.pop("event", "")), **fields)
 
     def task_ready(self, task: Task, runs: bool) -> None:
         self._emit(events.Ready(self._now(), SCHEDULER, str(task.id)))
         if task.lanes and not runs:
             self._emit(events.Skip(self._now(), SCHEDULER, str(task.id)))
+
+    def unit_queued(self, slot: InSlot) -> None:
+        where = self._cores[slot.core], *slot.task.unit(slot.unit)[:2]
+        self._emit(events.Queue(self._now(), SCHEDULER, str(slot.task.id), *where, slot.is_staged))
 
     def unit_dispatched(self, task: Task, unit: int, core: int) -> None:
         where = self._cores[core], *task.unit(unit)[:2]
@@ -126,17 +158,28 @@ class LogWriter(Instrument):
 
     def unit_observed(self, task: Task, unit: int, core: int, seen: Observation) -> None:
         row = observation_row(unit, seen)
-        self._emit(events.Observe(self._now(), self._cores[core], str(task.id), row))
+        self._emit(events.Observe(self._now(), self._actor(core), str(task.id), row))
 
     def unit_waiting(self, task: Task, unit: int, core: int, wait: UnitWait) -> None:
-        head = self._now(), self._cores[core], str(task.id)
+        head = self._now(), self._actor(core), str(task.id)
         self._emit(events.Wait(*head, str(wait), wait.line, *task.unit(unit)[:2]))
 
     def unit_woken(self, task: Task, unit: int, core: int) -> None:
-        self._emit(events.Wake(self._now(), self._cores[core], str(task.id), *task.unit(unit)[:2]))
+        self._emit(events.Wake(self._now(), self._actor(core), str(task.id), *task.unit(unit)[:2]))
 
     def unit_finished(self, task: Task, unit: int, core: int, seen: Sequence[Access]) -> None:
         self._on_core(events.Finish, task, unit, core)
+
+    def _emit_at(self, place: dict[str, int], event: events.Event) -> None:
+        self._emit(msgspec.structs.replace(event, **place))
+
+    def _by_host(self, kind: Callable[[int, str], events.Event]) -> None:
+        if self._place:
+            self._emit(kind(self._now(), HOST))
+
+    def _actor(self, core: int) -> str:
+        """A unit that has returned with conditions has no core."""
+        return self._cores.get(core, SCHEDULER)
 
     def _on_core(self, kind: Callable[..., events.Event], task: Task, unit: int, core: int) -> None:
         block, lane, kernel = task.unit(unit)

@@ -6,7 +6,9 @@ from typing import Any
 
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Accessor, Call, Task
+from tmr_runtime.calls.launch import Launch
 from tmr_runtime.dispatch.handovers import UnitWait
+from tmr_runtime.dispatch.slots import InSlot
 from tmr_runtime.edges.dependencies import Entry, Wait
 from tmr_runtime.findings.report import Result
 from tmr_runtime.record.accesses import Access, Observation
@@ -20,11 +22,29 @@ class Instrument:
     order. It must not change what it is given. If it raises, the run ends with that error.
     """
 
+    def of_launch(self, launch: Launch) -> "Instrument":
+        """What is to be told of one launch, if it is not this very instrument."""
+        return self
+
     def run_ended(self, result: Result) -> None:
         """The run has finished, failed or been interrupted, and any check and reruns are done."""
 
     def kernels_built(self, done: int, total: int) -> None:
         """So many of a C++ program's kernels have been compiled, or found in the cache."""
+
+    # From the host and its chips.
+
+    def launch_submitted(self, launch: Launch) -> None:
+        """The host has taken it on."""
+
+    def launch_ready(self, launch: Launch) -> None:
+        """Those that it follows have ended, and it has joined its queue."""
+
+    def launch_began(self, launch: Launch) -> None:
+        """It has its chip, and its arguments are about to be copied in."""
+
+    def launch_ended(self, launch: Launch) -> None:
+        """Its results have been copied back."""
 
     # From the orchestrator.
 
@@ -60,8 +80,11 @@ class Instrument:
     def task_ready(self, task: Task, runs: bool) -> None:
         """Its producers have completed. It ``runs`` unless it is a dummy or its predicate fails."""
 
+    def unit_queued(self, slot: InSlot) -> None:
+        """It has been given a core on which it cannot start yet."""
+
     def unit_dispatched(self, task: Task, unit: int, core: int) -> None:
-        """One block of one lane has been sent to a core."""
+        """One block of one lane has been sent to a core, to start there."""
 
     def task_completed(self, task: Task) -> None:
         """All its units have finished, or it had nothing to run."""
@@ -90,7 +113,7 @@ class Instrument:
 def combined(instruments: Sequence[Instrument]) -> Instrument:
     """One instrument that tells each of these in turn, leaving out the hooks that they inherit."""
     together = Instrument()
-    for name in (name for name in vars(Instrument) if not name.startswith("_")):
+    for name in (name for name in vars(Instrument) if name[0] != "_" and name != "of_launch"):
         owners = [i for i in instruments if getattr(type(i), name) is not vars(Instrument)[name]]
         if hooks := [getattr(instrument, name) for instrument in owners]:
             setattr(together, name, functools.partial(_each, hooks) if hooks[1:] else hooks[0])

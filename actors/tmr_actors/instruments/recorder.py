@@ -7,12 +7,13 @@ from tmr_actors.instruments.protocol import Instrument
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Call, External, Task
+from tmr_runtime.calls.launch import Launch
 from tmr_runtime.dispatch import costs
 from tmr_runtime.edges.dependencies import Entry
 from tmr_runtime.record.accesses import Access, Observation
 from tmr_runtime.record.poison import PoisonWatch
 from tmr_runtime.record.recording import HandoverMade, LongStall, Recording
-from tmr_runtime.record.token import Hold, Work
+from tmr_runtime.record.token import AccessorId, Hold, Work
 from tmr_runtime.regions.region import Region, overlaps
 from tmr_runtime.rings.ring import Shortage, Slot
 from tmr_runtime.tensors.dtypes import DType
@@ -61,6 +62,9 @@ class StallTimer(Instrument):
         self._stalled: tuple[Task, str] | None = None
         self._since = 0  # the stall's start, or the last retirement
         self._ran: list[Task] = []
+
+    def of_launch(self, launch: Launch) -> "StallTimer":
+        return StallTimer(self._now, self._found)
 
     def submit_stalled(self, task: Task, shortage: Shortage) -> None:
         self._stalled, self._since, self._ran = (task, shortage.resource), self._now(), []
@@ -113,24 +117,25 @@ class DeviceTypes(Instrument):
 
 
 class Tracer(Instrument):
-    """Work is a task, or an accessor by its number. A moment is a length of ``_begun``."""
+    """Work is a task, or an accessor. A moment is a length of ``_begun``."""
 
     def __init__(self) -> None:
-        self._issued: dict[Work | int, int] = {}  # each one's place in submit order
+        self._issued: dict[Work | AccessorId, tuple[int, int]] = {}  # each one's submit order
         self._places: dict[Work, list[tuple[object, Region]]] = {}
-        self._begun: list[Work | int] = []
+        self._begun: list[Work | AccessorId] = []
         self._taken_at: dict[tuple[Work, Literal["start", "finish"]], int] = {}
 
     def task_submitted(self, slot: Slot) -> None:
         task = slot.task
         tensors = [argument.tensor for argument in task.args]
         tensors += [task.predicate.tensor] if task.predicate else []
-        self._issued[Work(task.id)] = len(self._issued)
+        self._issued[Work(task.id)] = task.id.launch, len(self._issued)
         self._places[Work(task.id)] = [t.buffer.place(t.region) for t in tensors]
 
     def accessor_done(self, call: Accessor, value: Any) -> None:
-        self._issued[call.order] = len(self._issued)
-        self._begun.append(call.order)
+        accessor = AccessorId(call.order, call.scope.launch)
+        self._issued[accessor] = accessor.launch, len(self._issued)
+        self._begun.append(accessor)
 
     def task_ready(self, task: Task, runs: bool) -> None:
         self._taken_at[Work(task.id), "start"] = len(self._begun)
@@ -153,7 +158,7 @@ class Tracer(Instrument):
             # One hold on the latest of them covers that.
             latest = max(overtakers, key=self._issued.__getitem__, default=None)
             for other in overtakers:
-                if other == latest or isinstance(other, int) or self._meet(work, other):
+                if other == latest or isinstance(other, AccessorId) or self._meet(work, other):
                     holds.append(Hold(work, step, other))
         return holds
 

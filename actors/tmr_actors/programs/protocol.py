@@ -11,13 +11,14 @@ import numpy as np
 
 from tmr_actors.kernels.numpy.inline import Inline
 from tmr_actors.kernels.protocol import KernelRunner
-from tmr_actors.messages import Launch
 from tmr_actors.orchestrator import OrchestratorActor
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.errors import Gap
 from tmr_runtime.base.sites import Site
 from tmr_runtime.calls.call import External, Task
+from tmr_runtime.calls.launch import ALONE, Launch
 from tmr_runtime.findings.finding import Side
+from tmr_runtime.host.plan import HostPlan
 from tmr_runtime.memory.externals import Snapshot, arrays_among, external_tensors
 from tmr_runtime.memory.memory import Memory
 from tmr_runtime.tensors.dtypes import DType
@@ -47,7 +48,9 @@ class Program(abc.ABC):
 
     name: str  # for the log
     title: str  # for people: what they asked for
-    launches: Sequence[Launch] = (Launch(),)  # ``play`` is called for each
+    # ``play`` is called for each. Where it has a host's plan, that gives them instead.
+    launches: Sequence[Launch] = (ALONE,)
+    lasting: Sequence[External] = ()  # the same goes for its memory that outlasts them
     source: Path | None = None  # a file that each run reads
     has_data = False  # some kernel computes something
     is_too_large = False  # for its results to be worked out
@@ -92,9 +95,16 @@ class Program(abc.ABC):
         """The arguments for one run."""
         return {}
 
+    def host_plan(self, arguments: Arguments, config: Config) -> HostPlan | None:
+        """What its host does in one run, if it has one. It may raise as ``play`` does."""
+        return None
+
     @abc.abstractmethod
-    async def play(self, actor: OrchestratorActor, arguments: Arguments) -> Any:
-        """Have ``actor`` perform each call, and return the program's value."""
+    async def play(self, actor: OrchestratorActor, arguments: Arguments, code: Any = None) -> Any:
+        """Have ``actor`` perform each call of its launch, and return that launch's value.
+
+        With a host's plan, ``arguments`` and ``code`` are the launch's, and tensors have entered.
+        """
 
     def why_not_computed(self, memory: Memory) -> str | None:
         """After a run: which of its results nobody computed, if there are any."""

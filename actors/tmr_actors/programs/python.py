@@ -27,7 +27,6 @@ from tmr_runtime.calls.call import Call, Task
 from tmr_runtime.calls.kernels import Function
 from tmr_runtime.formats.log.writing import Logger, user_logger
 from tmr_runtime.memory.externals import Snapshot
-from tmr_runtime.tensors.tensor import Run
 
 C = TypeVar("C", bound=Call)
 T = TypeVar("T")
@@ -51,8 +50,8 @@ class CallGuard:
         site = self._sites.of(caller and caller.f_back)
         if self._closed:
             raise misuse("this rt belongs to a run that has ended", site)
-        if failure := self.actor.machine.failure:
-            raise failure
+        if self.actor.machine.is_ending:
+            raise self.actor.machine.failure or RuntimeError("the run has ended")
         if self._forgotten:
             self.check_none_forgotten()
         if self._busy:
@@ -295,8 +294,8 @@ class PythonProgram(FunctionProgram):
         rest = next((p.name for p in parameters if p.kind is p.VAR_POSITIONAL), "args")
         return [*names[1:], *(f"{rest}[{extra}]" for extra in range(len(args)))][: len(args)]
 
-    async def play(self, actor: OrchestratorActor, arguments: Arguments) -> Any:
-        guard, identity = CallGuard(actor), Run(actor.config.profile_name == "device")
+    async def play(self, actor: OrchestratorActor, arguments: Arguments, code: Any = None) -> Any:
+        guard, identity = CallGuard(actor), actor.identity
         runtime = Orchestrator if actor.config.variant.concurrent else HostOrchestrator
         rt = runtime(guard, CallBuilder(actor.scopes, identity))
         try:

@@ -1,6 +1,7 @@
 """A program that is a list of calls. Its kernels do what an earlier run saw, and really wait."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import attrs
 from msgspec import structs
@@ -11,7 +12,8 @@ from tmr_actors.orchestrator import OrchestratorActor
 from tmr_actors.programs.protocol import Arguments, Program
 from tmr_runtime.base.errors import Gap, IncompleteError
 from tmr_runtime.base.ids import TaskId
-from tmr_runtime.calls.call import Call, Task
+from tmr_runtime.calls.call import Call, External, Task, by_launch
+from tmr_runtime.calls.launch import ALONE, Launch
 from tmr_runtime.dispatch import costs
 from tmr_runtime.dispatch.handovers import Await, UnitWait
 from tmr_runtime.memory.signals import CannotFollow, Signals
@@ -58,7 +60,7 @@ def _is_vague(wait: UnitWait | None) -> bool:
     return isinstance(wait, Await) and wait.comparison is None
 
 
-@attrs.define
+@attrs.define(slots=False)
 class RecordedProgram(Program):
     name: str
     title: str
@@ -67,17 +69,20 @@ class RecordedProgram(Program):
     assumptions: Sequence[str] = ()
     stopped: str | None = None  # why there are no more calls, if that was not their real end
     gaps: Sequence[Gap] = ()
+    launches: Sequence[Launch] = (ALONE,)
 
     def __attrs_post_init__(self) -> None:
         self.is_observed = bool(self.observations)
+        self._by_launch = by_launch(self.calls)
+        self.lasting = [call for call in self._by_launch[None] if isinstance(call, External)]
 
     def new_runner(self, inline: Inline, is_delayed: Callable[[Task], bool]) -> KernelRunner:
         return Replayed(self.observations, inline.signals) if self.observations else inline
 
-    async def play(self, actor: OrchestratorActor, arguments: Arguments) -> None:
-        for call in self.calls:
+    async def play(self, actor: OrchestratorActor, arguments: Arguments, code: Any = None) -> None:
+        for call in self._by_launch[actor.launch.number]:
             await actor.perform(call)
-        if self.stopped:
+        if self.stopped and actor.launch.number == self.launches[-1].number:
             await actor.finish(is_early=True)
             errors = map(IncompleteError, self.gaps)
             fix = "record the run again, once it can get further"

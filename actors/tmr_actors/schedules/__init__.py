@@ -10,23 +10,26 @@ from tmr_actors.schedules.seeded import Seeded
 from tmr_actors.schedules.submit_order import SubmitOrder
 from tmr_actors.schedules.timed import Timed
 from tmr_runtime.calls.call import Task
-from tmr_runtime.record.token import Token
+from tmr_runtime.record.token import Token, Work
 
 Plan = Token | Literal["live"]
 
 
-def plan_for(schedule: int | str | None, check: bool, delays_cpp: bool = False) -> Plan:
+def plan_for(
+    schedule: int | str | None, check: bool, delays_cpp: bool = False, has_slots: bool = False
+) -> Plan:
     """What a user's ``schedule`` argument means. Raises ``FormatError`` for a bad token."""
     if schedule is None or schedule == "timed":
-        return Token("timed", lands_at_finish=check, delays_cpp=delays_cpp and check)
+        return Token("timed", (), check, delays_cpp and check, has_slots)
     if schedule == "live":
         return "live"
     if isinstance(schedule, str):
-        is_seed = _SEED.fullmatch(schedule)
-        return Token(int(schedule), delays_cpp=delays_cpp) if is_seed else Token.parse(schedule)
+        if not _SEED.fullmatch(schedule):
+            return Token.parse(schedule)
+        return Token(int(schedule), delays_cpp=delays_cpp, has_slots=has_slots)
     if isinstance(schedule, bool) or not hasattr(schedule, "__index__"):
         raise TypeError(f'a schedule is None, a seed, a token or "live", not {schedule!r}')
-    return plan_for(str(operator.index(schedule)), check, delays_cpp)
+    return plan_for(str(operator.index(schedule)), check, delays_cpp, has_slots)
 
 
 def base_order(plan: Plan, is_watched: bool) -> Schedule[Any]:
@@ -39,7 +42,8 @@ def overlapped_tasks(plan: Plan) -> Callable[[Task], bool]:
     """Tells the tasks whose units may have other work run between their start and their finish."""
     if plan == "live" or plan.base != "order":
         return lambda task: True
-    held = {hold.work.task for hold in plan.holds if hold.step == "finish"}
+    finishes = (hold.work for hold in plan.holds if hold.step == "finish")
+    held = {work.task for work in finishes if isinstance(work, Work)}
     return lambda task: task.sync_start or task.id in held
 
 

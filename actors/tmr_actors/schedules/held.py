@@ -15,7 +15,7 @@ from typing import Generic
 from tmr_actors.messages import Finish, Finished, Ready, Start, Submit
 from tmr_actors.schedules import protocol
 from tmr_actors.schedules.protocol import Letter, Schedule, To, may_be_spinning
-from tmr_runtime.record.token import Hold, Work
+from tmr_runtime.record.token import Awaitable, Hold, Holdable, Work
 
 _OF_ONE_TASK = Submit, Ready, Start, Finish, Finished
 
@@ -30,14 +30,14 @@ class Held(Generic[To]):
         self._holds = dict.fromkeys(holds)
         ends = (end for hold in holds for end in (hold.work, hold.until))
         self._named = {end.task for end in ends if isinstance(end, Work)}
-        self._in_force: dict[tuple[Work, str], set[Hold]] = {}  # by the step that they keep back
-        self._lifted_by: dict[Work | int | None, list[Hold]] = {}
+        self._in_force: dict[tuple[Holdable, str], set[Hold]] = {}  # by the step that they hold
+        self._lifted_by: dict[Awaitable | None, list[Hold]] = {}
         for hold in self._holds:
             self._in_force.setdefault((hold.work, hold.step), set()).add(hold)
             self._lifted_by.setdefault(hold.until, []).append(hold)
         # Each parked letter refers to the sets in _in_force, so it sees them shrink.
         self._parked: list[tuple[Letter[To], list[set[Hold]]]] = []
-        self._reached: set[tuple[Work, str]] = set()  # the held steps that the run came to
+        self._reached: set[tuple[Holdable, str]] = set()  # the held steps that the run came to
         self._broken: set[Hold] = set()
 
     def unkept(self) -> list[Hold]:
@@ -51,8 +51,9 @@ class Held(Generic[To]):
             self._base.add(letter)
             return
         if step := protocol.step_of(message):
-            # A hold on a task's finish applies to the finish of each of its units.
-            whole_task = [(Work(step[0].task), step[1])] if step[1] == "finish" else []
+            # A hold on a task applies to each of its units.
+            work, name = step
+            whole_task = [(Work(work.task), name)] if isinstance(work, Work) else []
             steps = [key for key in [step, *whole_task] if key in self._in_force]
             self._reached.update(steps)
         self._pass_or_park(letter, [self._in_force[key] for key in steps])

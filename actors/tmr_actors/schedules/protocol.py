@@ -3,10 +3,24 @@
 import abc
 import collections
 import heapq
-from typing import Generic, Literal, Protocol, TypeVar
+from typing import Generic, Protocol, TypeVar
 
-from tmr_actors.messages import Finish, Finished, GoOn, Message, Progress, Ready, Resume, Start
-from tmr_runtime.record.token import Work
+from tmr_actors.messages import (
+    Begin,
+    End,
+    Ended,
+    Finish,
+    Finished,
+    GoOn,
+    Message,
+    Offer,
+    Progress,
+    Ready,
+    Resume,
+    Start,
+    SubmitNext,
+)
+from tmr_runtime.record.token import Awaitable, Holdable, Step, WholeLaunch, Work
 
 To = TypeVar("To")
 Letter = tuple[int, int, To, Message]  # when it is due, its serial number, its address, itself
@@ -37,7 +51,16 @@ def is_choice(message: Message) -> bool:
     """Whether delaying it can change a result. All other messages go at once, and in order."""
     if isinstance(message, Start):
         return not message.task.sync_start  # its blocks start together
-    return isinstance(message, (Ready, GoOn, Finish, Resume))
+    if isinstance(message, (Begin, End)):
+        return not message.launch.is_alone
+    return isinstance(message, (Ready, GoOn, Finish, Resume, SubmitNext))
+
+
+def orchestrator_of(message: Message) -> int | None:
+    """For a choice that is no step of a task: its launch, or ``None`` if it is the host's own."""
+    if isinstance(message, (Begin, End)):
+        return message.launch.number
+    return message.launch if isinstance(message, Resume) else None
 
 
 def may_be_spinning(message: Message, every: int) -> bool:
@@ -47,11 +70,15 @@ def may_be_spinning(message: Message, every: int) -> bool:
     that sets the flag, so it lets other work go first at these points.
     """
     done = message.after_accessor if isinstance(message, Resume) else None
-    return done is not None and done % every == every - 1
+    return done is not None and done.order % every == every - 1
 
 
-def step_of(message: Message) -> tuple[Work, Literal["start", "finish"]] | None:
-    """The start or finish of work that delivering ``message`` brings about, if any."""
+def step_of(message: Message) -> tuple[Holdable, Step] | None:
+    """The step of some work that delivering ``message`` brings about, if any."""
+    if isinstance(message, Offer):
+        return WholeLaunch(message.members[0].number), "queueing"
+    if isinstance(message, (Begin, End)):
+        return WholeLaunch(message.launch.number), "start" if type(message) is Begin else "finish"
     if isinstance(message, Ready):
         return Work(message.task.id), "start"
     if isinstance(message, Start):
@@ -61,8 +88,10 @@ def step_of(message: Message) -> tuple[Work, Literal["start", "finish"]] | None:
     return None
 
 
-def finished_in(message: Message) -> list[Work | int]:
+def finished_in(message: Message) -> list[Awaitable]:
     """The work, or the accessor, whose end ``message`` reports."""
+    if isinstance(message, Ended):
+        return [WholeLaunch(message.launch.number)]
     if isinstance(message, Progress):
         return [Work(task) for task in message.completed]
     if isinstance(message, Finished):
@@ -72,7 +101,7 @@ def finished_in(message: Message) -> list[Work | int]:
     return []
 
 
-Rank = tuple[float, float]
+Rank = tuple[float, ...]
 
 
 class Ranked(abc.ABC, Generic[To]):

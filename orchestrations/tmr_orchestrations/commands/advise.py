@@ -11,7 +11,14 @@ from tmr_actors.analyses.explorer import explore_program
 from tmr_actors.analyses.runner import in_new_trio
 from tmr_actors.emulator import Settings
 from tmr_actors.programs.protocol import Program
-from tmr_orchestrations.commands.run import RunResult, ending, outcome_fields, run_fields, together
+from tmr_orchestrations.commands.run import (
+    RunResult,
+    ending,
+    one_launch_note,
+    outcome_fields,
+    run_fields,
+    together,
+)
 from tmr_orchestrations.targets.loading import Target, load_one
 from tmr_orchestrations.targets.options import Options, UsageError
 from tmr_runtime.advice import advisor
@@ -54,9 +61,9 @@ def advise(
     """
     chosen = Options(case, profile, **options)
     program, settings, notes = load_one(target, chosen)
-    checked, counsel = in_new_trio(_advise, program, settings, manual)
+    checked, counsel = in_new_trio(_advise, program, settings, manual, chosen)
     first, report = checked.first, checked.report
-    lines = [*_totals(counsel), *notes]
+    lines = [*_totals(counsel), *notes, *one_launch_note(first, chosen)]
     has_failed = (first.error and first.failure) or (chosen.strict and report.failing(strict=True))
     result = AdviceResult(
         summary="\n".join([ending(program, first), join_lines([report.verdict, *lines])]),
@@ -71,7 +78,7 @@ def advise(
 
 
 async def _advise(
-    program: Program, settings: Settings, manual: str | None
+    program: Program, settings: Settings, manual: str | None, options: Options
 ) -> tuple[Exploration, advisor.Counsel]:
     checked = await explore_program(program, settings)
     recording, report = checked.first.recording, checked.report
@@ -81,6 +88,7 @@ async def _advise(
     if report.incomplete:
         reason = "no advice is given: what the check could not cover may need any edge or tag"
         return checked, advisor.Counsel([], withheld=reason)
+    recording = options.pick(list(recording.each_launch()))
     if manual is not None:
         try:
             scopes = advisor.scopes_at(recording, manual)

@@ -21,6 +21,7 @@ from tmr_orchestrations.commands.run import (
     ending,
     outcome_fields,
     run_fields,
+    shared_out,
     status,
     together,
 )
@@ -30,6 +31,7 @@ from tmr_orchestrations.targets.options import Options, UsageError
 from tmr_runtime.base.errors import Gap, distinct
 from tmr_runtime.base.wording import many, one_line
 from tmr_runtime.calls.call import Accessor, Call, Task
+from tmr_runtime.calls.launch import Launch
 from tmr_runtime.checks import checker
 from tmr_runtime.dispatch.handovers import UnitWait
 from tmr_runtime.exports.export import write_page
@@ -57,6 +59,9 @@ class _Sites(Instrument):
 
     call_failed = call_accepted
 
+    def launch_submitted(self, launch: Launch) -> None:
+        self.add(launch.site)
+
     def unit_waiting(self, task: Task, unit: int, core: int, wait: UnitWait) -> None:
         self.add(wait.line)
 
@@ -64,7 +69,7 @@ class _Sites(Instrument):
 def check_and_report(
     runs: Sequence[tuple[Program, Settings]], check: Callable[[Program, Settings], C], page: Path
 ) -> list[C]:
-    """Check each run. A page shows one, so of several chips it shows the first of the worst."""
+    """Check each program. A page shows one, so of several it shows the first of the worst."""
     if page.is_dir() or not page.absolute().parent.is_dir():  # say so before a long run
         raise UsageError(f"--report {page} must name a file in a folder that exists")
     with tempfile.TemporaryDirectory(prefix="tmr-report-") as scratch:
@@ -135,7 +140,7 @@ def check(
             any field of ``Config``. A ring size may be text, such as ``"64KiB"``. For C++, also
             ``assume``, ``declared``, ``max_calls`` and ``time_limit``, as for ``CppOrchestration``;
             ``data``, a folder of arguments' values; ``compare_up_to``, the most bytes of arguments
-            whose results are compared; ``chip``, to pick one run of a target with several; and
+            whose results are compared; ``chip``, to pick one launch of several; and
             ``building``, to be told how many kernels are compiled, and of how many.
 
     Raises:
@@ -182,7 +187,8 @@ def explore(
         except NotPortableError as error:
             raise UsageError(str(error)) from None
         fields = _fields(program, done, chosen.strict)
-        results.append(ExploreResult(runs=done.runs, outcomes=done.outcomes, **fields))
+        whole = ExploreResult(runs=done.runs, outcomes=done.outcomes, **fields)
+        results.append(_shared_out(whole, done, chosen))
     return _with_all_findings(results, chosen)
 
 
@@ -206,19 +212,43 @@ def _check_target(
 
 def _check_runs(target: Target, options: Options, report: PathLike | None) -> CheckResult:
     runs = load(target, options, check=True, report=report)
-    check_one = functools.partial(_check, strict=options.strict)
+    check_one = functools.partial(_check, options=options)
     if not report:
         return _with_all_findings([check_one(*each) for each in runs], options)
     result = _with_all_findings(check_and_report(runs, check_one, Path(report)), options)
     return attrs.evolve(result, summary=f"{result.summary}\n\n{one_line(f'wrote {report}')}")
 
 
-def _check(program: Program, settings: Settings, strict: bool) -> CheckResult:
-    return CheckResult(**_fields(program, in_new_trio(explore_program, program, settings), strict))
+def _check(program: Program, settings: Settings, options: Options) -> CheckResult:
+    done = in_new_trio(explore_program, program, settings)
+    return _shared_out(CheckResult(**_fields(program, done, options.strict)), done, options)
+
+
+def _shared_out(whole: C, done: Exploration, options: Options) -> C:
+    """A launch has each group of findings in which it takes part."""
+    report, first = done.report, done.first
+    launches = {id(f): report.launches_in(f) for f in (*whole.findings, *whole.silenced)}
+    # The failure of a witness is that of its finding. Any other is every launch's.
+    witnesses = {finding.witness for finding in whole.findings}
+    has_failed = first.failure or any(f.schedule not in witnesses for f in done.failures)
+
+    def own(launch: Launch) -> dict[str, Any]:
+        findings, silenced = (
+            [finding for finding in each if launch.number in launches[id(finding)]]
+            for each in (whole.findings, whole.silenced)
+        )
+        shown = {finding.witness for finding in findings}
+        failures = [f for f in done.failures if f.schedule in shown or f.schedule not in witnesses]
+        is_failing = any(options.strict or f.severity == "error" for f in findings)
+        is_failing |= options.strict and bool(report.sourceless)
+        fields = {"findings": findings, "silenced": silenced, "failures": failures}
+        return fields | outcome_fields(has_failed or failures or is_failing, whole.incomplete)
+
+    return shared_out(whole, first, options, own)
 
 
 def _with_all_findings(chips: list[C], options: Options) -> C:
-    """A group that several chips have is listed once, as the first of them has it."""
+    """A group that several programs have is listed once, as the first of them has it."""
     if len(chips) == 1:
         return together(chips, options)
 

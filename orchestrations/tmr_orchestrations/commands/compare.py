@@ -9,7 +9,7 @@ import attrs
 from tmr_actors.analyses.runner import in_new_trio
 from tmr_actors.analyses.sizing import Weighing, weigh
 from tmr_actors.programs.protocol import Program
-from tmr_orchestrations.commands.run import CommandResult, ending
+from tmr_orchestrations.commands.run import CommandResult, ending, one_launch_note
 from tmr_orchestrations.targets.loading import Target, load_one
 from tmr_orchestrations.targets.options import Options, UsageError
 from tmr_runtime.base.config import PROFILES, Config
@@ -115,8 +115,10 @@ def compare(
     keywords = {"case": case, "profile": profile, **options, "log": None}
     rules = {name: getattr(settings.config, name) for name in PROFILES["default"]}
     keywords |= dict.fromkeys(rules) if "profile" in changes else rules
-    second, other_settings, other_notes = load_one(rival, Options(**keywords | changes))
-    a, b = in_new_trio(weigh, first, settings), in_new_trio(weigh, second, other_settings)
+    second, other_settings, other_notes = load_one(rival, theirs := Options(**keywords | changes))
+    a = in_new_trio(weigh, first, settings, chosen.pick)
+    b = in_new_trio(weigh, second, other_settings, theirs.pick)
+    notes += one_launch_note(a.run, chosen)
     found, fields = None, dict[str, Any]()
     if a.recording and b.recording:
         try:

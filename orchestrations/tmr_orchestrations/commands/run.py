@@ -1,5 +1,6 @@
 """``run``, and what the results of all commands share: their fields are the JSON's."""
 
+from collections.abc import Callable
 from typing import Any, TypeVar, get_args
 
 import attrs
@@ -13,11 +14,12 @@ from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options
 from tmr_runtime.base.errors import Gap, Gaps, distinct, paragraphs
 from tmr_runtime.base.wording import as_paragraph, html_table, join_lines, many, one_line, shortened
+from tmr_runtime.calls.launch import Launch
 from tmr_runtime.findings.finding import Finding, Findings, error_fields, explain, finding_fields
 from tmr_runtime.findings.groups import RootCause, root_causes
 from tmr_runtime.findings.report import Result, Status
 from tmr_runtime.formats.deps.reading import DeviceGraph
-from tmr_runtime.record.stats import Stats
+from tmr_runtime.record.stats import Stats, of_nothing
 
 
 @attrs.frozen(kw_only=True, repr=False)
@@ -25,7 +27,7 @@ class CommandResult:
     ok: bool  # whether the command would exit with status 0
     profile: str
     error: Exception | None = None  # that ended the run
-    chips: list[Any] = attrs.Factory(list)  # with several chips, each one's own result
+    chips: list[Any] = attrs.Factory(list)  # with several launches, each one's share of the result
     summary: str = attrs.field(repr=False)  # the closing lines that the command prints
 
     def to_json(self) -> dict[str, Any]:
@@ -66,9 +68,16 @@ class RunResult(CommandResult):
     warnings: list[str] = attrs.Factory(list)  # what the device would not take
 
     missing_inputs: list[str] = attrs.Factory(list)  # those whose values it needed
+    launch: int | None = None  # these two only for one launch's share
+    chip: int | None = None
 
     doubtful_inputs: list[str] = attrs.field(factory=list, repr=False)  # that it may need next
     unmatched_assumptions: list[str] = attrs.field(factory=list, repr=False)
+
+    @property
+    def programs(self) -> list[Any]:
+        """The results of its independent programs, which most targets have just one of."""
+        return self.chips if self.chips and self.chips[0].launch is None else [self]
 
     @property
     def lacks_kernels(self) -> bool:
@@ -151,10 +160,24 @@ def status(program: Program, result: Result) -> str:
     else:
         verdict = "finished, with no reference to compare"
     size, profile = many(result.stats.tasks, "task"), recording.config.profile_name
+    if len(launches := on_chips(result)) > 1:
+        chips = many(len({launch.chip for launch in launches}), "chip")
+        size += f" in {len(launches):,} launches on {chips}"
     line = f"{verdict}: {program.title}, {size}, profile {profile}"
     if recording.assumptions and not result.report:  # whose verdict would say so
         line += f", assuming {' and '.join(recording.assumptions)}"
     return one_line(line)
+
+
+def on_chips(result: Result) -> list[Launch]:
+    """Its launches, as ``--chip`` counts them."""
+    return [launch for launch in result.recording.launches if launch.chip is not None]
+
+
+def one_launch_note(result: Result, options: Options) -> list[str]:
+    """For a command that looks at only one."""
+    launches = on_chips(result)
+    return [f"this is {options.pick(launches)}; --chip N picks another"] if launches[1:] else []
 
 
 def _plain(value: Any) -> Any:
@@ -185,15 +208,40 @@ def run(
     """Run ``target`` once and verify it, as ``tmr run`` does. See ``check`` for the arguments."""
     chosen = Options(case, profile, **options)
     return together(
-        [_run(*each) for each in load(target, chosen, check=False, reruns=False)], chosen
+        [_run(*each, chosen) for each in load(target, chosen, check=False, reruns=False)], chosen
     )
 
 
 R = TypeVar("R", bound=RunResult)
 
 
+def shared_out(
+    whole: R,
+    run: Result,
+    options: Options,
+    own: Callable[[Launch], dict[str, Any]] = lambda launch: {},
+) -> R:
+    """``whole`` with each launch's share in ``chips``, or just the share that ``--chip`` names.
+
+    A share has the fields that are its launch's ``own``. What concerns the whole run is in each.
+    """
+    launches = on_chips(run)
+    if len(launches) < 2:
+        options.pick([whole])
+        return whole
+    shares = []
+    for launch in launches:
+        stats = run.stats_by_launch.get(launch.number) or of_nothing(run.recording.config)
+        fields: dict[str, Any] = {"launch": launch.number, "chip": launch.chip, "stats": stats}
+        fields |= {"tasks": stats.tasks, "summary": whole.summary} | own(launch)
+        heading = one_line(f"this is the share of {launch}, in:")
+        fields["summary"] = f"{heading}\n{fields['summary']}"
+        shares.append(attrs.evolve(whole, **fields))
+    return attrs.evolve(whole, chips=shares) if options.chip is None else options.pick(shares)
+
+
 def together(chips: list[R], options: Options) -> R:
-    """One result for all chips, with the fields of the first of the worst, and all their gaps.
+    """One result for independent programs: the first of the worst, with all their gaps.
 
     Raises:
         UsageError: an assumed value is for a tensor that no chip has.
@@ -223,11 +271,12 @@ def _what_to_supply(missing: list[str], doubtful: list[str]) -> list[str]:
     return [join_lines([*lines, *_HOW_TO_SUPPLY])] if lines else []
 
 
-def _run(program: Program, settings: Settings) -> RunResult:
+def _run(program: Program, settings: Settings, options: Options) -> RunResult:
     result = in_new_trio(execute, program, settings)
     is_told = result.error or result.incomplete
     caveat = "" if is_told else "races were not checked: `tmr check` does that\n"
-    return RunResult(summary=caveat + ending(program, result), **run_fields(result, program))
+    whole = RunResult(summary=caveat + ending(program, result), **run_fields(result, program))
+    return shared_out(whole, result, options)
 
 
 def outcome_fields(has_failed: object, gaps: list[Gap]) -> dict[str, Any]:

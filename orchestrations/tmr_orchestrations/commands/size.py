@@ -1,5 +1,6 @@
 """``size``: the ring sizes that a program needs."""
 
+import functools
 from typing import Any
 
 import attrs
@@ -12,6 +13,7 @@ from tmr_orchestrations.commands.run import (
     ending,
     outcome_fields,
     run_fields,
+    shared_out,
     together,
     warning_lines,
 )
@@ -19,6 +21,7 @@ from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options
 from tmr_runtime.base.config import DEVICE_TENSORMAP, RING_SETTINGS, Config
 from tmr_runtime.base.wording import html_table, join_lines, one_line
+from tmr_runtime.calls.launch import Launch
 from tmr_runtime.findings.finding import Finding
 from tmr_runtime.findings.groups import root_causes
 from tmr_runtime.findings.report import Result
@@ -58,11 +61,12 @@ def size(
     target: Target, *, case: str | None = None, profile: str | None = None, **options: Any
 ) -> SizeResult:
     """Work out the ring sizes, as ``tmr size`` does. See ``check`` for the arguments."""
-    chosen, chips, appetites = Options(case, profile, **options), [], []
+    chosen, chips, appetites = Options(case, profile, **options), [], list[Appetite]()
     for program, settings in load(target, chosen, check=False, verifies=False):
         run, sizing = in_new_trio(size_rings, program, settings)
-        chips.append(_result(program, settings.config, run, sizing, chosen.strict))
-        appetites += [sizing.appetite] if sizing else []
+        whole = _result(program, settings.config, run, sizing, chosen.strict)
+        chips.append(shared_out(whole, run, chosen, functools.partial(_own_sizes, sizing)))
+        appetites += sizing.appetites.values() if sizing else []
     result = together(chips, chosen)
     if len(appetites) == len(chips) > 1:
         lifetimes = [finding for chip in chips for finding in chip.lifetimes]
@@ -71,6 +75,11 @@ def size(
         is_confirmed &= sizes["minimum"] == sizes["safe"]
         return attrs.evolve(result, confirmed=is_confirmed, lifetimes=lifetimes, **sizes)
     return result
+
+
+def _own_sizes(sizing: Sizing | None, launch: Launch) -> dict[str, Any]:
+    own = [sizing.appetites[launch.number]] if sizing else []
+    return _size_fields(needs_of(own), own) if own else {}
 
 
 def _result(
@@ -82,7 +91,7 @@ def _result(
         reason = f"the program {stops} even with unlimited rings, so it has no sizes"
         fields |= outcome_fields(not run.incomplete or run.failure, run.incomplete)
         return SizeResult(summary=f"{ending(program, run)}\n\n{reason}", **fields)
-    fields |= _size_fields(sizing.needs, [sizing.appetite])
+    fields |= _size_fields(sizing.needs, list(sizing.appetites.values()))
     errors = [*_beyond_tensormap(fields["minimum"].tensormap_pool, config), *sizing.doubts]
     lines = [f"error: {error}" for error in errors]
     if not errors:

@@ -230,8 +230,7 @@ def _check(target: Target, case: str | None, options: dict[str, Any]) -> Checked
     def check_one() -> CheckResult:
         """A suppression that is idle here may be there for another target, so that goes unsaid."""
         result = check(target, case=case, **options)
-        chips = result.chips or [result]
-        idle = {matches_nothing(entry) for chip in chips for entry in chip.unused_suppressions}
+        idle = {matches_nothing(e) for run in result.programs for e in run.unused_suppressions}
         lines = [line for line in result.summary.split("\n") if line not in idle]
         return attrs.evolve(result, summary="\n".join(lines))
 

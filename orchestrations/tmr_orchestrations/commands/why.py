@@ -7,13 +7,14 @@ import attrs
 from tmr_actors.analyses.runner import in_new_trio
 from tmr_actors.analyses.why import Explanation, explain_order
 from tmr_actors.emulator import execute
-from tmr_orchestrations.commands.run import CommandResult, ending
+from tmr_orchestrations.commands.run import CommandResult, ending, on_chips
 from tmr_orchestrations.targets import recorded
 from tmr_orchestrations.targets.loading import Target, load
 from tmr_orchestrations.targets.options import Options, UsageError
 from tmr_runtime.base.errors import paragraphs
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.wording import at, one_line
+from tmr_runtime.calls.launch import ALONE
 from tmr_runtime.findings.finding import Finding
 from tmr_runtime.formats.deps.reading import read_deps
 from tmr_runtime.record.recording import Recording
@@ -58,7 +59,7 @@ def why(
     ``a`` and ``b`` are task ids, or names such as ``"r1t5"`` and ``"h0"``. An unknown one raises
     ``UsageError``. See ``check`` for the other arguments.
     """
-    chosen, error, notes = Options(case, profile, **options), None, []
+    chosen, error, notes, launch = Options(case, profile, **options), None, [], 0
     if recorded.is_deps_file(target):
         recording, _ = read_deps(target)
     else:
@@ -67,12 +68,13 @@ def why(
         result = in_new_trio(execute, program, settings)
         recording, error = result.recording, result.error
         chosen.refuse_unmatched([[] if others else recording.unmatched_assumptions])
+        launch = chosen.pick(on_chips(result) or [ALONE]).number
         notes = [ending(program, result)] if error else []
         notes += paragraphs(result.incomplete)
         notes += [f"assuming {' and '.join(made)}"] if (made := recording.assumptions) else []
         notes += [f"this is {program.title}; --chip N picks another"] if others else []
     try:
-        told = explain_order(recording, str(a), str(b))
+        told = explain_order(recording, str(a), str(b), launch)
     except LookupError as unknown:
         raise UsageError("\n".join([str(unknown), *notes])) from None
     names = [told.first.name, *(step.name for _, step in told.chain)]

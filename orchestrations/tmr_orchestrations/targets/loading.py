@@ -7,6 +7,7 @@ from pathlib import Path
 import attrs
 
 from tmr_actors import CppOrchestration
+from tmr_actors.analyses.entry import program_of
 from tmr_actors.cpp.orchestration.description import SUFFIXES
 from tmr_actors.emulator import Settings
 from tmr_actors.programs.protocol import Program
@@ -34,7 +35,7 @@ def load(
     verifies: bool = True,
     report: PathLike | None = None,
 ) -> list[tuple[Program, Settings]]:
-    """There are several only for a target with several chips.
+    """There are several only for a PyPTO folder that has several programs, and no host.
 
     A program that will have no ``reruns`` need not copy its arguments. A ``report`` that is to be
     written must not be one of its inputs.
@@ -52,10 +53,8 @@ def load(
         loaded = scenarios.load(target, options, reruns, verifies)
     else:
         loaded = recorded.load(target, options)
-    if options.chip is not None:
-        if not 0 <= options.chip < len(loaded):
-            raise UsageError(f"--chip takes 0 to {len(loaded) - 1} here, not {options.chip}")
-        loaded = [loaded[options.chip]]
+    if options.chip is not None and len(loaded) > 1:
+        loaded, options.chip = [options.pick(loaded)], None
     for option, output in ("--log", options.log), ("--report", report):
         _protect_inputs(option, output, target, options, loaded[0][0])
     first, *rest = [
@@ -77,7 +76,7 @@ def _protect_inputs(
 
 
 def load_one(target: Target, options: Options) -> tuple[Program, Settings, list[str]]:
-    """The last is a note for the user, if the target has other chips."""
+    """The last is a note for the user, if the target has other programs."""
     if recorded.is_deps_file(target):
         raise UsageError(f"{target} has edges, but not the calls that made them: give its source")
     (program, settings), *others = load(target, options, check=True)
@@ -97,11 +96,9 @@ def cases_by_target(target: str, options: Options) -> dict[str, list[str]]:
 
 
 def name_of(target: Target) -> str:
-    if not isinstance(target, Scenario):
-        return str(target)
-    if isinstance(code := target.orchestration, CppOrchestration):
-        return code.source.stem
-    return str(getattr(code, "__name__", "orchestration"))
+    return (
+        program_of(target.orchestration, ()).name if isinstance(target, Scenario) else str(target)
+    )
 
 
 def file_of(target: Target) -> Path | None:
@@ -109,7 +106,7 @@ def file_of(target: Target) -> Path | None:
     if isinstance(target, Scenario):
         if isinstance(target.orchestration, CppOrchestration):
             return target.orchestration.source
-        site = definition_site(target.orchestration)
+        site = definition_site(getattr(target.orchestration, "host", target.orchestration))
         return site.file if site else None
     if module := EXAMPLES.get(str(target)):
         spec = importlib.util.find_spec(f"tmr_orchestrations.examples.{module}")

@@ -17,6 +17,7 @@ from tmr_actors.cpp.orchestration.program import CppProgram
 from tmr_actors.cpp.orchestration.tasks import as_word
 from tmr_actors.cpp.source import Source
 from tmr_orchestrations.targets.data import Data
+from tmr_orchestrations.targets.manifest_hosts import ManifestHost
 from tmr_orchestrations.targets.options import Loaded, Options, UsageError, with_options
 from tmr_runtime.base.config import PROFILES
 from tmr_runtime.formats.manifest import CORES, KernelEntry, blaming, read_manifest
@@ -65,9 +66,9 @@ def load(target: str, options: Options) -> Loaded:
     )
     data = Data(options.data)
     tensors = {name: data.filled(name, spec) for name, spec in tensors.items()}
-    program = CppProgram(
-        with_options(cpp, options.for_cpp), tensors | scalars, options.most_compared
-    )
+    cpp = with_options(cpp, options.for_cpp)
+    plan = ManifestHost(target, manifest, tensors).plan(cpp) if manifest.launches else None
+    program = CppProgram(cpp, plan or tensors | scalars, options.most_compared)
     program.title, program.limits = target, data.unused(tensors, options.is_one_of_many)
     return [(program, options.configure(config))]
 

@@ -5,7 +5,7 @@ import functools
 import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import attrs
 
@@ -20,7 +20,8 @@ from tmr_runtime.formats.files import PathLike
 from tmr_runtime.formats.suppressions import read_suppressions
 from tmr_runtime.memory.unknowns import unmatched_error
 
-Loaded = list[tuple[Program, Config]]  # a target is one program, or one for each chip's run
+Loaded = list[tuple[Program, Config]]  # a target is one program, or several independent ones
+T = TypeVar("T")
 
 _SIZE = re.compile(r"\s*([0-9]{1,20})\s*(?:([KMGT])(?:iB)?|B)?\s*", re.IGNORECASE)
 
@@ -93,6 +94,12 @@ class Options:
         except ValueError as error:
             raise UsageError(f"{error} (set by an option, or by a PTO2_RING_* variable)") from None
 
+    def pick(self, launches: Sequence[T]) -> T:
+        """The one that ``--chip`` names, or else the first."""
+        if not 0 <= (number := self.chip or 0) < len(launches):
+            raise UsageError(f"--chip takes 0 to {len(launches) - 1} here, not {number}")
+        return launches[number]
+
     def refuse_cpp_options(self, target: object) -> None:
         """The limits are let through, since one may be set for a whole project."""
         if "assume" in self.for_cpp and not self._shares_assumptions:
@@ -109,12 +116,11 @@ class Options:
         return lacked
 
     def settings(self, program: Program, config: Config, check: bool) -> Settings:
-        plan = plan_for(self._schedule, check, bool(program.compiled_kernels))
+        plan = plan_for(self._schedule, check, bool(program.compiled_kernels), config.has_slots)
         watchers = self._instruments
         settings = Settings(config, plan, check, self.suppressions, self.log, instruments=watchers)
-        return attrs.evolve(
-            settings, time_limit=self.for_cpp.get("time_limit", settings.time_limit)
-        )
+        time_limit = self.for_cpp.get("time_limit", settings.time_limit)
+        return attrs.evolve(settings, time_limit=time_limit, fixed_sizes=set(self._overrides))
 
 
 def with_own_sizes(config: Config, own: Mapping[str, Any]) -> Config:

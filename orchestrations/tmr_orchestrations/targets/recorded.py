@@ -51,5 +51,7 @@ def load(target: str, options: Options) -> Loaded:
     names = header.name or path.name, f"{path} ({header.note})" if header.note else str(path)
     seen = {} if options.declared else file.observations
     gaps = [gap for gap in header.gaps if not (options.declared and gap.cause in _OF_KERNELS)]
-    program = RecordedProgram(*names, file.calls, seen, header.assumptions, header.stopped, gaps)
+    program = RecordedProgram(
+        *names, file.calls, seen, header.assumptions, header.stopped, gaps, file.launches
+    )
     return [(program, file.config)]

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from tmr_orchestrations.examples import EXAMPLES
-from tmr_orchestrations.targets import pypto
+from tmr_orchestrations.targets import pypto, scenes
 from tmr_orchestrations.targets.options import UsageError
 from tmr_runtime.base.errors import FormatError
 from tmr_runtime.formats.files import PathLike, read_start
@@ -72,7 +72,8 @@ def _is_target(path: Path) -> bool:
         return False
     if path.suffix == ".py":
         text = path.read_bytes().removeprefix(b"\xef\xbb\xbf")
-        return bool(_SCENE.search(text) or (_SCENARIO.search(text) and b"tmr_" in text))
+        is_scenario = _SCENARIO.search(text) and b"tmr_" in text
+        return bool(_SCENE.search(text) or is_scenario or scenes.is_script(text))
     if name == "deps.json":
         return True
     if not (looks := _LOOKS.get(Path(name).suffix)) or name == "pyproject.toml":

@@ -185,6 +185,11 @@ class Config:
         return "custom"
 
     @property
+    def has_slots(self) -> bool:
+        """Whether each core has a second slot, and tasks can be staged early."""
+        return self.profile_name == "device"
+
+    @property
     def variant(self) -> Variant:
         if self.runtime in ON_DEVICE and self.profile_name == "device":
             return ON_DEVICE[self.runtime]

@@ -21,8 +21,8 @@ class TaskId(NamedTuple):
         return cls(_UNSET, _UNSET)
 
     @classmethod
-    def from_raw(cls, raw: int) -> "TaskId":
-        return cls(raw >> 32, raw & _UNSET)
+    def from_raw(cls, raw: int, launch: int = 0) -> "TaskId":
+        return cls(raw >> 32, raw & _UNSET, launch)
 
     def is_valid(self) -> bool:
         return self[:2] != (_UNSET, _UNSET)

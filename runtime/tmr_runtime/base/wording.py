@@ -95,3 +95,7 @@ def _cell(value: object) -> str:
 
 def _escape(text: str) -> str:
     return html.escape(join_lines(text.split("\n")))
+
+
+def on_chip(chip: int | None) -> str:
+    return "" if chip is None else f" on chip {chip}"

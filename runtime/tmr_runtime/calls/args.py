@@ -249,13 +249,13 @@ class CallBuilder:
             if isinstance(tensor, TensorCreateInfo):
                 arguments.append(self._new_output(tensor, task_id, outputs))
                 outputs += 1
-            elif tensor.buffer.run is self._run:
+            elif tensor.buffer.run is self._run or tensor.buffer.window:
                 arguments.append(Argument(kind, tensor))
             else:
                 raise _foreign(tensor)
         predicate = args.predicate if lanes else None
-        if predicate and predicate.tensor.buffer.run is not self._run:
-            raise _foreign(predicate.tensor)
+        if predicate:
+            self._require_own(predicate.tensor)
         blocks = args.block_num
         task = Task(
             op,
@@ -284,8 +284,7 @@ class CallBuilder:
         deps: Iterable[TaskId],
         site: Site,
     ) -> Accessor:
-        if as_tensor(tensor, f"{op}_tensor_data").buffer.run is not self._run:
-            raise _foreign(tensor)
+        self._require_own(as_tensor(tensor, f"{op}_tensor_data"))
         if op == "set":
             try:
                 value = as_element(value, tensor.dtype)
@@ -295,6 +294,10 @@ class CallBuilder:
         declared = as_task_ids(deps, "deps=")
         scopes = self._scopes
         return Accessor(op, scopes.accessors, scopes.current, site, tensor, index, declared, value)
+
+    def _require_own(self, tensor: Tensor) -> None:
+        if tensor.buffer.run is not self._run and not tensor.buffer.window:
+            raise _foreign(tensor)
 
     def _new_output(self, info: TensorCreateInfo, owner: TaskId, number: int) -> Argument:
         region = whole(info.shape)

@@ -4,9 +4,10 @@ The same record is the message to the scheduler, the checker's input, the log's 
 row of a program file.
 """
 
+import collections
 import enum
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 import attrs
@@ -15,7 +16,7 @@ import msgspec
 from tmr_runtime.base.config import Lane
 from tmr_runtime.base.ids import TaskId, launch_prefix
 from tmr_runtime.base.sites import Site
-from tmr_runtime.base.wording import at
+from tmr_runtime.base.wording import at, on_chip
 from tmr_runtime.calls.kernels import Kernel
 from tmr_runtime.regions.region import Dims, Region, span
 from tmr_runtime.tensors.dtypes import Array, Scalar
@@ -66,6 +67,7 @@ class Scope:
     site: Site | None
     graph: "RecordedGraph | None" = None  # the recorded graph that it is, or is inside
     launch: int = 0
+    chip: int | None = None  # unless its launch is all of the program
 
     @property
     def number(self) -> int:
@@ -180,7 +182,8 @@ class Task(msgspec.Struct, frozen=True, eq=False):
         return f"block {block}" + (f" on {lane}" if len(self.lanes) > 1 else "")
 
     def __str__(self) -> str:
-        return self.name if self.name == self.kernel else f"{self.kernel} ({self.name})"
+        name = self.name + on_chip(self.scope.chip)
+        return name if self.name == self.kernel else f"{self.kernel} ({name})"
 
 
 def is_async(task: Task) -> bool:
@@ -216,7 +219,7 @@ class Accessor:
         return self.tensor.region if self.raw else span(self.tensor.region.element(self.index), 1)
 
     def __str__(self) -> str:
-        return f"{self.kernel} ({self.name})"
+        return f"{self.kernel} ({self.name}{on_chip(self.scope.chip)})"
 
 
 @attrs.frozen(eq=False)
@@ -225,6 +228,8 @@ class External:
 
     tensor: Tensor
     direction: Direction | None = None  # where its target says
+    launch: int | None = 0  # or None for memory that outlasts launches
+    source: Tensor | None = None  # the host's memory, of which it is its launch's private copy
 
 
 @attrs.frozen(eq=False, weakref_slot=False)
@@ -238,3 +243,15 @@ class ScopeEnd:
 
 
 Call = Task | Accessor | External | ScopeBegin | ScopeEnd
+
+
+def launch_of(call: Call) -> int | None:
+    return call.launch if isinstance(call, External) else call.scope.launch
+
+
+def by_launch(calls: Iterable[Call]) -> dict[int | None, list[Call]]:
+    """A launch that has none gives an empty list."""
+    found = collections.defaultdict[int | None, list[Call]](list)
+    for call in calls:
+        found[launch_of(call)].append(call)
+    return found

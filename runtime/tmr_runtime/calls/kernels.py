@@ -119,6 +119,7 @@ class Kernel:
     number: int | None = None  # its id, in a C++ orchestration
     is_async: bool = False
     registered_for: Registration | None = None  # where its target lists every kernel
+    source: Any = None  # what the runner of C++ kernels knows it by
 
     def misfits(self, lane: Lane) -> bool:
         """Whether the device would have no code for it on this lane."""

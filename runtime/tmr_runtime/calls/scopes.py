@@ -21,6 +21,7 @@ from tmr_runtime.calls.call import (
     ScopeEnd,
     Task,
 )
+from tmr_runtime.calls.launch import ALONE, Launch
 from tmr_runtime.regions.region import Dims
 from tmr_runtime.tensors.tensor import Tensor
 
@@ -39,8 +40,10 @@ def may_depend(task: Task, dep: TaskId, config: Config) -> bool:
 class Scopes:
     """The counts are those of the calls that ``follow`` has been given, and of no others."""
 
-    def __init__(self, config: Config, launch: int = 0) -> None:
-        self.current = attrs.evolve(ROOT, launch=launch) if launch else ROOT
+    def __init__(self, config: Config, launch: Launch = ALONE) -> None:
+        self.current = ROOT
+        if not launch.is_alone:
+            self.current = attrs.evolve(ROOT, launch=launch.number, chip=launch.chip)
         self.submitted = [0] * RINGS
         self.tasks = 0
         self.accessors = 0
@@ -57,9 +60,8 @@ class Scopes:
         path = (*self.current.path, self._opened + 1)
         ring = min(len(path), self._config.variant.rings) - 1
         graph = RecordedGraph(boundary, self.current, site) if boundary else self.current.graph
-        return ScopeBegin(
-            Scope(path, ring, self.submitted[ring], manual, site, graph, self.current.launch)
-        )
+        place = self.current.launch, self.current.chip
+        return ScopeBegin(Scope(path, ring, self.submitted[ring], manual, site, graph, *place))
 
     def end(self) -> ScopeEnd:
         return ScopeEnd(self.current)
@@ -103,7 +105,8 @@ class Scopes:
         raise FatalError(ErrorCode.INVALID_ARGS, problem, scope.site)
 
     def has_submitted(self, task: TaskId) -> bool:
-        return 0 <= task.ring < RINGS and 0 <= task.local < self.submitted[task.ring]
+        is_own = task.launch == self.current.launch and 0 <= task.ring < RINGS
+        return is_own and 0 <= task.local < self.submitted[task.ring]
 
     def dependency_problem(self, call: Task | Accessor, dep: TaskId) -> str | None:
         """Why ``call`` may not name ``dep``, if it may not."""
@@ -223,9 +226,9 @@ def _read_only(tensor: Tensor) -> str:
 
 
 def rejections(
-    calls: Iterable[Call], config: Config
+    calls: Iterable[Call], config: Config, launch: Launch = ALONE
 ) -> Iterator[tuple[Task | Accessor | ScopeBegin, FatalError]]:
-    scopes = Scopes(config)
+    scopes = Scopes(config, launch)
     for call in calls:
         if isinstance(call, Task | Accessor | ScopeBegin):
             try:

@@ -196,7 +196,7 @@ def _clash_finding(task: Task, clash: Clash) -> Finding:
 
 
 def _splitting_fix(task: Task, write: Access) -> str:
-    return f"split {task} in two, or hand {write.buffer.name} over with a pipe or a barrier"
+    return f"split {task} in two, or hand {write.name} over with a pipe or a barrier"
 
 
 def _unit(access: Access) -> int:
@@ -217,7 +217,7 @@ def _finding(task: Task, first: Access, second: Access) -> Finding:
     holds = Hold(earlier, "finish", later), Hold(earlier, "start", later)
     one, other = (task.describe_unit(_unit(access)) for access in (first, second))
     summary = f"{one} and {other} of {task} both write {_shared(first, second)}"
-    fix = f"give each its own part of {second.buffer.name}, by "
+    fix = f"give each its own part of {second.name}, by "
     if READ in (first.mode, second.mode):
         summary = (
             f"{second.who_exactly} {second.verb}s {second.what} while {one} may {first.verb} it"
@@ -231,7 +231,7 @@ def _finding(task: Task, first: Access, second: Access) -> Finding:
     return Finding(
         kind="block_conflict",
         summary=summary,
-        tensor=second.buffer.name,
+        tensor=second.name,
         first=Side.of(first),
         second=Side.of(second),
         cause="blocks_unordered",

@@ -51,7 +51,7 @@ class CacheLineCheck(Check):
                     break
 
     def _finding(self, first: Access, second: Access) -> Finding:
-        name, per_line = second.buffer.name, LINE_BYTES // second.buffer.dtype.itemsize
+        name, per_line = second.name, LINE_BYTES // second.buffer.dtype.itemsize
         fix = f"give each its own line of {name}, of {per_line} elements"
         fix += (
             f", or store with a tile instruction{at((second if second.is_cached else first).line)}"

@@ -10,14 +10,17 @@ from tmr_runtime.checks.declared_deps import DeclaredDepsCheck
 from tmr_runtime.checks.dep_pools import DepPoolCheck
 from tmr_runtime.checks.footprints import FootprintCheck
 from tmr_runtime.checks.hangs import BarrierCheck, StallCheck
+from tmr_runtime.checks.host_copies import HostCopyCheck
 from tmr_runtime.checks.inside import InsideCheck
 from tmr_runtime.checks.launches import LaunchCheck
 from tmr_runtime.checks.lifetimes import LifetimeCheck
 from tmr_runtime.checks.missed_signals import MissedSignalCheck
 from tmr_runtime.checks.poison import PoisonCheck
+from tmr_runtime.checks.queues import QueueCheck
 from tmr_runtime.checks.races import RaceCheck
 from tmr_runtime.checks.set_order import SetOrderCheck
 from tmr_runtime.checks.short_pipes import ShortPipeCheck
+from tmr_runtime.checks.stale_reads import StaleReadCheck
 from tmr_runtime.checks.strays import StrayCheck
 from tmr_runtime.checks.unwritten import UnwrittenCheck
 from tmr_runtime.findings.groups import Groups
@@ -32,32 +35,48 @@ from tmr_runtime.record.recording import Recording
 CHECKS: tuple[type[Check], ...] = (
     *(LaunchCheck, StrayCheck, FootprintCheck, BlockCheck, DeclaredDepsCheck),
     *(RaceCheck, CacheLineCheck, UnwrittenCheck, LifetimeCheck, PoisonCheck),
-    *(CopyCheck, SetOrderCheck, DepPoolCheck, InsideCheck),
+    *(CopyCheck, HostCopyCheck, SetOrderCheck, DepPoolCheck, InsideCheck),
 )
 # Most runs give these nothing to do.
-WAIT_CHECKS = BarrierCheck, StallCheck, MissedSignalCheck, ShortPipeCheck
+WAIT_CHECKS = (
+    BarrierCheck,
+    StallCheck,
+    MissedSignalCheck,
+    ShortPipeCheck,
+    QueueCheck,
+    StaleReadCheck,
+)
+RING_CHECKS = LifetimeCheck, DepPoolCheck  # each launch has rings of its own
 
 
 def check(recording: Recording, suppressions: Sequence[Suppression] = ()) -> Report:
     """Everything that is wrong on the path that the run took, whatever its schedule was."""
     graph, groups = Graph(recording), Groups(suppressions)
-    has_waits = recording.handovers or recording.long_stalls
-    checks = [kind(graph, groups) for kind in (CHECKS + WAIT_CHECKS if has_waits else CHECKS)]
-    visits = [each.visit for each in checks if type(each).visit is not Check.visit]
-    for node, call in graph.steps():
-        accesses = recording.accesses(call)
-        for visit in visits:
-            visit(node, call, accesses)
-    for each in checks:
-        each.finish()
-    for finding in with_reuse(graph, groups.findings(silenced=False)):
-        groups.put(finding)
+    kinds = CHECKS + WAIT_CHECKS if recording.handovers or recording.long_stalls else CHECKS
+    apart = RING_CHECKS if graph.begins else ()
+    checks = _run([kind for kind in kinds if kind not in apart], graph, groups)
+    for own in graph.each_launch():
+        _run(apart, own, groups)
+        for finding in with_reuse(own, groups.findings(silenced=False)):
+            groups.put(finding)
     if not recording.has_data:
         for finding in likely_tiles(
             groups.findings(silenced=False), groups.findings(silenced=True)
         ):
             groups.put(finding)
     races = next(each for each in checks if isinstance(each, RaceCheck))
-    lifetimes = next(each for each in checks if isinstance(each, LifetimeCheck))
-    blame_roots(graph, groups, races.pairs, lifetimes.unpinned)
+    unpinned = next((each.unpinned for each in checks if isinstance(each, LifetimeCheck)), {})
+    blame_roots(graph, groups, races.pairs, unpinned)
     return Report(groups, recording)
+
+
+def _run(kinds: Sequence[type[Check]], graph: Graph, groups: Groups) -> list[Check]:
+    checks = [kind(graph, groups) for kind in kinds]
+    visits = [each.visit for each in checks if type(each).visit is not Check.visit]
+    for node, call in graph.steps() if visits else ():
+        accesses = graph.recording.accesses(call)
+        for visit in visits:
+            visit(node, call, accesses)
+    for each in checks:
+        each.finish()
+    return checks

@@ -45,7 +45,7 @@ def _finding(
     return Finding(
         kind="missed_signal",
         summary=f"{task} waits for {wait}, which can pass by before it looks",
-        tensor=wait.cell.buffer.name,
+        tensor=wait.cell.name,
         first=Side.of_call(other, "notify", cell, notify.line),
         second=Side.of_call(task, "wait", cell, wait.line),
         cause="passed_by",

@@ -173,7 +173,7 @@ class RaceCheck(Check):
         firsts: ancestors.Pages,
     ) -> None:
         origin, is_exact, span = likeness
-        severity = race_severity(kind, second, self.recording.config)
+        severity = race_severity(kind, second, self.recording, is_exact and second.is_exact)
         key = self.groups.key(kind, origin, origin_of(second.call), second.argument, severity)
         if counted := self._counted.get(key):
             ancestors.add_to(counted, new := ancestors.without(firsts, counted))

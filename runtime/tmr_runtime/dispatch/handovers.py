@@ -40,6 +40,11 @@ class Cell(NamedTuple):
         first = self.offset // size
         return span(first, (self.offset + self.width - 1) // size + 1 - first)
 
+    @property
+    def name(self) -> str:
+        """Of its tensor."""
+        return self.buffer.name_of(self.region)
+
     def __str__(self) -> str:
         return self.buffer.describe(self.region)
 
@@ -78,6 +83,7 @@ class Await(Struct, frozen=True, gc=False):
     rejects: tuple[tuple[int, int], ...] = ()  # ranges, each from its first value to its last
     others: tuple[Cell, ...] = ()  # the rest of those several cells
     is_ticket: bool = False  # no loop, but an atomic whose result lets the unit skip one
+    is_deferred: bool = False  # its kernel has returned, and only the task's completion waits
 
     def passes(self, value: int) -> bool:
         return self.passes_within(value, value)
@@ -97,8 +103,15 @@ class Await(Struct, frozen=True, gc=False):
         return f"{self.cell} {self.comparison} {self.value}"
 
 
+def deferred_wait(cell: Cell, at_least: int, line: Site | None) -> Await:
+    """The device reads the cell as unsigned, so a negative value passes."""
+    top = 1 << 8 * cell.width
+    rejects = (0, at_least - 1), *([(-top, at_least - top - 1)] if 2 * at_least > top else [])
+    return Await(cell, ">=", at_least, line, rejects=rejects, is_deferred=True)
+
+
 class FromOtherChip(Struct, frozen=True, gc=False):
-    """A wait that only another chip could end. It passes at once, and orders nothing."""
+    """In a recording of one chip alone: a wait that was let through, and orders nothing."""
 
     cell: Cell
     line: Site | None

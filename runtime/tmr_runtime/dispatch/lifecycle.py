@@ -25,6 +25,7 @@ class TaskState(msgspec.Struct, eq=False):
     completed: bool = False
     chain_before: int = 0  # kernel time along the longest chain of edges into it
     duration: int = 0  # of its longest unit
+    conditions: int = 0  # that its kernels have returned with
 
     @property
     def consumed(self) -> bool:

@@ -6,6 +6,7 @@ from typing import IO, Any
 import msgspec
 
 from tmr_runtime.base.config import LANES, Config
+from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Argument, Kind, Task
 from tmr_runtime.edges.dependencies import Edge, Reason
 from tmr_runtime.formats.log.reading import Log, Replay
@@ -20,29 +21,37 @@ _FNV_BASIS, _FNV_PRIME = 0xCBF29CE484222325, 0x100000001B3
 
 
 class MadeUpAddresses:
-    """The four heaps and then the external arrays, with gaps so that none seem to be neighbours."""
+    """The four heaps and then the external arrays, with gaps so that none seem to be neighbours.
+
+    The file has no way to order launches, so each has addresses of its own, even for a window.
+    """
 
     def __init__(self, config: Config) -> None:
         self._next = _FIRST
         self._heaps = list(map(self._reserve, config.sizes("heap")))
         self._externals: dict[str, int] = {}
 
-    def of(self, buffer: Buffer) -> int:
+    def of(self, buffer: Buffer, launch: int) -> int:
         if buffer.base:
-            return self.of(buffer.base) + buffer.base_offset
+            return self.of(buffer.base, launch) + buffer.base_offset
         if buffer.owner:
-            return self._heaps[buffer.owner.ring] + buffer.address
+            return (launch << 48) + self._heaps[buffer.owner.ring] + buffer.address
         alias = buffer.alias
         group = alias.group if alias else buffer.key
         if group not in self._externals:
             # How far a group of arrays reaches is not known yet.
             self._externals[group] = self._reserve(max(buffer.padded_bytes, _FIRST if alias else 0))
-        return self._externals[group] + (alias.byte_offset if alias else 0)
+        return (launch << 48) + self._externals[group] + (alias.byte_offset if alias else 0)
 
     def _reserve(self, size: int) -> int:
         start = self._next
         self._next += (size // ALIGNMENT + 2) * ALIGNMENT
         return start
+
+
+def exported_id(task: TaskId) -> int:
+    """The device's own, with the launch in the bits above."""
+    return task.launch << 40 | task.raw
 
 
 def tensor_id(address: int, version: int) -> int:
@@ -84,6 +93,8 @@ class DepsWriter:
     def follow(self, event: events.Event) -> None:
         if isinstance(event, events.HeapAlloc) and self._newest:
             lay_out(self._newest, event.address)
+        elif isinstance(event, events.LaunchSubmit):
+            self._replay.add_launch(event)
         elif isinstance(event, events.CallEvent):
             call = self._replay.call(event)
             if isinstance(call, Task):
@@ -104,8 +115,10 @@ class DepsWriter:
         ids = self.kernel_ids
         by_lane = {lane: ids.setdefault(kernel.name, len(ids)) for lane, kernel in task.lanes}
         args = [self._argument(index, argument) for index, argument in enumerate(task.args)]
+        place = {"launch": task.id.launch, "chip": task.scope.chip}
         return {
-            "task_id": str(task.id.raw),
+            "task_id": str(exported_id(task.id)),
+            **({} if task.scope.chip is None else place),
             "scope": "manual" if task.scope.manual else "auto",
             "early_dispatch": task.early_resolve,
             "kernel_ids": [by_lane.get(lane, -1) for lane in LANES],
@@ -123,8 +136,8 @@ class DepsWriter:
 
     def _edge(self, task: Task, edge: Edge, reason: Reason) -> Row:
         row: Row = {
-            "pred": str(edge.pred.raw),
-            "succ": str(edge.succ.raw),
+            "pred": str(exported_id(edge.pred)),
+            "succ": str(exported_id(edge.succ)),
             "arg": _index(reason),
             "source": reason.source,
             "flags": ["wait"] if reason.entry else ["wait", "retain"],
@@ -141,7 +154,7 @@ class DepsWriter:
 
     def _id(self, buffer: Buffer) -> str:
         """An id's first use also makes its row."""
-        address = self._addresses.of(buffer)
+        address = self._addresses.of(buffer, self._newest.id.launch if self._newest else 0)
         if address not in self._ids:
             self._ids[address] = str(tensor_id(address, version=0))
             row = {"tensor_id": self._ids[address], "buffer_addr": str(address), "version": 0}

@@ -66,7 +66,7 @@ def _convert(log_path: PathLike, format: str, out_path: PathLike, *more: object)
             raise FormatError.at(path, None, "the export would overwrite its own input")
     with read_log(log_path) as log, _folder(output, names) if names else _file(output) as opened:
         exporter.write(log, opened, *more)
-    return Exported(sum(log.submitted), log.note)
+    return Exported(log.submitted.total(), log.note)
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from typing import IO
 import msgspec
 
 from tmr_runtime.dispatch import costs
-from tmr_runtime.exports.deps import DepsWriter
+from tmr_runtime.exports.deps import DepsWriter, exported_id
 from tmr_runtime.exports.timeline import Spans, UnitSpan
 from tmr_runtime.formats.log.reading import Log
 from tmr_runtime.record import events
@@ -27,9 +27,10 @@ def write(log: Log, files: Sequence[IO[bytes]]) -> None:
             dispatches[run.core] += 1
             core, number = run.core, dispatches[run.core]
             dispatched, start, end = _ticks(run)
-            on_cores.append((core, events.task_id(run.dispatch.task).raw, number, start, end, 0))
+            task = exported_id(events.task_id(run.dispatch.task))
+            on_cores.append((core, task, number, start, end, 0))
             on_cpu.append((core, number, dispatched, end + costs.FINISH_TO_COMPLETION))
-    types = [name[:3] for name in spans.cores]
+    types = [name[:3] for name in spans.cores] * spans.chips
     metadata = {"clock_freq_hz": 10**9, "num_cores": len(types), "core_types": types}
     records = {
         "chip_swimlane_level": _LEVEL,

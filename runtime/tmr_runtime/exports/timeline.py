@@ -2,10 +2,15 @@
 
 import collections
 from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import attrs
+from msgspec import UNSET
 
 from tmr_runtime.base.config import Config
+from tmr_runtime.dispatch.handovers import Cell
+from tmr_runtime.formats.program.reading import buffer_from
+from tmr_runtime.host.planner import MOST_CHIPS
 from tmr_runtime.record import events, rows
 from tmr_runtime.regions.region import Dims, whole
 from tmr_runtime.tensors.dtypes import as_dtype
@@ -56,19 +61,39 @@ class Stretch:
         return f"stall on {cause.resource}{place}"
 
 
+def chip_of(event: events.Event) -> int:
+    return event.chip or 0
+
+
+def chip_prefix(event: events.Event) -> str:
+    """What the names of its chip's lanes and gauges begin with."""
+    return "" if event.chip is UNSET else f"chip {event.chip} "
+
+
 class Spans:
+    """Cores are numbered chip by chip."""
+
     def __init__(self, config: Config) -> None:
-        self.cores = list(config.topology.names().values())
+        self.cores = list(config.topology.names().values())  # of one chip
+        self.chips = 1
         self._numbers = {name: number for number, name in enumerate(self.cores)}
-        self._running: dict[str, UnitSpan] = {}  # by core
-        self._waiting: events.Stall | events.HostWait | None = None
+        self._running: dict[tuple[int, str], UnitSpan] = {}  # by chip and core
+        self._waiting: dict[int, events.Stall | events.HostWait] = {}  # by chip
 
     def follow(self, event: events.Event) -> UnitSpan | Stretch | None:
         """The span that ``event`` ends. Raises ``ValueError`` for an event out of place."""
+        chip = chip_of(event)
         if isinstance(event, events.Dispatch):
-            if event.core not in self._numbers or event.core in self._running:
+            if event.core not in self._numbers or (chip, event.core) in self._running:
                 raise ValueError(f"{event.core} is no idle core of this machine")
-            self._running[event.core] = UnitSpan(event, self._numbers[event.core])
+            number = chip * len(self.cores) + self._numbers[event.core]
+            self._running[chip, event.core] = UnitSpan(event, number)
+        elif isinstance(event, events.LaunchSubmit):
+            if chip >= MOST_CHIPS:
+                raise ValueError(f"there are at most {MOST_CHIPS:,} chips")
+            self.chips = max(self.chips, chip + 1)
+        elif isinstance(event, events.Wait | events.Wake) and event.actor == "scheduler":
+            return None  # its kernel has returned
         elif isinstance(event, events.Start):
             run = self._run(event, started=False)
             run.kernel, run.start = event.kernel, event.t
@@ -81,25 +106,55 @@ class Spans:
         elif isinstance(event, events.Finish):
             run = self._run(event, started=True)
             run.end, run.finished = event.t, True
-            return self._running.pop(event.actor)
+            return self._running.pop((chip, event.actor))
         elif isinstance(event, events.Stall | events.HostWait):
-            self._waiting = event
-        elif self._waiting and isinstance(event, events.Resume | events.Access):
-            cause, self._waiting = self._waiting, None
-            return Stretch(cause, event.t, finished=True)
+            self._waiting[chip] = event
+        elif chip in self._waiting and isinstance(event, events.Resume | events.Access):
+            return Stretch(self._waiting.pop(chip), event.t, finished=True)
         return None
+
+    def running(self, event: events.TaskEvent) -> UnitSpan | None:
+        """The unit that an event of a core is of."""
+        return self._running.get((chip_of(event), event.actor))
 
     def unfinished(self, now: int) -> list[UnitSpan | Stretch]:
         """What was under way when the log ended."""
         runs = [attrs.evolve(run, end=now) for run in self._running.values() if run.start >= 0]
-        return [*runs, *([Stretch(self._waiting, now, finished=False)] if self._waiting else [])]
+        return [*runs, *(Stretch(cause, now, finished=False) for cause in self._waiting.values())]
 
     def _run(self, event: events.TaskEvent, started: bool) -> UnitSpan:
-        run = self._running.get(event.actor)
+        run = self.running(event)
         if run is None or run.dispatch.task != event.task or (run.start >= 0) != started:
             state = "running" if started else "due"
             raise ValueError(f"{event.task} is not {state} on {event.actor}")
         return run
+
+
+class Signal(NamedTuple):
+    """A notify from another chip, and the first wait that passed on its cell after it."""
+
+    notify: events.Observe
+    wait: events.Observe
+    cell: str
+
+
+class SignalsBetweenChips:
+    def __init__(self, captions: "Captions") -> None:
+        self._captions = captions
+        self._unseen: dict[tuple[str, int], list[events.Observe]] = {}  # by cell
+
+    def follow(self, event: events.Event) -> list[Signal]:
+        """Those that ``event`` takes in."""
+        if not isinstance(event, events.Observe) or event.chip is UNSET:
+            return []
+        made = event.seen.opening
+        if isinstance(made, rows.NotifyRow):
+            self._unseen.setdefault((made.cell.tensor, made.cell.byte_offset), []).append(event)
+        elif isinstance(made, rows.AwaitRow):
+            sent = self._unseen.pop((made.cell.tensor, made.cell.byte_offset), [])
+            afar = (notify for notify in sent if notify.chip != event.chip)
+            return [Signal(notify, event, self._captions.cell(made.cell)) for notify in afar]
+        return []
 
 
 _SHARED = "tensormap_pool"  # the one resource that belongs to no ring
@@ -110,6 +165,7 @@ class Gauge:
     name: str
     unit: str
     capacity: int
+    chip: int
     t: int = 0
     value: int = 0
     trend: int = 0  # the sign of the changes that have not been reported yet
@@ -117,10 +173,40 @@ class Gauge:
     holders: collections.OrderedDict[str, int] = attrs.Factory(collections.OrderedDict)
 
 
+class Occupancies(dict[int, "Occupancy"]):
+    """By chip."""
+
+    def __init__(self, config: Config, report: Callable[[Gauge], None]) -> None:
+        self._config, self._report = config, report
+
+    def follow(self, event: events.Event) -> None:
+        if isinstance(event, events.LaunchSubmit) and event.chip is not UNSET:
+            self._add(event, event.call.configured(self._config))
+        elif isinstance(event, events.TaskEvent | events.ScopeBegin | events.MapEvent):
+            self.of(event).follow(event)
+
+    def of(self, event: events.Event) -> "Occupancy":
+        return self.get(chip_of(event)) or self._add(event, self._config)
+
+    def finish(self) -> None:
+        for occupancy in self.values():
+            occupancy.finish()
+
+    def _add(self, event: events.Event, config: Config) -> "Occupancy":
+        """A chip's gauges have the capacities of its roomiest launch."""
+        new = Occupancy(config, self._report, chip_of(event), chip_prefix(event))
+        own = self.setdefault(chip_of(event), new)
+        for gauge, other in zip(own.gauges, new.gauges, strict=True):
+            gauge.capacity = max(gauge.capacity, other.capacity)
+        return own
+
+
 class Occupancy:
     """Reports a gauge once for all its changes at one time in one direction, so peaks survive."""
 
-    def __init__(self, config: Config, report: Callable[[Gauge], None]) -> None:
+    def __init__(
+        self, config: Config, report: Callable[[Gauge], None], chip: int, prefix: str
+    ) -> None:
         slots = [window - config.variant.spare_slots for window in config.sizes("task_window")]
         resources = {
             "task_window": ("slots", "slots", slots),
@@ -130,12 +216,12 @@ class Occupancy:
         }
         self._rings = [
             {
-                resource: Gauge(f"ring {ring} {name}", unit, sizes[ring])
+                resource: Gauge(f"{prefix}ring {ring} {name}", unit, sizes[ring], chip)
                 for resource, (name, unit, sizes) in resources.items()
             }
             for ring in range(len(slots))
         ]
-        self._pool = Gauge("tensormap pool", "entries", config.tensormap_pool)
+        self._pool = Gauge(f"{prefix}tensormap pool", "entries", config.tensormap_pool, chip)
         self.gauges = [*(gauge for ring in self._rings for gauge in ring.values()), self._pool]
         self._report = report
         self._in_graph = False  # tasks inside a recorded graph take no slots
@@ -199,21 +285,29 @@ class Captions:
     def __init__(self) -> None:
         self._tensors: dict[str, tuple[str, Dims]] = {}  # a name for people, and a shape
         self._outputs: dict[str, list[str]] = {}  # by creator
+        self._windows: dict[str, Buffer] = {}
 
     def follow(self, event: events.Event) -> None:
         if isinstance(event, events.External):
-            self._tensors[event.call.name] = event.call.name, event.call.shape
+            row = event.call
+            self._tensors[row.name] = row.label or row.name, row.shape
+            if row.window:
+                self._windows[row.name] = buffer_from(row)
         elif isinstance(event, events.Submit):
-            for row in event.call.args:
-                if row.kind == "output" and row.shape:
-                    self._tensors[row.tensor] = row.label or row.tensor, row.shape
-                    self._outputs.setdefault(event.task, []).append(row.tensor)
+            for new in event.call.args:
+                if new.kind == "output" and new.shape:
+                    self._tensors[new.tensor] = new.label or new.tensor, new.shape
+                    self._outputs.setdefault(event.task, []).append(new.tensor)
         elif isinstance(event, events.Retire):
             for key in self._outputs.pop(event.task, ()):
                 self._tensors.pop(key, None)
 
     def name(self, tensor: str) -> str:
         return self._tensors[tensor][0] if tensor in self._tensors else tensor
+
+    def cell(self, row: rows.CellRow) -> str:
+        window = self._windows.get(row.tensor)
+        return str(Cell(window, row.byte_offset, row.width)) if window else self.name(row.tensor)
 
     def arguments(self, call: rows.AllocRow) -> list[str]:
         """One line for each tensor, such as ``input x[0:2]``, then one for each other detail."""

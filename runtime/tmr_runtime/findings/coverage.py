@@ -9,6 +9,7 @@ from tmr_runtime.base.errors import CAUSES, Cause, Gap, Gaps, default_read, dist
 from tmr_runtime.base.wording import at, many
 from tmr_runtime.calls.call import NO_DEP, Task, is_async
 from tmr_runtime.dispatch.handovers import Await, Bound, FromOtherChip, Handover
+from tmr_runtime.dispatch.senders import reaches_windows
 from tmr_runtime.record.accesses import ASSUMED, NO_SOURCE, Fallback
 from tmr_runtime.record.recording import Recording
 
@@ -18,7 +19,7 @@ _FIXES: dict[Cause, str] = {
     "no_body": "define the macro that keeps that code, or run the kernel on its own kind of core",
     "simulator_branch": "mend that error, so that the device's own branch can be run",
     "unknown_value": f"give values to the inputs that it comes from, or {_ACCEPT}",
-    "other_chip": f"each chip is checked alone, so {_ACCEPT}",
+    "other_chip": "check it with all its chips, as a scene, a script or a manifest with `chips`",
     "undecided_wait": f"get the kernel that it waits for observed, or {_ACCEPT}",
     "unseen_access": "touch tensors only in the kernel's own code: copy the values in or out",
     "stopped": f"mend what stopped it, or {_ACCEPT}",
@@ -168,6 +169,8 @@ class Coverage:
             limits += [
                 "what kernels really write (NO_DEP, footprints, blocks), as there is no data"
             ]
+        if any(map(reaches_windows, self._declared)) and not recording.has_data:
+            limits.append("what the kernels that were not run do in other chips' windows")
         if has_blocks := any(task.units > 1 for task in tasks):
             unswayed = (
                 ", where swapping the two changes nothing" if recording.has_swapped_units else ""

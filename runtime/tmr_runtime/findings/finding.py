@@ -13,11 +13,13 @@ from tmr_runtime.base.wording import (
     at,
     html_table,
     join_lines,
+    on_chip,
     one_line,
     shortened,
     without_addresses,
 )
 from tmr_runtime.calls.call import Accessor, Task
+from tmr_runtime.calls.launch import Launch
 from tmr_runtime.findings.rules import RULES, Severity, Suppression
 from tmr_runtime.findings.snippets import Mark, snippet
 from tmr_runtime.record.accesses import Access
@@ -83,6 +85,8 @@ class Side:
     callers: tuple[str, ...] = ()  # the lines that led to its site, the nearest first
     scalars: tuple[Number, ...] = ()
     origin: str | None = None  # of generated code: the user's own function, and its line
+    launch: int | None = None  # these two only where there is a host
+    chip: int | None = None
 
     @classmethod
     def of(cls, access: Access, action: str = "", region: str = "") -> "Side":
@@ -99,12 +103,24 @@ class Side:
             line=line,
             callers=call.site.callers if call.site else (),
             scalars=tuple(map(to_json, scalars)),
+            launch=None if call.scope.chip is None else call.scope.launch,
+            chip=call.scope.chip,
         )
+
+    @classmethod
+    def of_launch(cls, launch: Launch, action: str, region: str) -> "Side":
+        about = f"l{launch.number}", launch.name, action, region, launch.site
+        return cls(None, *about, launch=launch.number, chip=launch.chip)
 
     @classmethod
     def of_host(cls, action: str, tensor: str) -> "Side":
         """The host, which copies a run's arguments in and out."""
         return cls(None, "the host", "the host", action, tensor, None)
+
+    @property
+    def who(self) -> str:
+        name = self.kernel if self.name == self.kernel else f"{self.kernel} {self.name}"
+        return name + on_chip(self.chip)
 
     @property
     def where(self) -> str:
@@ -226,7 +242,7 @@ class Finding:
 
     def _side_rows(self) -> list[tuple[str, str]]:
         sides = self._sides()
-        who = [one_line(s.kernel if s.name == s.kernel else f"{s.kernel} {s.name}") for s in sides]
+        who = [one_line(side.who) for side in sides]
         regions = [one_line(side.region) for side in sides]
         wide = max(map(len, who), default=0), max(map(len, regions), default=0)
         rows = []
@@ -287,4 +303,6 @@ def _side_fields(side: Side) -> Fields:
     fields = attrs.asdict(side, recurse=False)
     fields |= {"callers": list(side.callers), "scalars": list(side.scalars)}
     task_id = fields.pop("task_id")
+    if side.launch is None:
+        del fields["launch"], fields["chip"]
     return {"task": fields.pop("name"), "task_id": task_id and str(task_id), **fields}

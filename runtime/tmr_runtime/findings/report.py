@@ -9,14 +9,17 @@ import attrs
 
 from tmr_runtime.base.errors import Gap, IncompleteError, paragraphs
 from tmr_runtime.base.wording import html_table, join_lines, many, one_line, shortened
+from tmr_runtime.calls.call import Accessor, Task, by_launch
 from tmr_runtime.edges.dependencies import Edge, edges_of
 from tmr_runtime.findings.coverage import Coverage, gaps_of
 from tmr_runtime.findings.finding import Finding, Findings
 from tmr_runtime.findings.groups import Groups
 from tmr_runtime.findings.rules import RACES, unaccepted
+from tmr_runtime.memory.externals import TensorSpec
 from tmr_runtime.record.recording import Recording
 from tmr_runtime.record.stats import Stats
 from tmr_runtime.tensors.dtypes import Array
+from tmr_runtime.tensors.tensor import Buffer
 
 Status = Literal["passed", "incomplete", "failed"]
 
@@ -59,6 +62,20 @@ class Report:
     def pairs_in(self, finding: Finding) -> list[tuple[str, str]]:
         """Enough of the pairs that its ``count`` counts to name every call in them."""
         return list(self._groups.pairs[finding.group].listed) if finding.group else []
+
+    def launches_in(self, finding: Finding) -> set[int]:
+        """Those that have a call in its group."""
+        names = (name for pair in self.pairs_in(finding) for name in pair)
+        sides = (
+            side.launch or 0 for side in (finding.first, finding.second) if side.name != "the host"
+        )
+        return {*sides, *(self._launches[name] for name in names if name in self._launches)}
+
+    @functools.cached_property
+    def _launches(self) -> dict[str, int]:
+        calls = (call for call in self._recording.calls if isinstance(call, Task | Accessor))
+        own = {f"l{launch.number}": launch.number for launch in self._recording.launches}
+        return own | {call.name: call.scope.launch for call in calls}
 
     def failing(self, strict: bool = False) -> list[Finding]:
         return [finding for finding in self.findings if strict or finding.severity == "error"]
@@ -176,6 +193,8 @@ class Result:
     mismatch: Exception | None = None  # what its verification raised
     report: Report | None = None
     later_failures: list[tuple[str, Exception]] = attrs.Factory(list)  # of reruns, by schedule
+    stats_by_launch: dict[int, Stats] = attrs.Factory(dict)
+    leftovers: dict[Buffer, TensorSpec] = attrs.Factory(dict)  # as ``Memory`` has them
 
     @property
     def failure(self) -> Exception | None:
@@ -201,7 +220,8 @@ class Result:
     def edges(self) -> list[Edge]:
         """The graph as if nothing retired, which is the same under every schedule."""
         self._report("edges")
-        return list(edges_of(self.recording.calls, self.recording.config))
+        launches = by_launch(self.recording.calls).values()
+        return [edge for calls in launches for edge in edges_of(calls, self.recording.config)]
 
     def assert_clean(self, strict: bool = False) -> None:
         """Raise ``AssertionError`` for errors or an incomplete check, and warn of each warning.

@@ -44,6 +44,8 @@ RULES = {
     "missed_signal": Rule("error", "A cell can move past the value that a kernel waits for."),
     "dep_pool_overflow": Rule("error", "A dependency pool can overflow on the device."),
     "needs_sync_start": Rule("warning", "Blocks wait for each other, but need not start together."),
+    "queued_behind_waiter": Rule("warning", "A sender can be queued behind what waits for it."),
+    "missing_fence": Rule("warning", "A store to another chip has no dsb before its notify."),
     "short_pipe_buffer": Rule("warning", "A two-way pipe's buffer holds only one ring."),
     "long_stall": Rule("warning", "A submit would outlast the device's time-out for room."),
     "order_dependent": Rule("warning", "There is no race, yet schedules give different results."),
@@ -53,7 +55,7 @@ RULES = {
 RACES = ("raw", "war", "waw")
 INSIDE_A_CORE = (
     *("pipe_race", "flag_never_set", "flag_left_set"),
-    *("tile_out_of_buffer", "stale_cache", "uninitialized_tile"),
+    *("tile_out_of_buffer", "stale_cache", "uninitialized_tile", "missing_fence"),
 )
 LIFETIMES = ("scope_escape", "unpinned_use")
 

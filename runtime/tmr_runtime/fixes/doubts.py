@@ -50,8 +50,10 @@ class Offsets:
         buffer = second.buffer
         if first.buffer is not buffer or not all(map(self._only_writes, (first, second))):
             return race
-        if not self._recording.finished or not (
-            left := unwritten_part(buffer, self._written[buffer])
+        if (
+            buffer.window
+            or not self._recording.finished
+            or not (left := unwritten_part(buffer, self._written[buffer]))
         ):
             return race
         doubt = f"suspect an offset first: both write the same elements, and nothing writes {left}"

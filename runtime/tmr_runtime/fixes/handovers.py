@@ -45,7 +45,7 @@ def with_handovers(finding: Finding, graph: Graph, first: Access, second: Access
         finding = _lagging(finding, graph, signals, first, second)
         spans = graph.span(first), graph.span(second)
         finding = _in_doubt(finding, signals, spans, keeps_fix=finding is not plain)
-        has_edge = finding.cause not in ("outside_handover", "weak_wait")
+        has_edge = finding.cause not in ("outside_handover", "weak_wait", "chips_unordered")
         if has_edge and graph.needs_start_of(first, second):
             finding = _without_edge(finding, graph, signals, first, second)
     notes = [note for one, other in directions for note in _limits(recording, one, other)]

@@ -50,7 +50,7 @@ def left_dirty_finding(store: Access, reader: Access | None) -> Finding:
         kind="stale_cache",
         severity="error" if reader else "warning",
         summary=f"{summary}, and {reader.who} reads that" if reader else summary,
-        tensor=store.buffer.name,
+        tensor=store.name,
         first=Side.of(store),
         second=Side.of(reader or store),
         cause="left_dirty",
@@ -60,15 +60,38 @@ def left_dirty_finding(store: Access, reader: Access | None) -> Finding:
     )
 
 
+def stale_read_finding(write: Access, read: Access) -> Finding:
+    return Finding(
+        kind="stale_cache",
+        summary=f"{read.who_exactly} reads {read.what} from its cache, "
+        f"which can be older than the write by {write.who}",
+        tensor=read.name,
+        first=Side.of(write),
+        second=Side.of(read),
+        cause="cached_before_wait",
+        why="the line was cached before the wait that follows that write, and a wait refreshes "
+        "only its own signal's line",
+        fix=f"add {WRITE_BACK} between that wait and the read{at(read.line)}",
+    )
+
+
 def with_late_access(finding: Finding, late: Access) -> Finding:
     """For a race that a hand-over would have ordered, if this side had landed by then."""
     where = "is still in the core's cache" if late.is_cached else "may still be in its pipe"
-    deed = f"the {late.verb} of {late.what}{at(late.line)}"
+    deed, step = (
+        f"the {late.verb} of {late.what}{at(late.line)}",
+        WRITE_BACK if late.is_cached else DRAIN,
+    )
+    if late.is_async:
+        where, step = (
+            "is of an asynchronous copy that may be under way",
+            "a Wait on the copy's event",
+        )
     return attrs.evolve(
         finding,
         cause="not_landed",
         why=f"{deed} {where} when {late.who_exactly} hands over, so that does not publish it",
-        fix=f"add {WRITE_BACK if late.is_cached else DRAIN} between {deed} and the hand-over",
+        fix=f"add {step} between {deed} and the hand-over",
         root=None,
         witnesses=(),
     )
@@ -192,7 +215,31 @@ def _cache_fault(fault: Fault) -> _Words:
     return _Words("stale_cache", summary, why, f"add {WRITE_BACK} before {second.step.line}")
 
 
+def _unfenced(fault: Fault) -> _Words:
+    store, notify = fault.first, fault.second.step
+    return _Words(
+        "missing_fence",
+        f"{store.step.name} writes {store.what}, and no dsb comes between that and the notify",
+        "a store that has left its pipe may still be on its way to the other chip",
+        f"add `dsb(DSB_DDR);` just before {notify.line or notify.name}",
+    )
+
+
+def _unfinished_copy(fault: Fault) -> _Words:
+    copy, later = fault.first, fault.second
+    if fault.cause == "copy_at_return":
+        summary = f"{copy.step.name} may still write {copy.what} when the kernel returns"
+        fix = "call Wait on its event before the kernel returns, or start it by send_request_entry"
+    else:
+        summary = f"{later.step.name} {_verb(later)}s {fault.shared} "
+        summary += f"while {copy.step.name} may still {_verb(copy)} it"
+        fix = f"call Wait on the event of the copy{at(copy.step.line)} before {later.step.line}"
+    return _Words("pipe_race", summary, "such a copy is on no pipe, so no barrier covers it", fix)
+
+
 _WORDS = {
+    "unfenced_store": _unfenced,
+    **dict.fromkeys(["copy_unfinished", "copy_at_return"], _unfinished_copy),
     "pipes_unordered": _race,
     **dict.fromkeys(["store_at_return", "store_at_notify"], _unfinished_store),
     **dict.fromkeys(["never_set", "set_twice", "left_set"], _flag_fault),

@@ -4,30 +4,40 @@ from tmr_runtime.base.config import Config
 from tmr_runtime.base.sites import CppSite
 from tmr_runtime.base.wording import at, at_stack
 from tmr_runtime.calls.call import INPUT, Accessor, Kind, Task
+from tmr_runtime.calls.launch import Launch
 from tmr_runtime.edges.dependencies import hybrid_skips_lookup
 from tmr_runtime.findings.finding import Finding, Role, Root, Side, line_of
 from tmr_runtime.findings.rules import RULES, Severity
 from tmr_runtime.fixes.handovers import with_handovers
+from tmr_runtime.fixes.launches import launch_fix, launch_witnesses, signal_fix, why_unordered
 from tmr_runtime.fixes.ordering import ordering_fix
 from tmr_runtime.order.graph import Graph
 from tmr_runtime.record.accesses import READ, Access, Mode
 from tmr_runtime.record.recording import Recording
-from tmr_runtime.record.token import Hold, Token, Work
+from tmr_runtime.record.token import AccessorId, Hold, Token, Work
 from tmr_runtime.regions.elements import lies_within
 from tmr_runtime.regions.region import strided
 
 # There is nothing to run, or no token that flips the two.
-_NO_WITNESS = "not_recorded", "graph_built_first", "launches_unordered"
+_NO_WITNESS = "not_recorded", "graph_built_first"
 
 
-def race_severity(kind: str, second: Access, config: Config) -> Severity:
+def race_severity(kind: str, second: Access, recording: Recording, is_exact: bool) -> Severity:
     # host_build_graph defines what a set after a reader does, surprising as it is.
-    defined = kind == "war" and isinstance(second.call, Accessor) and not config.variant.concurrent
-    return "warning" if defined else RULES[kind].severity
+    is_set = isinstance(second.call, Accessor) and not recording.config.variant.concurrent
+    is_mild = (kind == "war" and is_set) or _may_be_signalled(second, recording, is_exact)
+    return "warning" if is_mild else RULES[kind].severity
+
+
+def _may_be_signalled(side: Access, recording: Recording, is_exact: bool) -> bool:
+    """Only signals order a window across chips, and a gap or an early end can hide those."""
+    if not side.buffer.window:
+        return False
+    return recording.has_gap_in_windows or not (is_exact or recording.finished)
 
 
 def race_finding(kind: str, first: Access, second: Access, graph: Graph) -> Finding:
-    earlier, recording = first.call, graph.recording
+    recording = graph.recording
     summary = (
         f"{second.who} {second.verb}s {second.what} while {first.who} may still {first.verb} it"
     )
@@ -37,20 +47,22 @@ def race_finding(kind: str, first: Access, second: Access, graph: Graph) -> Find
         why = "only reader tracking orders them, and the device has none"
     else:
         cause, why = _cause(first, second, recording)
+    if _may_be_signalled(second, recording, is_exact := first.is_exact and second.is_exact):
+        why += ", as far as the kernels could be followed"
     finding = Finding(
         kind=kind,
-        severity=race_severity(kind, second, recording.config),
+        severity=race_severity(kind, second, recording, is_exact),
         summary=summary,
-        tensor=second.buffer.name,
+        tensor=second.name,
         first=Side.of(first),
         second=Side.of(second),
         cause=cause,
         why=why,
         fix=(fix := _fix(cause, first, second, recording, kind == "needs_reader_tracking")),
-        basis="observed" if first.is_exact and second.is_exact else "declared",
+        basis="observed" if is_exact else "declared",
         basis_note=_basis_note(first, second, recording),
         root=_root(cause, first if first.is_stray else second, fix),
-        witnesses=() if cause in _NO_WITNESS else _witnesses(earlier, first.mode, second),
+        witnesses=() if cause in _NO_WITNESS else _witnesses(first, second, recording),
     )
     return with_handovers(finding, graph, first, second)
 
@@ -72,17 +84,29 @@ def _cause(first: Access, second: Access, recording: Recording) -> tuple[str, st
             why = f"{one} and {other} share bytes, and {why}"
         return "not_recorded", why
     if earlier.scope.launch != later.scope.launch:
-        return "launches_unordered", "the host does not order their launches"
+        if earlier.scope.chip == later.scope.chip:
+            return "launches_unordered", why_unordered(*_launches(first, second, recording))
+        return "chips_unordered", "they run on different chips, and no signal orders them"
     if isinstance(later, Accessor) and not config.variant.concurrent:
         return "graph_built_first", "under host_build_graph, every accessor runs before any task"
     if isinstance(later, Accessor) and later.raw:
         return "raw_pointer", "an access through a raw pointer waits for no task"
     if stray := next((side for side in (first, second) if side.is_stray), None):
         return "undeclared", f"no argument of {stray.call.name} declares its {stray.verb}"
+    for side in (first, second) if first.buffer.window else ():
+        if side.observed and side.argument is None:
+            return (
+                "window",
+                f"no argument of {side.call.name} declares that {side.verb} of a window",
+            )
     if earlier.scope.graph is not later.scope.graph:
         graph = later.scope.graph or earlier.scope.graph
         return "graph_boundary", f"only its boundary orders {graph}, and that gives no edge here"
     return _missed_lookup(first, second, config)
+
+
+def _launches(first: Access, second: Access, recording: Recording) -> tuple[Launch, Launch]:
+    return recording.launches[first.call.scope.launch], recording.launches[second.call.scope.launch]
 
 
 def _missed_lookup(first: Access, second: Access, config: Config) -> tuple[str, str]:
@@ -141,9 +165,11 @@ def _root(cause: str, stray: Access, fix: str) -> Root | None:
 
 
 def _fix(cause: str, first: Access, second: Access, recording: Recording, for_device: bool) -> str:
-    earlier, later, name = first.call, second.call, second.buffer.name
+    earlier, later, name = first.call, second.call, second.name
     if cause == "launches_unordered":
-        return f"let launch {later.scope.launch} begin only after launch {earlier.scope.launch}"
+        return launch_fix(*_launches(first, second, recording), name)
+    if cause == "chips_unordered":
+        return signal_fix(first, second)
     assert isinstance(earlier, Task)
     edge = ordering_fix([earlier], later, recording.config, for_device)
     if cause == "write_only":
@@ -164,17 +190,21 @@ def _fix(cause: str, first: Access, second: Access, recording: Recording, for_de
     return edge
 
 
-def _witnesses(earlier: Task | Accessor, mode: Mode, second: Access) -> tuple[str, ...]:
-    assert isinstance(earlier, Task)
-    later = second.call
-    until = Work(later.id) if isinstance(later, Task) else later.order
-    work = Work(earlier.id)
+def _witnesses(first: Access, second: Access, recording: Recording) -> tuple[str, ...]:
+    earlier, mode, later = first.call, first.mode, second.call
+    is_apart = earlier.scope.launch != later.scope.launch
+    if isinstance(earlier, Accessor) or (is_apart and earlier.scope.chip == later.scope.chip):
+        return launch_witnesses(*_launches(first, second, recording), is_update=False)
+    own = AccessorId(later.order, later.scope.launch)
+    work, until = Work(earlier.id), Work(later.id) if isinstance(later, Task) else own
     tries: list[tuple[Hold, ...]] = [(Hold(work, "start", until),)]
     # Two updates may commute, but not if one runs in the middle of the other.
     if mode is Mode.WRITE and second.mode is not Mode.READ:
         tries.insert(0, (Hold(work, "finish", until),))
     elif mode is Mode.ATOMIC and second.mode is Mode.WRITE and isinstance(until, Work):
         tries.insert(0, (Hold(work, "start", None), Hold(until, "finish", work)))
+    if is_apart and isinstance(until, Work):  # two that meet on the way both have to start
+        tries += [(Hold(until, "start", None),), (Hold(work, "start", None),)]
     return tuple(str(Token("order", holds)) for holds in tries)
 
 

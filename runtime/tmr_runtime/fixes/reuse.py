@@ -19,8 +19,8 @@ _MOST_HEAPS_TRIED = 32
 
 
 def with_reuse(graph: Graph, findings: Sequence[Finding]) -> list[Finding]:
-    """The lifetime findings among these, amended."""
-    lifetimes = [finding for finding in findings if finding.kind in LIFETIMES]
+    """The lifetime findings of the graph's one launch among these, amended."""
+    lifetimes = [f for f in findings if f.kind in LIFETIMES and f.first.task_id in graph.node]
     return list(map(_Notes(graph).add_to, lifetimes)) if lifetimes else []
 
 

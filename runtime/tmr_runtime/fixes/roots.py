@@ -21,7 +21,8 @@ from tmr_runtime.order.reuse import OutputUse, Pins
 _OWN_FIX = (
     "not_landed",
     *("graph_built_first", "graph_boundary", "raw_pointer", "undeclared"),
-    *("outside_handover", "not_a_notify", "weak_wait", "edge_would_hang", "launches_unordered"),
+    *("outside_handover", "not_a_notify", "weak_wait", "edge_would_hang"),
+    *("launches_unordered", "chips_unordered"),
 )
 _MOST_TRIED = 8  # lines that lack a dependency, as the cause of an unpinned use
 _MOST_STEPS = 2_000_000  # in proving that each fix is enough alone; later ones claim less

@@ -1,5 +1,6 @@
 """Manifests: TOML that says how to run a C++ source, for someone who has no scene test."""
 
+import bisect
 import contextlib
 import re
 import tokenize
@@ -14,7 +15,7 @@ import numpy as np
 from tmr_runtime.base.errors import FormatError
 from tmr_runtime.formats.files import TOO_DEEP, PathLike, read_text
 from tmr_runtime.memory.externals import TensorSpec
-from tmr_runtime.tensors.dtypes import Array, as_dtype, exactly
+from tmr_runtime.tensors.dtypes import Array, DType, as_dtype, exactly
 from tmr_runtime.tensors.tensor import check_shape
 
 VERSION = 1
@@ -45,6 +46,20 @@ class KernelEntry(_Table):
     source: Name | None = None
 
 
+class WindowEntry(_Table):
+    name: Name
+    shape: tuple[int, ...]
+    dtype: str
+
+
+class LaunchEntry(_Table):
+    args: list[dict[str, Name]]
+    entry: Name | None = None
+    chips: list[int] | None = None
+    group: bool = False
+    scalars: list[bool | int | float | str] = []
+
+
 class Manifest(_Table):
     version: int
     tensors: list[TensorEntry]
@@ -61,6 +76,9 @@ class Manifest(_Table):
     kernels: list[KernelEntry] = []
     assume: dict[str, bool | int | float] = {}
     config: dict[str, Any] = {}
+    chips: int | None = None
+    windows: list[WindowEntry] = []
+    launches: list[LaunchEntry] = []
 
 
 def read_manifest(path: PathLike) -> tuple[Manifest, dict[str, TensorSpec]]:
@@ -84,6 +102,14 @@ def read_manifest(path: PathLike) -> tuple[Manifest, dict[str, TensorSpec]]:
         own, others = ("kernel", _FOR_SOURCES) if manifest.kernel else ("source", _FOR_KERNELS)
         if stray := [key for key in others if key in fields]:
             raise ValueError(f"a manifest that has a `{own}` has no `{stray[0]}`")
+        if ("chips" in fields) != bool(manifest.launches) or (
+            manifest.windows and not manifest.launches
+        ):
+            raise ValueError("`chips` and `launches` need each other, and `windows` needs both")
+        if manifest.launches and manifest.scalars:
+            raise ValueError(
+                "in a manifest that has `launches`, each of those has its own `scalars`"
+            )
     with blaming(path, own):
         if not (folder / main).is_file():
             raise ValueError(f"there is no file {folder / main}")
@@ -107,11 +133,16 @@ def read_manifest(path: PathLike) -> tuple[Manifest, dict[str, TensorSpec]]:
         with blaming(path, f"tensors[{number}]"):
             if entry.name in tensors:
                 raise ValueError(f"there is already a tensor named {entry.name!r}")
-            if entry.dtype and entry.dtype.lower() in _WIDTH_UNSAID:
-                example = _WIDTH_UNSAID[entry.dtype.lower()]
-                raise ValueError(f"the dtype {entry.dtype!r} needs a width, as in {example!r}")
+            if entry.dtype:
+                dtype_named(entry.dtype)
             tensors[entry.name] = _from_file(entry, folder) if entry.file else _from_values(entry)
     return manifest, tensors
+
+
+def dtype_named(name: str) -> DType:
+    if example := _WIDTH_UNSAID.get(name.lower()):
+        raise ValueError(f"the dtype {name!r} needs a width, as in {example!r}")
+    return as_dtype(name)
 
 
 def parse_toml(text: str) -> dict[str, Any]:
@@ -121,14 +152,34 @@ def parse_toml(text: str) -> dict[str, Any]:
 
 
 @contextlib.contextmanager
-def blaming(path: PathLike, key: str | None) -> Iterator[None]:
+def blaming(path: PathLike, key: str | None, line: int | None = None) -> Iterator[None]:
     """Turn a ``ValueError`` into a ``FormatError`` that names the file and the key."""
     try:
         yield
     except RecursionError:
         raise FormatError.at(path, None, TOO_DEEP) from None
     except ValueError as error:
-        raise FormatError.at(path, None, f"{error} - at `$.{key}`" if key else error) from None
+        raise FormatError.at(path, line, f"{error} - at `$.{key}`" if key else error) from None
+
+
+def lines_of(text: str, key: str) -> list[int]:
+    """Where each item of one of a manifest's own lists of tables begins, or else where the key is.
+
+    This matches text, as the parser tells no places.
+    """
+    code = re.sub(r""""(?:\\.|[^"\\\n])*"|'[^'\n]*'|#.*""", "", text)
+    starts = [found.start() for found in re.finditer(rf"\[\[\s*{key}\s*\]\]", code)]
+    if not starts and (found := re.search(rf"(?m)^[ \t]*{key}[ \t]*=[ \t]*", code)):
+        depths = 0
+        for mark in re.finditer(
+            r"[][{}]", code[found.end() :] if code[found.end() :][:1] == "[" else ""
+        ):
+            starts += [found.end() + mark.start()] if mark[0] == "{" and depths == 1 else []
+            if not (depths := depths + (1 if mark[0] in "[{" else -1)):
+                break
+        starts = starts or [found.end()]
+    newlines = [found.start() for found in re.finditer("\n", code)]
+    return [1 + bisect.bisect_left(newlines, start) for start in starts]
 
 
 def _from_values(entry: TensorEntry) -> TensorSpec:

@@ -25,7 +25,7 @@ class TensorSpec:
     dtype: DType
     values: Array | None  # all its elements, or one for all of them; None if they are unknown
     why_unknown: str = "only the tensor's shape was given"
-    is_window: bool = False  # other chips may write it at any time
+    flags: Array | None = None  # for each byte of ``values``, unless all of those are known
     is_default: bool = False  # its values are zeros, as nobody gave any
     direction: Direction | None = None
     is_input: bool = True  # or else no file could give its values
@@ -37,7 +37,7 @@ class TensorSpec:
     @property
     def is_missing(self) -> bool:
         is_uploaded = self.direction not in NOT_UPLOADED
-        return self.values is None and self.is_input and is_uploaded and not self.is_window
+        return self.values is None and self.is_input and is_uploaded
 
 
 def arrays_among(arguments: dict[str, Any]) -> dict[str, Array]:

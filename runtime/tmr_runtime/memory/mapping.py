@@ -63,6 +63,9 @@ class Pages:
         data = np.ndarray(shape, np.uint8, self._data, first, strides)
         return data, np.ndarray(shape, np.uint8, self._flags, first, strides)
 
+    def release(self) -> None:
+        release(self.extent, self.offset, self.size)
+
     def _pages_of(self, region: Region, width: int, start: int) -> Array:
         first = (start + region.offset * width) // self.page_size
         end = (start + region.end * width - 1) // self.page_size + 1
@@ -132,6 +135,13 @@ class Mapping:
     def close(self) -> None:
         os.close(self.file)
         self._extent = None
+
+
+def release(extent: Extent, offset: int, size: int) -> None:
+    """Give the machine back the bytes and flags of some room that will not be used again."""
+    start, end = _rounded_up(offset, mmap.PAGESIZE), (offset + size) & -mmap.PAGESIZE
+    for first in (start, extent.capacity + start) if start < end else ():
+        extent.memory.madvise(mmap.MADV_REMOVE, first, end - start)
 
 
 def page_size_for(size: int) -> int:

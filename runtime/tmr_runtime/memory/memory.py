@@ -10,7 +10,7 @@ updates really lose one. Only atomic updates and signals land at once.
 
 import collections
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -27,6 +27,7 @@ from tmr_runtime.memory.mapping import (
     Mapping,
     Pages,
     page_size_for,
+    release,
 )
 from tmr_runtime.memory.shadows import LARGEST_COMPARED, Change, Shadows
 from tmr_runtime.memory.unknowns import Escape, StandIn, Unknowns
@@ -70,6 +71,7 @@ class Memory:
             writer runs, and otherwise when that is submitted.
         writers: who has written each region of each argument in a mapping, the latest last.
         results: after ``close``, the described arguments that the run may have changed.
+        leftovers: the same for the chips' lasting memory, if the host's plan asks for that.
     """
 
     def __init__(
@@ -83,7 +85,9 @@ class Memory:
         self.heaps, self.has_values, self.has_results = heaps, has_values, has_results
         self.writers: dict[Buffer, dict[Region, object]] = {}
         self.results: dict[str, Array] = {}
+        self.leftovers: dict[Buffer, TensorSpec] = {}
         self.sharer: Sharer | None = None
+        self.addresses: object = None  # by which C++ knows its buffers, once a launch has begun
         self.unknowns, self.shadows = Unknowns(), Shadows()
         # The byte that fills a new output. In a mapping, flags do that job.
         self.poison: Callable[[DType], int] | None = None
@@ -94,6 +98,7 @@ class Memory:
         self._pages: dict[Buffer, Pages] = {}
         self._heap_arrays: dict[object, memoryview] = {}  # these two by launch and ring
         self._heap_extents: dict[object, tuple[Extent, int]] = {}
+        self._windows: list[Buffer] = []
         self._attached: dict[Buffer, Array] = {}  # those that lie in the mapping
         self._unwritten: set[Buffer] = set()
         self._lacking: list[str] = []  # of those copied back, the ones that nobody computed
@@ -113,6 +118,16 @@ class Memory:
 
     def describe(self, buffer: Buffer, spec: TensorSpec) -> None:
         """Give an argument what ``spec`` says of it."""
+        if buffer.window and not buffer.window.is_context:
+            self._windows.append(buffer)
+        if self._mapping:
+            self._describe_in_mapping(buffer, spec)
+        elif spec.values is not None:
+            self._view(buffer, whole(buffer.shape))[...] = spec.values
+        elif self.poison:
+            self._view(buffer, span(0, buffer.size)).view(np.uint8).fill(self.poison(buffer.dtype))
+
+    def _describe_in_mapping(self, buffer: Buffer, spec: TensorSpec) -> None:
         is_default = spec.is_default and buffer.dtype.kind in "biu"
         is_assumed = is_default and buffer.name in self.unknowns.to_assume
         pattern, flag = _NO_PATTERN, UNKNOWN
@@ -121,7 +136,7 @@ class Memory:
             self._unwritten.add(buffer)
         elif spec.values is None or is_assumed:
             self.unknowns.add(buffer, whole(buffer.shape), spec.why_unknown)
-        else:
+        elif spec.flags is None:
             pattern, flag = spec.values.reshape(-1).view(np.uint8), KNOWN
             if is_default:
                 flag = self.unknowns.flag_of(StandIn(buffer.name, is_assumed=False))
@@ -129,10 +144,48 @@ class Memory:
                 flag = UNCHOSEN
         if spec.direction not in (None, "in"):
             self.writers[buffer] = {}
-        if spec.is_window:
-            self.unknowns.windows.append(buffer)
-        if self._mapping:
-            self._map(buffer, pattern, flag)
+        self._map(buffer, pattern, flag)
+        if spec.flags is not None and spec.values is not None:
+            data, flags = self._open(buffer, whole(buffer.shape))
+            data[...], flags[...] = spec.values[..., None].view(np.uint8), spec.flags
+            if flags.max() == UNKNOWN:
+                self.unknowns.add(buffer, whole(buffer.shape), spec.why_unknown)
+
+    def contents(self, buffer: Buffer) -> TensorSpec:
+        """All of an argument. What came of unwritten memory is wrong, so it shows as poison."""
+        everything = whole(buffer.shape)
+        if self.sharer and buffer in self._unwritten:
+            self.sharer.trace_unwritten(buffer)
+        if not self.sharer and (why := self.why_unknown(buffer, everything)):
+            return TensorSpec(buffer.shape, buffer.dtype, None, f"{why}, so it is unknown")
+        values, flags = self.read(buffer, everything), None
+        if any(flag <= UNKNOWN for flag in self._flags_in(buffer, everything)):
+            flags = self._open(buffer, everything)[1].copy()
+            flags[flags > UNKNOWN] = KNOWN
+        return TensorSpec(buffer.shape, buffer.dtype, values, flags=flags)
+
+    def release(self, launch: int, arguments: Sequence[Buffer]) -> None:
+        """A launch has ended, and nothing will touch its heaps or these copies again."""
+        if self.sharer:
+            self.sharer.catch_up()
+        for ring, size in enumerate(self.heaps):
+            self._heap_arrays.pop((launch, ring), None)
+            if place := self._heap_extents.pop((launch, ring), None):
+                release(*place, size)
+        for buffer in arguments:
+            self.shadows.remove(buffer)
+            self._arrays.pop(buffer, None)
+            self._unwritten.discard(buffer)
+            if pages := self._pages.pop(buffer, None):
+                pages.release()
+
+    def add_result(self, buffer: Buffer, contents: TensorSpec) -> None:
+        """For one of the host's tensors."""
+        flags = () if contents.flags is None else np.unique(contents.flags).tolist()
+        if contents.values is None or self._is_lacking(flags):
+            self._lacking.append(buffer.key)
+        if contents.values is not None:
+            self.results[buffer.key] = contents.values
 
     def share(self, buffer: Buffer, origin: object = None) -> None:
         """Let C++ kernels reach a buffer, which has been given an address."""
@@ -192,15 +245,18 @@ class Memory:
         """What came of unwritten memory is wrong, not unknown. So it shows as poison."""
         for buffer in self._unwritten:
             sharer.trace_unwritten(buffer)
-        for buffer in self.writers if sharer.catch_up() else ():
+        own = [buffer for buffer in self.writers if buffer.chip is None and buffer in self._pages]
+        for buffer in own if sharer.catch_up() else ():
             values = self._view(buffer, everything := span(0, buffer.size))
             if buffer not in self._attached:
                 self.results[buffer.name] = values.reshape(buffer.shape).copy()
             elif not buffer.read_only:
                 self._attached[buffer][...] = values.view(np.uint8)
-            flags = self._flags_in(buffer, everything)
-            if UNKNOWN in flags or any(map(self.unknowns.is_assumed, flags)):
+            if self._is_lacking(self._flags_in(buffer, everything)):
                 self._lacking.append(buffer.name)
+
+    def _is_lacking(self, flags: Collection[int]) -> bool:
+        return UNKNOWN in flags or any(map(self.unknowns.is_assumed, flags))
 
     # Reading and writing.
 
@@ -213,7 +269,7 @@ class Memory:
 
     def last_writer(self, name: str, index: Dims) -> object:
         """Of one element of an argument."""
-        for buffer in (buffer for buffer in self.writers if buffer.name == name):
+        for buffer in (buffer for buffer in self.writers if buffer.key == name):
             element = span(whole(buffer.shape).element(index), 1)
             latest = reversed(self.writers[buffer].items())
             return next((writer for region, writer in latest if overlaps(region, element)), None)
@@ -298,8 +354,8 @@ class Memory:
             self.note_write(buffer, region)
 
     def forget_windows(self) -> None:
-        for window in self.unknowns.windows:
-            self.forget(window, whole(window.shape))
+        for window in self._windows:
+            self.forget(window, whole(window.shape), "a kernel that was not followed may write it")
 
     def why_unknown(self, buffer: Buffer, region: Region) -> object | None:
         """If some of these elements are unknown now, the task or the words to blame."""
@@ -381,7 +437,7 @@ class Memory:
         return self._pages[buffer.root].open(region, buffer.dtype.itemsize, buffer.base_offset)
 
     def _flags_in(self, buffer: Buffer, region: Region) -> set[int]:
-        if region.is_empty:
+        if region.is_empty or not self._mapping:
             return set()
         flags = self._open(buffer, region)[1]
         return set(np.unique(flags[flags != KNOWN]).tolist()) if flags.max() > KNOWN else set()

@@ -54,6 +54,7 @@ class Signals:
         self._given_up: dict[int, Await] = {}  # by id, as equal loops give up one at a time
         self.on_notify: Callable[[Cell], None] = lambda cell: None  # for those that this makes
         self.is_in_use = False  # so that most runs can skip ``forget``
+        self.is_cut_short = False  # an orchestration stopped early, so some senders may never come
 
     def look(self, cell: Cell) -> Cell | None:
         """``cell`` in its present epoch, or ``None`` if nobody computed its value."""
@@ -203,7 +204,6 @@ class BlockedUnits:
         self._signals = signals
         self.waits: dict[int, tuple[Task, UnitWait, Topic]] = {}  # by core
         self.woken: collections.deque[int] = collections.deque()
-        self.is_cut_short = False
 
     def add(self, core: int, task: Task, wait: UnitWait) -> None:
         if (topic := self._signals.obstacle(task, wait)) is None:
@@ -222,7 +222,7 @@ class BlockedUnits:
         """Nothing else can move. Ends any waits that are no deadlock, and says if it did."""
         self.reconsider()  # a plain store may have changed a cell
         for task, wait, _ in () if self.woken else self.waits.values():
-            if isinstance(wait, Await) and self.is_cut_short:
+            if isinstance(wait, Await) and self._signals.is_cut_short:
                 self._signals.abandon(task, "and the run stopped before that was sent")
         self.reconsider()
         if not self.woken:

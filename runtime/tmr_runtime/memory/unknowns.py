@@ -58,7 +58,6 @@ class Unknowns:
         self.escapes: list[Escape] = []  # to the orchestration, or to a predicate
         self.traced: set[Buffer] = set()  # those in which kernels have stored a trace
         self.guessed: set[TaskId] = set()  # the tasks whose predicates nothing could decide
-        self.windows: list[Buffer] = []  # which other chips may write
         self._flags: dict[StandIn, int] = {}
         self._stand_ins = {_LAST_FLAG: StandIn("a tensor", is_assumed=False)}  # by flag
         # By storage. Each unknown region comes with the task, or the words, to blame for it.

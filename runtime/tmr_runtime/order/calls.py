@@ -3,18 +3,20 @@
 Two things keep it near linear in size without changing what reaches what. Every call follows the
 last accessor that waited, which gives program order. And map entries that pile up on one region,
 as they do in a loop when nothing retires, or that a lookup finds in crowds, give one edge from a
-*join*: a node that follows them all.
+*join*: a node that follows them all. Each of several launches begins and ends with one.
 
 Its nodes are numbered on from those of the calls. To a phase, the node of its own task stands for
 the moment before any of the task's units begins.
 """
 
 import functools
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.ids import TaskId
-from tmr_runtime.calls.call import NOT_UPLOADED, Accessor, Call, External, Task
+from tmr_runtime.calls.call import NOT_UPLOADED, Accessor, Call, Task, by_launch
+from tmr_runtime.calls.launch import Launch
 from tmr_runtime.dispatch.handovers import Await, Notify, Receive, Send
 from tmr_runtime.edges.dependencies import (
     Dependencies,
@@ -51,10 +53,12 @@ class CallGraph:
         self.lookups = 0  # in the TensorMap
         self._keep_links = keep_links
         self._accessors: dict[Accessor, int] = {}
-        self._gates: dict[int, tuple[int, ...]] = {}  # by launch, what its next call must follow
+        self.begins: dict[int, int] = {}  # these two by launch, if there are several
+        self.ends: dict[int, int] = {}
+        self._gate: tuple[int, ...] = ()  # what the next call must follow
         self._is_one_launch = len(recording.launches) == 1
         if recording.imported_edges is None:
-            self._infer(recording.calls, recording.config)
+            self._add_launches()
         else:
             for call in recording.calls:
                 assert isinstance(call, Task)
@@ -104,16 +108,34 @@ class CallGraph:
                     found.setdefault(access.buffer, []).append((node, access))
         return found
 
-    def _infer(self, calls: list[Call], config: Config) -> None:
+    def _add_launches(self) -> None:
+        recording = self.recording
+        if self._is_one_launch:
+            return self._infer(recording.calls)
+        calls, earlier_runs = by_launch(recording.calls), list[int]()
+        for _, launches in itertools.groupby(recording.launches, lambda launch: launch.run):
+            ends = [self._add_launch(each, calls[each.number], earlier_runs) for each in launches]
+            earlier_runs = [self._after_all(ends)]
+        return None
+
+    def _add_launch(self, launch: Launch, calls: list[Call], earlier_runs: list[int]) -> int:
+        """Returns the node of its end."""
+        begin = self._after_all([*earlier_runs, *(self.ends[other] for other in launch.after)])
+        self.begins[launch.number], self._gate = begin, (begin,)
+        self._infer(calls)
+        followed = {pred for preds in self.preds[begin + 1 :] for pred in preds}
+        last = [node for node in range(begin, len(self.calls)) if node not in followed]
+        self.ends[launch.number] = self._after_all(last)
+        return self.ends[launch.number]
+
+    def _infer(self, calls: list[Call]) -> None:
         set_later = {
             c.tensor.buffer.root for c in calls if isinstance(c, Accessor) and c.op == "set"
         }
-        joins_crowds, by_launch = not self._keep_links, {}
-        for launch in self.recording.launches:
-            tensormap = JoiningMap(config, self._join, set_later, joins_crowds=joins_crowds)
-            by_launch[launch] = tensormap, Dependencies(config, tensormap)
+        config = self.recording.config
+        tensormap = JoiningMap(config, self._join, set_later, joins_crowds=not self._keep_links)
+        dependencies = Dependencies(config, tensormap)
         for call in calls:
-            tensormap, dependencies = by_launch[_launch_of(call)]
             if isinstance(call, Task):
                 wiring = dependencies.wire(call)
                 self._add(call, wiring.edges)
@@ -127,7 +149,7 @@ class CallGraph:
                 dependencies.forget_consumers(waits)  # all that follows is now after them
             else:
                 self._add(call, ())
-        self.lookups = sum(tensormap.lookups for tensormap, _ in by_launch.values())
+        self.lookups += tensormap.lookups
 
     def _is_sure(self, wait: Wait) -> bool:
         """A consumer that came after its producer's scope closed may be too late to pin it."""
@@ -136,9 +158,7 @@ class CallGraph:
         return self.task(wait.producer).scope.encloses(self.task(wait.task).scope)
 
     def _add(self, call: Call, links: Sequence[Edge | Wait]) -> None:
-        launch = _launch_of(call)
-        gate = self._gates[launch] if launch in self._gates else self._begin(launch)
-        node = len(self.calls)
+        gate, node = self._gate, len(self.calls)
         self.calls.append(call)
         preds, untracked, pins = [*gate], [*gate], []
         for link in links:
@@ -164,19 +184,7 @@ class CallGraph:
         elif isinstance(call, Accessor):
             self._accessors[call] = node
             if links or not self._is_one_launch:
-                self._gates[launch] = (node,)
-
-    def _begin(self, launch: int) -> tuple[int, ...]:
-        """Its calls follow all those of the launches that the host lets end first."""
-        launches, earlier, nodes = self.recording.launches, set[int](), []
-        unvisited = list(launches[launch])
-        while unvisited:
-            earlier.add(other := unvisited.pop())
-            unvisited += {*launches[other]} - earlier
-        if earlier:
-            nodes = [node for node, call in self.steps() if call.scope.launch in earlier]
-        self._gates[launch] = (self._after_all(nodes),) if nodes else ()
-        return self._gates[launch]
+                self._gate = (node,)
 
     def _join(self, tasks: list[TaskId]) -> TaskId:
         join = TaskId(0, _FIRST_JOIN + len(self.calls))
@@ -188,10 +196,6 @@ class CallGraph:
         self.preds.append(tuple(nodes))
         self.untracked_preds.append(self.preds[-1])
         return len(self.calls) - 1
-
-
-def _launch_of(call: Call) -> int:
-    return 0 if isinstance(call, External) else call.scope.launch
 
 
 def _last_users(recording: Recording) -> dict[Buffer, Call]:

@@ -27,6 +27,23 @@ NO_EVENTS: Span = 0, 0
 
 
 class Graph(CallGraph):
+    whole: "Graph | None" = None  # if this is the graph of one launch among several
+
+    def each_launch(self) -> Iterator["Graph"]:
+        """For whatever concerns rings, as each launch has its own."""
+        if not self.begins:
+            yield self
+        for recording in self.recording.each_launch() if self.begins else ():
+            own = Graph(recording)
+            own.whole = self
+            yield own
+
+    def comes_before(self, one: int, other: int) -> bool:
+        """Of two nodes that take no time, such as the ends of launches."""
+        if self.ordering.is_before(one, other):
+            return True
+        return bool(self.signals and self.signals.after[one] & self.signals.before[other])
+
     @functools.cached_property
     def phases(self) -> Phases:
         return Phases(self)
@@ -79,12 +96,15 @@ class Graph(CallGraph):
     @functools.cached_property
     def last_submit_needed(self) -> list[int]:
         """By node of a call, the order of the last task that must be submitted for it to end."""
-        assert self.signals
-        tasks = ((n, call) for n, call in self.steps() if isinstance(call, Task))
-        return self.signals.needs({node: task.order for node, task in tasks}).to_end
+        whole, tasks = self.whole or self, [c for _, c in self.steps() if isinstance(c, Task)]
+        assert whole.signals
+        needs = whole.signals.needs({whole.node[task.id]: task.order for task in tasks}).to_end
+        return [needs[whole.node[c.id]] if isinstance(c, Task) else 0 for c in self.calls]
 
     @functools.cached_property
     def may_wait_for_later_tasks(self) -> bool:
+        if self.begins:  # whose tasks have no one order
+            return bool(self.signals)
         tasks = self.phases.tasks.values() if self.signals else ()
         return any(self.last_submit_needed[self.node[task.id]] > task.order for task in tasks)
 

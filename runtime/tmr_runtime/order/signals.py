@@ -20,6 +20,7 @@ from typing import NamedTuple
 
 from tmr_runtime.calls.call import INPUT, Accessor
 from tmr_runtime.dispatch.handovers import Await, Bound, Cell, Notify
+from tmr_runtime.dispatch.senders import reaches_windows
 from tmr_runtime.order.calls import CallGraph, Phases
 from tmr_runtime.regions.region import overlaps
 
@@ -308,9 +309,14 @@ def _unseen_senders(graph: CallGraph, cells: set[Cell]) -> dict[Cell, list[int]]
     by_buffer: dict[object, list[Cell]] = {}
     for cell in cells:
         by_buffer.setdefault(cell.buffer, []).append(cell)
+    in_windows = [cell for cell in cells if cell.buffer.window]
     for task_id, units in recording.observations.items():
         task = graph.task(task_id)
-        for argument in task.args if any(unit.fallback for unit in units.values()) else ():
+        if not any(unit.fallback for unit in units.values()):
+            continue
+        for cell in in_windows if reaches_windows(task) else ():
+            senders[cell].append(graph.node[task_id])
+        for argument in task.args:
             buffer, view = argument.tensor.buffer.in_base(argument.tensor.region)
             for cell in by_buffer.get(buffer, ()) if argument.kind is not INPUT else ():
                 if overlaps(view, cell.region):

@@ -68,6 +68,8 @@ class Access(Struct, frozen=True, gc=False):
     trace: int = 0  # a read of unwritten memory matters only if this has an ``Escape``
     is_late: bool = False  # it repeats one of an earlier phase, which had not landed by then
     is_direct: bool = False  # a tile store or an st_dev, which passes its core's cache by
+    is_async: bool = False  # one side of an asynchronous copy
+    cached_in: int | None = None  # it repeats a scalar load, whose line that earlier phase cached
     runs: Runs | None = None  # of a scattered write, the only parts of ``region`` that it changes
 
     def but(self, **changes: Any) -> "Access":
@@ -126,7 +128,18 @@ class Access(Struct, frozen=True, gc=False):
             return f"{self.call.describe_unit(self.unit)} of {self.call}"
         return self.who
 
+    @property
+    def is_repeat(self) -> bool:
+        return self.is_late or self.cached_in is not None
+
+    @property
+    def name(self) -> str:
+        """Of its tensor."""
+        return self.buffer.name_of(self.region)
+
     def in_base(self) -> "Access":
+        if not self.buffer.base:
+            return self
         buffer, region = self.buffer.in_base(self.region)
         return self.but(buffer=buffer, region=region)
 
@@ -203,6 +216,8 @@ class Views:
         for number, view, is_writable in views:
             if (is_read or is_writable) and covers(view, region):
                 return number, False
+        if buffer.window and not buffer.window.is_context:  # all of which is open to every task
+            return None, False
         allowed = [view for _, view, is_writable in views if is_read or is_writable]
         ranked = [(not overlaps(view, region), not (is_read or may), n) for n, view, may in views]
         return min(ranked)[2] if ranked else None, not lies_within(region, allowed)
@@ -255,12 +270,15 @@ class Observation(Struct, frozen=True):
     escapes: Sequence[Escape] = ()
     faults: Sequence[Fault] = ()
     dirty: Sequence[Access] = ()  # scalar stores that were never written back
+    conditions: int = 0  # its kernel has returned with so many, so the next parts need no core
 
     @property
     def bytes_touched(self) -> int | None:
         if self.fallback and self.fallback.kind == "not_run":
             return None
-        return sum([each.region.size * each.buffer.dtype.itemsize for each in self.accesses])
+        return sum(
+            [a.region.size * a.buffer.dtype.itemsize for a in self.accesses if not a.is_repeat]
+        )
 
 
 ByUnit = Mapping[int, Observation]
@@ -279,7 +297,7 @@ def joined(parts: Sequence[Observation]) -> Observation:
         return parts[0]
     lists = {
         name: [item for part in parts for item in getattr(part, name)]
-        for name in ("accesses", "overruns", "defaults", "escapes", "faults")
+        for name in ("accesses", "overruns", "defaults", "escapes", "faults", "dirty")
     }
     return structs.replace(parts[-1], **lists)
 

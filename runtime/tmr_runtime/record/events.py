@@ -10,6 +10,7 @@ from msgspec import UNSET, UnsetType
 
 from tmr_runtime.base.errors import Gap
 from tmr_runtime.base.ids import RINGS, TaskId
+from tmr_runtime.calls.launch import Launch, Number
 from tmr_runtime.edges.dependencies import Hazard, Source
 from tmr_runtime.record import rows
 from tmr_runtime.record.faults import Drawing
@@ -18,14 +19,25 @@ from tmr_runtime.record.stats import Stats
 VERSION = 1
 
 Amount = Annotated[int, msgspec.Meta(ge=0, le=1 << 62)]
-PrintedId = Annotated[str, msgspec.Meta(pattern=rf"\Ar[0-{RINGS - 1}]t(0|[1-9][0-9]{{0,9}})\Z")]
+_ID = rf"\A(l[1-9][0-9]{{0,8}})?r[0-{RINGS - 1}]t(0|[1-9][0-9]{{0,9}})\Z"
+PrintedId = Annotated[str, msgspec.Meta(pattern=_ID)]
 
 
 def task_id(printed: PrintedId) -> TaskId:
-    return TaskId(int(printed[1]), int(printed[3:]))
+    launch, _, rest = printed.partition("r")
+    return TaskId(int(rest[0]), int(rest[2:]), int(launch[1:] or 0))
 
 
-class Event(msgspec.Struct, tag_field="event", forbid_unknown_fields=True, gc=False):
+class _Placed(
+    msgspec.Struct, tag_field="event", forbid_unknown_fields=True, gc=False, kw_only=True
+):
+    """Only where the program has a host, and only an event of one launch."""
+
+    launch: Number | UnsetType = UNSET
+    chip: Number | UnsetType = UNSET
+
+
+class Event(_Placed):
     t: Amount
     actor: str
 
@@ -79,6 +91,8 @@ class Side(msgspec.Struct, forbid_unknown_fields=True):
     callers: tuple[str, ...] = ()
     scalars: tuple[rows.Number, ...] = ()
     origin: str | None = None
+    launch: int | UnsetType = UNSET
+    chip: int | UnsetType | None = UNSET
 
 
 class Root(msgspec.Struct, forbid_unknown_fields=True):
@@ -117,6 +131,19 @@ class Finding(Event, tag="finding"):
 
     def __post_init__(self) -> None:
         self.kind = self.kind.lower()
+
+
+class LaunchSubmit(Event, tag="launch.submit"):
+    call: Launch
+
+
+class LaunchReady(Event, tag="launch.ready"): ...
+
+
+class LaunchBegin(Event, tag="launch.begin"): ...
+
+
+class LaunchEnd(Event, tag="launch.end"): ...
 
 
 class External(Event, tag="tensor.external"):
@@ -181,16 +208,16 @@ class Resume(Event, tag="ring.resume"):
     waited: int | None = None
 
 
-class _MapEvent(Event):
+class MapEvent(Event):
     task: str | None = None
     tensor: str | None = None
     writes: bool | None = None
 
 
-class MapInsert(_MapEvent, tag="map.insert"): ...
+class MapInsert(MapEvent, tag="map.insert"): ...
 
 
-class MapRemove(_MapEvent, tag="map.remove"):
+class MapRemove(MapEvent, tag="map.remove"):
     cause: str | None = None
 
 
@@ -230,6 +257,13 @@ class Ready(TaskEvent, tag="task.ready"): ...
 
 
 class Skip(TaskEvent, tag="task.skip"): ...
+
+
+class Queue(TaskEvent, tag="task.queue"):
+    core: str
+    block: Amount
+    lane: str
+    staged: bool
 
 
 class Dispatch(TaskEvent, tag="task.dispatch"):
@@ -280,6 +314,7 @@ CallEvent = External | ScopeBegin | ScopeEnd | Submit | Access
 Known = (
     (RunStart | RunEnd | Fatal | Finding | CallEvent)
     | (HostWait | Stall | Resume | MapInsert | MapRemove | HeapAlloc | Edge)
-    | (Ready | Skip | Dispatch | Start | Observe | Wait | Wake | Finish)
+    | (LaunchSubmit | LaunchReady | LaunchBegin | LaunchEnd)
+    | (Ready | Skip | Queue | Dispatch | Start | Observe | Wait | Wake | Finish)
     | (Complete | Consume | Retire)
 )

@@ -22,6 +22,9 @@ FaultCause = Literal[
     "unwritten_tile",
     "dirty_line",
     "stale_line",
+    "unfenced_store",
+    "copy_unfinished",
+    "copy_at_return",
 ]
 PIPES: tuple[Pipe, ...] = typing.get_args(Pipe)
 CAUSES: tuple[FaultCause, ...] = typing.get_args(FaultCause)

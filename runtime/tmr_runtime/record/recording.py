@@ -2,16 +2,27 @@
 
 import collections
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 import attrs
 
 from tmr_runtime.base.config import Config
-from tmr_runtime.base.errors import Gap
+from tmr_runtime.base.errors import CAUSES, Gap
 from tmr_runtime.base.ids import TaskId
-from tmr_runtime.calls.call import INPUT, NO_DEP, Accessor, Call, Direction, External, Task
+from tmr_runtime.calls.call import (
+    INPUT,
+    NO_DEP,
+    Accessor,
+    Call,
+    Direction,
+    External,
+    Task,
+    by_launch,
+)
+from tmr_runtime.calls.launch import ALONE, Launch
 from tmr_runtime.dispatch.handovers import Await, Bound, Cell, Handover, Notify, OnCell
+from tmr_runtime.dispatch.senders import reaches_windows
 from tmr_runtime.edges.dependencies import Edge
 from tmr_runtime.memory.unknowns import Escape
 from tmr_runtime.record.accesses import (
@@ -108,15 +119,14 @@ class Clash(NamedTuple):
     is_read: bool  # the second writes another value after the first, so it reads what that wrote
 
 
-@attrs.define
+@attrs.define(slots=False)
 class Recording:
     """Given the same calls and outcomes, its answers do not depend on the order of the run."""
 
     config: Config
     has_data: bool
     calls: list[Call] = attrs.Factory(list)
-    # By each launch, those that the host lets end before it begins.
-    launches: dict[int, tuple[int, ...]] = attrs.Factory(lambda: {0: ()})
+    launches: Sequence[Launch] = (ALONE,)
     passed: set[TaskId] = attrs.Factory(set)  # tasks whose predicate was true
     seen_writes: dict[TaskId, list[Access]] = attrs.Factory(dict)  # of NumPy kernels
     parts: dict[TaskId, Parts] = attrs.Factory(dict)  # the observations of C++ and async ones
@@ -151,10 +161,49 @@ class Recording:
             for task, units in self.parts.items()
         }
 
+    def sort_by_launch(self) -> None:
+        """How launches interleave depends on the schedule, and what is found of them must not."""
+        if len(self.launches) > 1:
+            calls = by_launch(self.calls)
+            numbers = None, *(launch.number for launch in self.launches)
+            self.calls[:] = [call for number in numbers for call in calls[number]]
+
+    def each_launch(self) -> Iterator["Recording"]:
+        """What it has of each launch on a chip, as if that had been all of the run."""
+        if len(self.launches) == 1 and self.launches[0].is_alone:
+            yield self
+            return
+        calls, handovers = by_launch(self.calls), collections.defaultdict(list)
+        for made in self.handovers:
+            handovers[made.task.id.launch].append(made)
+        for launch in (launch for launch in self.launches if launch.chip is not None):
+            own = calls[launch.number]
+            tasks = [call.id for call in own if isinstance(call, Task)]
+            part = attrs.evolve(
+                self,
+                config=launch.configured(self.config),
+                calls=own,
+                launches=[launch],
+                parts={task: self.parts[task] for task in tasks if task in self.parts},
+                handovers=handovers[launch.number],
+            )
+            part.has_rewrapped = self.has_rewrapped
+            yield part
+
     def arguments_passed(self, *directions: Direction) -> list[Buffer]:
         """The run's own arguments that its target says are copied in these ways."""
         externals = (call for call in self.calls if isinstance(call, External))
         return [call.tensor.buffer for call in externals if call.direction in directions]
+
+    @functools.cached_property
+    def has_gap_in_windows(self) -> bool:
+        """Whether some task that could notify a peer, or wait for one, was not followed."""
+        tasks = (c for c in self.calls if isinstance(c, Task) and c.id in self.observations)
+        return any(
+            unit.fallback and unit.fallback.cause in CAUSES
+            for task in filter(reaches_windows, tasks)
+            for unit in self.observations[task.id].values()
+        )
 
     def ran(self, task: Task) -> bool:
         """Whether its kernels ran, or were sure to if the run had gone on."""
@@ -185,7 +234,7 @@ class Recording:
     def accesses(self, call: Task | Accessor) -> list[Access]:
         """The accesses by which a call can conflict with other calls."""
         accesses = self._through_views(call)
-        if self._has_rewrapped:
+        if self.has_rewrapped:
             accesses = [access.in_base() for access in accesses]
         if self.parts and isinstance(call, Task):
             may_signal = bool(self.cells) and (call.id in self.parts or not self.finished)
@@ -195,7 +244,7 @@ class Recording:
         return accesses
 
     @functools.cached_property
-    def _has_rewrapped(self) -> bool:
+    def has_rewrapped(self) -> bool:
         return any(isinstance(call, External) and call.tensor.buffer.base for call in self.calls)
 
     def _through_views(self, call: Task | Accessor) -> list[Access]:

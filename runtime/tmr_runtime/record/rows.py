@@ -8,6 +8,7 @@ from tmr_runtime.base.config import Lane
 from tmr_runtime.base.errors import Gap
 from tmr_runtime.calls.call import Direction
 from tmr_runtime.calls.kernels import Registration
+from tmr_runtime.calls.launch import Launch
 from tmr_runtime.calls.scopes import MAX_BLOCKS
 from tmr_runtime.record.accesses import FallbackCause, FallbackKind
 from tmr_runtime.record.faults import Fault
@@ -72,6 +73,8 @@ class TouchRow(View):
     trace: Count = 0
     late: bool = False
     direct: bool = False
+    asynchronous: bool = False
+    cached_in: Count | None = None
 
 
 class EscapeRow(_Strict):
@@ -130,6 +133,7 @@ class AwaitRow(_HandoverRow, tag="wait"):
     rejects: tuple[tuple[int, int], ...] = ()
     others: tuple[CellRow, ...] = ()
     ticket: bool = False
+    deferred: bool = False
 
 
 class OtherChipRow(_HandoverRow, tag="other_chip"):
@@ -163,6 +167,7 @@ class ObservationRow(_Strict):
     escapes: tuple[EscapeRow, ...] = ()
     faults: tuple[Fault, ...] = ()
     dirty: tuple[TouchRow, ...] = ()
+    conditions: Count = 0
 
 
 class Kernels(_Strict):
@@ -179,6 +184,25 @@ class AliasRow(_Strict):
 class BaseRow(_Strict):
     tensor: Name
     byte_offset: Annotated[int, msgspec.Meta(ge=0, le=1 << 56)]
+
+
+class SourceRow(View):
+    tensor: Name
+
+
+class PartRow(_Strict):
+    name: Name
+    byte_offset: Count
+    bytes: Count
+    shape: tuple[int, ...]
+    dtype: str
+
+
+class WindowRow(_Strict):
+    domain: Name
+    chips: tuple[Count, ...]
+    parts: tuple[PartRow, ...] = ()
+    context: bool = False
 
 
 class _Row(_Strict, tag_field="op", kw_only=True):
@@ -203,9 +227,19 @@ class TensorRow(_Row, tag="tensor"):
     alias: AliasRow | None = None
     base: BaseRow | None = None
     direction: Direction | None = None
+    label: str | None = None
+    chip: Count | None = None
+    window: WindowRow | None = None
+    source: SourceRow | None = None  # the host's memory, of which it is a launch's copy
 
     def __post_init__(self) -> None:
         self.dtype = in_our_case(self.dtype)
+
+
+class LaunchRow(_Row, tag="launch"):
+    """The rows that follow it are that launch's."""
+
+    launch: Launch
 
 
 class ScopeBeginRow(_Row, tag="scope_begin"):

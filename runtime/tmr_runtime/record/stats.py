@@ -1,7 +1,11 @@
 """What a run measured. Times are virtual ns, or wall ns under the ``"live"`` schedule."""
 
+import collections
+from collections.abc import Iterable, Sequence
+
 import attrs
 
+from tmr_runtime.base.config import CORE_KINDS, Config
 from tmr_runtime.dispatch.cores import Cores
 from tmr_runtime.dispatch.lifecycle import Lifecycle
 from tmr_runtime.rings.ring import Ledger, Ring
@@ -59,6 +63,40 @@ def measure(ledger: Ledger, lifecycle: Lifecycle, cores: Cores, makespan: int) -
         rings=tuple(map(_ring_stats, ledger.rings)),
         tensormap=TensorMapStats(*tensormap),
     )
+
+
+def in_total(launches: Sequence[Stats], makespan: int, chips: int) -> Stats:
+    """Counts and times are added up. A peak, or a critical path, is that of the worst launch."""
+    if len(launches) == 1:
+        return launches[0]
+    rings = []
+    for each in zip(*(launch.rings for launch in launches), strict=True):
+        tasks, *peaks, stalls, stalled = zip(*map(attrs.astuple, each), strict=True)
+        rings.append(RingStats(sum(tasks), *map(max, peaks), sum(stalls), sum(stalled)))  # type: ignore[call-arg]
+    entries, chain, *counts = zip(*(attrs.astuple(s.tensormap) for s in launches), strict=True)
+    busy = {kind: sum(s.core_use[kind] * s.makespan for s in launches) for kind in CORE_KINDS}
+    return Stats(
+        tasks=sum(launch.tasks for launch in launches),
+        edges=sum(launch.edges for launch in launches),
+        edges_by_source=_added(launch.edges_by_source for launch in launches),
+        makespan=makespan,
+        critical_path=max(launch.critical_path for launch in launches),
+        core_use={kind: time / (chips * makespan or 1) for kind, time in busy.items()},
+        stalled_by_cause=_added(launch.stalled_by_cause for launch in launches),
+        rings=tuple(rings),
+        tensormap=TensorMapStats(max(entries), max(chain), *map(sum, counts)),
+    )
+
+
+def of_nothing(config: Config) -> Stats:
+    return measure(Ledger(config), Lifecycle(), Cores(config.topology), 0)
+
+
+def _added(counts: Iterable[dict[str, int]]) -> dict[str, int]:
+    total = collections.Counter[str]()
+    for each in counts:
+        total.update(each)
+    return dict(total)
 
 
 def _ring_stats(ring: Ring) -> RingStats:

@@ -1,24 +1,29 @@
 """Schedule tokens: a short text that replays a run exactly.
 
-``1:o:r1t0s-h0:kq3v`` is the version, a base order, any holds, and a checksum.
+``1:o:r1t0s-h0:kq3v`` is the version, a base order, any holds, and a checksum. A token has version 2
+only if it needs that: to say that cores have a second slot, or to name a launch.
 """
 
 import base64
 import re
 import zlib
-from typing import Literal
+from typing import Literal, get_args
 
 import attrs
 
 from tmr_runtime.base.errors import FormatError
-from tmr_runtime.base.ids import TaskId
+from tmr_runtime.base.ids import TaskId, launch_prefix
 
-VERSION = 1
+VERSION = 2
 SEED_ALGORITHM = 1
 
 _N = "([0-9]{1,10})"
-_BASE = re.compile(rf"(?:(t)|(o)|s{_N}_(-?[0-9]{{1,80}}))([cd]?)")
-_HOLD = re.compile(rf"r{_N}t{_N}(?:u{_N})?([sf])-(?:r{_N}t{_N}(?:u{_N})?|h{_N}|end)")
+_BASE = re.compile(rf"(?:(t)|(o)|s{_N}_(-?[0-9]{{1,80}}))([cd]?)(q?)")
+_HOLD = re.compile(r"(.+)([qsf])-(.+)")
+_NAME = re.compile(rf"(?:l{_N})?(?:r{_N}t{_N}(?:u{_N})?|h{_N})?")
+
+Step = Literal["queueing", "start", "finish"]  # only a launch has the first
+_STEPS: dict[str, Step] = {step[0]: step for step in get_args(Step)}
 
 
 @attrs.frozen
@@ -33,24 +38,40 @@ class Work:
 
 
 @attrs.frozen
-class Hold:
-    """Keep the start or the finish of some work back until something else has finished."""
-
-    work: Work
-    step: Literal["start", "finish"]
-    until: Work | int | None  # other work, an accessor by its number, or all that can run
+class WholeLaunch:
+    launch: int
 
     def __str__(self) -> str:
-        until = "all else" if self.until is None else self._until()
+        return f"l{self.launch}"
+
+
+@attrs.frozen
+class AccessorId:
+    order: int
+    launch: int = 0
+
+    def __str__(self) -> str:
+        return f"{launch_prefix(self.launch)}h{self.order}"
+
+
+Holdable = Work | WholeLaunch
+Awaitable = Holdable | AccessorId
+
+
+@attrs.frozen
+class Hold:
+    """Keep a step of some work back until something else has finished."""
+
+    work: Holdable
+    step: Step
+    until: Awaitable | None  # or else all that can run
+
+    def __str__(self) -> str:
+        until = self.until or "all else"
         return f"keep the {self.step} of {self.work} back until {until} has finished"
 
     def encode(self) -> str:
-        return f"{self.work}{self.step[0]}-{self._until()}"
-
-    def _until(self) -> str:
-        if isinstance(self.until, int):
-            return f"h{self.until}"
-        return str(self.until or "end")
+        return f"{self.work}{self.step[0]}-{self.until or 'end'}"
 
 
 @attrs.frozen
@@ -59,6 +80,7 @@ class Token:
     holds: tuple[Hold, ...] = ()
     lands_at_finish: bool = True  # or else a kernel's writes land as soon as it has been called
     delays_cpp: bool = False  # see below
+    has_slots: bool = False  # the device profile's second slot and early dispatch are in force
 
     @property
     def cpp_lands_at_finish(self) -> bool:
@@ -68,10 +90,9 @@ class Token:
     def __str__(self) -> str:
         base = f"s{SEED_ALGORITHM}_{self.base}" if isinstance(self.base, int) else self.base[0]
         landing = "d" if not self.lands_at_finish else "c" if self.delays_cpp else ""
-        parts = [str(VERSION), base + landing]
-        if self.holds:
-            parts.append(".".join(hold.encode() for hold in self.holds))
-        body = ":".join(parts)
+        holds = ".".join(hold.encode() for hold in self.holds)
+        version = "2" if self.has_slots or "l" in holds else "1"
+        body = ":".join(filter(None, [version, base + landing + "q" * self.has_slots, holds]))
         return f"{body}:{_checksum(body)}"
 
     @classmethod
@@ -90,31 +111,37 @@ class Token:
             raise ValueError(
                 f'has no version: a schedule is a seed, "live", or like {cls("order")}'
             )
-        if int(version) != VERSION:
-            raise ValueError(f"has version {version}, and this release reads {VERSION}: upgrade")
+        if not 1 <= int(version) <= VERSION:
+            reads = f"this release reads 1 to {VERSION}"
+            raise ValueError(f"has version {version}, and {reads}: upgrade")
         if len(parts) not in (2, 3) or parts[-1] != _checksum(text.rpartition(":")[0]):
             raise ValueError("is damaged: its checksum does not match, so copy all of it again")
         base = _BASE.fullmatch(parts[0])
         if not base:
             raise ValueError(f"has an unknown base order, {parts[0]!r}")
-        timed, order, algorithm, seed, landing = base.groups()
+        timed, order, algorithm, seed, landing, slots = base.groups()
         if algorithm and int(algorithm) != SEED_ALGORITHM:
             raise ValueError(f"uses seed algorithm {algorithm}, which this release lacks: upgrade")
         holds = tuple(map(_parse_hold, parts[1].split("."))) if len(parts) == 3 else ()
-        landings = landing != "d", landing == "c"
-        return cls("timed" if timed else "order" if order else int(seed), holds, *landings)
+        rules = landing != "d", landing == "c", bool(slots)
+        return cls("timed" if timed else "order" if order else int(seed), holds, *rules)
 
 
 def _parse_hold(text: str) -> Hold:
-    match = _HOLD.fullmatch(text)
-    if not match:
-        raise ValueError(f"has a hold that cannot be read, {text[:40]!r}")
-    until = _work(*match.group(5, 6, 7)) if match[5] else int(match[8]) if match[8] else None
-    return Hold(_work(*match.group(1, 2, 3)), "start" if match[4] == "s" else "finish", until)
+    if match := _HOLD.fullmatch(text):
+        work, until = _named(match[1]), _named(match[3])
+        if isinstance(work, Holdable) and (until or match[3] == "end"):
+            return Hold(work, _STEPS[match[2]], until)
+    raise ValueError(f"has a hold that cannot be read, {text[:40]!r}")
 
 
-def _work(ring: str, local: str, unit: str | None) -> Work:
-    return Work(TaskId(int(ring), int(local)), None if unit is None else int(unit))
+def _named(text: str) -> Awaitable | None:
+    if not (match := _NAME.fullmatch(text)):
+        return None
+    launch, ring, local, unit, accessor = (None if n is None else int(n) for n in match.groups())
+    if ring is not None and local is not None:
+        return Work(TaskId(ring, local, launch or 0), unit)
+    return WholeLaunch(launch or 0) if accessor is None else AccessorId(accessor, launch or 0)
 
 
 def _checksum(body: str) -> str:

@@ -24,6 +24,7 @@ from tmr_runtime.regions.region import (
     whole,
 )
 from tmr_runtime.tensors.dtypes import DType, Scalar, as_dtype, as_element
+from tmr_runtime.tensors.windows import Window
 
 ALIGNMENT = 1024
 
@@ -62,16 +63,22 @@ class Buffer:
     base_offset: int = 0  # in bytes
     twin: "Buffer | None" = None  # the base, if the device takes the two for the same buffer
     has_twins: bool = False
+    chip: int | None = None  # where it lies, if the program has a host and it is no output
+    window: Window | None = None  # if other chips can reach it
 
-    def rewrapped(self, key: str, byte_offset: int, dtype: DType) -> "Buffer":
+    def rewrapped(
+        self, key: str, byte_offset: int, dtype: DType, shape: Dims | None = None
+    ) -> "Buffer":
         """This buffer's bytes from ``byte_offset`` on, as elements of ``dtype``.
 
         The device knows a buffer by its address alone. So at offset 0 the two share their TensorMap
         entries, and at any other they have no edges to each other.
         """
         size = max(0, self.capacity * self.dtype.itemsize - byte_offset) // dtype.itemsize
-        other = Buffer(key, (size,), dtype, size, self.run, read_only=self.read_only)
+        shape = shape or (size,)
+        other = Buffer(key, shape, dtype, math.prod(shape), self.run, read_only=self.read_only)
         other.base, other.base_offset = self, byte_offset
+        other.chip, other.window = self.chip, self.window
         other.label = f"{self.name}{f'+{byte_offset}B' if byte_offset else ''} as {dtype}"
         if not byte_offset:
             other.twin, self.has_twins = self, True
@@ -111,6 +118,11 @@ class Buffer:
     def name(self) -> str:
         return self.label or self.key
 
+    def name_of(self, region: Region) -> str:
+        """Its name, or in a window that of the part in which ``region`` begins."""
+        part = self.window.part_at(region.offset) if self.window and not self.base else None
+        return part.name if part else self.name
+
     @property
     def padded_bytes(self) -> int:
         return -(-self.size * self.dtype.itemsize // ALIGNMENT) * ALIGNMENT
@@ -122,6 +134,19 @@ class Buffer:
 
     def describe(self, region: Region) -> str:
         """``region`` as a person would slice it, such as ``x[2:4, 0:16]``."""
+        if not self.window:
+            return self._describe(region)
+        part = None if self.base else self.window.part_at(region.offset)
+        if not part:
+            return f"{self._describe(region)} on chip {self.chip}"
+        own, size = part.elements_in(region), math.prod(part.shape)
+        if own and own.end <= size:
+            text = Buffer(part.name, part.shape, part.dtype, size).describe(own)
+        else:
+            text = f"{part.name}.bytes[{region.offset - part.start}:{region.end - part.start}]"
+        return f"{text} on chip {self.chip}"
+
+    def _describe(self, region: Region) -> str:
         slices = None if region.is_empty else self._slices(region)
         if slices:
             return f"{self.name}[{slices}]"

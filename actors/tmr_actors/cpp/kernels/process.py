@@ -80,7 +80,7 @@ T = TypeVar("T", messages.Data, messages.Ran)
 
 
 _DECODER = msgspec.msgpack.Decoder(messages.Answer)
-# Hooks look at tensors, and below those at other chips' windows and at the unit's own tiles.
+# Hooks look at tensors, and below those at the ranks that do not exist and the unit's own tiles.
 _HOOKED_ADDRESSES = 1 << 44, 3 << 44
 
 
@@ -130,7 +130,8 @@ class KernelProcess:
         about = address, buffer.size * width, width, self.addresses.tasks_before[buffer]
         place = pages.extent.start, pages.extent.capacity, pages.offset, pages.size, pages.page_size
         kind = self._origins.setdefault(origin, len(self._origins)), buffer.dtype.kind not in "biu"
-        start = *kind, is_unwritten, pages.flag, len(pages.pattern)
+        role = 0 if not buffer.window else 2 if buffer.window.is_context else 1  # as in buffer.h
+        start = *kind, is_unwritten, role, buffer.chip or 0, pages.flag, len(pages.pattern)
         self._put(_Request.ADD, *about, *place, *start, data=pages.pattern.tobytes())
         self._is_behind |= bool(buffer.owner)
         if name := self._unknowns.assumed_name(buffer):

@@ -1,7 +1,8 @@
 """Runs C++ kernels in their own process, and observes them."""
 
 import functools
-from collections.abc import Callable, Mapping
+import heapq
+from collections.abc import Callable
 
 import attrs
 import msgspec
@@ -18,6 +19,7 @@ from tmr_runtime.base.errors import KernelError
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import INPUT, OUTPUT, OUTPUT_EXISTING, Task
+from tmr_runtime.dispatch.senders import reaches_windows
 from tmr_runtime.findings.coverage import not_compiled, simulated
 from tmr_runtime.memory.signals import CannotFollow
 from tmr_runtime.record.accesses import (
@@ -58,17 +60,17 @@ class Compiled:
         inline: Inline,
         process: KernelProcess,
         is_delayed: Callable[[Task], bool],
-        sources: Mapping[int, KernelSource],
         builds: Callable[[], KernelBuilds],
         places: Places,
     ) -> None:
         self._inline, self._memory = inline, inline.memory
         self._process, self._is_delayed = process, is_delayed
-        self._sources, self._builds, self._places = sources, builds, places
+        self._builds, self._places = builds, places
         signals = inline.signals
         reports = Reports(process.addresses, inline.memory.unknowns, places)
         self._shared = Shared(inline.memory, process, signals, reports, Spins(process, signals))
         self._paused: dict[tuple[TaskId, int], CompiledUnit] = {}
+        self._free_slots: list[int] = []  # a heap, of those that paused units have had
         self._running: dict[TaskId, _Running] = {}
         self._loaded, self._libraries = functools.cache(self._load), 0
 
@@ -126,13 +128,13 @@ class Compiled:
         block, lane, kernel = task.unit(unit)
         if kernel.misfits(lane):
             return Observation(fallback=_NOT_REGISTERED)
-        if kernel.number is None or kernel.number not in self._sources:
+        if not (source := kernel.source):
             return Observation(fallback=UNKNOWN_INPUT if kernel.body else NO_SOURCE)
-        source, builds = self._sources[kernel.number], self._builds()
+        builds = self._builds()
         for other_lane, other in task.lanes if len(task.lanes) > 1 else ():  # any of them may poll
-            if other.number is not None and other.number in self._sources:
-                builds.of(self._sources[other.number], other_lane[:3])
-        slot = min({*range(len(self._paused) + 1)} - {each.slot for each in self._paused.values()})
+            if other.source:
+                builds.of(other.source, other_lane[:3])
+        slot = self._free_slots[0] if self._free_slots else len(self._paused)
         try:
             loaded = self._loaded(source, source.name, lane[:3])
             if loaded.problem:
@@ -146,6 +148,8 @@ class Compiled:
             raise self._failure(task, unit, builds.of(source, lane[:3]), ended.end) from None
         if seen.goes_on:
             self._paused[task.id, unit] = running
+            if self._free_slots:
+                heapq.heappop(self._free_slots)
         elif not (seen.accesses or seen.overruns or seen.fallback):
             return msgspec.structs.replace(seen, fallback=self._lack_of_body(running, source))
         return seen
@@ -159,7 +163,7 @@ class Compiled:
         except ProcessEnded as ended:
             raise self._failure(task, unit, running.build, ended.end) from None
         if not seen.goes_on:
-            del self._paused[task.id, unit]
+            heapq.heappush(self._free_slots, self._paused.pop((task.id, unit)).slot)
         return seen
 
     def _lack_of_body(self, idle: CompiledUnit, source: KernelSource) -> Fallback | None:
@@ -172,7 +176,7 @@ class Compiled:
             return None
         # One source may serve both kinds of core of a MIX task, and have work for only one.
         for lane, kernel in task.lanes:
-            other = self._sources.get(kernel.number) if kernel.number is not None else None
+            other = kernel.source
             is_twin = (
                 other and other.path == source.path and lane[:3] != task.unit(idle.unit)[1][:3]
             )
@@ -205,8 +209,8 @@ class Compiled:
         for argument in task.args if state.has_fallen_back or is_guessed else ():
             if argument.kind is not INPUT:
                 memory.forget(argument.tensor.buffer, argument.tensor.region)
-        if state.has_fallen_back:
-            memory.forget_windows()  # it may have waited for a peer to write one
+        if state.has_fallen_back and reaches_windows(task):
+            memory.forget_windows()
 
     def _failure(self, task: Task, unit: int, build: KernelBuild, end: End) -> KernelError:
         line = self._places.of_stack(build.library, end.stack)

@@ -21,9 +21,10 @@ from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.sites import Site
 from tmr_runtime.calls.call import COMPARISONS, Task
 from tmr_runtime.dispatch import handovers
+from tmr_runtime.dispatch.deferred import MOST_CONDITIONS, refused_condition
 from tmr_runtime.memory.mapping import UNKNOWN
 from tmr_runtime.memory.memory import Memory
-from tmr_runtime.memory.signals import CannotFollow, Signals, as_value
+from tmr_runtime.memory.signals import Signals, as_value
 from tmr_runtime.memory.unknowns import Escape, Unknowns
 from tmr_runtime.record.accesses import (
     READ,
@@ -45,7 +46,7 @@ _REASONS: dict[Why, tuple[FallbackCause, str]] = {
     Why.UNKNOWN_COPY: ("unknown_value", "it needs a float that nobody computed"),
     Why.OTHER_CHIP: (
         "other_chip",
-        "it uses the context, the workspace or the memory of other chips",
+        "it uses the workspace of the engine that copies between chips",
     ),
     Why.FAR_OUTSIDE: ("stopped", "it goes on outside a tensor"),
     Why.UNSUPPORTED: ("stopped", "it makes {instruction}"),
@@ -65,10 +66,14 @@ class Reports:
         )
 
     def observation(
-        self, ran: messages.Ran, build: KernelBuild, views: Views, unit: int, phase: int
+        self, ran: messages.Ran, build: KernelBuild, views: Views, unit: int, phases: list[int]
     ) -> Observation:
-        """Raises ``ProcessEnded`` for a report that makes no sense, as after a wild store."""
-        library = build.library
+        """``phases`` has that of each part of the unit's run, of which ``ran`` is the last.
+
+        Raises:
+            ProcessEnded: the report makes no sense, as after a wild store.
+        """
+        library, phase = build.library, phases[-1]
         assert library
         if ran.new_places:
             self._learn(ran.new_places, library)
@@ -84,6 +89,7 @@ class Reports:
                     phase,
                     t.use,
                     *t.marks,
+                    phases[t.cached_in - 1] if t.cached_in else None,
                 )
                 for t in (ran.touches + ran.left_dirty if ran.left_dirty else ran.touches)
             ]
@@ -166,6 +172,16 @@ _BARRIERS = (
 )
 
 
+# In the order of Refusal, in child/kernels/deferred.cpp.
+_REFUSALS = (
+    "reports that its completion cannot be deferred",
+    "registers a condition with a null address",
+    "registers a condition of an unknown kind",
+    "starts a copy with no workspace",
+    f"registers more than {MOST_CONDITIONS} conditions in one call",
+)
+
+
 @attrs.frozen
 class Shared:
     """What all the C++ units of a run have in common."""
@@ -191,6 +207,7 @@ class CompiledUnit:
     _pause: Pause | None = None
     _next: handovers.Handover | None = None
     _phase: int = 0
+    _phases: list[int] = attrs.Factory(list)  # of each part so far
     _loop: Loop | None = None  # the one in which it is blocked
 
     def follow(self, ran: Ran, opening: handovers.Handover | None = None) -> Observation:
@@ -199,13 +216,20 @@ class CompiledUnit:
         self.has_read_arguments = ran.has_read_arguments
         self.shared.unlanded[self.task.id, self.unit] = ran.writes
         self._phase += bool(opening or ran.stored)
-        seen = reports.observation(ran, self.build, self.views, self.unit, self._phase)
+        self._phases.append(self._phase)
+        seen = reports.observation(ran, self.build, self.views, self.unit, self._phases)
         if not (self._phase or ran.pause):
             return seen
         opening = self._implied(ran.stored) if ran.stored else opening
         self._next = self._handover(ran.pause) if ran.pause else None
         pending = self._next if isinstance(self._next, handovers.UnitWait) else None
-        return structs.replace(seen, opening=opening, goes_on=bool(ran.pause), pending=pending)
+        seen = structs.replace(seen, opening=opening, goes_on=bool(ran.pause), pending=pending)
+        has_returned = ran.pause and ran.pause.kind is PauseKind.RETURN
+        return (
+            structs.replace(seen, conditions=ran.pause.value)
+            if ran.pause and has_returned
+            else seen
+        )
 
     def resume(self) -> Observation:
         """Raises ``CannotFollow`` if it must fall back at its wait."""
@@ -213,8 +237,6 @@ class CompiledUnit:
         shared, opening, self.is_mid_update = self.shared, None, False
         if self._pause.kind is PauseKind.POLL:
             return self._resume_poll(self._pause)
-        if isinstance(self._next, handovers.FromOtherChip):
-            shared.memory.forget_windows()
         if self._next:
             opening = shared.signals.carry_out(self.task, self.unit, self._next)
         return self.follow(shared.process.resume(self.slot), opening)
@@ -247,8 +269,6 @@ class CompiledUnit:
         is_long = bool(pause.value) and not blocked
         poll = Poll(self.task, self.slot, cell, line, bool(pause.comparison), is_long)
         loop = shared.spins.examine(poll)
-        if (wait := loop.pending or loop.passed) and cell.buffer in shared.memory.unknowns.windows:
-            raise CannotFollow("which another chip may send", wait, "other_chip")
         return Loop(Verdict.LOOP) if blocked and loop.verdict is Verdict.NO_LOOP else loop
 
     def _go_on(self, verdict: Verdict, passed: handovers.Await | None) -> Observation:
@@ -261,9 +281,15 @@ class CompiledUnit:
         if kind is PauseKind.RECEIVE:
             peers, optional = self._peers(pause)
             return handovers.Receive(_channel(pause.offset), peers, pause.value, line, optional)
+        if kind is PauseKind.RETURN:
+            return None
+        if kind is PauseKind.REFUSED:
+            raise refused_condition(self.task, pause.value, _REFUSALS[pause.offset], line)
         cell = self.shared.reports.cell(pause)
-        if kind is PauseKind.AWAIT and cell.buffer in self.shared.memory.unknowns.windows:
-            return handovers.FromOtherChip(cell, line)
+        if kind is PauseKind.CONDITION:
+            return handovers.deferred_wait(
+                self.shared.signals.look(cell) or cell, pause.value, line
+            )
         if kind is PauseKind.AWAIT:
             cell = self.shared.signals.look(cell) or cell
             return handovers.Await(cell, [*COMPARISONS][pause.comparison], pause.value, line)

@@ -95,7 +95,7 @@ class Conversation:
         return None
 
     def _count_read(self, what: object, is_read: bool, site: Site | None) -> None:
-        if not is_read or self._actor.has_tasks_running():
+        if not is_read or self._actor.may_see_changes():
             self._idle_reads.clear()
             return
         if not self._idle_reads:

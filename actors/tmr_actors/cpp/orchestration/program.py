@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import math
+import os
 import re
 import struct
 from collections.abc import Callable, Sequence
@@ -36,6 +37,7 @@ from tmr_runtime.calls.call import External, Task
 from tmr_runtime.checks.short_pipes import PIPE_BUFFER
 from tmr_runtime.findings.coverage import not_compiled
 from tmr_runtime.findings.finding import Side
+from tmr_runtime.host.plan import HostPlan
 from tmr_runtime.memory.externals import Snapshot, TensorSpec
 from tmr_runtime.memory.mapping import Mapping
 from tmr_runtime.memory.memory import Memory
@@ -44,42 +46,51 @@ from tmr_runtime.tensors.dtypes import DType
 from tmr_runtime.tensors.tensor import Buffer, Tensor
 
 MOST_TENSORS, MOST_SCALARS = 256, 128
-_OUTPUT_ID = re.compile(r"r\dt\d+\.\d+")
+_OUTPUT_ID = re.compile(r"(l\d+)?r\dt\d+\.\d+")
 _LARGEST_HEAP = 1 << 36  # one that is larger never wraps, and may be too large to map
 _DECODER = msgspec.msgpack.Decoder(Message)
 
 
 class CppProgram(FunctionProgram):
-    """Its arguments are numbers and arrays, or, in a dict by name, numbers and ``TensorSpec``s."""
+    """Its arguments are numbers and arrays, or, in a dict by name, numbers and ``TensorSpec``s.
+
+    With a host's plan in their place, each job's code is an orchestration. All of those share the
+    settings of ``cpp``.
+    """
 
     def __init__(
         self,
         cpp: CppOrchestration,
-        args: Snapshot | Sequence[Any] | Arguments,
+        args: Snapshot | Sequence[Any] | Arguments | HostPlan,
         most_compared: int = MOST_COMPARED,
     ) -> None:
+        self._plan, self._all = None, [cpp]
+        self._specs = (
+            {n: v for n, v in args.items() if isinstance(v, TensorSpec)}
+            if isinstance(args, dict)
+            else {}
+        )
+        if isinstance(args, HostPlan):
+            self._plan, args = args, {}
+            codes = dict.fromkeys(job.code for job in self._plan.jobs)
+            self._all = [code for code in codes if isinstance(code, CppOrchestration)]
+            own = {b: s for b, s in self._plan.memory.items() if isinstance(s, TensorSpec)}
+            self._specs = {b.key: spec for b, spec in own.items() if not b.window}
         self._has_specs = isinstance(args, dict)
         self._names = list(args) if isinstance(args, dict) else None
         values = list(args.values()) if isinstance(args, dict) else args
         super().__init__(cpp.source.stem, values, user_site())
-        self._sources = {
-            number: kernel
-            for number, kernel in cpp.kernels.items()
-            if isinstance(kernel, KernelSource) and not cpp.declared
-        }
-        has_functions = any(map(callable, cpp.kernels.values()))
-        self.has_data = has_functions or bool(self._sources and not self._has_specs)
-        specs = (
-            [v for v in args.values() if isinstance(v, TensorSpec)]
-            if isinstance(args, dict)
-            else []
-        )
-        self._size = sum(spec.nbytes for spec in specs)
+        kernels = [pair for each in self._all for pair in each.kernels.items()]
+        sources = [(n, k) for n, k in kernels if isinstance(k, KernelSource) and not cpp.declared]
+        self._sources = [source for _, source in sources]
+        has_functions = any(callable(kernel) for _, kernel in kernels)
+        self.has_data = has_functions or bool(sources and not self._has_specs)
+        self._size = sum(spec.nbytes for spec in self._specs.values())
         self.is_too_large = self._size > most_compared
-        self.has_results = self.has_data or bool(self._sources and not self.is_too_large)
-        self.is_observed, self.compiled_kernels = bool(self._sources), set(self._sources)
+        self.has_results = self.has_data or bool(sources and not self.is_too_large)
+        self.is_observed, self.compiled_kernels = bool(sources), {number for number, _ in sources}
         self._cpp, self.source, self.is_declared = cpp, cpp.source, cpp.declared
-        self._builds: dict[tuple[str, ...], Build] = {}
+        self._builds: dict[tuple[Path, tuple[str, ...]], Build] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """Another machine has its own cache."""
@@ -88,11 +99,12 @@ class CppProgram(FunctionProgram):
 
     @functools.cached_property
     def _places(self) -> Places:
-        return Places(self._cpp.home or self._cpp.source.parent)
+        folder = Path(os.path.commonpath([each.source.parent for each in self._all]))
+        return Places(self._cpp.home or folder)
 
     @functools.cached_property
     def _kernel_builds(self) -> KernelBuilds:
-        has_pipes = PIPE_BUFFER in Source(self._cpp.source).code
+        has_pipes = any(PIPE_BUFFER in Source(each.source).code for each in self._all)
         define = *self._cpp.define, *(["TMR_PIPES_BY_PYPTO"] if has_pipes else [])
         define += ("TMR_A5",) if self._cpp.platform == "a5" else ()
         return KernelBuilds(self._cpp.include, define)
@@ -101,19 +113,19 @@ class CppProgram(FunctionProgram):
         return bool(self._sources) and self._kernel_builds.may_poll
 
     def origin_of(self, side: Side) -> str | None:
-        return self._origins.of(side)
+        cpp = self._plan.jobs[side.launch].code if self._plan and side.launch else self._cpp
+        return self._origins(cpp.source).of(side) if isinstance(cpp, CppOrchestration) else None
 
     @functools.cached_property
-    def _origins(self) -> Origins:
-        return Origins(self._cpp.source)
+    def _origins(self) -> Callable[[Path], Origins]:
+        return functools.cache(Origins)
 
     def missing_inputs(self) -> dict[str, DType]:
-        specs = self.arguments().items() if self._has_specs else ()
-        return {
-            name: spec.dtype
-            for name, spec in specs
-            if isinstance(spec, TensorSpec) and spec.is_missing and name not in self._cpp.assume
-        }
+        names = {key: key.partition("@")[0] for key, spec in self._specs.items() if spec.is_missing}
+        return {n: self._specs[key].dtype for key, n in names.items() if n not in self._cpp.assume}
+
+    def host_plan(self, arguments: Arguments, config: Config) -> HostPlan | None:
+        return self._plan
 
     def names_of(self, args: Sequence[Any]) -> list[str]:
         """The variables in which the entry function keeps them, where it does."""
@@ -145,8 +157,7 @@ class CppProgram(FunctionProgram):
     def new_runner(self, inline: Inline, is_delayed: Callable[[Task], bool]) -> KernelRunner:
         if not isinstance(process := inline.memory.sharer, KernelProcess):
             return inline
-        kernels = self._sources, lambda: self._kernel_builds, self._places
-        return Compiled(inline, process, is_delayed, *kernels)
+        return Compiled(inline, process, is_delayed, lambda: self._kernel_builds, self._places)
 
     def why_not_computed(self, memory: Memory) -> str | None:
         if self._sources and self.is_too_large:
@@ -159,18 +170,14 @@ class CppProgram(FunctionProgram):
         names = [name for name in self._cpp.assume if name not in memory.unknowns.tensor_names]
         if not (error and names):
             return names
-        text = Source(self._cpp.source).code
+        text = "\n".join(Source(each.source).code for each in self._all)
         return [n for n in names if n not in text and not _OUTPUT_ID.fullmatch(n)]
 
-    async def play(self, actor: OrchestratorActor, arguments: Arguments) -> None:
-        built, cpp, process = self._build(actor), self._cpp, actor.memory.sharer
-        addresses = process.addresses if isinstance(process, KernelProcess) else Addresses()
-        tensors = Tensors(actor, addresses)
-        actor.memory.unknowns.to_assume = cpp.assume
-        for source in self._sources.values():
-            if failed := self._kernel_builds.failure_of(source):
-                line = self._places.of_line(failed.error_line) if failed.error_line else None
-                actor.memory.unknowns.gaps.add(not_compiled(source.name, str(failed.error), line))
+    async def play(self, actor: OrchestratorActor, arguments: Arguments, code: Any = None) -> None:
+        cpp = code or self._cpp
+        built = self._build(actor, cpp)
+        chips = 1 + max(launch.chip or 0 for launch in (self._plan or self).launches)
+        tensors = Tensors(actor, self._addresses_in(actor.memory), chips)
         opening = self._opening(actor, tensors, arguments)
         words = str(built.library), cpp.entry, cpp.config_entry
         try:
@@ -184,15 +191,30 @@ class CppProgram(FunctionProgram):
             await actor.drain(error)
             raise
 
-    def _build(self, actor: OrchestratorActor) -> Build:
-        cpp = self._cpp
+    def _addresses_in(self, memory: Memory) -> Addresses:
+        """The first launch of a run sets them up."""
+        if isinstance(memory.addresses, Addresses):
+            return memory.addresses
+        process, memory.unknowns.to_assume = memory.sharer, self._cpp.assume
+        addresses = process.addresses if isinstance(process, KernelProcess) else Addresses()
+        for buffer, address in self._plan.addresses.items() if self._plan else ():
+            addresses.add(buffer, address, 0)
+            memory.share(buffer)
+        for source in self._sources:
+            if failed := self._kernel_builds.failure_of(source):
+                line = self._places.of_line(failed.error_line) if failed.error_line else None
+                memory.unknowns.gaps.add(not_compiled(source.name, str(failed.error), line))
+        memory.addresses = addresses
+        return addresses
+
+    def _build(self, actor: OrchestratorActor, cpp: CppOrchestration) -> Build:
         define = (*cpp.define, *(["TMR_HOST_BUILD_GRAPH"] if actor.config.variant.graphs else []))
-        if define not in self._builds:
+        if (cpp.source, define) not in self._builds:
             built = build(cpp.source, cpp.include, define)
-            if self._sources:
-                self._kernel_builds.prepare(self._sources.values(), actor.watch.kernels_built)
-            self._builds[define] = built
-        return self._builds[define]
+            if self._sources and not self._builds:
+                self._kernel_builds.prepare(self._sources, actor.watch.kernels_built)
+            self._builds[cpp.source, define] = built
+        return self._builds[cpp.source, define]
 
     def _opening(self, actor: OrchestratorActor, tensors: Tensors, arguments: Arguments) -> bytes:
         """Bring the tensors into the run. Returns what the child reads first."""

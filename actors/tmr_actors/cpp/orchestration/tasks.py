@@ -115,8 +115,8 @@ class Tasks:
             lanes,
             arguments,
             tuple([as_number(word, code, types.get(place)) for place, (word, code) in numbered]),
-            tuple(map(TaskId.from_raw, message.deps)) if message.deps else (),
-            tuple(map(TaskId.from_raw, message.wait_deps)) if message.wait_deps else (),
+            self._tensors.task_ids(message.deps) if message.deps else (),
+            self._tensors.task_ids(message.wait_deps) if message.wait_deps else (),
             message.block_num,
             message.sync_start,
             message.early_resolve,
@@ -206,5 +206,6 @@ class Tasks:
         if callable(given):
             return as_kernel(given)
         if isinstance(given, KernelSource):
-            return Kernel(given.name, number=number, registered_for=given.core)
+            source = None if self._cpp.declared else given
+            return Kernel(given.name, number=number, registered_for=given.core, source=source)
         return Kernel(given, number=number)

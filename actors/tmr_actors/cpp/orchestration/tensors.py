@@ -4,17 +4,18 @@ A value that nobody computed is never answered with 0. It is answered with what 
 assume, or else the run stops there as incomplete.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import attrs
 import numpy as np
 
 from tmr_actors.cpp import messages
-from tmr_actors.cpp.addresses import Addresses
+from tmr_actors.cpp.addresses import Addresses, serial
 from tmr_actors.cpp.messages import View, dtype_code, dtype_of
 from tmr_actors.orchestrator import OrchestratorActor
 from tmr_runtime.base.errors import Gap, IncompleteError, default_read, supplying_fix
-from tmr_runtime.base.ids import TaskId
+from tmr_runtime.base.ids import TaskId, launch_prefix
 from tmr_runtime.base.sites import Site
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, External, Task
@@ -22,6 +23,7 @@ from tmr_runtime.memory.externals import TensorSpec
 from tmr_runtime.regions.region import Dims, is_row_major, span, whole
 from tmr_runtime.tensors.dtypes import Array, DType
 from tmr_runtime.tensors.tensor import Buffer, Tensor, region_within
+from tmr_runtime.tensors.windows import LASTING_ADDRESSES
 
 # Linux maps nothing here. The addresses are fixed, since they can reach a log as scalars.
 ARENA_START = ARENA_SIZE = 1 << 45
@@ -43,11 +45,22 @@ _OWN_MEMORY = Gap(
 class Tensors:
     """Addresses only grow, so no two buffers ever share one. Methods raise ``ValueError``."""
 
-    def __init__(self, actor: OrchestratorActor, addresses: Addresses) -> None:
-        self.next_address = ARENA_START
-        self._actor, self._addresses = actor, addresses
+    def __init__(self, actor: OrchestratorActor, addresses: Addresses, chips: int) -> None:
+        """``chips`` is how many share the addresses that are left, if the program has a host."""
+        launch, self._end = actor.launch, _OWN_START
+        self._actor, self._addresses, self.next_address = actor, addresses, ARENA_START
+        if not launch.is_alone:
+            share = (_OWN_START - LASTING_ADDRESSES.stop) // chips // _GAP * _GAP
+            start = LASTING_ADDRESSES.stop + (launch.chip or 0) * share
+            self.next_address, self._end = (
+                addresses.next_by_chip.get(launch.chip, start),
+                start + share,
+            )
         self._own: dict[int, Buffer] = {}  # stretches of the child's own memory, by their start
         self._others: dict[tuple[int, DType], Buffer] = {}  # rewrapped
+
+    def task_ids(self, words: Iterable[int]) -> tuple[TaskId, ...]:
+        return tuple(TaskId.from_raw(word, self._actor.launch.number) for word in words)
 
     def describe(self, tensor: Tensor) -> list[int]:
         """The words from which the child makes an external tensor's ``ChipTensor``."""
@@ -56,12 +69,15 @@ class Tensors:
             raise ValueError(f"it has {len(region.shape)} dimensions, and the most is 5")
         if max(*region.shape, *region.strides) >= 1 << 32:
             raise ValueError(f"{buffer.name} has a size or a stride that does not fit in 32 bits")
-        if buffer not in self._addresses:
+        if buffer.base:  # the host's view of a window, which is the largest one that starts there
+            place = self._addresses.of(buffer), buffer.dtype
+            self._others[place] = max(buffer, self._others.get(place, buffer), key=lambda b: b.size)
+        elif buffer not in self._addresses:
             self._add(self.next_address, buffer)
             self._actor.memory.share(buffer)
-            self.next_address += (1 - -2 * buffer.padded_bytes // _GAP) * _GAP
-        if self.next_address > ARENA_START + ARENA_SIZE // 2:
-            raise ValueError(f"the arguments hold more than {ARENA_SIZE >> 42} TiB")
+            self.next_address = self._addresses.next_by_chip[self._actor.launch.chip]
+        if self.next_address > self._end:
+            raise ValueError("the arguments are too large to be given addresses")
         head = [
             self._addresses.of(buffer),
             buffer.size * buffer.dtype.itemsize,
@@ -74,7 +90,7 @@ class Tensors:
         region = whole(view.shape)
         dtype = dtype_of(view.dtype)
         buffer = Buffer(f"{owner}.{number}", view.shape, dtype, region.end, None, owner, name)
-        if view.address + view.bytes > _OWN_START:
+        if view.address + view.bytes > self._end:
             raise ValueError("the run's outputs are too many, or too large, to be given addresses")
         self._add(view.address, buffer)
         return Tensor(buffer, region, view.manual_dep)
@@ -90,7 +106,7 @@ class Tensors:
         if not is_whole and 0 not in shape:
             region = region_within(buffer, view.offset, shape, view.strides)
         usual = buffer.owner.raw if buffer.owner else _NO_OWNER
-        owner = None if view.owner == usual else TaskId.from_raw(view.owner)
+        owner = None if view.owner == usual else self.task_ids([view.owner])[0]
         return Tensor(buffer, region, view.manual_dep, owner)
 
     def behind_pointer(self, address: int, size: int) -> tuple[Tensor, int]:
@@ -105,7 +121,13 @@ class Tensors:
 
     def _add(self, address: int, buffer: Buffer) -> None:
         self._actor.memory.unknowns.tensor_names |= {buffer.name, buffer.key}
-        self._addresses.add(buffer, address, self._actor.scopes.tasks)
+        self._addresses.add(buffer, address, self._next_serial)
+        room = (1 - -2 * buffer.padded_bytes // _GAP) * _GAP
+        self._addresses.next_by_chip[self._actor.launch.chip] = address + room
+
+    @property
+    def _next_serial(self) -> int:
+        return serial(self._actor.launch.number, self._actor.scopes.tasks)
 
     def _around(self, address: int) -> tuple[Buffer, int]:
         """The buffer that ``address`` is in or just beside, and its offset in that buffer."""
@@ -123,7 +145,8 @@ class Tensors:
         base, offset = self._around(view.address) if in_arena else self._own_around(view)
         if offset < 0:
             raise ValueError(f"a tensor's address is {-offset} bytes before {base.name}")
-        buffer = base.rewrapped(f"{base.key}+{offset}:{dtype}", offset, dtype)
+        prefix = launch_prefix(self._actor.launch.number) if base.window else ""
+        buffer = base.rewrapped(f"{prefix}{base.key}+{offset}:{dtype}", offset, dtype)
         self._others[view.address, dtype] = buffer
         self._actor.perform_now(External(Tensor(buffer, whole(buffer.shape))))
         return buffer
@@ -134,8 +157,12 @@ class Tensors:
             if start <= view.address <= view.address + view.bytes <= start + buffer.size:
                 return buffer, view.address - start
         memory, size = self._actor.memory, view.bytes + 2 * _OWN_REACH
-        buffer = Buffer(f"own memory {len(self._own)}", (size,), np.dtype(np.uint8), size)
-        self._addresses.add(buffer, _OWN_START + (len(self._own) << 36), self._actor.scopes.tasks)
+        number, self._addresses.own_memories = (
+            self._addresses.own_memories,
+            self._addresses.own_memories + 1,
+        )
+        buffer = Buffer(f"own memory {number}", (size,), np.dtype(np.uint8), size)
+        self._addresses.add(buffer, _OWN_START + (number << 36), self._next_serial)
         why = "it is the orchestration's own memory, which the emulator does not read"
         memory.describe(buffer, TensorSpec(buffer.shape, buffer.dtype, None, why))
         memory.share(buffer)
@@ -166,7 +193,7 @@ class Elements:
     async def through_accessor(self, message: messages.Access, site: Site | None) -> bytes:
         """Returns the child's answer, which for a set is empty."""
         tensor = self._tensors.tensor(message.view)
-        deps = tuple(map(TaskId.from_raw, message.deps))
+        deps = self._tensors.task_ids(message.deps)
         call = self._call(site, tensor, padded(message.index, tensor), deps)
         if message.bits is None:
             return await self._read(call)

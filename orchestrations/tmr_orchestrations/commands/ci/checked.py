@@ -53,8 +53,7 @@ class Checked:
     def _problems(self) -> list[Problem]:
         if not self.result:
             return [Problem("not_checked", _cause(self.error))]
-        chips = self.result.chips or [self.result]
-        faults = dict.fromkeys(problem for chip in chips for problem in _problems_of(chip))
+        faults = dict.fromkeys(each for run in self.result.programs for each in _problems_of(run))
         return [*faults, *map(_incomplete, self.result.incomplete)]
 
     @property

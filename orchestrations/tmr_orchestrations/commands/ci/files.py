@@ -46,7 +46,7 @@ def refuse_existing(path: PathLike | None) -> None:
 
 def write_starter(path: PathLike, options: Options, results: list[CheckResult]) -> str:
     """Returns a line that says what was written."""
-    runs = [chip for result in results for chip in result.chips or [result]]
+    runs = [run for result in results for run in result.programs]
     groups = [run.findings + run.silenced for run in runs]
     gaps = [gap for result in results for gap in result.incomplete]
     entries = starting_entries(options.suppressions, groups, gaps)

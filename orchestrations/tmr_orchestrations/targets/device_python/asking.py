@@ -6,9 +6,11 @@ import os
 import pickle
 import sys
 import tempfile
+from collections.abc import Collection
 from typing import Any
 
 import attrs
+from msgspec import structs
 
 from tmr_actors.cpp.build.tether import run_tethered
 from tmr_actors.cpp.orchestration.description import CONFIG, ENTRY, TIME_LIMIT, CppOrchestration
@@ -23,7 +25,9 @@ from tmr_orchestrations.targets.options import (
     with_own_sizes,
 )
 from tmr_orchestrations.verification import compare_arrays
-from tmr_runtime.base.config import Config
+from tmr_runtime.base.config import RING_SETTINGS, Config
+from tmr_runtime.base.wording import at
+from tmr_runtime.calls.launch import Launch
 from tmr_runtime.memory.externals import arrays_among
 
 _CLUSTERS = {"a2a3": 24, "a5": 36}
@@ -56,41 +60,68 @@ def given(options: Options) -> str:
     """What the user has supplied, as ``Given.read`` takes it."""
     data = options.data and os.fspath(options.data)
     fields = options.for_cpp.get("assume", {}), data, options.is_one_of_many, _most_read(options)
-    return json.dumps(fields, default=float)
+    return json.dumps([*fields, options.for_cpp.get("time_limit", TIME_LIMIT)], default=float)
 
 
 def programs_of(runs: list[ChipRun], target: str, options: Options) -> Loaded:
-    loaded: Loaded = []
     scalars = {name for run in runs for name in run.assumed}  # and sizes
-    for run in runs:
-        is_a5 = run.platform.startswith("a5")
-        config = _config(run, target, options)
-        spelling = "CORE" if is_a5 and not config.variant.graphs else "BLOCK"
+    return [program_of(run, target, options, scalars) for run in runs]
+
+
+def program_of(
+    run: ChipRun, target: str, options: Options, scalars: Collection[str] = ()
+) -> tuple[CppProgram, Config]:
+    """``scalars`` are the assumed names that are no tensors'."""
+    config = _config(run, target, options)
+    spelling = "CORE" if run.platform.startswith("a5") and not config.variant.graphs else "BLOCK"
+
+    @functools.cache
+    def orchestration(code: ChipRun) -> CppOrchestration:
         cpp = CppOrchestration(
-            run.source,
-            entry=run.entry or ENTRY,
-            config_entry=run.config_entry or CONFIG,
-            kernels=run.kernels,
-            platform="a5" if is_a5 else "a2a3",
-            lists_every_kernel=run.lists_every_kernel,
+            code.source,
+            entry=code.entry or ENTRY,
+            config_entry=code.config_entry or CONFIG,
+            kernels=code.kernels,
+            platform="a5" if run.platform.startswith("a5") else "a2a3",
+            lists_every_kernel=code.lists_every_kernel,
             define=[f"TMR_ONLY_{spelling}_NUM"] if run.platform else [],
         )
         cpp = with_options(cpp, options.for_cpp)
         for_tensors = {name: value for name, value in cpp.assume.items() if name not in scalars}
-        cpp = attrs.evolve(cpp, assume=for_tensors)
-        program = CppProgram(cpp, run.directed_arguments(), options.most_compared)
-        if run.golden and program.is_observed:
-            program.tolerance = run.golden.tolerance
-            program.add_verifier(functools.partial(_verify, run.golden, target, cpp.time_limit))
-        program.title = f"{target} ({run.title})" if run.title else target
-        program.limits, program.device_graph = run.limits, run.device_graph
-        program.gaps = [] if cpp.declared else run.gaps
-        program.assumptions = [f"{name} = {value}" for name, value in run.assumed.items()]
-        loaded.append((program, config))
-    return loaded
+        return attrs.evolve(cpp, assume=for_tensors)
+
+    plan, cpp = run.plan, orchestration(run)
+    if plan:
+        jobs = [
+            job._replace(code=orchestration(job.code)) if isinstance(job.code, ChipRun) else job
+            for job in plan.jobs
+        ]
+        launches = [_with_whole_sizes(launch, config, target) for launch in plan.launches]
+        plan = attrs.evolve(plan, jobs=jobs, launches=launches)
+    program = CppProgram(cpp, plan or run.directed_arguments(), options.most_compared)
+    if run.golden and program.is_observed:
+        program.tolerance = run.golden.tolerance
+        program.add_verifier(functools.partial(_verify, run.golden, target, cpp.time_limit))
+    program.title = f"{target} ({run.title})" if run.title else target
+    program.limits, program.device_graph = run.limits, run.device_graph
+    program.gaps = [] if cpp.declared else run.gaps
+    program.assumptions = [f"{name} = {value}" for name, value in run.assumed.items()]
+    return program, config
+
+
+def _with_whole_sizes(launch: Launch, config: Config, target: str) -> Launch:
+    """With a size for each ring where it has any of its own, and only where that is unusual."""
+    try:
+        own = with_own_sizes(config, launch.sizes)
+    except ValueError as error:
+        raise UsageError(f"{target}: {error}{at(launch.site)}") from None
+    differ = (name for name in RING_SETTINGS if own.sizes(name) != config.sizes(name))
+    return structs.replace(launch, sizes={name: getattr(own, name) for name in differ})
 
 
 def _verify(golden: Golden, target: str, time_limit: float, arguments: Arguments) -> None:
+    if golden.failure:
+        raise AssertionError(golden.failure)
     compare_arrays(golden.expected, golden.tolerance, True, arguments)
     if not golden.own_comparison:
         return

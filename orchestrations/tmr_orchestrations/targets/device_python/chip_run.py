@@ -1,4 +1,4 @@
-"""One run of one chip, as a scene test or a PyPTO folder describes it."""
+"""A chip's program and its arguments, as a scene test, a script or a PyPTO folder gives them."""
 
 import json
 import os
@@ -14,6 +14,7 @@ from tmr_orchestrations.targets.data import Data
 from tmr_runtime.base.errors import Gap
 from tmr_runtime.base.sites import raised_at
 from tmr_runtime.calls.call import Direction
+from tmr_runtime.host.plan import HostPlan
 from tmr_runtime.memory.externals import TensorSpec
 from tmr_runtime.tensors.dtypes import Array
 
@@ -35,6 +36,7 @@ class Given(NamedTuple):
     data: Data
     is_one_of_many: bool
     most_compared: int
+    time_limit: float
 
     @classmethod
     def read(cls, text: str) -> "Given":
@@ -49,10 +51,13 @@ class Golden:
     expected: dict[str, Array] = attrs.Factory(dict)
     tolerance: Tolerance = attrs.Factory(Tolerance)
     own_comparison: tuple[str, ...] = ()  # if a scene has one, the words that read that scene
+    failure: str | None = None  # of the host's own code, when it was given the results
 
 
-@attrs.define
+@attrs.define(eq=False)
 class ChipRun:
+    """With a ``plan`` it stands for all of a host's launches, whose code is one of these each."""
+
     title: str
     source: Path
     entry: str | None
@@ -69,6 +74,7 @@ class ChipRun:
     lists_every_kernel: bool = True
     device_graph: Path | None = None
     directions: list[Direction] = attrs.Factory(list)  # of its tensors, as far as they are given
+    plan: HostPlan | None = None
 
     def add_golden(self, compute: Callable[[], Golden]) -> None:
         """``compute`` runs the user's code. If that fails, all else can still be checked."""
@@ -80,13 +86,10 @@ class ChipRun:
             self.gaps.append(Gap(cause="not_verified", what=what, why=why, fix=fix))
 
     def directed_arguments(self) -> dict[str, TensorSpec | int]:
-        """A window is passed by its address, so it is copied neither way."""
         directions, arguments = iter(self.directions), dict(self.arguments)
         for name, spec in arguments.items():
             if isinstance(spec, TensorSpec) and (direction := next(directions, None)):
-                arguments[name] = (
-                    spec if spec.is_window else attrs.evolve(spec, direction=direction)
-                )
+                arguments[name] = attrs.evolve(spec, direction=direction)
         return arguments
 
 

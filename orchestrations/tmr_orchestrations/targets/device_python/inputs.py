@@ -61,10 +61,7 @@ class Inputs:
 
     def generate(self, make: Callable[[], T], file: Path) -> T:
         """``file`` is where ``make`` is written."""
-        imports_torch = file.exists() and re.search(rb"\b(import|from) torch\b", file.read_bytes())
-        if imports_torch and importlib.util.find_spec("torch"):  # perhaps only inside ``make``
-            importlib.import_module("torch")
-        _seed()
+        import_torch_and_seed(file)
         if "torch" not in sys.modules:
             return make()
         shapes_only = importlib.import_module(f"{__package__}.torch_modes").ShapesOnly
@@ -114,6 +111,14 @@ def storage_of(tensor: Any) -> int:
     while isinstance(tensor, np.ndarray) and isinstance(tensor.base, np.ndarray):
         tensor = tensor.base
     return id(tensor)
+
+
+def import_torch_and_seed(file: Path) -> None:
+    """It is imported if ``file`` does so anywhere, perhaps only inside a function."""
+    imports_torch = file.exists() and re.search(rb"\b(import|from) torch\b", file.read_bytes())
+    if imports_torch and importlib.util.find_spec("torch"):
+        importlib.import_module("torch")
+    _seed()
 
 
 def _seed() -> None:

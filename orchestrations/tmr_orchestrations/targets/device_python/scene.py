@@ -1,21 +1,23 @@
 """Reads a scene test: a class with a ``CALLABLE``, ``CASES`` and ``generate_args``."""
 
 import contextlib
+import functools
 import importlib.util
 import io
 import os
 import pickle
 import re
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from tmr_actors.programs.protocol import Tolerance, WrongElements
 from tmr_orchestrations.targets.data import Data, as_array, like
-from tmr_orchestrations.targets.device_python import stand_ins
+from tmr_orchestrations.targets.device_python import rehearsal, stand_ins
 from tmr_orchestrations.targets.device_python.chip_run import (
     ChipRun,
     Given,
@@ -23,7 +25,7 @@ from tmr_orchestrations.targets.device_python.chip_run import (
     Unusable,
     chip_run,
 )
-from tmr_orchestrations.targets.device_python.host import launches_of
+from tmr_orchestrations.targets.device_python.host import HostStandIn
 from tmr_orchestrations.targets.device_python.inputs import Inputs
 from tmr_runtime.base.config import RING_SETTINGS
 from tmr_runtime.findings.finding import explain
@@ -46,14 +48,19 @@ class _Case:
         variables = getattr(kind, "RUNTIME_ENV", None) or {}
         self.variables = {name: str(value) for name, value in variables.items()}
         os.environ.update(self.variables)
-        self.scene, self.table, given = kind(), cases[self.name], Given.read(supplied)
+        self.scene, self.table = kind(), cases[self.name]
+        given = self.given = Given.read(supplied)
         self.params, self.inputs = self.table.get("params") or {}, Inputs(given.most_compared)
         self.args = self.inputs.generate_all(
             lambda: self.scene.generate_args(self.params),
             Path(file),
             lambda args: (spec.value for spec in args.specs),
         )
-        names = [spec.name for spec in self.args.specs]
+        names, seen = [spec.name for spec in self.args.specs], set[int]()
+        for place, spec in enumerate(self.args.specs):  # a host tells its tensors apart by identity
+            if id(spec.value) in seen and getattr(spec.value, "ndim", 0) > 0:
+                self.args.specs[place] = spec._replace(value=spec.value[...])
+            seen.add(id(spec.value))
         if twice := [name for name in names if names.count(name) > 1]:
             raise Unusable(f"generate_args gives two arguments the name {twice[0]!r}")
         self.args.specs = [_supplied(spec, given.data, self.inputs) for spec in self.args.specs]
@@ -70,6 +77,8 @@ class _Case:
         return hasattr(self.scene, "compute_golden") and not is_skipped
 
     def outputs(self) -> list[str]:
+        if "callables" in self.scene.CALLABLE:
+            return list(self.args.tensor_names())
         signature = self.scene.CALLABLE["orchestration"].get("signature") or ()
         return stand_ins.chip_arguments(self.args, signature)[1]
 
@@ -125,15 +134,7 @@ def read(*words: str) -> list[ChipRun]:
         return run
 
     if "callables" in scene.CALLABLE:
-        launches = launches_of(scene.CALLABLE, given, config, inputs)
-        if case.has_golden:
-            limits.append("results: the golden is of all launches together, so it is not compared")
-        if len(launches) > 1:
-            limits.append("what the other runs do: each chip's run is checked alone")
-        return [
-            run_of(f"{case_name}, chip {number}", launch.chip, launch.arguments({}))
-            for number, launch in enumerate(launches)
-        ]
+        return [_with_host(case, words, lambda chip: run_of(chip["name"], chip, {}))]
     arguments = {
         name: stand_ins.scalar_word(value)
         if isinstance(spec, stand_ins.Scalar)
@@ -145,6 +146,31 @@ def read(*words: str) -> list[ChipRun]:
     if case.has_golden:
         run.add_golden(lambda: case.golden(words))
     return [run]
+
+
+def _with_host(case: _Case, words: tuple[str, ...], run_of: Callable[[Any], ChipRun]) -> ChipRun:
+    table, config = case.scene.CALLABLE, case.table.get("config") or {}
+    callables = SimpleNamespace(keep=lambda *_: None)
+    for entry in table["callables"]:
+        signature = entry.get("orchestration", {}).get("signature", [])
+        vars(callables).update({entry["name"]: entry, f"{entry['name']}_sig": signature})
+    code_named = functools.cache(lambda name: run_of(getattr(callables, name)))
+    named = {name: getattr(case.args, name) for name in case.args.tensor_names()}
+    chips = config.get("device_count")
+    host = HostStandIn(named, case.inputs, lambda chip: code_named(chip["name"]), chips)
+    own = stand_ins.CallConfig(**config)
+    host.follow(lambda: table["orchestration"](host, callables, case.args, own))
+    run, plan = host.as_one(case.name), host.planner.plan
+    if case.has_golden:
+        plan.returned = [host.tensors.view_of(value, name).buffer for name, value in named.items()]
+        run.add_golden(lambda: case.golden(words))
+    if rehearsal.has_functions(plan):
+        rehearsal.rehearse(run, case.given)
+    failure, limits = rehearsal.settle_functions(plan)
+    run.limits += limits
+    if failure:
+        run.golden = Golden(failure=failure)
+    return run
 
 
 def _platform(case: Any) -> str:

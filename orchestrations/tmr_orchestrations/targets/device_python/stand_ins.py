@@ -8,6 +8,7 @@ import copy
 import enum
 import importlib.abc
 import importlib.util
+import os
 import sys
 import types
 from collections.abc import Callable, Sequence
@@ -15,6 +16,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
+import attrs
 import numpy as np
 
 from tmr_actors.cpp.orchestration.tasks import as_word
@@ -43,16 +45,87 @@ class Scalar(NamedTuple):
     value: Any
 
 
-class DomainWindow(NamedTuple):
-    """A tensor in memory that chips share."""
+class AtAddress(NamedTuple):
+    """A tensor in a chip's lasting memory."""
 
     address: int
     shape: tuple[int, ...]
     dtype: DType
 
     @classmethod
-    def make(cls, data: int, shapes: Sequence[int], dtype: Any, **_: object) -> "DomainWindow":
-        return cls(data, tuple(shapes), as_dtype(DataType(dtype).name))
+    def make(cls, data: int, shapes: Sequence[int], dtype: Any, **_: object) -> "AtAddress":
+        return cls(data, tuple(shapes), dtype_from(dtype))
+
+
+class Typed(NamedTuple):
+    """The bytes of one of the host's tensors, as another."""
+
+    live: Any
+    shape: tuple[int, ...]
+    dtype: DType
+
+
+def dtype_from(code: Any) -> DType:
+    return as_dtype(DataType(getattr(code, "value", code)).name)
+
+
+class CallConfig(types.SimpleNamespace):
+    """Only its ring sizes matter here."""
+
+    def __init__(self, **fields: Any) -> None:
+        super().__init__(**{"runtime_env": types.SimpleNamespace()} | fields)
+
+    def __getattr__(self, name: str) -> int:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return 0
+
+
+class _Binary(bytes):
+    """Stands for compiled code, and has the table that a scene would give for its source."""
+
+    table: dict[str, Any]
+
+    @classmethod
+    def of(cls, source: Any, **table: Any) -> "_Binary":
+        binary = cls(b"\0")
+        binary.table = {"source": str(Path(source).resolve()), **table}
+        return binary
+
+
+class KernelCompiler:
+    project_root = Path(os.devnull)  # so that none of the runtime's own headers is ever found
+
+    def __init__(self, *_: object, **__: object) -> None: ...
+
+    def get_orchestration_include_dirs(self, *_: object) -> list[str]:
+        return []
+
+    def compile_incore(self, source_path: Any, core_type: str = "aiv", **more: Any) -> _Binary:
+        folders = [str(f) for f in more.get("extra_include_dirs") or () if Path(f).is_dir()]
+        return _Binary.of(source_path, core_type=core_type, extra_include_dirs=folders)
+
+    def compile_orchestration(self, runtime_name: str, source_path: Any, **_: object) -> _Binary:
+        return _Binary.of(source_path)
+
+
+@attrs.frozen(eq=False)
+class ChipCallable:
+    orchestration: dict[str, Any]
+    incores: list[dict[str, Any]]
+
+    @classmethod
+    def build(
+        cls,
+        signature: Sequence[Any],
+        func_name: str,
+        binary: _Binary,
+        children: Sequence[tuple[int, _Binary]] = (),
+        config_name: str = "",
+    ) -> "ChipCallable":
+        own = {"signature": signature, "function_name": func_name, "config_name": config_name}
+        kernels = [kernel.table | {"func_id": number} for number, kernel in children]
+        return cls(binary.table | own, kernels)
 
 
 def scalar_word(value: Any) -> int:
@@ -133,6 +206,19 @@ class TaskArgs:
     def add_scalar(self, value: Any) -> None:
         self.scalars.append(value)
 
+    def tensor_count(self) -> int:
+        return len(self.tensors)
+
+    def scalar_count(self) -> int:
+        return len(self.scalars)
+
+    def tensor(self, index: int) -> Any:
+        given = self.tensors[index][0]
+        return given.live if isinstance(given, Typed) else given
+
+    def scalar(self, index: int) -> Any:
+        return self.scalars[index]
+
 
 def chip_arguments(given: TaskArgsBuilder, signature: Sequence[Any]) -> tuple[TaskArgs, list[str]]:
     """A scene's arguments as one chip's, and the names of those that it writes."""
@@ -152,14 +238,17 @@ def chip_arguments(given: TaskArgsBuilder, signature: Sequence[Any]) -> tuple[Ta
 _OFFERED: dict[str, Any] = {
     **{kind.__name__: kind for kind in (ArgDirection, TensorArgType, DataType, TensorArg, Scalar)},
     **{kind.__name__: kind for kind in (SceneTestCase, TaskArgsBuilder, TaskArgs)},
+    **{kind.__name__: kind for kind in (CallConfig, KernelCompiler, ChipCallable)},
+    "CoreCallable": types.SimpleNamespace(build=lambda signature, binary, **_: binary),
+    "extract_text_section": lambda binary: binary,
+    "ensure_pto_isa_root": lambda *_, **__: "",
     "scene_test": scene_test,
     "SceneTestLevel": SceneTestLevel,
     "scene_level": lambda _: lambda test: test,
-    "CallConfig": types.SimpleNamespace,
-    "ContinuousTensor": DomainWindow,
+    "ContinuousTensor": AtAddress,
     "make_tensor_arg": lambda *given: given[-1],
-    "_submit_chip": lambda host, chip, args, _, rank=None: host.submit_next_level(
-        chip, args, worker=rank
+    "_submit_chip": lambda host, chip, args, config, rank=None: host.submit_next_level(
+        chip, args, config, rank
     ),
     "CommBufferSpec": types.SimpleNamespace,
     "scalar_to_uint64": scalar_word,
@@ -207,7 +296,7 @@ class _StandIn(types.ModuleType):
         if name.startswith("__"):
             raise AttributeError(name)
         if name == "Tensor":  # the older name of each
-            return TensorArg if self.__name__.startswith("simpler_setup") else DomainWindow
+            return TensorArg if self.__name__.startswith("simpler_setup") else AtAddress
         return _OFFERED.get(name) or _absent(f"{self.__name__}.{name}")
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -234,8 +323,9 @@ class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         """A stand-in has no code."""
 
 
-def install(*more_packages: str) -> None:
+def install(*more_packages: str, **more_names: Any) -> None:
     """Call it once the checkout's root is on the path, as that is where the goldens are found."""
+    _OFFERED.update(more_names)
     real = importlib.util.find_spec("simpler_setup")
     goldens = list((real and real.submodule_search_locations) or ())
     sys.meta_path.insert(0, _Finder((*_PACKAGES, *more_packages), goldens))

@@ -7,7 +7,7 @@ as numbers into one table. ``assets/run.js`` unpacks them.
 import collections
 import contextlib
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import attrs
@@ -18,10 +18,21 @@ from tmr_runtime.base.errors import FormatError
 from tmr_runtime.base.wording import at
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.dispatch import costs
-from tmr_runtime.exports.timeline import Captions, Gauge, Occupancy, Spans, Stretch, UnitSpan
+from tmr_runtime.exports.timeline import (
+    Captions,
+    Gauge,
+    Occupancies,
+    Occupancy,
+    Signal,
+    SignalsBetweenChips,
+    Spans,
+    Stretch,
+    UnitSpan,
+    chip_of,
+)
 from tmr_runtime.formats.log.reading import Log, Replay
 from tmr_runtime.record import events, rows
-from tmr_runtime.record.token import Token, Work
+from tmr_runtime.record.token import AccessorId, Token, Work
 
 _MOST_HOLDERS = 4
 
@@ -34,6 +45,7 @@ class Node(msgspec.Struct, array_like=True, gc=False):
     callers: int
     arguments: list[int]
     submitted: int
+    chip: int
     ready: int | None = None
     completed: int | None = None
     retired: int | None = None
@@ -56,40 +68,51 @@ class Story:
         self._nodes: list[Node] = []
         self._tasks: dict[str, int] = {}  # by id
         self._named: dict[str, int] = {}  # tasks and accessors
-        self._accessors: list[int] = []
+        self._accessors: dict[AccessorId, int] = {}
+        self._launches: dict[int, dict[str, Any]] = {}  # those that began on a chip
+        self._signals: list[tuple[int, ...]] = []
+        # By chip, the waits of the call that is the next to be logged, each with what it lacked.
+        self._unplaced: dict[int, list[tuple[Stretch, dict[str, Any] | None]]] = {}
         self._links: dict[tuple[int, int], NodeEdge] = {}
         self._runs: list[tuple[int, ...]] = []
         self._unit_pauses: list[tuple[int | None, ...]] = []  # by the place of their run
         self._pauses: list[tuple[int, int, int, int, bool, dict[str, Any] | None]] = []
-        self._lack: dict[str, Any] | None = None  # of the stall that is under way
+        self._lacks: dict[int, dict[str, Any] | None] = {}  # by chip, of its latest stall
         self._findings: list[dict[str, Any]] = []
         self._wait_lines: dict[str | None, None] = {}
         self._levels = collections.defaultdict[Gauge, list[int]](list)
 
     def read(self) -> dict[str, Any]:
         log = self._log
-        spans, occupancy = Spans(log.config), Occupancy(log.config, self._level)
+        spans, occupancy = Spans(log.config), Occupancies(log.config, self._level)
+        signals = SignalsBetweenChips(self._captions)
         for event in log:
             self._captions.follow(event)
             occupancy.follow(event)
             if span := spans.follow(event):
                 self._span(span)
+            self._signals += (self._signal(each, spans.cores) for each in signals.follow(event))
             if isinstance(event, events.CallEvent):
                 self._call(event)
+            elif isinstance(event, events.LaunchSubmit):
+                self._replay.add_launch(event)
+            elif isinstance(event, events.LaunchBegin | events.LaunchEnd):
+                self._launch(event)
             elif isinstance(event, events.TaskEvent):
                 self._step(event)
             elif isinstance(event, events.Finding):
                 self._findings.append(self._finding(event))
             elif isinstance(event, events.Stall):
-                self._lack = self._lack_of(event, occupancy)
+                self._lacks[chip_of(event)] = self._lack_of(event, occupancy.of(event))
         occupancy.finish()
-        unfinished = spans.unfinished(log.now)
-        for span in unfinished:
+        for span in spans.unfinished(log.now):
             self._span(span)
-        self._add_stuck(next((span for span in unfinished if isinstance(span, Stretch)), None))
+        for chip in dict.fromkeys([*self._unplaced, chip_of(log.end or log.start)]):
+            self._add_stuck(chip)
         gauges = [
             {"name": g.name, "unit": g.unit, "capacity": g.capacity, "points": self._levels[g]}
-            for g in occupancy.gauges
+            for chip in sorted(occupancy)
+            for g in occupancy[chip].gauges
             if g in self._levels
         ]
         return {
@@ -103,6 +126,9 @@ class Story:
             "stats": log.end and log.end.stats,
             "findings": self._findings,
             "cores": spans.cores,
+            "chips": spans.chips,
+            "launches": list(self._launches.values()),
+            "signals": self._signals,
             "texts": list(self._texts),
             "nodes": self._nodes,
             "links": list(self._links.values()),
@@ -133,7 +159,7 @@ class Story:
                     )
                 self._link(str(edge.pred), number, self._captions.reasons(reasons))
         elif isinstance(call, Accessor) and isinstance(event, events.Access):
-            self._accessors.append(number)
+            self._accessors[AccessorId(call.order, call.scope.launch)] = number
             self._add(call, None, [self._captions.element(event.call)], event.t)
             for wait in self._replay.waits(call):
                 self._link(str(wait.task), number, wait.role)
@@ -142,13 +168,42 @@ class Story:
         callers = ", from ".join(call.site.callers) if call.site else ""
         texts = self._text(call.kernel), self._text(str(call.site or "")), self._text(str(callers))
         self._named[call.name] = len(self._nodes)
-        self._nodes.append(Node(call.name, task, *texts, list(map(self._text, lines)), t))
+        self._place(
+            Node(call.name, task, *texts, [*map(self._text, lines)], t, call.scope.chip or 0)
+        )
 
-    def _add_stuck(self, pause: Stretch | None) -> None:
-        if call := stuck_call(self._log, pause, self._captions):
+    def _add_stuck(self, chip: int) -> None:
+        pause = next((s for s, _ in self._unplaced.get(chip, ()) if not s.finished), None)
+        if call := stuck_call(self._log, chip, pause, self._captions):
             texts = self._text(call.kernel), self._text(call.site or ""), self._text("")
             lines = list(map(self._text, call.arguments))
-            self._nodes.append(Node(call.name, call.task, *texts, lines, call.t, stuck=True))
+            self._place(Node(call.name, call.task, *texts, lines, call.t, chip, stuck=True))
+
+    def _place(self, node: Node) -> None:
+        for span, lack in self._unplaced.pop(node.chip, ()):
+            head = len(self._nodes), self._text(span.title), span.cause.t, span.end
+            self._pauses.append((*head, span.finished, lack))
+        self._nodes.append(node)
+
+    def _launch(self, event: events.LaunchBegin | events.LaunchEnd) -> None:
+        if event.chip is not UNSET and event.launch is not UNSET:
+            launch = self._log.launches[event.launch]
+            title = f"{launch.name}, launch {launch.number}"
+            own = {"title": title, "chip": event.chip, "start": event.t, "end": None}
+            if self._launches.setdefault(event.launch, own) is not own:
+                self._launches[event.launch]["end"] = event.t
+
+    def _signal(self, signal: Signal, cores: list[str]) -> tuple[int, ...]:
+        """Its cell, and then for each end a task, a time, and a core or else -1."""
+        ends = [self._text(signal.cell)]
+        for event in signal.notify, signal.wait:
+            core = (
+                chip_of(event) * len(cores) + cores.index(event.actor)
+                if event.actor in cores
+                else -1
+            )
+            ends += self._task(event.task), event.t, core
+        return tuple(ends)
 
     def _link(self, task: str, succ: int, why: str) -> None:
         pred = self._task(task)
@@ -171,10 +226,9 @@ class Story:
 
     def _span(self, span: UnitSpan | Stretch) -> None:
         if isinstance(span, Stretch):
-            node = len(self._nodes)  # the call that waited is the next one to be logged
-            lack = self._lack if isinstance(span.cause, events.Stall) else None
-            times = span.cause.t, span.end
-            self._pauses.append((node, self._text(span.title), *times, span.finished, lack))
+            chip = chip_of(span.cause)
+            lack = self._lacks.get(chip) if isinstance(span.cause, events.Stall) else None
+            self._unplaced.setdefault(chip, []).append((span, lack))
         else:
             for pause in span.pauses:
                 title = self._text(pause.title + at(pause.cause.line))
@@ -227,17 +281,19 @@ def reorders(log: Log) -> bool:
     return token.base != "timed" or bool(token.holds)
 
 
-def holds_of(log: Log, tasks: Mapping[str, int], accessors: Sequence[int]) -> list[dict[str, Any]]:
+def holds_of(
+    log: Log, tasks: Mapping[str, int], accessors: Mapping[AccessorId, int]
+) -> list[dict[str, Any]]:
     """Each task or accessor is given as its node, which ``tasks`` and ``accessors`` know."""
     unkept, holds = set((log.end and log.end.unkept_holds) or ()), []
     for hold in _token(log).holds:
-        if (node := tasks.get(str(hold.work.task))) is None:
+        if not isinstance(hold.work, Work) or (node := tasks.get(str(hold.work.task))) is None:
             continue
         until = None
         if isinstance(hold.until, Work):
             until = tasks.get(str(hold.until.task))
-        elif hold.until is not None and hold.until < len(accessors):
-            until = accessors[hold.until]
+        elif isinstance(hold.until, AccessorId):
+            until = accessors.get(hold.until)
         about = {"node": node, "step": hold.step, "unit": hold.work.unit}
         holds.append(about | {"until": until, "kept": str(hold) not in unkept})
     return holds
@@ -263,15 +319,15 @@ class StuckCall:
     arguments: list[str] = attrs.Factory(list)
 
 
-def stuck_call(log: Log, pause: Stretch | None, captions: Captions) -> StuckCall | None:
-    """``pause`` is the orchestrator's wait that never ended, if there was one."""
+def stuck_call(log: Log, chip: int, pause: Stretch | None, captions: Captions) -> StuckCall | None:
+    """``pause`` is the wait of the chip's orchestrator that never ended, if there was one."""
     call = None
     if cause := pause and pause.cause:
         if isinstance(cause, events.Stall):
             call = StuckCall(cause.task, cause.task, "submit", cause.site, cause.t)
         else:
             call = StuckCall(cause.accessor, None, "accessor", cause.site, cause.t)
-    if row := _failed_row(log):
+    if log.end and chip_of(log.end) == chip and (row := _failed_row(log)):
         task = None if isinstance(row, rows.GetRow) else row.name
         call = call or StuckCall(row.name, task, "", row.site, log.now)
         call.name, call.kernel = row.name, _kernel(row)

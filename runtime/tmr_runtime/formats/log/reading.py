@@ -1,5 +1,6 @@
 """Reads a log once, event by event. One that stops early is read as far as it goes."""
 
+import collections
 import contextlib
 import difflib
 import functools
@@ -11,8 +12,9 @@ import msgspec
 
 from tmr_runtime.base.config import Config
 from tmr_runtime.base.errors import FormatError
-from tmr_runtime.base.ids import RINGS
+from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Accessor, Call, Task
+from tmr_runtime.calls.launch import Launch
 from tmr_runtime.edges.dependencies import Dependencies, Edge, Wait
 from tmr_runtime.formats import files
 from tmr_runtime.formats.program.reading import Binder, config_from
@@ -96,7 +98,8 @@ class Log:
         self.end: events.RunEnd | None = None
         self.line = line
         self.now = start.t
-        self.submitted = [0] * RINGS
+        self.submitted = collections.Counter[tuple[int, int]]()  # by launch and ring
+        self.launches: list[Launch] = []  # if the program has a host
         self._lines = lines
 
     @property
@@ -109,8 +112,8 @@ class Log:
         return None
 
     def has_task(self, printed: events.PrintedId) -> bool:
-        ring, local, _ = events.task_id(printed)
-        return local < self.submitted[ring]
+        ring, local, launch = events.task_id(printed)
+        return local < self.submitted[launch, ring]
 
     def __iter__(self) -> Iterator[events.Event]:
         with contextlib.suppress(files.CutShortError):
@@ -138,11 +141,15 @@ class Log:
         if event.t < self.now:
             raise ValueError(f"time runs backwards, from {self.now} to {event.t}")
         self.now = event.t
+        if isinstance(event, events.LaunchSubmit):
+            self.launches.append(event.call)
+        if event.launch is not msgspec.UNSET and event.launch >= len(self.launches):
+            raise ValueError(f"there has been no launch {event.launch}")
         if isinstance(event, events.Submit):
-            ring, local, _ = events.task_id(event.task)
-            if local != self.submitted[ring]:
-                raise ValueError(f"r{ring}t{self.submitted[ring]} comes next, not {event.task}")
-            self.submitted[ring] += 1
+            ring, local, launch = events.task_id(event.task)
+            if local != (due := self.submitted[launch, ring]):
+                raise ValueError(f"{TaskId(ring, due, launch)} comes next, not {event.task}")
+            self.submitted[launch, ring] += 1
         elif isinstance(event, events.RunEnd):
             self.end = event
 
@@ -170,10 +177,17 @@ def _may_be_cut(text: str, error: json.JSONDecodeError) -> bool:
 class Replay:
     def __init__(self, config: Config) -> None:
         self._binder = Binder(config)
-        self._dependencies = Dependencies(config)
+        self._dependencies = collections.defaultdict[int, Dependencies](
+            lambda: Dependencies(config)
+        )
+
+    def add_launch(self, event: events.LaunchSubmit) -> None:
+        self._binder.add_launch(event.call)
 
     def call(self, event: events.CallEvent) -> Call:
         """Raises ``ValueError`` for a call that does not fit with those before it."""
+        if event.launch is not msgspec.UNSET:
+            self._binder.turn_to(event.launch)
         due = self._binder.scopes.next_id()
         if isinstance(event, events.Submit) and event.task != str(due):
             raise ValueError(f"by the scopes so far this task is {due}, not {event.task}")
@@ -181,7 +195,7 @@ class Replay:
 
     def edges(self, task: Task) -> list[Edge]:
         """Ask once for each task, in order."""
-        return self._dependencies.add(task).edges
+        return self._dependencies[task.id.launch].add(task).edges
 
     def waits(self, call: Accessor) -> list[Wait]:
-        return self._dependencies.waits(call)
+        return self._dependencies[call.scope.launch].waits(call)

@@ -47,7 +47,7 @@ def observation_row(unit: int, seen: Observation) -> rows.ObservationRow:
     onward = handover_row(opening), seen.goes_on, handover_row(pending), defaults, escapes
     inside = tuple(f.with_lines(str) for f in seen.faults), tuple(map(_touch_row, seen.dirty))
     head = unit, touches, overruns, fallback, seen.is_simulated
-    return rows.ObservationRow(*head, *onward, *inside)
+    return rows.ObservationRow(*head, *onward, *inside, seen.conditions)
 
 
 def parts_from(
@@ -65,10 +65,15 @@ def parts_from(
         if row.unit >= units or (earlier and not earlier[-1].goes_on):
             rule = f"names each unit at most once, from 0 to {units - 1}, unless that `goes_on`"
             raise ValueError(f"`observed` {rule}")
+        if row.conditions and (not row.goes_on or any(part.conditions for part in earlier)):
+            raise ValueError("a unit has `conditions` at most once, in a part that `goes_on`")
         if row.opening and not earlier:
             raise ValueError("a unit's first observation has no `opening`")
         phases[row.unit] += row.opening is not None
-        if any(touch.phase > phases[row.unit] for touch in row.touches + row.dirty):
+        if any(
+            max(touch.phase, touch.cached_in or 0) > phases[row.unit]
+            for touch in row.touches + row.dirty
+        ):
             raise ValueError(
                 "a touch's `phase` is at most the number of its unit's openings so far"
             )
@@ -92,7 +97,9 @@ def _observation(
             how = Mode[t.mode.upper()], _site(t.line), t.phase, Use[t.use.upper()]
             marks = t.cached, t.written, t.starts_outside, t.exchanged, t.trace, t.late, t.direct
             if not region.is_empty:
-                yield views.access(row.unit, buffer, region, *how, *marks)
+                yield views.access(
+                    row.unit, buffer, region, *how, *marks, t.asynchronous, t.cached_in
+                )
 
     overruns = [
         Overrun(buffer_of(o.tensor), o.first_byte, o.last_byte, Mode[o.mode.upper()], _site(o.line))
@@ -108,7 +115,7 @@ def _observation(
     )
     escapes = [Escape(e.trace, e.where, _site(e.line), e.doubtful) for e in row.escapes]
     faults, dirty = [f.with_lines(Site) for f in row.faults], list(accesses_of(row.dirty))
-    onward = opening, row.goes_on, pending, defaults, escapes, faults, dirty
+    onward = opening, row.goes_on, pending, defaults, escapes, faults, dirty, row.conditions
     return Observation(list(accesses_of(row.touches)), overruns, fallback, row.simulated, *onward)
 
 
@@ -128,6 +135,7 @@ def _touch_row(touch: Access) -> rows.TouchRow:
     how = _NAMES[touch.mode], _text(touch.line), touch.is_cached, touch.is_written
     when = touch.phase, _USES[touch.use]
     marks: Any = touch.starts_outside, touch.exchanged, touch.trace, touch.is_late, touch.is_direct
+    marks += touch.is_async, touch.cached_in
     view: Any = {"offset": offset, "shape": shape, "strides": strides}
     return rows.TouchRow(touch.buffer.key, *how, *when, *marks, **view)
 
@@ -153,7 +161,7 @@ def handover_row(made: handovers.Handover | None) -> Any:
         return rows.NotifyRow(cell, made.value, made.is_set, made.is_implied, line=line)
     if isinstance(made, handovers.Await):
         test: Any = made.comparison, made.value, made.bound.name.lower(), made.rejects
-        more: Any = tuple(map(cell_row, made.others)), made.is_ticket
+        more: Any = tuple(map(cell_row, made.others)), made.is_ticket, made.is_deferred
         return rows.AwaitRow(cell, *test, *more, line=line)
     return rows.OtherChipRow(cell, line=line)
 
@@ -171,9 +179,8 @@ def handover_from(row: rows.HandoverRow, buffer_of: Callable[[str], Buffer]) -> 
     if isinstance(row, rows.AwaitRow):
         others = tuple(cell_from(other, buffer_of) for other in row.others)
         bound = handovers.Bound[row.bound.upper()]
-        return handovers.Await(
-            cell, row.comparison, row.value, line, bound, row.rejects, others, row.ticket
-        )
+        test = row.comparison, row.value, line, bound, row.rejects
+        return handovers.Await(cell, *test, others, row.ticket, row.deferred)
     return handovers.FromOtherChip(cell, line)
 
 

@@ -1,13 +1,13 @@
 """Reads a program file whole, so that a broken one is refused before anything runs."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import attrs
 import msgspec
 
-from tmr_runtime.base.config import LANES, Config, Lane
+from tmr_runtime.base.config import LANES, RING_SETTINGS, Config, Lane
 from tmr_runtime.base.errors import FormatError
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.sites import Site
@@ -25,6 +25,7 @@ from tmr_runtime.calls.call import (
     Task,
 )
 from tmr_runtime.calls.kernels import Kernel, Registration
+from tmr_runtime.calls.launch import ALONE, Launch
 from tmr_runtime.calls.scopes import MAX_LEVELS, Scopes
 from tmr_runtime.formats.files import TOO_DEEP, PathLike, read_lines
 from tmr_runtime.formats.program.observations import parts_from
@@ -34,6 +35,7 @@ from tmr_runtime.regions.elements import lies_within
 from tmr_runtime.regions.region import Dims, Region, whole
 from tmr_runtime.tensors.dtypes import as_dtype, from_json
 from tmr_runtime.tensors.tensor import Alias, Buffer, Tensor, check_shape, region_within
+from tmr_runtime.tensors.windows import Part, Window
 
 _KINDS = {kind.value: kind for kind in Kind}
 
@@ -45,11 +47,47 @@ class Binder:
     """
 
     def __init__(self, config: Config) -> None:
-        self.scopes = Scopes(config)
+        self.scopes = Scopes(config)  # of the launch that the next row belongs to
+        self.launches: list[Launch] = []  # if the program has a host
+        self._config, self._scopes = config, list[Scopes]()
+        self._launch: int | None = None
         self._buffers: dict[str, Buffer] = {}
         self._ids: dict[str, TaskId | None] = {}  # None for an accessor
         self._kernels: dict[str, Kernel] = {}
         self.observations: dict[TaskId, Parts] = {}
+
+    def add_launch(self, launch: Launch) -> None:
+        """The next rows are its own."""
+        earlier, number = self.launches, len(self.launches)
+        if launch.number != number or not launch.name:
+            raise ValueError(f"launch {number} comes next, and needs a name")
+        if not earlier and (
+            self.scopes.tasks or self.scopes.accessors or self.scopes.current.depth
+        ):
+            raise ValueError("only tensors come before the first launch")
+        if any(other >= launch.leader for other in launch.after) or launch.leader > number:
+            raise ValueError("a launch is `after` only those before its group")
+        members = earlier[launch.leader :]
+        if any(
+            (m.group, m.after, m.run) != (launch.group, launch.after, launch.run) for m in members
+        ):
+            raise ValueError(
+                "the launches of a group come together, with one `after` and one `run`"
+            )
+        if any(member.chip == launch.chip for member in members):
+            raise ValueError(f"the group has {launch.place} twice")
+        if earlier and launch.run < earlier[-1].run:
+            raise ValueError(f"run {launch.run} has ended")
+        if unknown := launch.sizes.keys() - {*RING_SETTINGS}:
+            raise ValueError(f"a launch has no size {min(unknown)!r}")
+        self._scopes.append(Scopes(launch.configured(self._config), launch))
+        earlier.append(launch)
+        self.turn_to(number)
+
+    def turn_to(self, launch: int) -> None:
+        if launch >= len(self.launches):
+            raise ValueError(f"there has been no launch {launch}")
+        self._launch, self.scopes = launch, self._scopes[launch]
 
     def bind(self, row: rows.CallRow) -> Call:
         call = self._call(row)
@@ -61,14 +99,17 @@ class Binder:
             return self._task(row)
         if isinstance(row, rows.GetRow):
             return self._accessor(row)
-        if isinstance(row, rows.TensorRow) and row.base:
-            return External(self._rewrap(row, row.base))
-        if isinstance(row, rows.TensorRow):
-            tensor = self._declare(row.name, row.shape, row.dtype, None, None)
-            if row.alias:
-                tensor.buffer.alias = Alias(row.alias.group, row.alias.byte_offset)
-            return External(tensor, row.direction)
-        return self._scope(row)
+        return self._external(row) if isinstance(row, rows.TensorRow) else self._scope(row)
+
+    def _external(self, row: rows.TensorRow) -> External:
+        if row.base:
+            return External(self._rewrap(row, row.base), launch=self._launch or 0)
+        tensor, source = self._add(buffer_from(row)), None
+        if row.source:
+            source = Tensor(host := self._buffer(row.source.tensor), _region(host, row.source))
+            if self._launch is None or source.shape != row.shape:
+                raise ValueError("a tensor with a `source` is in a launch, and has its shape")
+        return External(tensor, row.direction, self._launch or 0, source)
 
     def _scope(self, row: rows.ScopeBeginRow | rows.ScopeEndRow) -> ScopeBegin | ScopeEnd:
         mode = (row.mode or "auto").lower()
@@ -157,26 +198,31 @@ class Binder:
     def _declare(
         self, name: str, shape: Dims, dtype: str, owner: TaskId | None, label: str | None
     ) -> Tensor:
-        if name in self._buffers:
-            raise ValueError(f"there is already a tensor named {name!r}")
         check_shape(shape)
-        region = whole(shape)
-        buffer = Buffer(name, shape, as_dtype(dtype), region.end, None, owner, label)
-        self._buffers[name] = buffer
-        return Tensor(buffer, region)
+        return self._add(Buffer(name, shape, as_dtype(dtype), whole(shape).end, None, owner, label))
+
+    def _add(self, buffer: Buffer) -> Tensor:
+        if self._buffers.setdefault(buffer.key, buffer) is not buffer:
+            raise ValueError(f"there is already a tensor named {buffer.key!r}")
+        return Tensor(buffer, whole(buffer.shape))
 
     def _rewrap(self, row: rows.TensorRow, base: rows.BaseRow) -> Tensor:
-        if row.name in self._buffers:
-            raise ValueError(f"there is already a tensor named {row.name!r}")
         if (whole_buffer := self._buffer(base.tensor)).base:
             raise ValueError(f"{base.tensor} has a base of its own, so it cannot be one")
-        buffer = whole_buffer.rewrapped(row.name, base.byte_offset, as_dtype(row.dtype))
-        self._buffers[row.name] = buffer
-        return Tensor(buffer, whole(buffer.shape))
+        shape = row.shape if row.label else None  # only the host gives one a shape of its own
+        buffer = whole_buffer.rewrapped(row.name, base.byte_offset, as_dtype(row.dtype), shape)
+        if shape:
+            check_shape(shape)
+            if buffer.in_base(whole(shape))[1].end > whole_buffer.size:
+                raise ValueError(f"{row.name} does not lie within {base.tensor}")
+            buffer.label = row.label
+        return self._add(buffer)
 
     def _buffer(self, name: str) -> Buffer:
         if name not in self._buffers:
             raise ValueError(f"no earlier row declares a tensor named {name!r}")
+        if (owner := self._buffers[name].owner) and owner.launch != (self._launch or 0):
+            raise ValueError(f"{name} is an output of another launch")
         return self._buffers[name]
 
     def _view(self, row: rows.ArgumentRow | rows.PredicateRow | rows.GetRow) -> Tensor:
@@ -200,10 +246,27 @@ class Binder:
     def _deps(self, names: tuple[str, ...]) -> tuple[TaskId, ...]:
         ids = []
         for name in names:
-            if (task_id := self._ids.get(name)) is None:
+            if (task_id := self._ids.get(name)) is None or task_id.launch != (self._launch or 0):
                 raise ValueError(f"the dependency {name!r} names no earlier task")
             ids.append(task_id)
         return tuple(ids)
+
+
+def buffer_from(row: rows.TensorRow) -> Buffer:
+    """For a row with no base."""
+    check_shape(row.shape)
+    size, window = whole(row.shape).end, row.window
+    buffer = Buffer(row.name, row.shape, as_dtype(row.dtype), size, label=row.label, chip=row.chip)
+    if row.alias:
+        buffer.alias = Alias(row.alias.group, row.alias.byte_offset)
+    if window:
+        for part in window.parts:
+            check_shape(part.shape)
+        parts = (
+            Part(p.name, p.byte_offset, p.bytes, p.shape, as_dtype(p.dtype)) for p in window.parts
+        )
+        buffer.window = Window(window.domain, window.chips, tuple(parts), window.context)
+    return buffer
 
 
 def _site(row: rows.CallRow) -> Site | None:
@@ -234,7 +297,7 @@ def _touches(tensor: Tensor, views: tuple[rows.View, ...] | None) -> Regions | N
     return tuple(region for region in regions if not region.is_empty)
 
 
-_ROW = msgspec.json.Decoder(rows.Header | rows.CallRow)
+_ROW = msgspec.json.Decoder(rows.Header | rows.LaunchRow | rows.CallRow)
 
 
 @attrs.frozen
@@ -243,6 +306,7 @@ class ProgramFile:
     config: Config
     calls: list[Call]
     observations: Mapping[TaskId, Parts]
+    launches: Sequence[Launch]
 
 
 def read_program(path: PathLike, configure: Callable[[Config], Config]) -> ProgramFile:
@@ -260,8 +324,13 @@ def read_program(path: PathLike, configure: Callable[[Config], Config]) -> Progr
         binder, calls = Binder(config), []
         for line, text in lines:
             with _blaming(path, line):
-                calls.append(binder.bind(_row(text)))
-    return ProgramFile(header, config, calls, binder.observations)
+                if not isinstance(row := _row(text), rows.LaunchRow):
+                    calls.append(binder.bind(row))
+                    continue
+                binder.add_launch(row.launch)
+                if not row.launch.number:  # so the tensors so far outlast all launches
+                    calls = [attrs.evolve(c, launch=None) for c in calls if isinstance(c, External)]
+    return ProgramFile(header, config, calls, binder.observations, binder.launches or [ALONE])
 
 
 def config_from(fields: dict[str, Any]) -> Config:
@@ -289,9 +358,9 @@ def _header(text: str) -> rows.Header:
     return msgspec.convert(fields, rows.Header)
 
 
-def _row(text: str) -> rows.CallRow:
+def _row(text: str) -> rows.CallRow | rows.LaunchRow:
     try:
-        row: rows.Header | rows.CallRow = _ROW.decode(text)
+        row: rows.Header | rows.LaunchRow | rows.CallRow = _ROW.decode(text)
     except msgspec.ValidationError:
         if isinstance(fields := msgspec.json.decode(text), dict) and "op" not in fields:
             raise ValueError(f"the row has no `op` among its fields, {list(fields)}") from None

@@ -18,9 +18,19 @@ def external_row(call: External) -> rows.TensorRow:
     buffer = call.tensor.buffer
     alias = rows.AliasRow(buffer.alias.group, buffer.alias.byte_offset) if buffer.alias else None
     base = rows.BaseRow(buffer.base.key, buffer.base_offset) if buffer.base else None
-    return rows.TensorRow(
+    row = rows.TensorRow(
         buffer.key, buffer.shape, name_of(buffer.dtype), alias, base, call.direction
     )
+    if call.launch is None or call.source:
+        row.label, row.chip = buffer.label, None if base else buffer.chip
+    if call.source:
+        offset, shape, strides, _ = call.source.region
+        view: Any = {"offset": offset, "shape": shape, "strides": strides}
+        row.source = rows.SourceRow(call.source.buffer.key, **view)
+    if (window := buffer.window) and not base:
+        parts = tuple(rows.PartRow(*part[:4], name_of(part.dtype)) for part in window.parts)
+        row.window = rows.WindowRow(window.domain, window.chips, parts, window.is_context)
+    return row
 
 
 def scope_row(scope: Scope, name_task: Namer) -> rows.ScopeBeginRow:

@@ -18,6 +18,8 @@ static Flag trace_for(Place place, const Buffer &buffer) {
 }
 
 void Accesses::note_inside(Buffer &buffer, const Rectangle &bytes, Traits traits) {
+    if (buffer.role == Buffer::CONTEXT && traits.mode == Mode::READ) // nothing is to write it
+        return;
     Footprint &footprint = elements_[{&buffer, traits}];
     const int64_t width = buffer.width, together = bytes.pitch % width ? 1 : bytes.rows;
     for (int64_t row = 0; row < bytes.rows; row += together) {
@@ -96,15 +98,16 @@ void Accesses::report(Message &message) {
     for (const auto &[key, series] : touches) {
         const Rectangle &first = series.first;
         const Traits &how = key.how;
-        message.array(7).number(key.buffer->address).number(first.start);
+        message.array(8).number(key.buffer->address).number(first.start);
         message.array(5).number(series.count).number(series.step);
         message.number(first.rows).number(first.pitch).number(first.length);
         message.number(static_cast<uint64_t>(how.mode)).number(how.place);
         message.number(static_cast<uint64_t>(how.use));
-        message.array(7).flag(how.is_cached).flag(how.is_written).flag(how.starts_outside);
+        message.array(8).flag(how.is_cached).flag(how.is_written).flag(how.starts_outside);
         how.exchanged ? message.number(*how.exchanged) : message.nothing();
         message.number(how.trace).flag(how.is_late);
-        message.flag(how.passes_cache && how.mode != Mode::READ);
+        message.flag(how.passes_cache && how.mode != Mode::READ).flag(how.is_async);
+        message.number(how.cached_in);
     }
     elements_.clear();
 }

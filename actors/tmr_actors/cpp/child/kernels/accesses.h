@@ -41,6 +41,8 @@ struct Traits {
     Flag trace = 0;       // of a read of unwritten bytes, whose values are then followed by that
     bool is_late = false; // it was made before a hand-over, but had not landed by then
     bool passes_cache = false; // a tile store, ld_dev or st_dev
+    bool is_async = false;     // one side of an asynchronous copy
+    uint32_t cached_in = 0;    // of a scalar load: the earlier part, from 1, that cached its line
 };
 
 class Accesses {
@@ -67,7 +69,7 @@ private:
         auto rank() const {
             return std::tuple(how.place, buffer->address, how.mode, how.is_cached, how.is_written,
                               how.use, how.starts_outside, how.exchanged, how.trace, how.is_late,
-                              how.passes_cache);
+                              how.passes_cache, how.is_async, how.cached_in);
         }
         bool operator<(const Key &other) const { return rank() < other.rank(); }
     };

@@ -51,6 +51,8 @@ public:
     uint64_t made_after = 0; // so many tasks had been submitted
     uint64_t origin = 0;     // the same for all outputs that one line makes. An argument has 0.
     bool holds_floats = false;
+    enum Role { PLAIN, WINDOW, CONTEXT } role = PLAIN;
+    uint64_t chip = 0;   // of a window
     Unwritten unwritten; // as far as this process knows. The emulator's own writes are all KNOWN.
 
     void start_again();

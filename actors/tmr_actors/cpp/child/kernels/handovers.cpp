@@ -32,21 +32,6 @@ uint64_t bits_at(uint64_t address, int64_t size) {
     return peek(reinterpret_cast<Address>(address), size);
 }
 
-Pause on_cell(Pause::Kind kind, uint64_t address, int64_t size, Traits traits) {
-    Buffer &buffer = tensor_near(address, traits.place);
-    const auto offset = static_cast<int64_t>(address - buffer.address);
-    traits.use = Use::SIGNAL;
-    if (offset < 0 || offset + size > buffer.size) {
-        unit->accesses.note(buffer, {offset, size}, traits);
-        stop(Stop::FAR_OUTSIDE, traits.place);
-    }
-    if (kind != Pause::POLL) // whose load has been noted as any other is
-        unit->accesses.note_in_order(buffer, {offset, size}, traits);
-    if (kind == Pause::POLL || kind == Pause::AWAIT) // the emulator is about to look at it
-        buffer.fill_unknown(offset, size);
-    return {kind, traits.place, buffer.address, offset, size};
-}
-
 void pause_on_channel(Pause::Kind kind, int channel, int64_t count, bool is_unsplit, Site site) {
     pause_unit({kind, place_of(site), 0, channel, is_unsplit, count});
 }
@@ -182,6 +167,21 @@ bool imply_notify(uint64_t address, int64_t size, Traits &traits, Update kind) {
 }
 
 } // namespace
+
+Pause on_cell(Pause::Kind kind, uint64_t address, int64_t size, Traits traits) {
+    Buffer &buffer = tensor_near(address, traits.place);
+    const auto offset = static_cast<int64_t>(address - buffer.address);
+    traits.use = Use::SIGNAL;
+    if (offset < 0 || offset + size > buffer.size) {
+        unit->accesses.note(buffer, {offset, size}, traits);
+        stop(Stop::FAR_OUTSIDE, traits.place);
+    }
+    if (kind != Pause::POLL) // whose load has been noted as any other is
+        unit->accesses.note_in_order(buffer, {offset, size}, traits);
+    if (traits.mode == Mode::READ) // the emulator is about to look at it
+        buffer.fill_unknown(offset, size);
+    return {kind, traits.place, buffer.address, offset, size};
+}
 
 void before_poll(Address address, size_t size, Caller caller) {
     if (arena.holds(address))

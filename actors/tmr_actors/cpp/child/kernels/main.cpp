@@ -43,12 +43,18 @@ void add() {
     tmr::receive(&placement, sizeof placement);
     const uint64_t origin = receive_word();
     const bool holds_floats = receive_word(), starts_unwritten = receive_word();
+    const auto role = static_cast<Buffer::Role>(receive_word());
+    const uint64_t chip = receive_word();
     const auto flag = static_cast<tmr::Flag>(receive_word());
     const tmr::Pages pages = tmr::shared_pages(placement);
     Buffer &buffer = tmr::add_tensor(Buffer(address, size, width, pages, receive_bytes(), flag));
     buffer.made_after = made_after;
     buffer.origin = origin;
     buffer.holds_floats = holds_floats;
+    buffer.role = role;
+    buffer.chip = chip;
+    if (role != Buffer::PLAIN)
+        tmr::windows.push_back(&buffer);
     buffer.unwritten = tmr::Unwritten(starts_unwritten ? size : 0);
     if (origin)
         buffer.start_again();
@@ -111,6 +117,7 @@ void run() {
     launch.is_simulated = receive_word();
     launch.may_poll = receive_word();
     launch.delays_writes = receive_word();
+    launch.chip = receive_word();
     launch.order = receive_word();
 
     const uint64_t tensor_count = receive_word(), scalar_count = receive_word();

@@ -57,11 +57,13 @@ void report() {
     for (const auto &[flag, place, cell] : std::exchange(unit->stand_ins, {}))
         message.array(3).number(flag).number(place).number(cell);
     message.flag(unit->has_read_words).number(end_part()).send();
+    ++core->inside->cache.part;
 }
 
 void run_kernel() {
     core->launch.library->entry(core->launch.words);
     at_return();
+    await_conditions();
     leave_for_good();
 }
 
@@ -71,7 +73,8 @@ void start_unit() {
     *unit = {};
     const Launch &launch = core->launch;
     unit->waiting.may_poll = launch.may_poll;
-    core->inside.emplace(launch.is_on_cube ? 0 : 1 + launch.lane, is_a5, !launch.is_simulated);
+    core->inside.emplace(launch.chip, launch.is_on_cube ? 0 : 1 + launch.lane, is_a5,
+                         !launch.is_simulated);
     core->tiles.start_again();
     core->turns.prepare(run_kernel, *core->launch.library);
     resume_unit(Verdict::NO_LOOP);

@@ -262,7 +262,7 @@ void check_scalar(Buffer &buffer, const Rectangle &bytes, const Traits &traits) 
     if (is_on_chip(buffer.address))
         core->inside->touch_on_chip(bytes.start / SPACE_BYTES, in_space, traits);
     else
-        core->inside->touch_global(buffer, bytes, traits);
+        core->inside->touch_global(buffer, bytes, traits, unit->accesses);
 }
 
 void check_scalars() {

@@ -9,8 +9,10 @@
 namespace tmr {
 namespace {
 
-// Where a scene's communication contexts and windows are said to be. device_python/host.py agrees.
-constexpr Arena OTHER_CHIPS = {uint64_t{1} << 44, uint64_t{3} << 42};
+// Where a context says the windows are of the ranks that it lacks. host/domains.py agrees.
+constexpr uint64_t NO_RANK_STEP = uint64_t{1} << 36;
+constexpr Arena NO_RANKS = {uint64_t{1} << 44, 128 * NO_RANK_STEP};
+constexpr Arena WORKSPACE = {DMA_WORKSPACE, uint64_t{1} << 42};
 constexpr uint64_t FARTHEST_OVERRUN = uint64_t{1} << 40; // past that, a pointer is simply wild
 constexpr size_t MOST_CELLS = 4096; // past that, a volatile load of a stand-in is taken as no wait
 constexpr uint64_t TICKS_A_CALL = 1000; // so that a kernel which waits for the clock soon goes on
@@ -113,7 +115,16 @@ uint64_t bytes_per_block(uint64_t address) {
 }
 
 Buffer &tensor_near(uint64_t address, Place place) {
-    if (OTHER_CHIPS.holds(reinterpret_cast<Address>(address)))
+    char cause[80];
+    if (WORKSPACE.holds(reinterpret_cast<Address>(address)))
+        stop(Stop::OTHER_CHIP, place);
+    if (NO_RANKS.holds(reinterpret_cast<Address>(address)) && !windows.empty()) {
+        const uint64_t rank = (address - NO_RANKS.start + NO_RANK_STEP / 2) / NO_RANK_STEP;
+        snprintf(cause, sizeof cause, "it uses the window of rank %d, and there is no such rank",
+                 static_cast<int>(rank));
+        end_with(Ending::CRASH, cause);
+    }
+    if (NO_RANKS.holds(reinterpret_cast<Address>(address))) // a made-up context, on one chip
         stop(Stop::OTHER_CHIP, place);
     Buffer *buffer = tensor_at(address);
     if (buffer && buffer->made_after <= core->launch.order)
@@ -123,17 +134,17 @@ Buffer &tensor_near(uint64_t address, Place place) {
                    ? to->address - address
                    : address - to->address - std::min<uint64_t>(to->size, address - to->address);
     };
-    const std::vector<Buffer *> &given = core->launch.arguments;
-    const auto nearest = std::min_element(given.begin(), given.end(), [&](Buffer *a, Buffer *b) {
-        return distance(a) < distance(b);
-    });
-    if (nearest == given.end() || distance(*nearest) > FARTHEST_OVERRUN) {
-        char cause[80];
+    Buffer *nearest = nullptr;
+    for (const std::vector<Buffer *> *buffers : {&core->launch.arguments, &windows}) {
+        for (Buffer *each : *buffers)
+            nearest = !nearest || distance(each) < distance(nearest) ? each : nearest;
+    }
+    if (!nearest || distance(nearest) > FARTHEST_OVERRUN) {
         snprintf(cause, sizeof cause, "the address %#llx is near none of its tensors",
                  static_cast<unsigned long long>(address));
         end_with(Ending::CRASH, cause);
     }
-    return **nearest;
+    return *nearest;
 }
 
 int32_t subblock_id() { return is_a5 ? core->launch.lane : 0; }

@@ -41,7 +41,8 @@ struct Launch {
     Descriptor tensors[BLOCK_WORD];
     int64_t words[WORDS];
     size_t tensor_count, word_count; // of those that its task gave
-    uint64_t order;                  // how many tasks were submitted before its own
+    uint64_t chip;
+    uint64_t order; // of its task, which no other of the run has
     int32_t block[2], lane;
     bool is_on_cube, is_simulated, may_poll, delays_writes;
     std::vector<Buffer *> arguments;
@@ -100,6 +101,8 @@ struct Unit {
     std::optional<Pause> pause;
     Verdict verdict = Verdict::NO_LOOP;
     Waiting waiting;
+    std::vector<Pause> counters; // the conditions that are on one
+    int64_t conditions = 0;
 };
 
 // Tiles have addresses too, for scalar code. Each memory is given more room than any chip's has.
@@ -107,6 +110,7 @@ constexpr uint64_t ON_CHIP = uint64_t{7} << 42;
 constexpr int64_t SPACE_BYTES = 1 << 20, SPACES = 10; // the last is for tiles that have no place
 
 inline bool is_a5 = false;
+inline std::vector<Buffer *> windows; // and contexts, which a kernel can reach without an argument
 
 // Each unit that has begun and not ended has a core of its own.
 struct Core {
@@ -135,6 +139,9 @@ inline void end_any_probe() {
 void start_unit();
 void resume_unit(Verdict verdict);
 
+// After its kernel has returned. It pauses to free its core, and then for each condition.
+void await_conditions();
+
 [[noreturn]] void leave_for_good();
 
 // Returns once the emulator resumes the unit, with what that made of it if it is a poll.
@@ -159,7 +166,7 @@ void use_traces(std::string_view flags, Place place, uint64_t tensor = 0); // an
 // Whether a read that starts here starts outside all the task's views.
 bool is_outside_views(uint64_t address);
 
-// The tensor that has this address, or else the argument that is nearest to it.
+// The tensor that has this address, or else the argument or window that is nearest to it.
 Buffer &tensor_near(uint64_t address, Place place);
 
 inline bool is_on_chip(uint64_t address) { return address - ON_CHIP < uint64_t{1} << 40; }

@@ -12,7 +12,7 @@ namespace tmr {
 
 // As in cpp/messages.py.
 struct Pause {
-    enum Kind { ADD, SET, AWAIT, POLL, STORE, SEND, RECEIVE };
+    enum Kind { ADD, SET, AWAIT, POLL, STORE, SEND, RECEIVE, RETURN, CONDITION, REFUSED };
 
     Kind kind;
     Place place;
@@ -51,6 +51,9 @@ struct Waiting {
     std::pair<uint64_t, Place> plain_load = {}; // the latest volatile one, unless it was a wait
     std::optional<Stored> stored;
 };
+
+// Notes an access to a signal, and gives the pause for it.
+Pause on_cell(Pause::Kind kind, uint64_t address, int64_t size, Traits traits);
 
 void take_as_signal(uint64_t address); // the emulator has made a notify
 

@@ -1,26 +1,25 @@
-"""Runs a distributed program's ``host_orch.py`` against stand-ins. Each launch becomes a run."""
+"""Runs a distributed program's ``host_orch.py`` against stand-ins, for a plan of its launches."""
 
-import copy
+import functools
 import importlib
 import inspect
 import re
 import runpy
 from collections.abc import Callable
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import attrs
 import numpy as np
 
-from tmr_actors.cpp.orchestration.description import ENTRY
 from tmr_orchestrations.targets.data import plain_name, to_torch
 from tmr_orchestrations.targets.device_python.chip_run import ChipRun, Unusable
-from tmr_orchestrations.targets.device_python.host import HostStandIn, QueuedLaunch
+from tmr_orchestrations.targets.device_python.host import HostStandIn
 from tmr_orchestrations.targets.device_python.inputs import Inputs, is_small
 from tmr_orchestrations.targets.device_python.pypto.parameters import Parameter, describe
-from tmr_orchestrations.targets.device_python.pypto.sources import Generated, reading, sources_of
+from tmr_orchestrations.targets.device_python.pypto.sources import reading, sources_of
 from tmr_orchestrations.targets.device_python.pypto.supply import Supply
+from tmr_orchestrations.targets.device_python.stand_ins import CallConfig
 from tmr_runtime.memory.externals import TensorSpec
 
 HOST = "orchestration/host_orch.py"
@@ -35,7 +34,7 @@ class _Tensors(dict[str, Any]):
         return self[plain_name(name)]
 
 
-def distributed_runs(top: Path, nested: list[Path], supply: Supply) -> list[ChipRun]:
+def distributed_run(top: Path, nested: list[Path], supply: Supply) -> ChipRun:
     with reading(path := top / HOST):
         text, host_code = path.read_text(encoding="utf-8-sig"), runpy.run_path(str(path))
         entry = _entry(host_code)
@@ -48,20 +47,20 @@ def distributed_runs(top: Path, nested: list[Path], supply: Supply) -> list[Chip
     supply.refuse_if_lacking()
     # Stale subfolders that the host never launches are not read.
     folders, inputs = {folder.name: folder for folder in nested}, Inputs()
+
+    @functools.cache
+    def code_of(name: str) -> ChipRun:
+        if name not in folders:
+            raise Unusable(f"{HOST} launches next_levels/{name}, which is missing")
+        return sources_of(folders[name], top, name)
+
     with reading(path):
         tensors = _Tensors(
             {n: _for_host(v, inputs) if isinstance(v, TensorSpec) else v for n, v in values.items()}
         )
-        launches = _launches(host_code, entry, tensors, world_size, inputs)
-    launched = dict.fromkeys(launch.chip for launch in launches)
-    for name in launched.keys() - folders.keys():
-        raise Unusable(f"{HOST} launches next_levels/{name}, which is missing")
-    programs = {name: sources_of(folders[name], top, "") for name in launched}
-    runs = [_run(copy.deepcopy(programs[each.chip]), each) for each in launches]
-    for run in runs:
-        run.platform = described.platform
-        run.limits += ["what the other launches do: each is checked alone"] if len(runs) > 1 else []
-    return runs
+        run = _followed(host_code, entry, tensors, world_size, inputs, code_of).as_one("")
+    run.platform = described.platform
+    return run
 
 
 def _entry(code: dict[str, Any]) -> Callable[..., None]:
@@ -97,21 +96,24 @@ def _for_host(spec: TensorSpec, inputs: Inputs) -> Any:
     return inputs.keep(to_torch(spec.values.reshape(spec.shape), dtype), spec)
 
 
-def _launches(
+def _followed(
     code: dict[str, Any],
     entry: Callable[..., None],
     tensors: _Tensors,
     world_size: int,
     inputs: Inputs,
-) -> list[QueuedLaunch]:
-    host = HostStandIn(tensors, inputs)
+    code_of: Callable[[str], ChipRun],
+) -> HostStandIn:
+    named = dict(tensors)
     # Nothing is shared with another process here.
     importlib.import_module("torch").Tensor.share_memory_ = lambda tensor: tensor
     if allocate := code.get("_alloc_intermediates"):
         inputs.generate(lambda: _call(allocate, tensors, world_size=world_size), Path(HOST))
+    host = HostStandIn(named, inputs, code_of, world_size)
     names: dict[str, Any] = {"callables": _OwnNames(), "sub_ids": _OwnNames(), "_keep": []}
     names |= {"tensors": tensors, "world_size": world_size}
-    return host.follow(lambda: _call(entry, host, None, SimpleNamespace(), **names))
+    host.follow(lambda: _call(entry, host, None, CallConfig(), **names))
+    return host
 
 
 class _OwnNames(dict[str, str]):
@@ -126,10 +128,3 @@ def _call(function: Callable[..., None], *args: Any, **offered: Any) -> None:
     function(
         *args, **{name: value for name, value in offered.items() if takes_any or name in taken}
     )
-
-
-def _run(run: ChipRun, launch: QueuedLaunch) -> ChipRun:
-    names = Generated(run.source, run.entry or ENTRY).tensors
-    run.arguments = {plain_name(name): value for name, value in launch.arguments(names).items()}
-    run.title = launch.chip + (f", rank {launch.worker}" if launch.worker is not None else "")
-    return run

@@ -17,7 +17,7 @@ from tmr_orchestrations.targets.data import as_array, like, plain_name
 from tmr_orchestrations.targets.device_python import stand_ins
 from tmr_orchestrations.targets.device_python.chip_run import ChipRun, Given, Golden, Unusable
 from tmr_orchestrations.targets.device_python.inputs import Inputs
-from tmr_orchestrations.targets.device_python.pypto.distributed import HOST, distributed_runs
+from tmr_orchestrations.targets.device_python.pypto.distributed import HOST, distributed_run
 from tmr_orchestrations.targets.device_python.pypto.parameters import (
     REPLAY,
     Description,
@@ -48,7 +48,7 @@ def read(target: str, supplied: str) -> list[ChipRun]:
     if (top / CONFIG).exists():
         runs = [_run(top, parent, "", supply)]
     elif (top / HOST).exists() or (top / "distributed_meta.json").exists():
-        runs = distributed_runs(top, nested, supply)
+        runs = [distributed_run(top, nested, supply)]
     elif nested and any(top.glob("orchestration/*.cpp")):
         parts = f"orchestration/ or next_levels/ is stale, and there is no {CONFIG} to say which"
         raise Unusable(f"{parts}: compile it again into an empty folder")

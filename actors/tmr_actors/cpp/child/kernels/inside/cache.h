@@ -66,7 +66,23 @@ class Cache {
 public:
     explicit Cache(Faults &faults) : faults_(faults) {}
 
+    uint32_t part = 1; // of its unit's run, which pauses for each hand-over
+
     const Claims &dirty() const { return dirty_; }
+
+    // Calls `action(run, part)` for each run of these bytes whose line an earlier part cached.
+    template <typename Action>
+    void for_each_old(const Buffer &buffer, const Rectangle &bytes, Action action) const {
+        Rectangle left = {at(buffer, bytes.start), bytes.length};
+        for (const Claims::Map::value_type *met;
+             left.length > 0 && (met = cached_.meeting(left));) {
+            const int64_t start = std::max(met->first, left.start);
+            const int64_t end = std::min(met->second.end, left.end());
+            if (met->second.step.place != part)
+                action(Rectangle{start - at(buffer, 0), end - start}, met->second.step.place);
+            left = {end, left.end() - end};
+        }
+    }
 
     void scalar(Buffer &buffer, const Deed &deed) {
         const Rectangle bytes = {at(buffer, deed.bytes.start), deed.bytes.length};
@@ -75,9 +91,14 @@ public:
             faults_.add({Cause::STALE_LINE, deed_of(*stale, lines), deed});
             stale_.erase(lines);
         }
-        const auto *cached = cached_.meeting(lines);
-        if (!cached || cached->first > lines.start || cached->second.end < lines.end())
-            cached_.add(lines, {}, &buffer);
+        for (Rectangle left = lines; left.length > 0;) { // those that are cached stay as old
+            const auto *met = cached_.meeting(left);
+            const int64_t gap = (met ? met->first : left.end()) - left.start;
+            const int64_t next = met ? met->second.end : left.end();
+            if (gap > 0)
+                cached_.add({left.start, gap}, {"", part}, &buffer);
+            left = {next, left.end() - next};
+        }
         if (deed.writes)
             dirty_.add(bytes, deed.step, &buffer);
     }
@@ -120,7 +141,7 @@ private:
     }
 
     Faults &faults_;
-    Claims cached_; // whole lines
+    Claims cached_; // whole lines, with the part that cached each in place of a step's place
     Claims dirty_;  // the very bytes that were stored
     Claims stale_;  // lines that a tile store has changed behind the cache
 };

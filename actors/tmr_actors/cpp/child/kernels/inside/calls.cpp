@@ -79,11 +79,18 @@ void write_back_cache(const volatile void *address, bool is_entire) {
 
 void await_scalar_stores() {
     if (!on_leaving_loop)
-        caught_up().finish_scalar_stores();
+        caught_up().fence();
+}
+
+void await_copy(uint64_t number) {
+    if (!on_leaving_loop)
+        caught_up().finish_copy(number);
 }
 
 void before_notify(Place place) {
-    caught_up().require_stores_done(Cause::STORE_AT_NOTIFY, {"TNOTIFY", place});
+    Inside &inside = caught_up();
+    inside.require_stores_done(Cause::STORE_AT_NOTIFY, {"TNOTIFY", place});
+    inside.require_fence({"TNOTIFY", place});
 }
 
 void after_notify(uint64_t cell, Place place) {
@@ -127,6 +134,7 @@ void at_return() {
     Inside &inside = caught_up();
     inside.order.finish();
     inside.require_stores_done(Cause::STORE_AT_RETURN, {"the return", NOWHERE});
+    inside.require_copies_done({"the return", NOWHERE});
     inside.note_dirty(unit->left_dirty, false);
 }
 

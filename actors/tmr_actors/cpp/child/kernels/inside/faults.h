@@ -44,7 +44,10 @@ enum class Cause {
     NO_ADDRESS,
     UNWRITTEN_TILE,
     DIRTY_LINE,
-    STALE_LINE
+    STALE_LINE,
+    UNFENCED,
+    COPY_UNFINISHED,
+    COPY_AT_RETURN
 };
 
 struct Fault {

@@ -1,5 +1,7 @@
 #include "inside.h"
 
+#include <utility>
+
 namespace tmr {
 namespace {
 
@@ -74,8 +76,13 @@ void Inside::transfer(Buffer &tensor, const Rectangle &bytes, const Traits &trai
     if (order.has_hung || !present.count)
         return;
     find_races(deed, deed.bytes);
-    remember(deed);
+    meet_copies(deed);
     cache.transfer(tensor, deed);
+    if (traits.is_async)
+        return copies_.push_back({present, &tensor, bytes, traits});
+    remember(deed);
+    if (deed.writes && tensor.role == Buffer::WINDOW && tensor.chip != chip_)
+        unfenced_ = deed;
     if (traits.use == Use::SLOT) // which its own push or pop waits for
         return;
     if (deed.writes)
@@ -100,7 +107,7 @@ Deed Inside::by_scalar(uint64_t memory, const Rectangle &bytes, const Traits &tr
 
 // A scalar load has its value before S goes on, so nothing later races with it.
 void Inside::touch_on_chip(uint64_t space, const Rectangle &bytes, const Traits &traits) {
-    const Deed deed = by_scalar(space, bytes, traits);
+    const Deed deed = by_scalar(std::min(space, NO_SPACE), bytes, traits);
     if (order.has_hung || !has_place(deed, nullptr))
         return;
     find_races(deed, bytes);
@@ -108,21 +115,71 @@ void Inside::touch_on_chip(uint64_t space, const Rectangle &bytes, const Traits 
         remember(deed);
 }
 
-void Inside::touch_global(Buffer &tensor, const Rectangle &bytes, const Traits &traits) {
+void Inside::touch_global(Buffer &tensor, const Rectangle &bytes, const Traits &traits,
+                          Accesses &accesses) {
     const bool is_cached = traits.mode == Mode::READ ? !traits.passes_cache : traits.is_cached;
     if (order.has_hung)
         return;
     const Deed deed = by_scalar(tensor.address, bytes, traits);
     find_races(deed, is_cached && deed.writes ? lines_of(bytes.start, bytes.length) : bytes);
+    meet_copies(deed);
+    if (is_cached && has_cache_ && !deed.writes && tensor.role == Buffer::WINDOW) {
+        cache.for_each_old(tensor, bytes, [&](const Rectangle &run, uint32_t part) {
+            Traits old = traits;
+            old.cached_in = part;
+            accesses.note_again(tensor, run, old);
+        });
+    }
     if (is_cached && has_cache_)
         cache.scalar(tensor, deed);
     else if (deed.writes && traits.passes_cache)
         remember(deed);
 }
 
-void Inside::finish_scalar_stores() {
+void Inside::fence() {
+    if (unfenced_ && order.has_finished(unfenced_->step, order.known_to(ON_S)))
+        unfenced_.reset();
     for (auto each = histories_.upper_bound(NO_SPACE); each != histories_.end(); ++each)
         each->second[ON_S] = {};
+}
+
+uint64_t Inside::begin_copy(Step step) {
+    begin(step);
+    return present.number;
+}
+
+void Inside::finish_copy(uint64_t number) {
+    const auto is_done = [=](const Transfer &side) { return side.step.number == number; };
+    copies_.erase(std::remove_if(copies_.begin(), copies_.end(), is_done), copies_.end());
+}
+
+void Inside::leave_to_task(uint64_t number) {
+    for (Transfer &side : copies_)
+        side.is_left_to_task |= side.step.number == number;
+}
+
+void Inside::meet_copies(const Deed &deed) {
+    for (const Transfer &side : copies_) {
+        const Deed own = side.deed();
+        if (own.memory != deed.memory || !(own.writes || deed.writes))
+            continue;
+        if (const Rectangle shared = shared_by(own.bytes, deed.bytes); shared.length)
+            faults.add({Cause::COPY_UNFINISHED, own, deed, shared});
+    }
+}
+
+void Inside::require_copies_done(Step step) {
+    for (const Transfer &side : copies_) {
+        if (!order.has_hung && !side.is_left_to_task && side.traits.mode != Mode::READ)
+            faults.add({Cause::COPY_AT_RETURN, side.deed(), {faults.log(step)}});
+    }
+}
+
+// A store that has not even finished is a worse fault, and has been reported.
+void Inside::require_fence(Step notify) {
+    const std::optional<Deed> store = std::exchange(unfenced_, {});
+    if (store && has_cache_ && order.has_finished(store->step, order.known_to(ON_S)))
+        faults.add({Cause::UNFENCED, *store, {faults.log(notify)}});
 }
 
 void Inside::require_stores_done(Cause cause, Step step) {
@@ -146,10 +203,12 @@ void Inside::note_unlanded(const Clock &published, Accesses &accesses) {
     if (order.has_hung)
         return;
     drop_landed(published);
-    for (Transfer &transfer : in_flight_) {
-        ++transfer.sends_missed;
-        transfer.traits.is_late = transfer.traits.is_written = true;
-        accesses.note_again(*transfer.tensor, transfer.bytes, transfer.traits);
+    for (std::vector<Transfer> *transfers : {&in_flight_, &copies_}) {
+        for (Transfer &transfer : *transfers) {
+            transfer.traits.is_late = transfer.traits.is_written = true;
+            if (transfer.sends_missed++ <= MOST_SENDS_MISSED)
+                accesses.note_again(*transfer.tensor, transfer.bytes, transfer.traits);
+        }
     }
     if (cache.dirty().all().size() <= MOST_SENDS_MISSED ||
         ++sends_while_dirty_ <= MOST_SENDS_MISSED)

@@ -97,12 +97,13 @@ void Order::hang_if_held() {
     release(); // so that the other checks still see all that the unit would touch
 }
 
-void Order::drain() {
+void Order::drain(bool reaches_scalar) {
     hang_if_held();
     Clock all;
     for (int pipe = 0; pipe < PIPES; ++pipe)
         all.join(after(static_cast<Pipe>(pipe)));
-    std::fill_n(known_, PIPES, all);
+    static_assert(ON_S == 0);
+    std::fill(known_ + !reaches_scalar, known_ + PIPES, all);
 }
 
 void Order::finish() {

@@ -36,7 +36,7 @@ public:
 
     void set(const Step &step);
     void wait(const Step &step);
-    void drain(); // a full barrier
+    void drain(bool reaches_scalar = true); // a full barrier, or one that S does not wait for
     void finish();
 
     const Clock &known_to(Pipe pipe) const { return known_[pipe]; }

@@ -82,6 +82,28 @@ Block jumbled(const Block &block) {
     return {block.type, block.rows, block.columns, std::max(block.flag, UNKNOWN)};
 }
 
+Global as_rows(Global global) { return global.layout = pto::Layout::ND, global; }
+
+// The two halves of a copy from one global to another.
+Block read_whole(const Global &source, Type type, Traits traits) {
+    const Touched read = touch_box(Box::whole(source), traits);
+    return read.buffer ? window_of(source, *read.buffer).read(read.trace).copied()
+                       : Block{type, 0, 0};
+}
+
+const Buffer *write_whole(const Global &to, const Global &source, Block block, const Storing &how) {
+    const Box there = Box::whole(to);
+    Buffer *buffer = touch_box(there, how.traits).buffer;
+    if (!buffer)
+        return nullptr;
+    const Window window = window_of(to, *buffer);
+    const bool is_plain = source.strides[4] == 1 && to.strides[4] == 1 && to.width == source.width;
+    if (!is_plain || window.rows != block.rows || window.columns != block.columns)
+        block = {to.type, window.rows, window.columns, std::max(block.flag, UNKNOWN)};
+    put(there, window, block.as(to.type), how);
+    return buffer;
+}
+
 void load_tile(const Local &tile, const Global &global, Traits traits) {
     const Extent extent = extent_of(global, tile, traits.place);
     const Touched touched = touch_box(extent.box, traits);
@@ -299,30 +321,40 @@ void stage_in(const Local &tile, Site site) {
     forget_tile(tile);
 }
 
-void copy_global(const Global &to, const Global &from, const Local &staging, Mode mode, Site site) {
+void copy_global(const Global &to, const Global &from, const Local &staging, Combining combining,
+                 Site site) {
     stage_in(staging, site);
-    const auto as_rows = [](Global global) { return global.layout = pto::Layout::ND, global; };
     const Global source = as_rows(from);
     Global destination = as_rows(to);
     const int64_t *shape = from.shape, rows = shape[0] * shape[1] * shape[2] * shape[3];
     if (rows > staging.valid_rows || shape[4] > staging.valid_columns) // so it goes in pieces
         std::copy_n(from.shape, 5, destination.shape);
-    const Box here = Box::whole(source), there = Box::whole(destination);
-    const Storing how = {{mode, place_of(site)}, mode == Mode::ATOMIC ? &SUM : nullptr};
-    const Touched read = touch_box(here, {Mode::READ, how.traits.place});
-    const bool is_plain = from.strides[4] == 1 && to.strides[4] == 1 && to.width == from.width;
+    const Rowwise *const formulas[] = {nullptr, &SUM, &SUM, &MAXIMUM, &MINIMUM};
+    const Mode mode = combining == Combining::ATOMIC_SUM ? Mode::ATOMIC : Mode::WRITE;
+    const Storing how = {{mode, place_of(site)}, formulas[static_cast<int>(combining)]};
+    const Block block = read_whole(source, to.type, {Mode::READ, how.traits.place});
     drain_pipes("a copy", how.traits.place);
-    Block block = read.buffer ? window_of(source, *read.buffer).read(read.trace).copied()
-                              : Block{to.type, 0, 0};
     core->inside->begin({"a copy's store", how.traits.place, ON_MTE3});
-    if (Buffer *buffer = touch_box(there, how.traits).buffer) {
-        const Window window = window_of(destination, *buffer);
-        if (!is_plain || window.rows != block.rows || window.columns != block.columns)
-            block = {to.type, window.rows, window.columns, std::max(block.flag, UNKNOWN)};
-        put(there, window, block.as(to.type), how);
-    }
-    core->inside->order.drain();
+    const Buffer *buffer = write_whole(destination, source, block, how);
+    // A put's last store may be in flight on return, which is for a notify to wait for.
+    core->inside->order.drain(!buffer || buffer->role != Buffer::WINDOW);
     resume_scalars();
+}
+
+uint64_t start_copy(const Global &to, const Global &from, Site site) {
+    end_any_probe();
+    check_scalars();
+    const Global source = as_rows(from);
+    Global destination = as_rows(to);
+    std::copy_n(from.shape, 5, destination.shape);
+    Traits traits = {Mode::READ, place_of(site)};
+    traits.is_async = true;
+    const uint64_t number = core->inside->begin_copy({"an asynchronous copy", traits.place});
+    const Block block = read_whole(source, to.type, traits);
+    traits.mode = Mode::WRITE;
+    write_whole(destination, source, block, {traits});
+    resume_scalars();
+    return number;
 }
 
 void copy_slot(const PipeEnd &end, const Local &tile, pto::TileSplitAxis split, int64_t lane,

@@ -23,8 +23,8 @@ RecordEvent TPUT(tmr::First<tmr::Global> to, const tmr::Global &from, const tmr:
             adds = operand == AtomicType::AtomicAdd;
     };
     (take(more), ...);
-    tmr::copy_global(to.operand, from, staging, adds ? tmr::Mode::ATOMIC : tmr::Mode::WRITE,
-                     to.site);
+    tmr::copy_global(to.operand, from, staging,
+                     adds ? tmr::Combining::ATOMIC_SUM : tmr::Combining::NONE, to.site);
     return {to.site};
 }
 
@@ -33,44 +33,110 @@ RecordEvent TGET(tmr::First<tmr::Global> to, const tmr::Global &from, More &&...
     return TPUT(to, from, more...);
 }
 
-struct AsyncSession {};
+struct AsyncSession {
+    bool valid = true;
+};
+
+namespace sdma {
+struct SdmaBaseConfig {
+    uint64_t block_bytes, comm_block_offset;
+    uint32_t queue_num;
+};
+} // namespace sdma
+
+// A session needs no setting up here.
+template <DmaEngine = DmaEngine::SDMA, typename... Anything>
+bool BuildAsyncSession(const Anything &...) {
+    return true;
+}
 
 struct AsyncEvent {
-    bool Wait(const AsyncSession &) const { return true; }
-    bool Test(const AsyncSession &) const { return true; }
+    uint64_t copy = 0;
+
+    bool valid() const { return true; }
+    bool Wait(const AsyncSession &) const { return tmr::await_copy(copy), true; }
+    bool Test(const AsyncSession &session) const { return Wait(session); }
+};
+
+template <DmaEngine = DmaEngine::SDMA>
+AsyncEvent TPUT_ASYNC(tmr::First<tmr::Global> to, const tmr::Global &from, const AsyncSession &,
+                      const auto &...) {
+    return {tmr::start_copy(to.operand, from, to.site)};
+}
+
+template <DmaEngine = DmaEngine::SDMA>
+AsyncEvent TGET_ASYNC(tmr::First<tmr::Global> to, const tmr::Global &from, const AsyncSession &,
+                      const auto &...) {
+    return {tmr::start_copy(to.operand, from, to.site)};
+}
+
+// One global for each rank.
+struct AnyGroup {
+    const char *first;
+    size_t step;
+    int size, root;
+
+    const tmr::Global &of(int rank) const {
+        return *reinterpret_cast<const tmr::Global *>(first + rank * step);
+    }
 };
 
 template <typename Tensor>
-struct ParallelGroup {
-    template <typename... Anything>
-    ParallelGroup(const Anything &...) {}
+struct ParallelGroup : AnyGroup {
+    ParallelGroup(Tensor *tensors = nullptr, int count = 0, int root_rank = 0)
+        : AnyGroup{reinterpret_cast<const char *>(tensors), sizeof(Tensor), count, root_rank} {}
 
-    template <typename... Anything>
-    static ParallelGroup Create(const Anything &...) {
-        return {};
-    }
-};
-
-struct AnyOperand {
-    template <typename Operand>
-    AnyOperand(const Operand &, tmr::Site call = {}) : site(call) {}
-
-    tmr::Site site;
-};
-
-// A kernel that reaches one of these falls back.
-#define TMR_NOT_FOLLOWED(Result, name, what)                                                       \
-    template <auto..., typename... Rest>                                                           \
-    Result name(AnyOperand first, const Rest &...) {                                               \
-        tmr::give_up(what, first.site);                                                            \
+    static ParallelGroup Create(Tensor *tensors, int count, int root_rank) {
+        return {tensors, count, root_rank};
     }
 
-TMR_NOT_FOLLOWED(RecordEvent, TBROADCAST, "a collective transfer")
-TMR_NOT_FOLLOWED(RecordEvent, TSCATTER, "a collective transfer")
-TMR_NOT_FOLLOWED(RecordEvent, TGATHER, "a collective transfer")
-TMR_NOT_FOLLOWED(RecordEvent, TREDUCE, "a collective transfer")
-TMR_NOT_FOLLOWED(AsyncEvent, TPUT_ASYNC, "an asynchronous copy")
-TMR_NOT_FOLLOWED(AsyncEvent, TGET_ASYNC, "an asynchronous copy")
+    int GetSize() const { return size; }
+    int GetRootIdx() const { return root; }
+    const Tensor &operator[](int rank) const { return static_cast<const Tensor &>(of(rank)); }
+};
+
+// Only the root calls a collective. It is a copy to each rank's global, or from each.
+
+// The rows of `whole` that are those of one rank.
+inline tmr::Global share_of(tmr::Global whole, const AnyGroup &group, int rank) {
+    whole.shape[3] = group.of(rank).shape[3];
+    whole.address += rank * whole.shape[3] * whole.strides[3] * whole.width;
+    return whole;
+}
+
+// Takes a collective's further operands, and gives its way of reducing.
+template <typename... More>
+tmr::Combining take_rest(tmr::Site site, More &...more) {
+    auto combining = tmr::Combining::SUM;
+    [[maybe_unused]] const auto take = [&]<typename T>(T &operand) {
+        if constexpr (std::is_base_of_v<tmr::Local, T>)
+            tmr::stage_in(operand, site);
+        else if constexpr (std::is_base_of_v<AnyEvent, T>)
+            operand.Wait(site);
+        else if (operand != ReduceOp::Sum)
+            combining =
+                operand == ReduceOp::Max ? tmr::Combining::MAXIMUM : tmr::Combining::MINIMUM;
+    };
+    (take(more), ...);
+    return combining;
+}
+
+#define TMR_COLLECTIVE(name, to, from, reduces)                                                    \
+    RecordEvent name(tmr::First<AnyGroup> first, const tmr::Global &own,                           \
+                     const tmr::Local &staging, auto &&...more) {                                  \
+        const AnyGroup &group = first.operand;                                                     \
+        const tmr::Combining combining = take_rest(first.site, more...);                           \
+        for (int rank = 0; rank < group.size; ++rank) {                                            \
+            tmr::copy_global(to, from, staging, reduces &&rank ? combining : tmr::Combining::NONE, \
+                             first.site);                                                          \
+        }                                                                                          \
+        return {first.site};                                                                       \
+    }
+
+TMR_COLLECTIVE(TBROADCAST, group.of(rank), own, false)
+TMR_COLLECTIVE(TSCATTER, group.of(rank), share_of(own, group, rank), false)
+TMR_COLLECTIVE(TGATHER, share_of(own, group, rank), group.of(rank), false)
+TMR_COLLECTIVE(TREDUCE, own, group.of(rank), true)
 
 } // namespace comm
 

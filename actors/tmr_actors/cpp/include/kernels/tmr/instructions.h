@@ -75,6 +75,13 @@ struct First {
     Site site;
 };
 
+struct AnyOperand {
+    template <typename Operand>
+    AnyOperand(const Operand &, Site call = {}) : site(call) {}
+
+    Site site;
+};
+
 template <char ROLE>
 using FirstAs = First<std::conditional_t<ROLE == 'G', Global, Local>>;
 

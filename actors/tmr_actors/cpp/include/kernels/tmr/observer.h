@@ -25,7 +25,7 @@ struct Global {
     Type type;
 };
 
-// Among the addresses of other chips' memory, so that a kernel which touches it is stopped.
+// It has no bytes here, so a kernel which touches it is stopped.
 constexpr uint64_t DMA_WORKSPACE = uint64_t{6} << 42;
 
 // All that a tile's type says.
@@ -87,9 +87,20 @@ enum Kind : char {
 void run_instruction(Opcode opcode, Site site, const Local &first, const char *kinds, ...);
 void run_instruction(Opcode opcode, Site site, const Global &first, const char *kinds, ...);
 
-void copy_global(const Global &to, const Global &from, const Local &staging, Mode mode, Site site);
+enum class Combining { NONE, ATOMIC_SUM, SUM, MAXIMUM, MINIMUM }; // with what is there
+void copy_global(const Global &to, const Global &from, const Local &staging, Combining combining,
+                 Site site);
 void stage_in(const Local &tile, Site site); // a copy's second staging tile
 [[noreturn]] void give_up(const char *instruction, Site site);
+
+// An asynchronous copy is known by the number that its start returns.
+uint64_t start_copy(const Global &to, const Global &from, Site site);
+void await_copy(uint64_t number);
+
+// Conditions that must hold before the unit's task completes.
+void defer_to_counter(uint64_t address, uint32_t at_least, bool is_counter, Site site);
+void defer_to_copy(const Global &to, const Global &from, bool has_workspace, Site site);
+[[noreturn]] void fail_deferral(int code, Site site);
 
 // Order inside the core. Pipes are numbered as in pipe_t.
 void use_flag(bool waits, int from, int to, int id, Site site);

@@ -157,7 +157,7 @@ enum class GridSpan { ROW, COL };
 
 #define TMR_ACROSS_GRID(name)                                                                      \
     template <auto WHERE, int DISTANCE = 1, typename... Rest>                                      \
-    RecordEvent name(comm::AnyOperand first, const Rest &...) {                                    \
+    RecordEvent name(tmr::AnyOperand first, const Rest &...) {                                     \
         tmr::give_up("a transfer across a grid of cores", first.site);                             \
     }
 

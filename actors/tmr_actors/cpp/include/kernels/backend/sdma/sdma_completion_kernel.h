@@ -1,0 +1,1 @@
+#include "pto_async_kernel_api.h"
