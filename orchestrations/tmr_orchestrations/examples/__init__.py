@@ -26,4 +26,5 @@ EXAMPLES = {
     "lane_handover": "gallery.lane_handover",
     "wide_barrier": "gallery.wide_barrier",
     "circular_wait": "gallery.circular_wait",
+    "allreduce": "gallery.allreduce",
 }

@@ -18,7 +18,8 @@ _SCRIPTS = (
     "vendor/uPlot.iife.min.js",
     *("text.js", "numbers.js", "run.js", "choice.js", "verdict.js", "findings.js", "search.js"),
     *("graph.js", "sources.js", "pipes.js", "finding_panel.js", "task_panel.js", "waits.js"),
-    *("colours.js", "path.js", "axis.js", "lanes.js", "gauges.js", "timeline.js", "main.js"),
+    *("colours.js", "path.js", "signals.js", "axis.js", "lanes.js", "gauges.js", "timeline.js"),
+    "main.js",
 )
 
 

@@ -6,6 +6,7 @@ const PALETTE = ["#74aef0", "#7ccb8c", "#b99aee", "#5fd0d4", "#ee9fd4", "#b4c85a
 
 const MEANINGS = {
   kernel: ["other kernels", "#b9c0ca"],
+  launch: ["launch", "#dfe4ea"],
   call: ["submit or accessor", "#6b7788"],
   coreless: ["alloc, dummy or skipped task", "#2f8f83"],
   stall: ["stall for room", "#f59a2f"],

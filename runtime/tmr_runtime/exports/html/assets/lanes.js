@@ -2,6 +2,7 @@
 // large run quick.
 
 const GUTTER = 76;
+const LANE_FONT = 12;
 const ON_COLOUR = "#1d2430"; // for captions, in both themes
 
 function captionOf(span) {
@@ -13,10 +14,11 @@ function captionOf(span) {
 /** What pointing at a span tells. */
 function tipOf(span) {
   const unit = span.kind === "kernel" ? span : span.unit;
+  const { node } = unit ?? span;
   const length = span.end > span.start && time(span.end - span.start);
   return [
-    span.title ? `${label((unit ?? span).node)}: ${span.title}` : captionOf(span),
-    unit && `block ${unit.block}, lane ${unit.lane}, on core ${unit.track.name}`,
+    span.title && node ? `${label(node)}: ${span.title}` : captionOf(span),
+    unit && `block ${unit.block}, lane ${unit.lane}, on core ${unit.track.title}`,
     span.kind === "coreless" && span.node.skipped && "skipped",
     span.finished === false ? "never ended" : length,
     span.lack && `room held by ${holderNames(span.lack)}`,
@@ -65,11 +67,16 @@ function paintLanes(chart, selected) {
     }
   };
   ctx.save();
-  ctx.font = `${11 * scale}px system-ui, sans-serif`;
+  const font = `${LANE_FONT * scale}px system-ui, sans-serif`;
   ctx.textBaseline = "middle";
   ctx.textAlign = "right";
-  ctx.fillStyle = themed("faint");
-  for (const track of tracks) ctx.fillText(track.name, bbox.left - 10 * scale, y(track, 0.5));
+  ctx.fillStyle = themed("ink");
+  for (const track of tracks) {
+    ctx.font = `${track.isHeading ? "bold " : ""}${font}`;
+    ctx.fillText(track.name, bbox.left - 10 * scale, y(track, 0.5));
+    if (track.isHeading) ctx.fillRect(0, y(track, 0), bbox.left + bbox.width, scale);
+  }
+  ctx.font = font;
   ctx.textAlign = "left";
   ctx.beginPath();
   ctx.rect(bbox.left - scale, bbox.top, bbox.width + 4 * scale, bbox.height + scale);
@@ -94,6 +101,7 @@ function paintLanes(chart, selected) {
     paintCriticalPath(ctx, (t, track) => [exactX(t), y(track, 1) - scale], { min, max });
   }
   ctx.globalAlpha = 1;
+  paintSignals(ctx, ({ t, track }) => [exactX(t), y(track, 0.5)], { min, max }, selected);
   ctx.strokeStyle = themed("ink");
   ctx.lineWidth = (selected.size > 2 ? 1 : 2) * scale;
   paintEach((span) => selected.has(span.node), (span, track) => {
@@ -108,7 +116,7 @@ function paintSpan(ctx, span, [left, top, width, height], ink) {
   ctx.fillStyle = colourOf(span);
   ctx.fillRect(left, top, width, height);
   const from = Math.max(left, GUTTER * scale);
-  const letters = Math.floor(((left + width - from) / scale - 6) / 6.5);
+  const letters = Math.floor(((left + width - from) / scale - 6) / (0.6 * LANE_FONT));
   if (letters >= 2) {
     const whole = captionOf(span) + (span.finished === false ? " (never ended)" : "");
     const caption = visible(whole.length > letters ? span.kernel ?? whole : whole);

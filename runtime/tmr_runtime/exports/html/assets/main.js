@@ -4,6 +4,7 @@ showVerdict();
 showFindings();
 showLegend();
 showCriticalPath();
+byId("signal-switch").hidden = !signals.length;
 const timeline = new Timeline();
 showChoice();
 
@@ -21,7 +22,7 @@ byId("zoom-out").onclick = () => timeline.move(0, 3);
 byId("zoom-all").onclick = () => timeline.move(0, Infinity);
 
 const repaint = () => timeline.repaint();
-byId("show-path").onchange = byId("magnify").onchange = repaint;
+for (const id of ["show-path", "show-signals", "magnify"]) byId(id).onchange = repaint;
 matchMedia("(prefers-color-scheme: dark)").onchange = repaint;
 
 addEventListener("popstate", showChoice);

@@ -7,7 +7,7 @@ const sourceOf = (site) => excerpts.get(site)?.lines ?? [];
 const textOfNode = (node) => (node.text ??= searchable([
   label(node), node.id, node.site, node.callers, ...sourceOf(node.site), ...node.args,
   node.skipped && "skipped", ...node.inputs.map((link) => link.why),
-  ...node.runs.flatMap((span) => [span.kernel, span.track.name]),
+  ...node.runs.flatMap((span) => [span.kernel, span.track.title]),
   ...[...node.pauses, ...node.runs.flatMap((span) => span.pauses)].flatMap((pause) =>
     [pause.title, pause.lack?.gauge, !pause.finished && "never ended"]),
 ]));

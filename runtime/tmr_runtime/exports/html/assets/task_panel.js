@@ -15,6 +15,7 @@ function describeNode(node) {
     html("h3", {}, "Its life"),
     html("table", {}, lifeOf(node)),
     !node.stuck && [html("h3", {}, "The graph around it"), graphAround([node])],
+    describeSignals(node),
     section("Comes after", node.inputs, neighbour("pred")),
     section("Comes before", node.outputs, neighbour("succ")),
   ];
@@ -31,7 +32,7 @@ function findingAt(finding, node) {
 
 /** Each step is also timed from the one before, since rounding hides that in a long run. */
 function lifeOf(node) {
-  const cores = [...new Set(node.runs.map((span) => span.track.name))];
+  const cores = [...new Set(node.runs.map((span) => span.track.title))];
   const where = cores.length > 4 ? many(cores.length, "core") : cores.join(", ");
   const ran = node.runs.length > 0;
   const steps = [

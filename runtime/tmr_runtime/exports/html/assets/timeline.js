@@ -69,7 +69,7 @@ class Timeline {
   }
 
   addLanes() {
-    const pitch = tracks.length > 30 ? 13 : 20;
+    const pitch = tracks.length > 30 ? 15 : 20;
     const gutter = { size: GUTTER, values: () => [], ticks: { show: false }, grid: { show: false } };
     const chart = this.addChart(byId("lanes"), [[0, WHOLE_RUN.max], [null, null]], {
       height: Math.min(pitch * Math.max(tracks.length, 1), 8000) + 32,
@@ -77,7 +77,7 @@ class Timeline {
       draw: (chart) => paintLanes(chart, this.selected),
       tip(chart) {
         const span = spanAt(chart);
-        chart.over.style.cursor = span ? "pointer" : "";
+        chart.over.style.cursor = span && span.kind !== "launch" ? "pointer" : "";
         return span && tipOf(span);
       },
     });
@@ -85,8 +85,9 @@ class Timeline {
     chart.over.addEventListener("mousedown", (event) => (pressedAt = event.clientX));
     chart.over.addEventListener("mouseup", (event) => {
       const span = Math.abs(event.clientX - pressedAt) < 4 && spanAt(chart);
-      if (!span) return;
-      chooseNode((span.unit ?? span).node);
+      const node = span && (span.unit ?? span).node;
+      if (!node) return;
+      chooseNode(node);
       this.scrollTo(trackAt(chart).place); // in a narrow window, the panel has just moved it
     });
     return chart;

@@ -87,7 +87,7 @@ function waitForCore(node) {
   const who = span === first ? "it" : "its last block";
   return [
     `Once ready, ${who} waited ${time(span.dispatched - node.ready)} for a free core`,
-    span.previous ? [`: ${span.track.name} last ran `, nodeButton(span.previous.node), "."] : ".",
+    span.previous ? [`: ${span.track.title} last ran `, nodeButton(span.previous.node), "."] : ".",
   ];
 }
 
@@ -99,7 +99,7 @@ function waitsOnCores(node) {
     const pause = best(alike, length);
     const outcome = pause.finished ? `took ${time(length(pause))}` : "never ended";
     const others = alike.length > 1 ? `, the longest of ${number(alike.length)}` : "";
-    const told = `On ${pause.unit.track.name}, a ${pause.title} ${outcome}${others}.`;
+    const told = `On ${pause.unit.track.title}, a ${pause.title} ${outcome}${others}.`;
     return [told, excerpt(pause.line)];
   });
 }
