@@ -46,6 +46,14 @@ def fill(x, value):
     x[...] = value
 
 
+async def notify(cell, *, block):
+    block.notify(cell, 0)
+
+
+async def wait(cell, *, block):
+    await block.wait(cell, 0)
+
+
 def zeros(*shape, dtype=np.float32):
     return np.zeros(shape or 8, dtype)
 

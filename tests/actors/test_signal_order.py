@@ -1,69 +1,29 @@
 """The checker against brute force over all interleavings of small programs with signals."""
 
 import json
-import os
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.signals import CELLS, DATA, assert_none_is_missed, changed, is_blocked, racing_pairs
+from tests.signals import (
+    CELLS,
+    DATA,
+    EXAMPLES,
+    assert_none_is_missed,
+    cell,
+    counting,
+    observed,
+    programs,
+    racing_pairs,
+)
 from tmr_orchestrations import check
-from tmr_runtime.calls.call import COMPARISONS
 from tmr_runtime.order.ancestors import Ordering
 from tmr_runtime.order.signals import Notifies
 
-EXAMPLES = int(os.environ.get("TMR_EXAMPLES", "100"))
-cell = st.integers(0, CELLS - 1)
-touch = st.tuples(st.sampled_from(["read", "write"]), st.sampled_from(DATA))
-counting = (
-    st.tuples(st.just("add"), cell, st.sampled_from([1, 1, 2]))
-    | st.tuples(st.just(">="), cell, st.sampled_from([1, 1, 2, 3]))
-    | touch
-)
 anything = counting | st.tuples(
     st.sampled_from(["set", "set", "add", "==", "!=", "<"]), cell, st.integers(-1, 2)
 )
-
-
-@st.composite
-def programs(draw, operations):
-    """Tasks, each with its dependencies and a list of operations for each block.
-
-    The operations are dealt out in an order in which each wait passes, so that most runs finish.
-    """
-    blocks = draw(st.lists(st.integers(1, 2), min_size=2, max_size=3))
-    tasks = [([], [[] for _ in range(count)]) for count in blocks]
-    units, values = [unit for _, own in tasks for unit in own], [0] * CELLS
-    for operation in draw(st.lists(operations, min_size=6, max_size=16)):
-        if not is_blocked(operation, values):
-            values = changed(operation, values)
-            draw(st.sampled_from(units)).append(operation)
-    if draw(st.integers(0, 3)) == 0:
-        tasks[-1][0].append(0)
-    return tasks
-
-
-def observed(unit, operations):
-    parts = [{"unit": unit, "touches": []}]
-    for name, *rest in operations:
-        is_touch = name in ("read", "write")
-        line = {"line": f"k:{rest[-1]}"} if len(rest) > 2 - is_touch else {}
-        if is_touch:
-            touched = {"tensor": rest[0], "mode": name, "phase": len(parts) - 1}
-            parts[-1]["touches"].append(touched | line)
-            continue
-        made = line | {
-            "cell": {"tensor": "cells", "byte_offset": 4 * rest[0], "width": 4},
-            "value": rest[1],
-        }
-        if name in COMPARISONS:
-            made |= {"op": "wait", "comparison": name}
-        else:
-            made |= {"op": "notify", "sets": name == "set"}
-        parts[-1]["goes_on"] = True
-        parts.append({"unit": unit, "touches": [], "opening": made})
-    return parts
 
 
 def as_file(tasks, path):

@@ -36,7 +36,7 @@ def test_heaps_are_the_least_that_work(blocks, seed):
     assert all(play(rows, heap=heap).code == 2 for heap in range(1024, least, 1024))
     assert play(rows, heap=ample).stats.rings[1].stalls == 0
     assert all(play(rows, heap=h).stats.rings[1].stalls for h in range(least, ample, 1024))
-    safe = sizing.appetite.least.any_heap_from()[1]
+    safe = sizing.appetites[0].least.any_heap_from()[1]
     assert all(play(rows, heap=safe + 1024 * more).code is None for more in range(4))
 
 

@@ -38,7 +38,7 @@ async def test_an_accessor_never_touches_stale_data(op, schedule):
     error = await deadlock_of(orchestration, schedule=schedule, log=log.logger)
     assert [" ".join(line.split()) for line in error.message.splitlines()] == [
         f"{accessor}: {op}_tensor_data (h0) would wait for ever, as nothing can move",
-        f"waits for increment (r0t1), submitted at {second}: it needs its producer",
+        f"waits for increment (r0t1), submitted at {second}: it needs its producer, stuck (r0t0)",
         f"waits for stuck (r0t0), submitted at {first}: its block 0, on aiv0, waits at {POP} for a "
         "tile in the pipe from aiv1 to aiv0; the task lacks a lane that must send it",
         "fix submit stuck as a MIX task, with a kernel for each end of the pipe",

@@ -365,7 +365,7 @@ async def test_a_sender_behind_an_edge(schedule):
     _, waiter, sender, fix = (await fatal(pair(between=depend), schedule=schedule)).splitlines()
     assert "test_waits.py:" in waiter
     assert waiter.endswith("for flag[0] >= 1, and flag[0] is 0; send (r1t1) could send it")
-    assert sender.endswith("it needs its producer")
+    assert sender.endswith("it needs its producer, receive (r1t0)")
     assert "remove the dependency of send (r1t1)" in fix
 
 

@@ -17,7 +17,7 @@ NAMES = {
     "Edge Exported RingStats Side Sizes Stats TensorMapStats "
     "BuildError CrashError IncompleteError RootCause Advice ManualPlan Gap",
     tmr_actors: "Exploration HostOrchestrator Orchestrator Result emulate explore run run_explore "
-    "Failure Outcome Submitted CppOrchestration",
+    "Failure Outcome Submitted CppOrchestration Host System",
     tmr_orchestrations: "Scenario "
     "CheckResult ExploreResult Link RunResult SizeResult UsageError WhyResult "
     "check explore list_examples run size why CppOrchestration "

@@ -21,7 +21,7 @@ STOPS = {
     ),
     "a fallback's": ([task("give_up"), task("index_from_y")], "index_from_y", "reads y[0], which"),
     "a wait": ([task("tile_sum"), task("wait")], "wait", "it waits for y[0] >= 1, and nobody"),
-    "another chip": ([task("other_chip")], None, "other chips"),
+    "another chip": ([task("other_chip")], None, "copies between chips"),
 }
 
 

@@ -246,7 +246,7 @@ def test_each_rank_gets_its_own_scalars_and_its_own_slice(built, tmp_path, files
     folder = built(files, under="next_levels/fill_rows/")
     result = check(folder, data=tmp_path, assume={"table": 0} | more)
     assert [(each.status, each.tasks) for each in result.chips] == [("passed", 2), ("failed", 3)]
-    assert "(fill_rows, rank 1)" in result.summary
+    assert "on chip 1" in result.findings[0].summary
 
 
 @needs_torch

@@ -125,24 +125,25 @@ def test_a_scene_gives_its_arguments_names_platform_and_ring_sizes(scene, tmr):
     assert not {"simpler", "simpler_setup"} & set(sys.modules)
 
 
-def test_each_chips_run_is_checked_alone_and_none_is_hidden(scene):
+def test_each_launch_has_its_share_of_one_check(scene):
     path = scene(TWO_CHIPS.replace("TAG", "INPUT"))
     result = check(path)
     assert (result.ok, [(chip.ok, chip.tasks) for chip in result.chips]) == (
         False,
         [(True, 1), (False, 5)],
     )
-    assert (result.findings[0].tensor, "checked alone" in result.summary) == ("window", True)
+    assert (result.findings[0].tensor, result.tasks) == ("window", 6)
     assert json.dumps(result.to_json())
     assert check(path, chip=0).ok
     assert size(path).minimum.task_window == [8, 4, 4, 4]
     assert why(path, "r0t0", "r0t1", chip=1).race
 
 
-def test_what_an_earlier_run_may_write_is_unknown_through_any_view(scene):
+def test_the_host_knows_its_memory_through_any_view(scene):
     text = TWO_CHIPS.replace("TAG", "INOUT").replace('(given, "n")', '(given, "n")[:1]')
-    first, second = check(scene(text)).chips
-    assert (first.ok, "an earlier run may write it" in str(second.error)) == (True, True)
+    run(scene(text), log=(log := Log()).logger)
+    sources = [event["call"].get("source") for event in log.all("tensor.external")]
+    assert [source["tensor"] for source in sources if source] == ["n", "n"]
 
 
 @pytest.mark.parametrize(

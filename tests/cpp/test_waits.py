@@ -3,14 +3,12 @@
 import functools
 import json
 
-import numpy as np
 import pytest
 
 from tests.cpp import launching
 from tests.cpp.launching import LAUNCHES, NO_SOURCE, arrays, scalars
 from tests.cpp.support import SAMPLES, cases_of, line_of
 from tmr_actors import CppOrchestration, run
-from tmr_actors.cpp.orchestration.program import TensorSpec
 from tmr_orchestrations import check, explore
 from tmr_runtime import Config, FatalError, export
 from tmr_runtime.record.token import Token
@@ -194,26 +192,6 @@ def test_a_wait_for_a_value_that_has_gone_by_is_told_to_ask_for_at_least_that():
         task("set_five", unordered=False), task("wait_until_equal", 1, unordered=False)
     )
     assert "fix      wait for y[0] >= 1 at" in message
-
-
-def with_a_window(*tasks):
-    window = TensorSpec((64,), np.dtype(np.int32), None, is_window=True)
-    return run(built(), arrays()[0], window, *scalars(*tasks))
-
-
-def test_notifies_and_waits_on_a_cell_of_a_window_do_not_race():
-    result = with_a_window(task("wait_then_notify"), task("wait_then_notify"))
-    assert (result.findings, "2 tasks observed" in result.verdict) == ([], True)
-    assert [(gap.cause, gap.count) for gap in result.incomplete] == [("other_chip", 2)]
-
-
-def test_but_they_order_nothing_and_a_loop_on_it_is_no_deadlock():
-    (finding,) = with_a_window(task("notify"), task("wait", 1)).findings
-    assert (finding.tensor, "another chip could end the wait" in finding.why) == ("x", True)
-    verdict = with_a_window(
-        task("set_five", unordered=False), task("spin", 6, unordered=False)
-    ).verdict
-    assert "which another chip may send" in verdict
 
 
 @pytest.mark.parametrize("waiter", ["wait", "spin"])

@@ -18,7 +18,7 @@ from tmr_runtime.formats import files
 from tmr_runtime.formats.deps.reading import read_deps
 from tmr_runtime.formats.files import write_atomically
 from tmr_runtime.formats.suppressions import read_suppressions
-from tmr_runtime.record.token import Hold, Token, Work
+from tmr_runtime.record.token import AccessorId, Hold, Token, Work
 
 ROWS = [
     HEADER | {"name": "démo", "config": {"task_window": 8}},
@@ -308,17 +308,17 @@ def test_a_cut_edge_between_two_updates_is_reported(corpus, tmr, tmp_path):
 
 works = st.builds(
     Work,
-    st.builds(TaskId, st.integers(0, 3), st.integers(0, 10**6), st.just(0)),
+    st.builds(TaskId, st.integers(0, 3), st.integers(0, 10**6), st.integers(0, 2)),
     st.none() | st.integers(0, 9),
 )
-holds = st.builds(
-    Hold, works, st.sampled_from(["start", "finish"]), st.none() | works | st.integers(0, 99)
-)
+accessors = st.builds(AccessorId, st.integers(0, 99), st.integers(0, 2))
+holds = st.builds(Hold, works, st.sampled_from(["start", "finish"]), st.none() | works | accessors)
 tokens = st.builds(
     Token,
     st.sampled_from(["timed", "order"]) | st.integers(),
     st.lists(holds, max_size=3).map(tuple),
     st.booleans(),
+    has_slots=st.booleans(),
 )
 
 
@@ -338,8 +338,8 @@ def test_a_damaged_token_is_refused(token, data):
 
 
 def test_a_token_from_a_later_release_says_so():
-    with pytest.raises(FormatError, match=r"version 2.*upgrade"):
-        Token.parse("2:o:abcd")
+    with pytest.raises(FormatError, match=r"version 3.*upgrade"):
+        Token.parse("3:o:abcd")
 
 
 junk = st.recursive(

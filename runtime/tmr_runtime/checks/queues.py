@@ -52,9 +52,8 @@ class QueueCheck(Check):
                     behind[sender.number] = ahead
 
         def needs(waiter: int, sender: int) -> bool:
-            return bool(
-                self._awaited(signals, launches[waiter]) & signals.after[graph.begins[sender]]
-            )
+            awaited = self._awaited(signals, launches[waiter])
+            return waiter != sender and bool(awaited & signals.after[graph.begins[sender]])
 
         for cycle in _cycles(behind, needs, lambda sender, waiter: True):
             self.groups.add(_of_launches([(launches[s], launches[w]) for s, w in cycle]))
@@ -70,7 +69,8 @@ class QueueCheck(Check):
 
     def _can_overtake(self, waiter: Launch, sender: Launch) -> bool:
         """It cannot if the sender was submitted first, and is surely ready no later."""
-        if waiter is sender or self._ends_first(sender, waiter) or self._ends_first(waiter, sender):
+        one, other = self.graph.begins[waiter.number], self.graph.begins[sender.number]
+        if one == other or self.graph.comes_before(other, one) or self._ends_first(waiter, sender):
             return False
         producers = (self.recording.launches[number] for number in sender.after)
         is_ready = all(self._ends_first(producer, waiter) for producer in producers)

@@ -57,8 +57,7 @@ def likeliest_on_other_chips(
             if reaches_windows(task):
                 ranks.append(((is_alike, not is_near, has_started != is_alike, False), task))
     for launch in launches:
-        is_peer = launch.number != own.number and launch.chip in window.chips
-        if is_peer and any(name == window.domain for name, _, _ in launch.reaches):
+        if launch != own and any(name == window.domain for name, _, _ in launch.reaches):
             is_alike, is_far = launch.name == own.name, not has_cell(launch.reaches)
             ranks.append(((is_alike, is_far, is_alike, launch.chip == own.chip), launch))
     return min(ranks, key=lambda ranked: ranked[0])[1] if ranks else None

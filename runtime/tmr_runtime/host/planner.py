@@ -51,6 +51,7 @@ class Planner:
         self._writers = collections.defaultdict[object, RegionIndex[set[int]]](RegionIndex)
         self._views: dict[tuple[Buffer, int, DType, Dims], Buffer] = {}
         self._domains: list[Domain] = []  # of the present run
+        self._open: list[Window] = []  # those that any launch reaches, with no context
         self._freed: set[str] = set()
         self._counts = collections.Counter[tuple[str, int | None]]()
         self._first_uses: dict[object, tuple[Tensor, Launch]] = {}
@@ -69,7 +70,7 @@ class Planner:
         """A domain for Python, whose windows are one tensor each, and which needs no contexts."""
         self.require_start("a window is made")
         self.require_ranks(chips)
-        window = Window(self.lasting.unique(name), tuple(chips))
+        self._open.append(window := Window(self.lasting.unique(name), tuple(chips)))
         zeros = TensorSpec(shape, dtype, np.zeros((), dtype))
         return [self.lasting.add(name, chip, zeros, window) for chip in chips]
 
@@ -158,6 +159,7 @@ class Planner:
 
     def _reaches(self, job: Job) -> Iterator[tuple[str, int, int]]:
         yield from reaches_of(p.tensor for p in _tensors(job).values() if p.tag is not INPUT)
+        yield from ((window.domain, 0, 0) for window in self._open)
         words = [v for v in job.arguments.values() if type(v) is int and v in LASTING_ADDRESSES]
         for domain in self._domains if words else ():
             if any(map(domain.has_address, words)):

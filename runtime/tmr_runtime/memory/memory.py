@@ -124,6 +124,8 @@ class Memory:
             self._describe_in_mapping(buffer, spec)
         elif spec.values is not None:
             self._view(buffer, whole(buffer.shape))[...] = spec.values
+        elif spec.direction not in NOT_UPLOADED:
+            self.unknowns.add(buffer, whole(buffer.shape), spec.why_unknown)
         elif self.poison:
             self._view(buffer, span(0, buffer.size)).view(np.uint8).fill(self.poison(buffer.dtype))
 

@@ -68,7 +68,7 @@ def measure(ledger: Ledger, lifecycle: Lifecycle, cores: Cores, makespan: int) -
 def in_total(launches: Sequence[Stats], makespan: int, chips: int) -> Stats:
     """Counts and times are added up. A peak, or a critical path, is that of the worst launch."""
     if len(launches) == 1:
-        return launches[0]
+        return attrs.evolve(launches[0], makespan=makespan)
     rings = []
     for each in zip(*(launch.rings for launch in launches), strict=True):
         tasks, *peaks, stalls, stalled = zip(*map(attrs.astuple, each), strict=True)

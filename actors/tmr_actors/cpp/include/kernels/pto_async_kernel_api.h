@@ -7,7 +7,7 @@
 inline void send_notification(volatile void *address, int32_t value, pto::comm::NotifyOp op,
                               tmr::Site site = {}) {
     auto *cell = static_cast<int32_t *>(const_cast<void *>(address));
-    pto::comm::TNOTIFY(pto::comm::Signal(cell), value, op, site);
+    pto::comm::TNOTIFY({pto::comm::Signal(cell), site}, value, op);
 }
 
 constexpr int32_t MAX_COMPLETIONS_PER_TASK = 64;
