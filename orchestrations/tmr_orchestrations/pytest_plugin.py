@@ -72,4 +72,4 @@ def pytest_runtest_makereport(
 def _token(schedule: int | str) -> str:
     from tmr_actors.schedules import plan_for
 
-    return str(plan_for(schedule, check=True, delays_cpp=True))
+    return str(plan_for(schedule, check=True, delays_cpp=True, has_slots=True))

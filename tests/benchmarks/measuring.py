@@ -1,10 +1,12 @@
 """Timing, memory, and the Markdown tables that the docs hold."""
 
+import contextlib
 import gc
 import subprocess
 import sys
 import time
 import tracemalloc
+from pathlib import Path
 
 
 def best_times(*jobs, repeats=9, clock=time.process_time):
@@ -35,6 +37,23 @@ def footprint(code):
     report = f"import atexit, time; atexit.register(lambda: print(time.process_time(), {peak}))"
     *_, seconds, kibibytes = command("-c", f"{report}\n{code}")().stdout.split()
     return float(seconds), int(kibibytes) / 1024
+
+
+def peak_with_children(words):
+    """The most MiB of a command and its descendants, sampled. Shared pages count once."""
+    ran, peak = subprocess.Popen([sys.executable, *words], stdout=subprocess.DEVNULL), 0
+    while ran.poll() is None:
+        with contextlib.suppress(OSError, IndexError):  # one of them has just ended
+            peak = max(peak, _kibibytes(ran.pid))
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            ran.wait(0.05)
+    return peak / 1024
+
+
+def _kibibytes(pid):
+    own = Path(f"/proc/{pid}/smaps_rollup").read_text().split("\nPss:")[1].split()[0]
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return int(own) + sum(_kibibytes(n) for each in lists for n in each.read_text().split())
 
 
 def peak_allocated(job):

@@ -12,6 +12,7 @@ from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.check import Check
 from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.fixes.ordering import ordering_fix
+from tmr_runtime.fixes.races import race_severity
 from tmr_runtime.record.accesses import DATA, SLOT, Access
 from tmr_runtime.regions.elements import blocks_of
 from tmr_runtime.regions.lookup.index import RegionIndex
@@ -62,6 +63,7 @@ class CacheLineCheck(Check):
         both = f"{first.who_exactly} and {second.who_exactly}"
         return Finding(
             kind="cache_line_conflict",
+            severity=race_severity("cache_line_conflict", second, self.recording, is_exact=True),
             summary=f"{both} store into one cache line of {name}",
             tensor=name,
             first=Side.of(first),

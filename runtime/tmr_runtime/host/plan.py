@@ -20,7 +20,7 @@ class Passed(NamedTuple):
     direction: Direction  # which decides the copying
 
 
-@attrs.define
+@attrs.define(eq=False)
 class SubWork:
     """A function that the host runs itself. Each run repeats what one real call of it wrote."""
 

@@ -12,6 +12,7 @@ import attrs
 
 from tmr_actors.cpp.build import libraries
 from tmr_actors.cpp.build.compiler import CompileError, Compiler, find_compiler
+from tmr_actors.cpp.build.includes import Includes
 from tmr_actors.cpp.messages import Line
 from tmr_actors.cpp.source import first_removed_line
 
@@ -59,7 +60,7 @@ class KernelBuilds:
     """Each source is built for each kind of core at most once."""
 
     def __init__(self, include: Sequence[Path], define: Sequence[str]) -> None:
-        self._include, self._define = include, define
+        self._include, self._define, self._includes = include, define, Includes()
         self._compiler: Compiler = find_compiler()
         self.may_poll = False  # some kernel that has been built can wait for a signal
         self._built: dict[tuple[KernelSource, str], KernelBuild] = {}
@@ -119,7 +120,7 @@ class KernelBuilds:
         return libraries.Recipe(source.path, include, define, flags, 1, _TILE_LIBRARY, True)
 
     def _library(self, recipe: libraries.Recipe) -> Path:
-        library = libraries.library(self._compiler, recipe)
+        library = libraries.library(self._compiler, recipe, self._includes)
         if _POLLS.search(library.read_bytes()):
             self.may_poll = True
         return library

@@ -1,65 +1,23 @@
-"""Builds what a run needs: our two child programs, and a user's source as a library for one.
+"""Builds what a run needs: our two child programs, and a user's source as a library for one."""
 
-An entry is one file, named by its key and by the digest of its own bytes. It appears by a rename,
-so it is never seen half written, and one that no longer matches its name is built again.
-"""
-
-import contextlib
 import functools
-import hashlib
+import itertools
 import mmap
 import os
 import re
-import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal
 
 import attrs
-import platformdirs
 
 from tmr_actors.cpp.build import carrying, hooking
+from tmr_actors.cpp.build.cache import add_key, cached, digest, found
 from tmr_actors.cpp.build.compiler import Compiler, find_compiler
+from tmr_actors.cpp.build.includes import Includes, are_all_of
 from tmr_actors.cpp.source import OUR_CPP
 from tmr_runtime.base.errors import BuildError
-
-
-def digest(*parts: object) -> str:
-    hashed = hashlib.sha256()
-    for part in parts:
-        data = part if isinstance(part, bytes) else ascii(part).encode()
-        hashed.update(b"%d:" % len(data) + data)
-    return hashed.hexdigest()[:32]
-
-
-def cached(key: str, build: Callable[[Path], bool]) -> Path:
-    """The file for ``key``. If there is none, ``build`` writes it to the path that it is given.
-
-    ``build`` says whether the file still matches the key. If not, it is used but never found again.
-    """
-    root = Path(os.environ.get("TMR_CACHE") or platformdirs.user_cache_dir("tmr-emulator"))
-    folder = root.resolve() / key[:2]
-    for entry in folder.glob(f"{key}-*"):
-        with contextlib.suppress(OSError):
-            if entry.name == f"{key}-{digest(entry.read_bytes())}" and os.access(entry, os.X_OK):
-                return entry
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        scratch = tempfile.TemporaryDirectory(prefix="building-", dir=folder)
-    except OSError as error:
-        advice = "set TMR_CACHE to a folder that you can write to"
-        raise BuildError(f"the cache {root} cannot be used ({error.strerror}): {advice}") from None
-    with scratch:
-        built = Path(scratch.name, "built")
-        try:
-            name = key if build(built) else "edited"
-            return built.replace(folder / f"{name}-{digest(built.read_bytes())}")
-        except OSError as error:
-            raise BuildError(
-                f"nothing can be built in the cache {root}: {error.strerror}"
-            ) from None
-
 
 INCLUDE, KERNEL_INCLUDE = OUR_CPP / "include/orchestration", OUR_CPP / "include/kernels"
 CHILD = OUR_CPP / "child"
@@ -69,6 +27,7 @@ _FOR_USERS = "-fPIC", "-g1", "-gdwarf-4", "-U_FORTIFY_SOURCE", "-fno-builtin"
 _PRELUDE = "-include", f"{INCLUDE}/tmr/prelude.h"
 # -Bsymbolic keeps the user's copies of templates, which have hooks, from giving way to ours.
 _LINK = "-shared", "-Wl,-Bsymbolic", *(f"-Wl,--wrap={name}" for name in hooking.WRAPPED)
+_SEARCH_VARIABLES = "CPATH", "CPLUS_INCLUDE_PATH"
 _ASKS_FOR_SPELLING = re.compile(rb"\b(decltype|requires)\b[^;]{0,200}\bset_core_num\b")
 
 
@@ -93,6 +52,11 @@ class Recipe:
         words += [*(f"-D{name}" for name in self.define), "-x", "c++", str(self.source)]
         return compiler.run(*words, *stage, subject=str(self.source), scratch=scratch)
 
+    def files(self, compiler: Compiler, includes: Includes) -> dict[str, bytes] | None:
+        flags = self.fixed_flags(compiler)
+        forced = [Path(path) for flag, path in itertools.pairwise(flags) if flag == "-include"]
+        return includes.of([*forced, self.source], self.include)
+
     def preprocessed(self, compiler: Compiler) -> bytes:
         return self.compile(compiler, "-E", "-fno-working-directory")
 
@@ -113,19 +77,30 @@ def build(source: Path, include: Sequence[Path], define: Sequence[str]) -> Build
         define = [*define, "TMR_ONLY_BLOCK_NUM"]  # such a source compiles only if just one exists
     # An orchestration runs once and is often huge, so it is compiled as quickly as can be.
     compiler, recipe = find_compiler(), Recipe(source, [*include, INCLUDE], define, _CPP17, level=0)
-    built = library(compiler, recipe)  # first, since its errors are the likely ones
+    built = library(compiler, recipe, Includes())  # first, since its errors are the likely ones
     return Build(host(compiler, "orchestration"), built)
 
 
-def library(compiler: Compiler, recipe: Recipe) -> Path:
-    """A user's source, with hooks and gates."""
+def library(compiler: Compiler, recipe: Recipe, includes: Includes) -> Path:
+    """A user's source, with hooks and gates.
 
-    def key() -> str:
-        """The preprocessed text covers each macro and include, even one that shadows another."""
-        rewriters = (Path(str(module.__file__)).read_bytes() for module in (hooking, carrying))
-        rewriting = *rewriters, recipe.trusted, mmap.PAGESIZE
-        flags = recipe.fixed_flags(compiler), _LINK
-        return digest(compiler, *flags, *rewriting, recipe.preprocessed(compiler))
+    Its key is its preprocessed text. That is slow to make, so the files that it may include are
+    a second key, wherever they decide that text.
+    """
+    rewriters = (Path(str(module.__file__)).read_bytes() for module in (hooking, carrying))
+    rewriting = *rewriters, recipe.trusted, mmap.PAGESIZE
+    how = compiler, recipe.fixed_flags(compiler), _LINK, *rewriting
+    files, search = recipe.files(compiler, includes), [*map(os.environ.get, _SEARCH_VARIABLES)]
+    by_files = digest(*how, recipe, search, *itertools.chain(*(files or {}).items()))
+    if files and (entry := found(by_files)):
+        return entry
+    text = recipe.preprocessed(compiler)
+    has_all = files and not any(search) and are_all_of(files, text)
+
+    def is_unedited() -> bool:
+        if has_all:
+            return recipe.files(compiler, Includes()) == files
+        return recipe.preprocessed(compiler) == text
 
     def compile_and_link(output: Path) -> bool:
         scratch, assembly = str(output.parent), output.with_suffix(".s")
@@ -136,10 +111,12 @@ def library(compiler: Compiler, recipe: Recipe) -> Path:
         assembly.write_bytes(hooking.with_gates(compiled, compiler, recipe.trusted))
         words = *_QUIET, *_LINK, str(assembly), "-o", str(output)
         compiler.run(*words, subject=str(recipe.source), scratch=scratch)
-        return key() == wanted  # it may have been edited meanwhile
+        return is_unedited()
 
-    wanted = key()
-    return cached(wanted, compile_and_link)
+    entry = cached(digest(*how, text), compile_and_link)
+    if has_all and not entry.name.startswith("edited") and is_unedited():
+        add_key(entry, by_files)
+    return entry
 
 
 def host(compiler: Compiler, name: Literal["orchestration", "kernels"]) -> Path:

@@ -9,7 +9,9 @@ from types import FrameType
 from typing import NoReturn
 
 from tmr_orchestrations.targets.device_python.chip_run import NotEmulated, Unusable
+from tmr_orchestrations.targets.device_python.keeping import Kept
 from tmr_orchestrations.targets.options import UsageError
+from tmr_orchestrations.targets.reads import Reads
 from tmr_runtime.base.sites import raised_at
 
 
@@ -21,6 +23,7 @@ def main(reader: str, seconds: str, *words: str) -> None:
     signal.signal(signal.SIGALRM, _give_up)
     signal.setitimer(signal.ITIMER_REAL, float(seconds))
     sys.dont_write_bytecode = True  # the user's folders are only read
+    kept, reads = Kept([reader, *words]), Reads()
     with os.fdopen(os.dup(1), "wb") as answer:
         os.dup2(2, 1)  # what the user's code prints must not end up in the answer
         try:
@@ -32,7 +35,9 @@ def main(reader: str, seconds: str, *words: str) -> None:
         except BaseException as error:  # pytest.skip raises no Exception
             value = f"it cannot be loaded: {type(error).__name__}: {error}{raised_at(error)}"
         signal.setitimer(signal.ITIMER_REAL, 0)
-        answer.write(pickle.dumps(value))
+        answer.write(pickled := pickle.dumps(value))
+        if reader != "scene.compare" and not isinstance(value, str):
+            kept.keep(pickled, reads)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from tmr_actors.cpp.orchestration.description import CONFIG, ENTRY, TIME_LIMIT, 
 from tmr_actors.cpp.orchestration.program import CppProgram
 from tmr_actors.programs.protocol import Arguments
 from tmr_orchestrations.targets.device_python.chip_run import ChipRun, Golden
+from tmr_orchestrations.targets.device_python.keeping import Kept
 from tmr_orchestrations.targets.options import (
     Loaded,
     Options,
@@ -41,6 +42,8 @@ def ask(reader: str, target: str, options: Options, *words: str) -> Any:
 
 
 def _ask(reader: str, target: str, limit: float, *words: str) -> Any:
+    if kept := Kept([reader, *words]).answer():
+        return pickle.loads(kept)
     seconds = str(min(_LIMITS_TO_READ * limit, 1e6) if limit > 0 else 0)
     module = __name__.rpartition(".")[0]
     answer = run_tethered([sys.executable, "-P", "-m", module, reader, seconds, *words])
@@ -122,7 +125,7 @@ def _with_whole_sizes(launch: Launch, config: Config, target: str) -> Launch:
 def _verify(golden: Golden, target: str, time_limit: float, arguments: Arguments) -> None:
     if golden.failure:
         raise AssertionError(golden.failure)
-    compare_arrays(golden.expected, golden.tolerance, True, arguments)
+    compare_arrays(golden.expected, golden.tolerance, not golden.is_rehearsed, arguments)
     if not golden.own_comparison:
         return
     with tempfile.NamedTemporaryFile(prefix="tmr-results-") as file:

@@ -52,6 +52,7 @@ class Golden:
     tolerance: Tolerance = attrs.Factory(Tolerance)
     own_comparison: tuple[str, ...] = ()  # if a scene has one, the words that read that scene
     failure: str | None = None  # of the host's own code, when it was given the results
+    is_rehearsed: bool = False  # they are a run's own, which the host's code has judged
 
 
 @attrs.define(eq=False)
@@ -84,6 +85,10 @@ class ChipRun:
             why = f"its golden fails: {type(error).__name__}: {error}{raised_at(error)}"
             what, fix = "whether the results are right", "mend compute_golden"
             self.gaps.append(Gap(cause="not_verified", what=what, why=why, fix=fix))
+
+    def allow_padding(self) -> None:
+        """The user's own code compares the results, and may well leave out part of an output."""
+        self.directions = ["partial" if way == "out" else way for way in self.directions]
 
     def directed_arguments(self) -> dict[str, TensorSpec | int]:
         directions, arguments = iter(self.directions), dict(self.arguments)

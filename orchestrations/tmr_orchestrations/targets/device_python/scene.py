@@ -129,8 +129,8 @@ def read(*words: str) -> list[ChipRun]:
     def run_of(title: str, chip: Any, arguments: dict[str, Any]) -> ChipRun:
         tables = Path(file).resolve().parent, chip["orchestration"], chip.get("incores") or ()
         run = chip_run(title, *tables, arguments=arguments, limits=[*limits], **common)
-        if case.has_own_comparison:  # which may well leave out an output's padding
-            run.directions = ["partial" if way == "out" else way for way in run.directions]
+        if case.has_own_comparison:
+            run.allow_padding()
         return run
 
     if "callables" in scene.CALLABLE:

@@ -99,6 +99,7 @@ class _Script:
         if handle not in self._codes:
             tables = Path(), handle.orchestration, handle.incores
             self._codes[handle] = chip_run("", *tables, arguments={}, **self.settings)
+            self._codes[handle].allow_padding()
         return self._codes[handle]
 
     def _upload_changes(self, host: HostStandIn) -> None:
@@ -186,7 +187,9 @@ def read(file: str, words: str, supplied: str) -> list[ChipRun]:
     if not script.given.most_compared:
         run.limits.append("what the script would do with the results of its runs")
     elif not gaps:
-        run.golden = Golden(script.results, _ROUNDING, failure=in_function or failure)
+        run.golden = Golden(
+            script.results, _ROUNDING, (), in_function or failure, is_rehearsed=True
+        )
     return [run]
 
 

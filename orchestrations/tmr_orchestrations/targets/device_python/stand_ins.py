@@ -293,6 +293,8 @@ def _absent(name: str) -> _Absent:
 
 class _StandIn(types.ModuleType):
     def __getattr__(self, name: str) -> Any:
+        if name == "__all__":
+            return [name for name in _OFFERED if not name.startswith("_")]
         if name.startswith("__"):
             raise AttributeError(name)
         if name == "Tensor":  # the older name of each
