@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import math
 import sys
 from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
@@ -49,6 +50,8 @@ from tmr_runtime.record.recording import Recording
 from tmr_runtime.record.stats import in_total, of_nothing
 from tmr_runtime.tensors.dtypes import other_poison_byte
 
+_OBJECTS_PER_COLLECTION = 100_000
+
 
 @attrs.frozen
 class Settings:
@@ -85,12 +88,27 @@ async def executed(program: Program, settings: Settings) -> AsyncIterator[Result
     """As ``execute``, but the log ends after the block, with what that has added to the result."""
     with open_logger(settings.log) as log, open_logger(settings.report_log) as report_log:
         emulation = _Emulation(program, settings, [x for x in (log, report_log) if x is not None])
-        watch, result = emulation.watch, await emulation.run()
+        with _seldom_collecting():
+            watch, result = emulation.watch, await emulation.run()
         del emulation  # its memory may be large
         try:
             yield result
         finally:
             watch.run_ended(result)
+
+
+@contextlib.contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """A run makes millions of objects that last, and Python would search them again and again."""
+    youngest, *older = gc.get_threshold()
+    if not 0 < youngest < _OBJECTS_PER_COLLECTION:  # as when another run is under way
+        yield
+        return
+    gc.set_threshold(_OBJECTS_PER_COLLECTION, *older)
+    try:
+        yield
+    finally:
+        gc.set_threshold(youngest, *older)
 
 
 class _Emulation:

@@ -55,6 +55,49 @@ def kv_heads(steps):
     return kv(steps, heads=4)
 
 
+async def send(cell, *, block):
+    block.notify(cell, 0)
+
+
+async def wait(cell, count, *, block):
+    await block.wait(cell, 0, count)
+
+
+def kv_signals(steps):
+    """Each step's reader also waits for a signal from its writer."""
+
+    async def write(row, cell, *, block):
+        row += 1
+        block.notify(cell, 0)
+
+    async def read(rows, cell, *, block):
+        await block.wait(cell, 0)
+
+    async def orchestration(rt, cache, cells):
+        for step in range(steps):
+            async with rt.scope():
+                cell, args = cells[step : step + 1], Arg().add_inout(cache[:, step : step + 1])
+                await rt.submit_aiv_task(write, args.add_no_dep(cell))
+                await rt.submit_aic_task(
+                    read, Arg().add_input(cache[:, : step + 1]).add_no_dep(cell)
+                )
+
+    return orchestration, np.zeros((1, steps, 16), np.float32), np.zeros(steps, np.int32)
+
+
+def one_cell(count):
+    """Senders that all add to one cell, and as many waiters for their sum."""
+
+    async def orchestration(rt, cell):
+        async with rt.scope(ScopeMode.MANUAL):
+            for _ in range(count):
+                await rt.submit_aiv_task(send, Arg().add_inout(cell))
+            for _ in range(count):
+                await rt.submit_aic_task(wait, Arg().add_input(cell).add_scalar(count))
+
+    return orchestration, np.zeros(1, np.int32)
+
+
 def blocks(count):
     async def orchestration(rt, x):
         await rt.submit_aiv_task(increment_own_row, Arg(block_num=count).add_inout(x))

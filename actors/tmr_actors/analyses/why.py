@@ -124,7 +124,7 @@ def _shortest_path(graph: Graph, earlier: int, later: int) -> list[int]:
         for pred in graph.preds[node]:
             if pred >= earlier and pred not in onward:
                 onward[pred] = node
-                queue.append(pred)
+                (queue.append if graph.calls[pred] else queue.appendleft)(pred)  # a join is no step
     path = [earlier] if earlier in onward else []
     while path and path[-1] != later:
         path.append(onward[path[-1]])

@@ -1,14 +1,17 @@
 """The addresses by which C++ knows buffers, and a task's arguments as its kernel gets them."""
 
 import bisect
+import functools
 import struct
 
 from tmr_actors.cpp.messages import dtype_code
 from tmr_runtime.calls.call import Task
-from tmr_runtime.regions.region import is_contiguous_on_device
+from tmr_runtime.regions.region import Dims, is_contiguous_on_device, strided
+from tmr_runtime.tensors.dtypes import DType
 from tmr_runtime.tensors.tensor import Buffer, Tensor
 
-_CHIP_TENSOR = struct.Struct("=4QiIB??B5IQ6I32x")  # as in child/kernels/launch.h
+# The two parts of a ChipTensor, as in child/kernels/launch.h.
+_PLACE, _FORM = struct.Struct("=4Q"), struct.Struct("=iIB??B5IQ6I32x")
 
 
 def serial(launch: int, order: int) -> int:
@@ -59,11 +62,15 @@ class Addresses:
 
     def _descriptor(self, tensor: Tensor) -> bytes:
         buffer, region = tensor.buffer, tensor.region
-        offset, shape, strides, end = region
-        unused = (0,) * (5 - len(shape))
-        return _CHIP_TENSOR.pack(
-            *(self.of(buffer), buffer.capacity * buffer.dtype.itemsize),
-            *(tensor.owner_task_id.raw, offset, 0, len(shape)),
-            *(dtype_code(buffer.dtype), tensor.manual_dep, is_contiguous_on_device(region), 0),
-            *(*shape, *unused, end - offset, *strides, *unused, buffer.dtype.itemsize),
-        )
+        size, owner = buffer.capacity * buffer.dtype.itemsize, tensor.owner_task_id.raw
+        place = _PLACE.pack(self.of(buffer), size, owner, region.offset)
+        return place + _form(region.shape, region.strides, buffer.dtype, tensor.manual_dep)
+
+
+@functools.lru_cache(1 << 10)
+def _form(shape: Dims, strides: Dims, dtype: DType, manual_dep: bool) -> bytes:
+    region, unused = strided(0, shape, strides), (0,) * (5 - len(shape))
+    return _FORM.pack(
+        *(0, len(shape), dtype_code(dtype), manual_dep, is_contiguous_on_device(region), 0),
+        *(*shape, *unused, region.end, *strides, *unused, dtype.itemsize),
+    )

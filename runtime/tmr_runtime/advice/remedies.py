@@ -5,6 +5,7 @@ every change on a path that used to order it, so each change is safe with or wit
 """
 
 import itertools
+import operator
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
@@ -16,7 +17,7 @@ from tmr_runtime.advice.study import Pair, Study, changed, needs_by_rules, preds
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import INPUT, Accessor, Argument, Call, Kind, Task
 from tmr_runtime.calls.scopes import may_depend
-from tmr_runtime.edges.dependencies import Edge, Reason
+from tmr_runtime.edges.dependencies import Edge, Entry, Reason
 from tmr_runtime.fixes.missing_edges import path_back
 from tmr_runtime.order.ancestors import Ordering, Preds
 from tmr_runtime.order.graph import Graph
@@ -25,6 +26,7 @@ from tmr_runtime.record.accesses import READ, Access
 from tmr_runtime.record.recording import Extents
 from tmr_runtime.regions.elements import enclosing_box
 from tmr_runtime.regions.region import Region, Relation, overlaps, relate_as_device, relate_exactly
+from tmr_runtime.tensors.tensor import Tensor
 
 UNTRACKED = Kind.OUTPUT, Kind.NO_DEP  # these leave no TensorMap entry
 
@@ -64,11 +66,10 @@ class Remedies:
         for node, task in self._study.tasks():
             for edge in graph.links[node] if self._has_kernels(task) else ():
                 if isinstance(edge, Edge) and all(reason.entry for reason in edge.reasons):
-                    pred = graph.node[edge.pred]
-                    while graph.calls[pred] is None:  # one of a join's tasks stands for them all
-                        pred = graph.preds[pred][-1]
-                    if remedy := self._remedy((pred, node), edge.reasons):
-                        yield remedy
+                    for pred in _stand_ins(graph, graph.node[edge.pred]):
+                        if remedy := self._remedy((pred, node), edge.reasons):
+                            yield remedy
+                            break
 
     def view(self, node: int, argument: int) -> Region:
         """The smallest box of an argument's view that holds all that its task touches there."""
@@ -114,10 +115,9 @@ class Remedies:
         for reason in reasons:
             assert reason.entry
             assert reason.argument is not None
-            entry = reason.entry.tensor.buffer, reason.entry.tensor.region
             for number, argument in enumerate(first.args):
                 is_tracked = argument.kind not in UNTRACKED and not argument.tensor.manual_dep
-                if is_tracked and (argument.tensor.buffer, argument.tensor.region) == entry:
+                if is_tracked and _stands_for(reason.entry, first, argument.tensor):
                     meetings.append((number, reason.argument))
                     if (parting := self._parting(pair, meetings[-1])) is None:
                         return None
@@ -174,6 +174,21 @@ class Remedies:
         kind = task.args[number].kind if task.op == "task" and number < len(task.args) else None
         modes = {access.mode for access in accesses if access.argument == number}
         return kind in (INPUT, Kind.INOUT) and modes <= {READ}
+
+
+def _stand_ins(graph: Graph, node: int) -> Iterator[int]:
+    """The node of a task. Of a join, its last task and its first stand for them all."""
+    for end in (-1,) if graph.calls[node] else (-1, 0):
+        member = node
+        while graph.calls[member] is None:
+            member = graph.preds[member][end]
+        yield member
+
+
+def _stands_for(entry: Entry, task: Task, view: Tensor) -> bool:
+    """The entry of a join may have any region that overlaps those of its tasks."""
+    is_met = operator.eq if entry.task == task.id else overlaps
+    return view.buffer is entry.tensor.buffer and is_met(view.region, entry.tensor.region)
 
 
 _MOST_NEW_LINES = 3  # of dependencies for one change; with more it is not worth making

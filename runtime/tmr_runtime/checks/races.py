@@ -1,11 +1,12 @@
 """Finds the pairs of accesses that share an element, at least one writing, with no order.
 
 It keeps a history of its own, because the TensorMap forgets, skips and approximates, and that is
-what is being checked. Likeness accesses are kept as sets of nodes, so pairs are counted in bulk.
+what is being checked. Like accesses are kept as sets of nodes, so pairs are counted in bulk.
 """
 
 import functools
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from tmr_runtime.calls.call import Accessor, Task
 from tmr_runtime.checks.check import Check
@@ -14,7 +15,7 @@ from tmr_runtime.fixes.doubts import Offsets
 from tmr_runtime.fixes.missing_edges import RacingPairs
 from tmr_runtime.fixes.races import race_finding, race_severity
 from tmr_runtime.order import ancestors
-from tmr_runtime.order.graph import Chains, Span, are_ordered
+from tmr_runtime.order.graph import NO_EVENTS, Chains, Span, are_ordered
 from tmr_runtime.record.accesses import SIGNAL, WRITE, Access, Mode
 from tmr_runtime.regions.lookup.index import RegionIndex
 from tmr_runtime.regions.lookup.trees import Bundle
@@ -77,7 +78,7 @@ class RaceCheck(Check):
         ancestors.add_node(nodes.setdefault((origin, access.is_exact, span), {}), node)
 
     def _compare(self, node: int, access: Access, is_final: bool) -> None:
-        """Earlier accesses that can race no more are forgotten on the access_kind.
+        """Earlier accesses that can race no more are forgotten on the way.
 
         Those are the ones before a call that ``is_final``, as it precedes all that follows it, and
         the ones before a write that covers them, which can race only where that write does. A
@@ -119,20 +120,18 @@ class RaceCheck(Check):
         bundle: Bundle,
     ) -> None:
         span = self.graph.span(access)
-        nodes = bundle.summary(lambda region: _united(index.values[region].all()), _united)
-        nodes = {
-            likeness: pages
-            for likeness, pages in nodes.items()
-            if not are_ordered(likeness[2], span)
-        }
+        summary = bundle.summary(lambda region: _summary_of(index.values[region].all()), _united)
+        if are_ordered(summary.span, span):
+            return
+        nodes = {(*alike, summary.span): pages for alike, pages in summary.nodes.items()}
         second = origin_of(access.call), access.argument, access.is_exact
         found = self._conflicts(node, access, access_kind[0], nodes)
         kinds = {(kind, likeness[:2], second) for kind, likeness, _ in found}
-        if kinds <= self._met_in_bundles:
+        if not found or (summary.has_one_span and kinds <= self._met_in_bundles):
             for kind, likeness, firsts in found:
                 self._count(kind, node, access, access_kind, likeness, firsts)
         else:  # a group's example is from its first region, whether or not that is in a bundle
-            self._met_in_bundles |= kinds
+            self._met_in_bundles |= kinds if summary.has_one_span else set()
             count_races = functools.partial(self._racing, node, access, access_kind, False)
             for region in bundle.regions():
                 index.values[region].revise(span, count_races)
@@ -208,15 +207,29 @@ class RaceCheck(Check):
         return self._offsets.suspected_in(finding, first, second) if kind == "waw" else finding
 
 
-def _united(parts: Iterable[Nodes]) -> Nodes:
-    united: Nodes = {}
+class _Summary(NamedTuple):
+    """Many accesses, whatever their spans. Its own has the events that all of those have."""
+
+    nodes: dict[tuple[Origin, bool], ancestors.Pages]
+    span: Span
+    has_one_span: bool
+
+
+def _summary_of(parts: Iterable[Nodes]) -> _Summary:
+    items = (item for part in parts for item in part.items())
+    return _united([_Summary({like[:2]: pages}, like[2], True) for like, pages in items])
+
+
+def _united(parts: list[_Summary]) -> _Summary:
+    parts = [part for part in parts if part.nodes]
+    nodes: dict[tuple[Origin, bool], ancestors.Pages] = {}
+    before, after = parts[0].span if parts else NO_EVENTS
     for part in parts:
-        for likeness, pages in part.items():
-            if likeness in united:
-                ancestors.add_to(united[likeness], pages)
-            else:
-                united[likeness] = pages.copy()
-    return united
+        before, after = before & part.span[0], after & part.span[1]
+        for alike, pages in part.nodes.items():
+            ancestors.add_to(nodes.setdefault(alike, {}), pages)
+    has_one_span = all(part.has_one_span and part.span == (before, after) for part in parts)
+    return _Summary(nodes, (before, after), has_one_span)
 
 
 def _one_of(pages: ancestors.Pages) -> int:

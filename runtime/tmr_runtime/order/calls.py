@@ -133,7 +133,7 @@ class CallGraph:
             c.tensor.buffer.root for c in calls if isinstance(c, Accessor) and c.op == "set"
         }
         config = self.recording.config
-        tensormap = JoiningMap(config, self._join, set_later, joins_crowds=not self._keep_links)
+        tensormap = JoiningMap(config, self._join, set_later)
         dependencies = Dependencies(config, tensormap)
         for call in calls:
             if isinstance(call, Task):
@@ -221,20 +221,13 @@ class JoiningMap(TensorMap):
     """A TensorMap from which nothing retires, and that gives a join where it would find many.
 
     A set needs each writer by name, to find its consumers, so ``set_later`` keep theirs.
-
-    A join of a crowd does not tell which regions its edge is for, which explanations need.
     """
 
     def __init__(
-        self,
-        config: Config,
-        join: Callable[[list[TaskId]], TaskId],
-        set_later: set[Buffer],
-        *,
-        joins_crowds: bool,
+        self, config: Config, join: Callable[[list[TaskId]], TaskId], set_later: set[Buffer]
     ) -> None:
         super().__init__(config.overlap)
-        self._join, self._set_later, self._joins_crowds = join, set_later, joins_crowds
+        self._join, self._set_later = join, set_later
 
     def insert(self, entry: Entry) -> Entries:
         """Entries on one region are found and removed together, so one can replace them all."""
@@ -248,7 +241,7 @@ class JoiningMap(TensorMap):
         return super().insert(Entry(join, entry.tensor, entry.writes))
 
     def _search(self, index: RegionIndex[Entries], tensor: Tensor, purpose: Purpose) -> Met:
-        if not (index.is_crowded and self._joins_crowds) or purpose == "set":
+        if not index.is_crowded or purpose == "set":
             return self._meeting(tensor, index.near(tensor.region))
 
         def tasks_of(region: Region) -> list[TaskId]:

@@ -12,6 +12,7 @@ An *event* is a notify or a wait, and a set of events is the bits of an int, in 
 """
 
 import collections
+import functools
 import graphlib
 import itertools
 import math
@@ -41,6 +42,15 @@ class Notifies:
             self._sets |= 1 << event
         else:
             self._adds[notify.value] |= 1 << event
+
+    def twins(self, later: Sequence[int]) -> dict[int, int]:
+        """For each, those whose absence would leave the cell's possible values just as its own does."""
+        groups = collections.defaultdict[object, list[int]](list)
+        for event in members(self.all):
+            likeness = self._events[event].value, later[event] & self.all & ~(1 << event)
+            groups[event if self._sets else likeness].append(event)
+        together = ((group, sum(1 << event for event in group)) for group in groups.values())
+        return {event: events for group, events in together for event in group}
 
     def overwritten(self, before: int, earlier: Sequence[int]) -> int:
         """The events that surely came before some set in ``before``."""
@@ -159,9 +169,12 @@ class SignalOrder:
         """
         needs = [ranks.get(node, 0) for node in range(len(self._preds))]
         so_far = 0  # the highest need of the notifies that the run has made
+        of_notifies: dict[int, int] = {}  # by each list in ``needed``
         for node in self._order:
-            own = (needs[pred] for pred in (*self._preds[node], *self.needed.get(node, ())))
-            needs[node] = max([needs[node], *own])
+            if (needed := self.needed.get(node)) and id(needed) not in of_notifies:
+                of_notifies[id(needed)] = max(needs[notify] for notify in needed)
+            own = (needs[pred] for pred in self._preds[node])
+            needs[node] = max([needs[node], of_notifies.get(id(needed), 0), *own])
             if (event := self._event_at.get(node)) is None:
                 continue
             if isinstance(wait := self.events[event], Await) and not is_sure(wait):
@@ -209,17 +222,24 @@ class SignalOrder:
         """
         self.before = before = [0] * len(self._preds)
         supposed, self.doubtful = self._supposed.copy(), 0
+        self._twins = functools.cache(lambda cell: self._notifies[cell].twins(self._later))
+
+        @functools.cache  # all that wait at one barrier share the answer, and so its list
+        def latest(notifies: int) -> tuple[list[int], int]:
+            nodes, events = [], 0
+            while notifies:  # most of them come before the latest one anyway
+                nodes.append(self.nodes[notifies.bit_length() - 1])
+                events |= before[nodes[-1]]
+                notifies &= ~events
+            return nodes, events
+
         for node in self._order:
             events = _union(before, self._preds[node])
             if (event := self._event_at.get(node)) is not None:
                 if drops and event in supposed:
                     self._judge(event, events)
-                news, self.needed[node] = self._supposed.get(event, 0) & ~events, []
-                while news:  # most of them come before the latest one anyway
-                    self.needed[node].append(self.nodes[news.bit_length() - 1])
-                    events |= before[self.needed[node][-1]]
-                    news &= ~events
-                self._earlier[event] = events
+                self.needed[node], news = latest(self._supposed.get(event, 0) & ~events)
+                self._earlier[event] = events = events | news
                 events |= 1 << event
             before[node] = events
         self._spread_back()
@@ -231,12 +251,23 @@ class SignalOrder:
 
     def _spread_back(self) -> None:
         self.after = after = [0] * len(self._preds)
+        # By the latest of some needed notifies: each such list, and what follows all its waits.
+        owed = collections.defaultdict[int, dict[int, tuple[list[int], int]]](dict)
+
+        def add(nodes: list[int], events: int) -> None:
+            for node in nodes:
+                after[node] = after[node] | events if after[node] else events
+
         for node in reversed(self._order):
+            for needed, events in owed.pop(node, {}).values():
+                add(needed, events)
             if (event := self._event_at.get(node)) is not None:
                 self._later[event] = after[node] = after[node] | 1 << event
             if events := after[node]:
-                for pred in itertools.chain(self._preds[node], self.needed.get(node, ())):
-                    after[pred] = after[pred] | events if after[pred] else events
+                add(self._preds[node], events)
+            if needed := self.needed.get(node, []):
+                _, so_far = owed[needed[0]].get(id(needed), (needed, 0))
+                owed[needed[0]][id(needed)] = needed, so_far | events
 
     def _judge(self, event: int, sure: int) -> None:
         """Drop the notifies that a wait can do without. ``sure`` comes before it anyway."""
@@ -250,11 +281,11 @@ class SignalOrder:
         live = notifies.all & ~notifies.overwritten(sure, earlier)
         undecided, kept = self._supposed[event] & ~sure, sure
         while undecided:  # each answer settles all on one side of it, so this bisects a stream
-            notify = middle(undecided)
+            twins = self._twins(wait.cell)[notify := middle(undecided)] & undecided
             if notifies.can_end(wait, sure, live & (sure | ~later[notify]), later):
-                undecided &= ~later[notify]
+                undecided &= ~(later[notify] | twins)
             else:
-                kept |= earlier[notify] | 1 << notify
+                kept |= earlier[notify] | twins
                 undecided &= ~kept
         self._supposed[event] &= kept
         if not notifies.can_end(wait, sure, live & kept, later):

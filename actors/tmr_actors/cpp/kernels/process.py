@@ -5,10 +5,11 @@ with the next one that does.
 """
 
 import enum
+import functools
 import itertools
 import os
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -55,10 +56,14 @@ class ProbeTrial(NamedTuple):
     cells: Sequence[tuple[int, int, int]]  # addresses, sizes and values; first the polled one
     later: int  # what that holds from its second turn on
 
-    def words(self) -> Iterator[int]:
-        yield from (self.later % (1 << 8 * self.cells[0][1]), len(self.cells))
+    def words(self) -> list[int]:
+        words = [self.later % (1 << 8 * self.cells[0][1]), len(self.cells)]
         for address, size, value in self.cells:
-            yield from (address, size, value % (1 << 8 * size))
+            words += address, size, value % (1 << 8 * size)
+        return words
+
+
+_outcome = functools.lru_cache(1 << 10)(lambda end, turns: ProbeOutcome(LoopEnd(end), turns))
 
 
 class Probed(NamedTuple):
@@ -69,7 +74,7 @@ class Probed(NamedTuple):
     @classmethod
     def of(cls, data: bytes, trials: int) -> "Probed":
         words = iter(struct.unpack(f"={len(data) // 8}Q", data))
-        outcomes = [ProbeOutcome(LoopEnd(next(words)), next(words)) for _ in range(trials)]
+        outcomes = [_outcome(next(words), next(words)) for _ in range(trials)]
         reads = (
             [Read._make(itertools.islice(words, 3)) for _ in range(next(words))] for _ in range(2)
         )
@@ -96,6 +101,7 @@ class _Request(enum.IntEnum):
     PROBE = 8
     MARK = 9
     TRACE_UNWRITTEN = 10
+    LOOK_AHEAD = 11
 
 
 class ProcessEnded(Exception):
@@ -184,9 +190,21 @@ class KernelProcess:
 
     def probe(self, slot: int, trials: Sequence[ProbeTrial], patience: int) -> Probed:
         """What a unit that has paused at a poll would do, in at most so many turns of each."""
-        words = (word for trial in trials for word in trial.words())
-        self._put(_Request.PROBE, slot, patience, len(trials), *words)
+        self._put_trials(_Request.PROBE, slot, trials, patience)
         return Probed.of(self._answer(messages.Data).data, len(trials))
+
+    def look_ahead(self, slot: int, trials: Sequence[ProbeTrial], patience: int) -> None:
+        """Have its next pauses say whether they are at loops that these trials cannot tell apart.
+
+        The first trial ends its present loop, and the second does not.
+        """
+        self._put_trials(_Request.LOOK_AHEAD, slot, trials, patience)
+
+    def _put_trials(
+        self, request: _Request, slot: int, trials: Sequence[ProbeTrial], patience: int
+    ) -> None:
+        words = itertools.chain.from_iterable(map(ProbeTrial.words, trials))
+        self._put(request, slot, patience, len(trials), *words)
 
     def take_as_signal(self, address: int) -> None:
         """From now on, a volatile load of it may be a wait that passes at once."""

@@ -2,6 +2,9 @@
 
 What a loop waits for is learnt from values that are tried on it, and not only from those that this
 run happened to give the cell.
+
+A probe costs a fork. So where a line waits for one cell after another, as at a barrier with a flag
+for each block, one copy goes on through that whole *series*, and shows that each has the same test.
 """
 
 import itertools
@@ -40,6 +43,7 @@ class Poll(NamedTuple):
     line: Site | None
     is_update: bool
     is_long: bool  # it has loaded this value very often
+    is_in_series: bool
 
 
 class Loop(NamedTuple):
@@ -56,10 +60,13 @@ class Spins:
         self._process, self._signals = process, signals
         self._ends: dict[object, LoopEnd] = {}  # of loops that count their turns
         self._waiting_lines: set[Site | None] = set()
+        self._latest: dict[int, Await] = {}  # by slot, the last plain threshold that was fitted
         signals.on_notify = lambda cell: process.take_as_signal(self._address(cell))
 
     def examine(self, poll: Poll) -> Loop:
         history = self._signals.history(poll.cell)
+        if poll.is_in_series:
+            return self._in_series(poll, history[-1])
         near, is_known = near_values(poll.cell, history), poll.line in self._waiting_lines
         if not is_known:
             outcomes, probed = self._try(poll, near)
@@ -88,6 +95,9 @@ class Spins:
             )
         bound = _BOUNDS.get(self._final_end(poll, held, outcomes[held]), Bound.NEAR)
         wait = structs.replace(wait, bound=bound)
+        is_threshold = wait.comparison in (">=", "<=") and outcomes[held].end is LoopEnd.STUCK
+        if is_threshold and not (reads or poll.is_update):
+            self._look_ahead(poll, wait, tested)
         if now not in rejected:
             is_needed = self._is_needed(poll, held, now, reads)
             passed = wait if is_needed else self._vague(poll, reads, bound)
@@ -100,6 +110,20 @@ class Spins:
         # A value that it is stuck at may yet take it on to its next round, so it must see each.
         change = structs.replace(wait, rejects=((now, now),))
         return Loop(verdict, wait, change if wait.rejects else wait)
+
+    def _look_ahead(self, poll: Poll, wait: Await, tested: "Tested") -> None:
+        earlier, self._latest[poll.slot] = self._latest.get(poll.slot), wait
+        if earlier and earlier.line == wait.line and earlier.cell.place != wait.cell.place:
+            now = self._signals.history(poll.cell)[-1]
+            ((low, high),) = _edges(tested)
+            passing, rejected = (high, low) if tested[high] else (low, high)
+            usual = (now, rejected) if wait.passes(now) else (passing, now)
+            values = [*usual, low - 1, low, high, high + 1, min(tested), max(tested)]
+            self._process.look_ahead(poll.slot, [self._trial(poll, v) for v in values], _TURNS)
+
+    def _in_series(self, poll: Poll, now: int) -> Loop:
+        wait = structs.replace(self._latest[poll.slot], cell=poll.cell)
+        return Loop(Verdict.LOOP, wait) if wait.passes(now) else Loop(Verdict.TURN, wait, wait)
 
     def _final_end(self, poll: Poll, value: int, first: ProbeOutcome) -> LoopEnd:
         """What comes of its loop if the cell keeps a value that it rejects."""
@@ -166,7 +190,8 @@ class Spins:
     def _try(self, poll: Poll, values: Iterable[int]) -> tuple[dict[int, ProbeOutcome], Probed]:
         now = self._signals.history(poll.cell)[-1]
         ordered = sorted(values, key=lambda value: (abs(value - now), value))  # the wildest last
-        trials = [self._trial(poll, value) for value in ordered]
+        address, width = self._address(poll.cell), poll.cell.width
+        trials = [ProbeTrial([(address, width, value)], value) for value in ordered]
         probed = self._process.probe(poll.slot, trials, _TURNS)
         return dict(zip(ordered, probed.outcomes, strict=True)), probed
 

@@ -266,8 +266,8 @@ class CompiledUnit:
         cell = shared.signals.decidable(self.task, handovers.Await(cell, None, 0, line))
         if blocked and blocked.pending and shared.signals.has_given_up(blocked.pending):
             return blocked._replace(verdict=Verdict.RUN_ON, pending=None)
-        is_long = bool(pause.value) and not blocked
-        poll = Poll(self.task, self.slot, cell, line, bool(pause.comparison), is_long)
+        marks = bool(pause.comparison), bool(pause.value & 1) and not blocked, pause.value > 1
+        poll = Poll(self.task, self.slot, cell, line, *marks)
         loop = shared.spins.examine(poll)
         return Loop(Verdict.LOOP) if blocked and loop.verdict is Verdict.NO_LOOP else loop
 

@@ -69,7 +69,7 @@ class Inline:
         if kernel.body and (self.observes or is_delayed or memory.sharer):
             writes = self.buffered(task, unit, memory.views(task), narrows=not self.is_threaded)
         elif kernel.body:
-            self._call(task, unit, memory.views(task))
+            self.call_on(task, unit, memory.views(task))
         try:
             done = Done(costs.duration(task, unit))
         except Exception as error:
@@ -101,13 +101,13 @@ class Inline:
         writes = WriteBuffer(
             task, views, copies=self.is_threaded, watches=self.observes, window_of=window_of
         )
-        self._call(task, unit, writes.arrays)
+        self.call_on(task, unit, writes.arrays)
         writes.seal()
         if self.is_threaded:
             writes.revoke()
         return writes
 
-    def _call(self, task: Task, unit: int, arrays: list[Array]) -> None:
+    def call_on(self, task: Task, unit: int, arrays: list[Array]) -> None:
         block, lane, kernel = task.unit(unit)
         assert kernel.body
         calls, thread = self.watchdog.calls, threading.get_ident()

@@ -6,6 +6,7 @@ if it makes the same changes, and leaves those bytes alone. Memory is put back a
 """
 
 import warnings
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -40,50 +41,61 @@ def mask(extents: Extents, task: Task, inline: Inline) -> None:
 
 
 class _Masking(Experiment):
+    """A view may be huge, so it is filled in place, and passed over as seldom as can be."""
+
     def extents(self, numbers: list[int]) -> dict[int, Region | None]:
-        found: dict[int, Region | None] = {}
-        usual = self._outcome()
-        for number in numbers if usual else ():
-            changed = bits_of(usual[number]) != bits_of(self._start[number])
-            if not changed.any():
-                if all(self._leaves_alone(number, fill) for fill in _FILLS):
-                    found[number] = None
-            elif not changed.all():
-                box = tuple(slice(p.min(), p.max() + 1) for p in np.nonzero(changed))
-                if all(self._keeps_to(number, box, fill, usual) for fill in _FILLS):
-                    found[number] = self._region(number, box)
-        return found
-
-    def _leaves_alone(self, number: int, fill: int) -> bool:
-        given = self._filled(number, fill)
-        self._views[number][...] = given
-        outcome = self._outcome()
-        return bool(outcome) and outcome[number].tobytes() == given.tobytes()
-
-    def _keeps_to(self, number: int, box: _Box, fill: int, usual: dict[int, Array]) -> bool:
-        given, expected = self._filled(number, fill), self._filled(number, fill)
-        given[box], expected[box] = self._start[number][box], usual[number][box]
-        self._views[number][...] = given
-        outcome = self._outcome()
-        return bool(outcome) and all(
-            outcome[n].tobytes() == values.tobytes()
-            for n, values in (usual | {number: expected}).items()
-        )
-
-    def _filled(self, number: int, fill: int) -> Array:
-        view = self._views[number]
-        return np.full(view.nbytes, fill, np.uint8).view(view.dtype).reshape(view.shape)
-
-    def _outcome(self) -> dict[int, Array]:
-        """Each writable view once all units have run, or nothing if one fails."""
         try:
-            for unit in range(self._task.units):
-                self._inline.buffered(self._task, unit, self._views).landing(self._inline.memory)()
-            return {number: self._views[number].copy() for number in self._start}
-        except KernelError:
-            return {}
+            return dict(self._found(numbers)) if self._runs() else {}
         finally:
             self.reset()
+
+    def _found(self, numbers: list[int]) -> Iterator[tuple[int, Region | None]]:
+        changes = {number: self._changes(number) for number in numbers}
+        usual = {n: self._views[n].tobytes() for n in self._start} if len(self._start) > 1 else {}
+        for number, change in changes.items():
+            if change is None:
+                continue
+            box, values = change
+            others = {n: data for n, data in usual.items() if n != number and values.size}
+            if all(self._keeps_to(number, box, values, fill, others) for fill in _FILLS):
+                yield number, self._region(number, box) if values.size else None
+
+    def _changes(self, number: int) -> tuple[_Box, Array] | None:
+        """A box that holds them, and its new values; or ``None`` if every element has changed."""
+        view = self._views[number]
+        changed = bits_of(view) != bits_of(self._start[number])
+        if changed.all():
+            return None
+        box: _Box = ()
+        for axis in range(view.ndim):  # each narrows the search along the next
+            others = tuple(other for other in range(view.ndim) if other != axis)
+            places = np.flatnonzero(changed[box].any(axis=others))
+            box += (slice(places[0], places[-1] + 1) if places.size else slice(0),)
+        return box, view[box].copy()
+
+    def _keeps_to(
+        self, number: int, box: _Box, values: Array, fill: int, others: dict[int, bytes]
+    ) -> bool:
+        for other in self._start.keys() - {number}:
+            self._views[other][...] = self._start[other]
+        view = self._views[number]
+        (data := view[..., None].view(np.uint8)).fill(fill)
+        view[box] = self._start[number][box]
+        if not self._runs() or view[box].tobytes() != values.tobytes():
+            return False
+        if any(self._views[other].tobytes() != usual for other, usual in others.items()):
+            return False
+        data[box] = fill
+        return bool(data.max() == fill and (not fill or data.min() == fill))
+
+    def _runs(self) -> bool:
+        """Call all its units, and say whether none failed."""
+        try:
+            for unit in range(self._task.units):
+                self._inline.call_on(self._task, unit, [view.view() for view in self._views])
+        except KernelError:
+            return False
+        return True
 
     def _region(self, number: int, box: _Box) -> Region:
         view = self._task.args[number].tensor.region

@@ -78,6 +78,7 @@ Use poll(uint64_t address, int64_t size, Place place, bool is_update) {
         return Use::SIGNAL;
     Waiting &state = unit->waiting;
     state.plain_load = {is_update ? 0 : address, place};
+    const bool is_in_series = state.series.goes_on_at(is_update ? 0 : address);
     Spin &spin = count_load(address, size, place);
     const bool is_long =
         spin.quiet_loads == QUIET_LOADS || spin.loads == MANY_LOADS || spin.loads == MOST_LOADS;
@@ -88,7 +89,7 @@ Use poll(uint64_t address, int64_t size, Place place, bool is_update) {
         (idle_probes[place] < MOST_IDLE_PROBES || (!is_update && signals.count(address)));
     if (state.polls_to_settle ? --state.polls_to_settle == 0 : is_long || has_tries) {
         Pause pause = on_cell(Pause::POLL, address, size, {Mode::READ, place});
-        pause.value = is_long;
+        pause.value = is_long + 2 * is_in_series;
         pause.comparison = is_update;
         examine(pause, spin);
     }
@@ -136,12 +137,14 @@ bool imply_notify(uint64_t address, int64_t size, Traits &traits, Update kind) {
         if (address != admitted)
             admit(address, size, traits);
         admitted = address;
-        return follow_poll(address, size, false);
+        return follow_poll(address, size, place, false);
     }
     touch(address, size, traits, !is_atomic);
     if ((traits.use = poll(address, size, place, false)) == Use::UNFOLLOWED)
         touch(address, size, traits, !is_atomic);
     admit(address, size, traits); // others may have run meanwhile, and hidden its page
+    if (CellSeries &series = unit->waiting.series; !series.cells.empty() && !is_probe)
+        series.loaded = bits_at(address, size);
 }
 
 // A store of that kind, or an atomic update. It may be a notify.
@@ -157,7 +160,7 @@ bool imply_notify(uint64_t address, int64_t size, Traits &traits, Update kind) {
     const Place place = traits.place;
     const auto address = reinterpret_cast<uint64_t>(pointer);
     if (is_probe)
-        return follow_poll(address, size, true);
+        return follow_poll(address, size, place, true);
     if (unit->waiting.may_poll) {
         admit(address, size, {Mode::ATOMIC, place, false, false, Use::SIGNAL});
         poll(address, size, place, true);

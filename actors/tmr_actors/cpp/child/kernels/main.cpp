@@ -142,17 +142,27 @@ void resume() {
     tmr::resume_unit(static_cast<tmr::Verdict>(receive_word()));
 }
 
-// For a unit that has paused at a poll.
-void probe() {
-    tmr::switch_to_core(receive_word());
-    const uint64_t patience = receive_word();
+std::vector<tmr::Trial> receive_trials() {
     std::vector<tmr::Trial> trials(receive_word());
     for (tmr::Trial &trial : trials) {
         trial.later_bits = receive_word();
         trial.cells.resize(receive_word());
         tmr::receive(trial.cells.data(), trial.cells.size() * sizeof trial.cells[0]);
     }
-    answer(tmr::probe(trials, patience));
+    return trials;
+}
+
+// These two are for a unit that has paused at a poll.
+void probe() {
+    tmr::switch_to_core(receive_word());
+    const uint64_t patience = receive_word();
+    answer(tmr::probe(receive_trials(), patience));
+}
+
+void look_ahead() {
+    tmr::switch_to_core(receive_word());
+    const uint64_t patience = receive_word();
+    tmr::look_ahead(receive_trials(), patience);
 }
 
 void mark() { tmr::take_as_signal(receive_word()); }
@@ -169,8 +179,8 @@ int main(int count, char **words) {
     tmr::mapping = static_cast<int>(receive_word());
     tmr::is_a5 = receive_word();
     // In the order of Request, in kernels/process.py.
-    void (*const answers[])() = {add, assume, forget, land, catch_up,       load,
-                                 run, resume, probe,  mark, trace_unwritten};
+    void (*const answers[])() = {add, assume, forget, land, catch_up,        load,
+                                 run, resume, probe,  mark, trace_unwritten, look_ahead};
     while (true)
         answers[receive_word()]();
 }

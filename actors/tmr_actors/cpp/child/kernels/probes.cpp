@@ -41,6 +41,7 @@ struct Found {
         uint64_t count;
         Read all[MOST_POLLS];
     } in_loops, on_leaving;
+    uint64_t series_length, series[MOST_POLLS];
     ProbeOutcome outcomes[];
 };
 
@@ -62,6 +63,8 @@ const Trial *trial;
 uint64_t most_turns;
 Turn turn, last_turn;
 State last_state;
+bool seeks_next_poll = false;
+uint64_t next_polled;
 
 // A copy changes only its own pages, and never the memory that it shares.
 void *opened(const Shown &cell) {
@@ -150,7 +153,7 @@ bool keep(std::string &kept, std::string_view now) {
         end_trial(LoopEnd::TURNING);
 }
 
-[[noreturn]] void make_trials(const std::vector<Trial> &trials) {
+void become_copy() {
     is_probe = true;
     on_leaving_loop = [] { end_trial(LoopEnd::LEFT); };
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -158,23 +161,87 @@ bool keep(std::string &kept, std::string_view now) {
     setitimer(ITIMER_PROF, &a_second_of_work, nullptr);
     close(STDOUT_FILENO);
     close(STDERR_FILENO);
-    Turns &turns = core->turns;
-    const Turns::Mark paused = turns.mark();
-    while (found->trials_done < trials.size()) {
-        trial = &trials[found->trials_done];
-        found->turns = found->reads_in_turn = 0;
-        turn = last_turn = {};
-        last_state.stack.clear();
-        std::vector<Shown> before = trial->cells;
-        for (Shown &cell : before) {
-            const uint64_t bits = std::exchange(cell.bits, bits_in(cell));
-            show({cell.address, cell.size, bits});
-        }
-        turns.go_back(paused);
-        turns.enter();
-        std::for_each(before.begin(), before.end(), show);
+}
+
+void make_trial(const Trial &next, const Turns::Mark &paused) {
+    trial = &next;
+    found->turns = found->reads_in_turn = 0;
+    turn = last_turn = {};
+    last_state.stack.clear();
+    std::vector<Shown> before = trial->cells;
+    for (Shown &cell : before) {
+        const uint64_t bits = std::exchange(cell.bits, bits_in(cell));
+        show({cell.address, cell.size, bits});
     }
-    _exit(0);
+    core->turns.go_back(paused);
+    core->turns.enter();
+    std::for_each(before.begin(), before.end(), show);
+}
+
+void make_trials(const std::vector<Trial> &trials) {
+    const Turns::Mark paused = core->turns.mark();
+    while (found->trials_done < trials.size())
+        make_trial(trials[found->trials_done], paused);
+}
+
+// Whether each trial keeps the loop for ever. It is empty if one does anything less plain.
+std::vector<bool> plain_ends(const std::vector<Trial> &trials) {
+    found->trials_done = 0;
+    make_trials(trials);
+    std::vector<bool> keeps;
+    for (size_t number = 0; number < trials.size(); ++number) {
+        const ProbeOutcome outcome = found->outcomes[number];
+        if (found->in_loops.count || (outcome.end != LoopEnd::STUCK && outcome.turns))
+            return {};
+        keeps.push_back(outcome.end == LoopEnd::STUCK);
+    }
+    return keeps;
+}
+
+void follow_series(std::vector<Trial> trials) {
+    std::vector<bool> usual;
+    while (found->series_length < MOST_POLLS) {
+        const Turns::Mark paused = core->turns.mark();
+        const std::vector<bool> keeps = plain_ends(trials);
+        if (keeps.empty() || (!usual.empty() && keeps != usual))
+            return;
+        usual = keeps;
+        found->series[found->series_length++] = trials[0].cells[0].address;
+        found->trials_done = next_polled = 0;
+        seeks_next_poll = true;
+        make_trial(trials[0], paused);
+        seeks_next_poll = false;
+        if (!next_polled)
+            return;
+        for (Trial &each : trials)
+            each.cells[0].address = next_polled;
+    }
+}
+
+// `found`, for as long as it lasts.
+struct SharedFindings {
+    const size_t size;
+
+    explicit SharedFindings(size_t trials) : size(sizeof(Found) + trials * sizeof(ProbeOutcome)) {
+        void *shared = mmap(0, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+        if (shared == MAP_FAILED)
+            end_with(Ending::CRASH, "this machine cannot spare memory, to examine a loop");
+        found = static_cast<Found *>(shared);
+    }
+    ~SharedFindings() { munmap(found, size); }
+};
+
+// Returns the status with which the copy ended.
+template <typename Work>
+int in_copy(Work work) {
+    const pid_t copy = fork();
+    if (copy < 0)
+        end_with(Ending::CRASH, "this machine cannot fork a process, to examine a loop");
+    if (copy == 0)
+        become_copy(), work(), _exit(0);
+    int status = 0;
+    waitpid(copy, &status, 0);
+    return status;
 }
 
 template <typename Item>
@@ -185,17 +252,10 @@ void append(std::string &bytes, const Item *items, size_t count) {
 } // namespace
 
 std::string probe(const std::vector<Trial> &trials, uint64_t patience) {
-    const size_t size = sizeof(Found) + trials.size() * sizeof(ProbeOutcome);
-    void *shared = mmap(0, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    found = static_cast<Found *>(shared);
+    const SharedFindings shared(trials.size());
     most_turns = patience;
-    for (int status = 0; shared == MAP_FAILED || found->trials_done < trials.size();) {
-        const pid_t copy = shared == MAP_FAILED ? -1 : fork();
-        if (copy < 0)
-            end_with(Ending::CRASH, "this machine cannot fork a process, to examine a loop");
-        if (copy == 0)
-            make_trials(trials);
-        waitpid(copy, &status, 0);
+    while (found->trials_done < trials.size()) {
+        const int status = in_copy([&] { make_trials(trials); });
         if (found->trials_done == trials.size())
             break;
         const bool is_overdue = WIFSIGNALED(status) && WTERMSIG(status) == SIGPROF;
@@ -212,12 +272,27 @@ std::string probe(const std::vector<Trial> &trials, uint64_t patience) {
         append(words, &reads->count, 1);
         append(words, reads->all, reads->count);
     }
-    munmap(shared, size);
     return words;
 }
 
-void follow_poll(uint64_t address, uint64_t size, bool is_update) {
+void look_ahead(const std::vector<Trial> &trials, uint64_t patience) {
+    const SharedFindings shared(trials.size());
+    most_turns = patience;
+    in_copy([&] { follow_series(trials); });
+    const uint64_t *const cells = found->series;
+    unit->waiting.series = {
+        {cells, cells + found->series_length}, trials[0].later_bits, trials[1].later_bits};
+}
+
+void follow_poll(uint64_t address, uint64_t size, Place place, bool is_update) {
     const bool is_own = address == trial->cells[0].address;
+    if (seeks_next_poll) {
+        const bool is_alike = place == unit->pause->place && size == trial->cells[0].size;
+        if (is_own || is_update || !is_alike || !turn.reads.empty())
+            end_trial(LoopEnd::LEFT);
+        next_polled = address;
+        return core->turns.leave(false); // each later trial begins here, with this load
+    }
     if (is_own ? is_update != unit->waiting.polls_by_update : is_update)
         end_trial(LoopEnd::LEFT);
     const bool is_again = !turn.reads.empty() && turn.reads.back().address == address;

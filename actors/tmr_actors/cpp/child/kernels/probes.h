@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "accesses.h"
 #include "hooks.h"
 
 namespace tmr {
@@ -25,8 +26,12 @@ struct Trial {
 // Gives the words that `KernelProcess.probe` reads. A trial lasts at most `patience` turns.
 std::string probe(const std::vector<Trial> &trials, uint64_t patience);
 
+// Notes the series that begins at the paused poll: the cells whose loops these trials keep or end
+// just as they do its own. The first trial's value ends it, and the second's keeps it.
+void look_ahead(const std::vector<Trial> &trials, uint64_t patience);
+
 // The rest is for the copy, in which `is_probe` is true. Each may end the trial, and not return.
-void follow_poll(uint64_t address, uint64_t size, bool is_update);
+void follow_poll(uint64_t address, uint64_t size, Place place, bool is_update);
 void follow_read(uint64_t address, uint64_t size);
 
 } // namespace tmr
