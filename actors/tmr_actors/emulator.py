@@ -218,7 +218,9 @@ class _Emulation:
             if self._settings.check:
                 self._inline.memory.shadows.close()
                 self._recording.strays = self._inline.memory.shadows.strays
-                result.report = check(self._recording, self._settings.suppressions)
+                result.report = check(
+                    self._recording, self._settings.suppressions, self.watch.doing
+                )
                 result.report.amend(list(map(self._with_origins, result.report.findings)))
                 result.warnings += result.report.sourceless
                 result.incomplete = result.report.incomplete

@@ -86,7 +86,8 @@ class Finished(Struct, frozen=True):
     task: Task
     unit: int
     core: int
-    duration: int
+    started: int  # these two on its core
+    ended: int
     conditions: int = 0  # that must yet hold before it is done with
 
 

@@ -138,16 +138,15 @@ class Scheduler:
             self._complete(state)
 
     def _finished(self, report: messages.Finished, worker_of: Callable[[int], Inbox]) -> None:
+        state = self.lifecycle.states[report.task.id]
         if report.core < self._core_count:
-            self.cores.release(report.core, report.duration)
+            self.cores.release(report.core, report.ended - report.started)
+            state.note_run(report.started, report.ended)
         start = self._running.pop(report.core)
         if len(report.task.lanes) > 1:
             self._signals.end_unit(report.task, report.unit)
         if self._blocked.waits:  # its writes, or its falling back, may end any of them
             self._blocked.reconsider()
-        state = self.lifecycle.states[report.task.id]
-        if report.duration > state.duration:
-            state.duration = report.duration
         if report.conditions:
             state.conditions += report.conditions
             if state.conditions > deferred.MOST_CONDITIONS:

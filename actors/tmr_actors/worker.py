@@ -52,7 +52,7 @@ class Worker:
                 done.land()
             watch.unit_finished(task, unit, core, done.seen_writes)
             conditions = done.observation.conditions if done.observation else 0
-            report = Finished(task, unit, core, post.now() - started, conditions)
+            report = Finished(task, unit, core, started, post.now(), conditions)
             post.send(self.scheduler, report, costs.FINISH_TO_COMPLETION)
 
     async def await_conditions(self) -> None:
@@ -64,7 +64,7 @@ class Worker:
             done = await self._to_its_end(task, unit, await self.kernels.run(task, unit))
             if done.land:
                 done.land()
-            post.send(self.scheduler, Finished(task, unit, self.core, 0), costs.HANDOVER)
+            post.send(self.scheduler, Finished(task, unit, self.core, 0, 0), costs.HANDOVER)
 
     async def _to_its_end(self, task: Task, unit: int, done: Done) -> Done:
         """Take a unit through its hand-overs, each in a step of its own. Returns its last part."""

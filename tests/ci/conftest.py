@@ -13,7 +13,7 @@ def in_empty_project(tmp_path, monkeypatch):
 def one_process(monkeypatch):
     """For tests that are not about isolation, since a process takes a second to start."""
 
-    async def here(function, *args):
+    async def here(function, *args, **_):
         return function(*args)
 
     monkeypatch.setattr(suite, "in_own_process", here)

@@ -17,9 +17,10 @@ from tmr_actors.analyses.runner import Runner
 from tmr_actors.analyses.trial import Tally, Trial, trial_of
 from tmr_actors.analyses.witnesses import Witnesses, contrast
 from tmr_actors.emulator import Settings, execute, executed
+from tmr_actors.instruments.protocol import combined
 from tmr_actors.instruments.recorder import Tracer
 from tmr_actors.programs.protocol import Program
-from tmr_runtime.checks.checker import check
+from tmr_runtime.checks.checker import Doing, check
 from tmr_runtime.findings.coverage import Coverage
 from tmr_runtime.findings.finding import Finding, Side
 from tmr_runtime.findings.report import Report, Result
@@ -70,6 +71,8 @@ async def _rerun(
         fixed_sizes=settings.fixed_sizes,
     )
     usual = attrs.evolve(usual, max_calls=4 * len(first.recording.calls) + slack)
+    doing = combined(settings.instruments).doing
+    doing("running it again", 0, None)
     has_results = program.has_results and first.recording.is_computed
     if has_results and not first.recording.was_stopped:
         is_faulty = await blame_strays(program, attrs.evolve(usual, plan=settings.plan), first)
@@ -84,9 +87,10 @@ async def _rerun(
     if first.recording.was_stopped:  # every other run would stop at the same place
         return Exploration(0, [], [], first, first.report)
     if has_results and (seeds or any(finding.witness for finding in first.findings)):
-        await explorer.confirm_findings(None if seeds else trial)
+        await explorer.confirm_findings(None if seeds else trial, doing)
     explorer.failed.add_failure(trial, keep_traceback=True)
     outcomes = await explorer.try_seeds(seeds, on_run)
+    doing("shrinking the failures' schedules", 0, None)
     failures = await explorer.failures(trial)
     return Exploration(sum(o.count for o in outcomes), outcomes, failures, first, first.report)
 
@@ -99,7 +103,7 @@ class _Explorer:
         self._simple = 0  # the kinds of failure that submit order or a witness gave come first
         self._erratic: Failure | None = None
 
-    async def confirm_findings(self, checked: Trial | None) -> None:
+    async def confirm_findings(self, checked: Trial | None, doing: Doing) -> None:
         """Run each finding's witness, and believe them if the program is seen to repeat itself.
 
         Unless the ``checked`` run shows that, submit order is run again.
@@ -109,7 +113,10 @@ class _Explorer:
             return
         self._in_order = usual
         witnesses = Witnesses(self._runner, usual)
-        tried = [await witnesses.try_out(f) for f in self._report.findings[:_MOST_WITNESSED]]
+        findings, tried = self._report.findings[:_MOST_WITNESSED], list[Finding]()
+        for finding in findings:
+            doing("witnesses run", len(tried), len(findings))
+            tried.append(await witnesses.try_out(finding))
         has_repeated = checked and _has_repeated(checked, usual, witnesses.first or usual)
         if has_repeated or await self._replays(usual):
             self._report.amend(tried)

@@ -7,6 +7,7 @@ from typing import Any
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Accessor, Call, Task
 from tmr_runtime.calls.launch import Launch
+from tmr_runtime.checks.checker import Doing
 from tmr_runtime.dispatch.handovers import UnitWait
 from tmr_runtime.dispatch.slots import InSlot
 from tmr_runtime.edges.dependencies import Entry, Wait
@@ -29,8 +30,8 @@ class Instrument:
     def run_ended(self, result: Result) -> None:
         """The run has finished, failed or been interrupted, and any check and reruns are done."""
 
-    def kernels_built(self, done: int, total: int) -> None:
-        """So many of a C++ program's kernels have been compiled, or found in the cache."""
+    def doing(self, what: str, done: int, total: int | None) -> None:
+        """Work that is no part of the run itself has got so far: compiling, checking or reruns."""
 
     # From the host and its chips.
 
@@ -133,9 +134,12 @@ class TaskProgress(Instrument):
         self._advance()
 
 
-class BuildProgress(Instrument):
-    def __init__(self, show: Callable[[int, int], object]) -> None:
+KERNELS_COMPILED = "kernels compiled"
+
+
+class Activity(Instrument):
+    def __init__(self, show: Doing) -> None:
         self._show = show
 
-    def kernels_built(self, done: int, total: int) -> None:
-        self._show(done, total)
+    def doing(self, what: str, done: int, total: int | None) -> None:
+        self._show(what, done, total)

@@ -10,10 +10,11 @@ from rich.table import Table
 import tmr_orchestrations as tmr
 import tmr_runtime
 from tmr_orchestrations.cli import layout
-from tmr_orchestrations.cli.options import CommonOptions, with_defaults
+from tmr_orchestrations.cli.options import CommonOptions
 from tmr_orchestrations.cli.terminal import Answer, as_text, one_line, progress, table
+from tmr_orchestrations.cli.watching import watch_or_be_watched
 
-_FOR_MANY = "all_cases", "exclude", "jobs"
+_FOR_MANY = {"targets", "all_cases", "exclude", "jobs", "shard"}
 _MOST_GAPS = 12
 
 
@@ -32,21 +33,23 @@ def run(options: CommonOptions) -> Answer:
     return Answer(result.ok, result.to_json(), [*tables, result.summary], result.lacks_kernels)
 
 
-def check(options: CommonOptions, show_all: bool, own: dict[str, Any]) -> Answer:
+def check(options: CommonOptions, show_all: bool, watch: bool, own: dict[str, Any]) -> Answer:
     """``own`` has the flags that only this command takes."""
+    if watch:
+        watch_or_be_watched()
     if options.case or options.schedule or options.log or own["report"]:
         own["all_cases"] = bool(own["all_cases"] and not options.case)  # whatever its default is
-    keywords = options.keywords() | with_defaults(own)
-    targets = keywords.pop("targets", [])
-    many = {name: keywords.pop(name) for name in _FOR_MANY if name in keywords}
-    if len(targets) == 1 and not many.get("all_cases") and not _is_searched(targets[0]):
+    keywords = options.keywords(own | {"overrides": None})
+    targets, is_wide = keywords.pop("targets", []), keywords.get("all_cases") or own["shard"]
+    if len(targets) == 1 and not is_wide and not _is_searched(targets[0]):
+        keywords = options.keywords({k: own[k] for k in own.keys() - _FOR_MANY}, targets[0])
         with progress("tasks completed") as bar:
             result = tmr.check(targets[0], **keywords, **bar)
         return Answer(
             result.ok, result.to_json(), layout.findings(result, show_all), result.lacks_kernels
         )
     with progress("checks done") as bar:
-        suite = tmr.check_all(targets, **many, **keywords, progress=bar.get("progress"))
+        suite = tmr.check_all(targets, **keywords, **bar)
     return Answer(suite.ok, suite.to_json(), _page(suite, show_all), suite.is_refused)
 
 
@@ -59,7 +62,8 @@ def explore(options: CommonOptions, runs: int, jobs: int, seed: int, show_all: b
 
 
 def why(options: CommonOptions, a: str, b: str) -> Answer:
-    result = tmr.why(a=a, b=b, **options.keywords())
+    with progress("tasks completed") as bar:
+        result = tmr.why(a=a, b=b, **options.keywords(), **bar)
     return Answer(result.ok, result.to_json(), [result.summary])
 
 
@@ -86,7 +90,8 @@ def advise(options: CommonOptions, manual: str | None, show_all: bool) -> Answer
 
 
 def export(log: Path, format: str, output: Path) -> Answer:
-    done = tmr_runtime.export(log, format, output)
+    with progress("lines read") as bar:
+        done = tmr_runtime.export(log, format, output, progress=bar.get("progress"))
     fields = {"format": format, "output": str(output), "tasks": done.tasks, "error": None}
     fields |= {"complete": done.note is None, "note": done.note}
     lines = [f"warning: {done.note}"] if done.note else []
@@ -109,6 +114,8 @@ def _page(suite: tmr.SuiteResult, show_all: bool) -> list[str | Table]:
     page: list[str | Table] = []
     for checked in suite.checks:
         heading, result = one_line(f"== {checked.title}"), checked.result
+        if checked.status == "accepted":
+            continue
         if not result:
             message = checked.to_json()["error"]["message"].replace("\n", "\n  ")
             page.append(f"{heading}\nerror: {message}")

@@ -1,7 +1,7 @@
 """The subcommands and their own options."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -25,6 +25,9 @@ Page = Annotated[Path | None, Option(help="Write the run and its findings as one
 Excluded = Annotated[
     list[str] | None,
     Option(metavar="PATTERN", help="What to leave out of folders. May be repeated."),
+]
+Budget = Annotated[
+    float | None, Option(metavar="SECONDS", help="After this long, a check is incomplete.")
 ]
 Against = Annotated[
     list[str] | None,
@@ -79,6 +82,9 @@ def check(
     report: Page = None,
     sarif: Annotated[Path | None, Option(help="Write the findings as SARIF 2.1.0.")] = None,
     junit: Annotated[Path | None, Option(help="Write JUnit XML, a test for each check.")] = None,
+    shard: Annotated[str | None, Option(metavar="I/N", help="Make only part I of N.")] = None,
+    time_budget: Budget = None,
+    watch: Annotated[bool, Option("--watch", help="Check again after each change.")] = False,
 ) -> None:
     """Find every race in one run, then replay a witness for each.
 
@@ -86,8 +92,9 @@ def check(
     """
     which = {"targets": targets or None, "all_cases": all_cases, "exclude": exclude or None}
     files = {"write_suppressions": write_suppressions, "report": report}
-    own = which | files | {"jobs": jobs, "sarif": sarif, "junit": junit}
-    finish(options.json, lambda answers: answers.check(options, show_all, own))
+    own: dict[str, Any] = which | files | {"jobs": jobs, "sarif": sarif, "junit": junit}
+    own |= {"shard": shard, "time_budget": time_budget}
+    finish(options.json, lambda answers: answers.check(options, show_all, watch, own))
 
 
 @app.command()

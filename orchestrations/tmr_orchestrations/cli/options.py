@@ -13,6 +13,7 @@ from typer import Argument, Option
 # Spelt out here, because importing the rules would slow `tmr --help`.
 Profile = Literal["default", "device", "manual-v0"]
 Runtime = Literal["tensormap_and_ringbuffer", "host_build_graph"]
+Platform = Literal["a2a3", "a5"]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and nothing else.")]
 
 
@@ -36,6 +37,7 @@ class CommonOptions:
     case: Annotated[str | None, Option(help="The scenario's or the scene's case.")] = None
     profile: Annotated[Profile | None, Option(help="The dependency rules.")] = None
     runtime: Annotated[Runtime | None, Option(help="The runtime to emulate.")] = None
+    platform: Annotated[Platform | None, Option(help="Take only what is for this chip.")] = None
     clusters: Annotated[int | None, Option(help="Each has 1 AIC and 2 AIV cores.")] = None
     task_window: Annotated[str | None, _ring_option("Slots", "PTO2_RING_TASK_WINDOW")] = None
     heap: Annotated[str | None, _ring_option("Bytes, such as 64KiB", "PTO2_RING_HEAP")] = None
@@ -56,22 +58,31 @@ class CommonOptions:
     log: Annotated[Path | None, Option(help="Write the first run's events as JSON Lines.")] = None
     json: Json = False
 
-    def keywords(self) -> dict[str, Any]:
-        """As the function behind a command takes them."""
-        given = {name: value for name, value in vars(self).items() if name != "json"}
-        return with_defaults(given) | {"environ": os.environ, "shares_assumptions": not self.assume}
+    @property
+    def flags(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "json"}
+
+    def keywords(self, own: dict[str, Any] | None = None, target: Any = None) -> dict[str, Any]:
+        """As the function behind a command takes them, with its ``own`` flags, for one target."""
+        flags = self.flags | (own or {})
+        usual = {"environ": os.environ, "shares_assumptions": not self.assume}
+        return usual | with_defaults(flags, target or self.target)
 
 
-def with_defaults(flags: dict[str, Any]) -> dict[str, Any]:
+def with_defaults(flags: dict[str, Any], target: str | None) -> dict[str, Any]:
     """Those that are ``None`` come from ``[tool.tmr]``, unless a variable sets them, or else go."""
     from tmr_orchestrations import project_defaults
 
-    defaults = {
-        name: value
-        for name, value in project_defaults().items()
-        if name in flags and not os.environ.get(f"PTO2_RING_{name.upper()}")
-    }
-    return defaults | {name: value for name, value in flags.items() if value is not None}
+    given = {name: value for name, value in flags.items() if value is not None}
+    unset = {name for name in flags - given.keys() if not os.getenv(f"PTO2_RING_{name.upper()}")}
+
+    def wanted(table: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in table.items() if name in unset or name == "match"}
+
+    defaults = wanted(project_defaults(target=target))
+    if "overrides" in defaults:
+        defaults["overrides"] = list(map(wanted, defaults["overrides"]))
+    return defaults | given
 
 
 def with_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,11 +1,11 @@
 """Prints a command's answer. Users' text stays text: it is never markup or a control code."""
 
 import contextlib
-import functools
 import itertools
 import json
 import re
 import sys
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -13,7 +13,8 @@ from typing import Any
 import attrs
 from rich import box
 from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress, TimeElapsedColumn
+from rich.live import Live
+from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
@@ -28,7 +29,7 @@ _STYLES = {
     r"(?m)^== .*": "bold",
     r"(?m)^verified\b": "bold green",
 }
-_QUIET_SECONDS = 0.5  # a run shorter than this gets no progress bar
+_QUIET_SECONDS = 1  # a run shorter than this gets no progress bar
 
 
 @attrs.frozen
@@ -80,29 +81,37 @@ def progress(what: str, total: int | None = None) -> Iterator[dict[str, Any]]:
     if not sys.stderr.isatty():
         yield {}
         return
-    columns = (*Progress.get_default_columns()[:2], MofNCompleteColumn(), TimeElapsedColumn())
-    bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-    counted, next_update = itertools.count(1), time.monotonic() + _QUIET_SECONDS
-
-    def show(text: str, done: int, of: int | None) -> None:
-        nonlocal next_update
-        if time.monotonic() > next_update:
-            next_update = time.monotonic() + 0.1
-            if not bar.tasks or bar.tasks[-1].description != text:
-                for earlier in bar.task_ids:
-                    bar.remove_task(earlier)
-                bar.add_task(text, total=of)
-            bar.update(bar.task_ids[-1], completed=done)
-            bar.start()
-
+    activity, counted = _Activity(), itertools.count(1)
+    console = Console(stderr=True)
+    live = Live(activity, console=console, transient=True, redirect_stdout=False)
+    (timer := threading.Timer(_QUIET_SECONDS, live.start, [True])).start()
     try:
         yield {
-            "progress": lambda done=0, of=total: show(what, done or next(counted), of),
-            "building": functools.partial(show, "kernels compiled"),
+            "progress": lambda done=0, of=total: activity.note(what, done or next(counted), of),
+            "doing": activity.note,
         }
     finally:
-        if bar.live.is_started:
-            bar.stop()
+        timer.cancel()
+        timer.join()
+        live.stop()
+
+
+class _Activity:
+    """The latest news. A thread of rich's draws it, so it moves even while nothing is reported."""
+
+    def __init__(self) -> None:
+        self._news: tuple[str, int, int | None] = "starting", 0, None
+        self._began = time.monotonic()
+
+    def note(self, what: str, done: int, total: int | None) -> None:
+        self._news = what, done, total
+
+    def __rich__(self) -> Table:
+        (what, done, total), line = self._news, Table.grid(padding=(0, 1))
+        count = f"{done:,}/{total:,}" if total else f"{done:,}" if done else ""
+        texts = one_line(what), count, f"{time.monotonic() - self._began:.0f} s"
+        line.add_row(ProgressBar(total, done, width=20), *map(Text, filter(None, texts)))
+        return line
 
 
 def _cell(value: object) -> str:

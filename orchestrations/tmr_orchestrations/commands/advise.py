@@ -88,6 +88,7 @@ async def _advise(
     if report.incomplete:
         reason = "no advice is given: what the check could not cover may need any edge or tag"
         return checked, advisor.Counsel([], withheld=reason)
+    options.doing("working out advice", 0, None)
     recording = options.pick(list(recording.each_launch()))
     if manual is not None:
         try:

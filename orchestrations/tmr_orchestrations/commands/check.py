@@ -14,8 +14,10 @@ from tmr_actors.analyses.runner import NotPortableError, in_new_trio, processes
 from tmr_actors.emulator import Settings
 from tmr_actors.instruments.protocol import Instrument
 from tmr_actors.programs.protocol import Program
+from tmr_orchestrations.commands.budget import out_of_time, portable, require_budget
 from tmr_orchestrations.commands.ci.checked import attempt
 from tmr_orchestrations.commands.ci.files import CiFiles, refuse_existing, write_starter
+from tmr_orchestrations.commands.isolation import OutOfTime, in_own_process
 from tmr_orchestrations.commands.run import (
     CheckResult,
     ending,
@@ -51,7 +53,7 @@ class _Sites(Instrument):
         self.by_text: dict[str, str] = {}
 
     def add(self, *sites: str | None) -> None:
-        self.by_text.update((site, site) for site in sites if site)
+        self.by_text.update((site, site) for site in sites if isinstance(site, str))
 
     def call_accepted(self, call: Call) -> None:
         if isinstance(call, Task | Accessor):
@@ -83,6 +85,7 @@ def check_and_report(
         for finding in results[shown].findings:
             sites.add(finding.first.site, finding.first.line)
             sites.add(finding.second.site, finding.second.line)
+        sites.add(getattr(results[shown].error, "site", None))
         notes = _of_other_chips(results, shown)
         write_page(logs[shown], page, Context(runs[shown][0].title, notes, sites.by_text))
     return results
@@ -122,6 +125,7 @@ def check(
     report: PathLike | None = None,
     sarif: PathLike | None = None,
     junit: PathLike | None = None,
+    time_budget: float | None = None,
     **options: Any,
 ) -> CheckResult:
     """Find every race in one run and replay a witness for each, as ``tmr check`` does.
@@ -135,13 +139,16 @@ def check(
         write_suppressions: a new file, in which to silence what was found.
         report: where to write the run and its findings as one HTML page.
         sarif, junit: where to write those files, even if the target cannot be used.
+        time_budget: the seconds after which the check is stopped, and is incomplete. It then has
+            a process of its own, so the target cannot be a ``Scenario`` object.
         options: ``schedule``, ``suppress`` and ``log``, as for ``emulate``; ``strict``, for
             warnings to count against ``ok``; ``progress``, to be called as each task completes; and
             any field of ``Config``. A ring size may be text, such as ``"64KiB"``. For C++, also
             ``assume``, ``declared``, ``max_calls`` and ``time_limit``, as for ``CppOrchestration``;
             ``data``, a folder of arguments' values; ``compare_up_to``, the most bytes of arguments
-            whose results are compared; ``chip``, to pick one launch of several; and
-            ``building``, to be told how many kernels are compiled, and of how many.
+            whose results are compared; ``chip``, to pick one launch of several;
+            ``platform``, which the target must be for; ``building``, to be told how many kernels
+            are compiled, and of how many; and ``doing``, to be told the like of every stage.
 
     Raises:
         UsageError: the target or an option cannot be used.
@@ -152,7 +159,17 @@ def check(
     files = CiFiles(others, sarif=sarif, junit=junit)
 
     def check_target() -> CheckResult:
-        return _check_target(target, Options(case, profile, **options), write_suppressions, report)
+        chosen = Options(case, profile, **options)
+        if time_budget is None:
+            return _check_target(target, chosen, write_suppressions, report)
+        require_budget(time_budget, [target])
+        chosen.doing(f"checking, for at most {time_budget:g} s", 0, None)
+        rest = {"case": case, "profile": profile, "report": report, **portable(options)}
+        apart = functools.partial(check, target, write_suppressions=write_suppressions, **rest)
+        try:
+            return in_new_trio(functools.partial(in_own_process, apart, seconds=time_budget))
+        except OutOfTime:
+            return out_of_time(time_budget, profile)
 
     if not (sarif or junit):
         return check_target()

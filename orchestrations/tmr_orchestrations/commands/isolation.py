@@ -5,6 +5,7 @@ interpreter. With a process each, neither can change what another's check says.
 """
 
 import contextlib
+import math
 import os
 import pickle
 import signal
@@ -12,12 +13,19 @@ import subprocess
 import sys
 import threading
 import time
+import uuid
 from collections.abc import Callable
+from concurrent.futures import Executor
+from pathlib import Path
 from typing import Any, TypeVar
 
+import attrs
 import trio
 
+from tmr_actors.analyses.runner import in_new_trio
+from tmr_actors.kernels.numpy.inline import result_of
 from tmr_orchestrations.commands.ci.checked import REFUSALS
+from tmr_orchestrations.reads import listen_if_watched
 from tmr_orchestrations.targets.options import UsageError
 from tmr_runtime.base.sites import raised_at
 
@@ -27,37 +35,83 @@ _SECONDS_TO_TIDY = 3
 _INSIDE = "TMR_ISOLATED"
 
 
-async def in_own_process(function: Callable[..., T], *args: object) -> T:
+class OutOfTime(Exception):
+    """The process was stopped, as it had used up its seconds."""
+
+
+async def in_own_process(
+    function: Callable[..., T],
+    *args: object,
+    seconds: float | None = None,
+    executor: Executor | None = None,
+) -> T:
     """What it prints goes to standard error. Cancelling lets it tidy up, and waits for its end.
 
+    With an ``executor``, a worker of that starts the process, in a folder of the same name as ours.
+
     Raises:
+        OutOfTime: as its name says.
         One of ``REFUSALS``: the function raised that, or anything else, or the process died.
     """
     if _INSIDE in os.environ:
         raise UsageError('a target calls check_all: put that under `if __name__ == "__main__":`')
-    request, pipe = pickle.dumps((function, args)), subprocess.PIPE
-    command = [sys.executable, "-P", "-m", __name__]
-    process = await trio.lowlevel.open_process(
-        command, stdin=pipe, stdout=pipe, env=os.environ | {_INSIDE: "1"}, start_new_session=True
-    )
-    assert process.stdin and process.stdout
-    try:
-        async with process.stdin, process.stdout:
-            with contextlib.suppress(trio.BrokenResourceError):
-                await process.stdin.send_all(request)
-            answer = b"".join([chunk async for chunk in process.stdout])
-    finally:
-        with trio.move_on_after(2 * _SECONDS_TO_TIDY, shield=True):
-            await process.wait()
-        process.kill()
-    if not answer:
-        code = process.returncode or 0
-        cause = signal.strsignal(-code) if code < 0 else f"status {code}"
-        raise UsageError(f"Python ended before the check did ({cause})")
+    request = _Request(pickle.dumps((function, args)), Path.cwd(), seconds or math.inf)
+    answer = await (_through(executor, request) if executor else request.answer())
     value: T = pickle.loads(answer)
     if isinstance(value, Exception):
         raise value
     return value
+
+
+@attrs.frozen
+class _Request:
+    pickled: bytes
+    folder: Path
+    seconds: float
+    name: str = attrs.Factory(lambda: uuid.uuid4().hex)  # or Dask would reuse an earlier answer
+
+    def answer_now(self) -> bytes:
+        return in_new_trio(self.answer)
+
+    async def answer(self) -> bytes:
+        process = await trio.lowlevel.open_process(
+            [sys.executable, "-P", "-m", __name__],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            cwd=self.folder,
+            env=os.environ | {_INSIDE: "1"},
+            start_new_session=True,
+        )
+        assert process.stdin and process.stdout
+        answer = pickle.dumps(OutOfTime())
+        try:
+            async with process.stdin, process.stdout:
+                with trio.move_on_after(self.seconds):
+                    with contextlib.suppress(trio.BrokenResourceError):
+                        await process.stdin.send_all(self.pickled)
+                    answer = b"".join([chunk async for chunk in process.stdout])
+        finally:
+            with trio.move_on_after(2 * _SECONDS_TO_TIDY, shield=True):
+                await process.wait()
+            process.kill()
+        if not answer:
+            code = process.returncode or 0
+            cause = signal.strsignal(-code) if code < 0 else f"status {code}"
+            raise UsageError(f"Python ended before the check did ({cause})")
+        return answer
+
+
+async def _through(executor: Executor, request: _Request) -> bytes:
+    future = None
+    try:
+        return await result_of(future := executor.submit(_Request.answer_now, request))
+    except REFUSALS:
+        raise
+    except Exception as error:  # such as the death of its worker
+        raise UsageError(f"the executor failed: {type(error).__name__}: {error}") from None
+    finally:
+        if future:
+            future.cancel()
 
 
 class _Pickler(pickle.Pickler):
@@ -82,6 +136,7 @@ def _serve() -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     function, args = pickle.load(requests)
+    listen_if_watched()
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if sys.platform != "win32":  # a background job passes on that it ignores or blocks this
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])

@@ -257,7 +257,12 @@ def together(chips: list[R], options: Options) -> R:
     missing = list(dict.fromkeys(name for chip in chips for name in chip.missing_inputs))
     doubtful = dict.fromkeys(n for chip in chips for n in chip.doubtful_inputs if n not in missing)
     if gaps:
-        texts += [*paragraphs(gaps), *_what_to_supply(missing, list(doubtful)), _HOW_TO_ACCEPT]
+        inputs_first = sorted(gaps, key=lambda gap: gap.tensor not in missing)
+        texts += [
+            *paragraphs(inputs_first),
+            *_what_to_supply(missing, list(doubtful)),
+            _HOW_TO_ACCEPT,
+        ]
     summary = "\n\n".join(texts)
     return attrs.evolve(worst, incomplete=gaps, missing_inputs=missing, summary=summary)
 

@@ -2,23 +2,35 @@
 
 import collections
 import os
+import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from concurrent.futures import Executor
 from typing import Any, TypeVar, get_args
 
 import attrs
 import trio
 
 from tmr_actors.analyses.runner import in_new_trio
+from tmr_orchestrations.commands.budget import out_of_time, portable, require_budget
 from tmr_orchestrations.commands.check import check
 from tmr_orchestrations.commands.ci.checked import REFUSALS, Checked, CheckStatus, attempt, refused
 from tmr_orchestrations.commands.ci.files import CiFiles, refuse_existing, write_starter
-from tmr_orchestrations.commands.isolation import in_own_process
+from tmr_orchestrations.commands.ci.known import Known
+from tmr_orchestrations.commands.isolation import OutOfTime, in_own_process
 from tmr_orchestrations.commands.run import CheckResult
 from tmr_orchestrations.scenario import Scenario
-from tmr_orchestrations.targets.loading import Target, cases_by_target, may_hold_several
-from tmr_orchestrations.targets.options import Options, UsageError
+from tmr_orchestrations.targets.loading import (
+    Target,
+    cases_by_target,
+    file_of,
+    may_hold_several,
+    name_of,
+)
+from tmr_orchestrations.targets.options import Options, OtherPlatform, UsageError
+from tmr_orchestrations.targets.overrides import Override, applies, settings_for
 from tmr_orchestrations.targets.searching import find_targets
 from tmr_runtime.base.wording import html_table, join_lines, many
+from tmr_runtime.checks.checker import Doing
 from tmr_runtime.findings.report import matches_nothing
 from tmr_runtime.formats.files import PathLike
 
@@ -27,6 +39,7 @@ R = TypeVar("R")
 Planned = tuple[Target, str | None] | Checked  # a target and its case, unless it is refused already
 
 _FOR_ONE_RUN = "log", "report"
+_CHECKING, _ALL = "checks done", slice(None)
 
 
 @attrs.frozen(repr=False)
@@ -44,7 +57,8 @@ class SuiteResult:
     @property
     def counts(self) -> dict[str, int]:
         found = collections.Counter(checked.status for checked in self.checks)
-        return {s.replace(" ", "_"): found[s] for s in get_args(CheckStatus)}
+        statuses = [s for s in get_args(CheckStatus) if found[s] or s != "accepted"]
+        return {status.replace(" ", "_"): found[status] for status in statuses}
 
     @property
     def is_refused(self) -> bool:
@@ -86,6 +100,9 @@ def check_all(
     all_cases: bool = False,
     exclude: Sequence[str] = (),
     jobs: int = 1,
+    executor: Executor | None = None,
+    shard: str | tuple[int, int] | None = None,
+    overrides: Sequence[Override] = (),
     sarif: PathLike | None = None,
     junit: PathLike | None = None,
     write_suppressions: PathLike | None = None,
@@ -101,6 +118,9 @@ def check_all(
         all_cases: check every case, unless ``case`` names one.
         exclude: as for ``find_targets``.
         jobs: how many checks may run at once.
+        executor: runs them all, in place of ``jobs``. Its workers must see the same files.
+        shard: ``"I/N"``, to make only part I of N, from 1. The parts together are all the checks.
+        overrides: each has keywords for the targets that its patterns under ``match`` name.
         progress: called with how many checks have ended, and of how many.
         options: the rest are as for ``check``.
 
@@ -116,26 +136,43 @@ def check_all(
     for name in _FOR_ONE_RUN:
         if options.pop(name, None):
             raise UsageError(f"--{name} records one run: give it one target and one case")
-    options.pop("building", None)
-    options["environ"] = dict(options.get("environ") or {})  # which can be pickled
-    chosen = Options(case, profile, **options)
+    doing, options = options.get("doing"), portable(options) | {"profile": profile}
+    for settings in options, *overrides:
+        require_budget(settings.get("time_budget"), given)
+    chosen = _options(options | {"case": case})
+    if write_suppressions and shard:
+        raise UsageError("--write-suppressions needs all the checks, so it takes no --shard")
     refuse_existing(write_suppressions)
-    found = _search(given, exclude)
+    part, found = _part(shard), _search(given, exclude)
     options |= {"shares_assumptions": True, "is_one_of_many": len(found) > 1}
-    others = [*found, chosen.suppress, write_suppressions]
-    files = CiFiles(others, sarif=sarif, junit=junit)
-    suite = _Suite(case, all_cases and not case, jobs, options | {"profile": profile}, given)
-    checks = in_new_trio(suite.run, found, progress)
-    if not checks:
+    files = CiFiles([*found, chosen.suppress, write_suppressions], sarif=sarif, junit=junit)
+    where = _Workers(jobs, executor, doing, progress)
+    suite = _Suite(case, all_cases, options, overrides, given, Known(chosen), where)
+    checks = in_new_trio(suite.run, found, part)
+    if not (checks or shard):
         raise UsageError(f"there is nothing to check: {'; '.join(suite.notes)}")
     files.write(checks)
     results = [checked.result for checked in checks if checked.result]
-    if len(results) == len(checks):
+    if len(results) == len(checks) and not shard:
         chosen.refuse_unmatched([result.unmatched_assumptions for result in results])
     if write_suppressions:
-        suite.notes.append(write_starter(write_suppressions, chosen, results))
+        suite.notes.append(write_starter(write_suppressions, chosen, results, checks))
     idle = [set(result.unused_suppressions) for result in results]
-    return SuiteResult(checks, sorted(set.intersection(*idle)) if idle else [], suite.notes)
+    unused = [*sorted(set.intersection(*idle) if idle else ()), *suite.known.unused]
+    return SuiteResult(checks, [] if shard else unused, suite.notes)
+
+
+def _part(shard: str | tuple[int, int] | None) -> slice:
+    text = "/".join(map(str, shard)) if isinstance(shard, tuple) else shard or "1/1"
+    found = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", text)
+    if not (found and 1 <= int(found[1]) <= int(found[2])):
+        raise UsageError(f"--shard takes I/N with I from 1 to N, as in 2/4, not {text!r}")
+    return slice(int(found[1]) - 1, None, int(found[2]))
+
+
+def _options(settings: dict[str, Any]) -> Options:
+    others = {name: value for name, value in settings.items() if name != "time_budget"}
+    return Options(others.pop("case", None), **others)
 
 
 def _search(given: list[Target], exclude: Sequence[str]) -> list[Target | Checked]:
@@ -153,21 +190,64 @@ def _search(given: list[Target], exclude: Sequence[str]) -> list[Target | Checke
     return list(found.values())
 
 
+@attrs.frozen
+class _Workers:
+    jobs: int
+    executor: Executor | None
+    doing: Doing | None
+    progress: Callable[[int, int], object] | None
+
+    async def map(
+        self, function: Callable[[T], Awaitable[R]], items: Sequence[T], what: str
+    ) -> list[R]:
+        waiting, done = enumerate(items), dict[int, R]()
+
+        async def work() -> None:
+            for number, item in waiting:
+                if self.doing:
+                    self.doing(what, len(done), len(items))
+                done[number] = await function(item)
+                if self.progress and what == _CHECKING:
+                    self.progress(len(done), len(items))
+
+        try:
+            async with trio.open_nursery() as nursery:
+                for _ in items if self.executor else items[: self.jobs]:
+                    nursery.start_soon(work)
+        except BaseExceptionGroup as group:  # callers expect Ctrl-C as itself
+            raise group.exceptions[0] from None
+        return [done[number] for number in range(len(items))]
+
+
 @attrs.define
 class _Suite:
     case: str | None
     all_cases: bool
-    jobs: int
     options: dict[str, Any]
+    overrides: Sequence[Override]
     named: list[Target]  # by the user, unlike those found in folders
+    known: Known
+    workers: _Workers
     notes: list[str] = attrs.Factory(list)
 
-    async def run(
-        self, targets: list[Target | Checked], progress: Callable[[int, int], object] | None
-    ) -> list[Checked]:
-        plans = [each for some in await self._map(self._plan, targets) for each in some]
+    async def run(self, targets: list[Target | Checked], part: slice) -> list[Checked]:
+        """Planning is slow too, so shards share out whole files, where there are enough."""
+        by_file, by_check = (part, _ALL) if len(targets) >= part.step else (_ALL, part)
+        planned = await self.workers.map(self._plan, targets[by_file], "targets read")
+        plans = [each for some in planned for each in some][by_check]
+        checks = await self.workers.map(self._check, plans, _CHECKING)
+        kept = [checked for checked in checks if not isinstance(checked.error, OtherPlatform)]
         self.notes.sort()
-        return await self._map(self._check, plans, progress)
+        if left_out := len(checks) - len(kept):
+            self.notes.append(f"left out, as for another platform: {many(left_out, 'target')}")
+        for override in self.overrides if part.step == 1 else ():
+            if not any(applies(override, checked.target) for checked in checks):
+                self.notes.append(f"the override for {override['match']} matches no target")
+        return [self.known.applied_to(checked) for checked in kept]
+
+    def _settings(self, target: Target) -> dict[str, Any]:
+        own = {} if isinstance(target, Scenario) else settings_for(str(target), self.overrides)
+        return self.options | own | ({"case": self.case} if self.case else {})
 
     async def _plan(self, target: Target | Checked) -> list[Planned]:
         if isinstance(target, Checked):
@@ -176,54 +256,42 @@ class _Suite:
         if isinstance(target, Scenario):
             held = [(target, list(target.cases or ()))]
         elif may_hold_several(name := os.fspath(target)):
+            listing = _cases_by_target, name, self._settings(name)
             try:
-                held = [*(await in_own_process(_cases_by_target, name, self.options)).items()]
+                held = [*(await in_own_process(*listing, executor=self.workers.executor)).items()]
             except REFUSALS as error:
                 return [refused(target, self.case, error)]
             if not held and name in map(str, self.named):
                 held = [(target, [])]  # its check will say what it lacks
             elif not held:
                 self.notes.append(f"{name} was left out, as it has no scenario at its top level")
-        return [(each, case) for each, cases in held for case in self._wanted(cases)]
+        return [(each, case) for each, cases in held for case in self._wanted(each, cases)]
 
-    def _wanted(self, cases: list[str]) -> Sequence[str | None]:
-        return cases if self.all_cases and cases else [self.case]
+    def _wanted(self, target: Target, cases: list[str]) -> Sequence[str | None]:
+        case = self._settings(target).get("case")
+        return cases if self.all_cases and cases and not case else [case]
 
     async def _check(self, plan: Planned) -> Checked:
         if isinstance(plan, Checked):
             return plan
-        if isinstance(plan[0], Scenario):
-            return _check(*plan, self.options)
+        if checked := self.known.left_out(*plan):
+            return checked
+        (target, case), settings = plan, self._settings(plan[0])
+        seconds, _ = settings.pop("time_budget", None), settings.pop("case", None)
+        if isinstance(target, Scenario):
+            return _check(target, case, settings)
         try:
-            return await in_own_process(_check, *plan, self.options)
+            where = {"seconds": seconds, "executor": self.workers.executor}
+            return await in_own_process(_check, target, case, settings, **where)
+        except OutOfTime:
+            result = out_of_time(seconds, settings["profile"])
+            return Checked(name_of(target), case, result, None, file_of(target), seconds)
         except REFUSALS as error:
-            return refused(*plan, error)
-
-    async def _map(
-        self,
-        function: Callable[[T], Awaitable[R]],
-        items: Sequence[T],
-        progress: Callable[[int, int], object] | None = None,
-    ) -> list[R]:
-        waiting, done = enumerate(items), dict[int, R]()
-
-        async def work() -> None:
-            for number, item in waiting:
-                done[number] = await function(item)
-                if progress:
-                    progress(len(done), len(items))
-
-        try:
-            async with trio.open_nursery() as nursery:
-                for _ in range(min(self.jobs, len(items))):
-                    nursery.start_soon(work)
-        except BaseExceptionGroup as group:  # callers expect Ctrl-C as itself
-            raise group.exceptions[0] from None
-        return [done[number] for number in range(len(items))]
+            return refused(target, case, error)
 
 
-def _cases_by_target(target: str, options: dict[str, Any]) -> dict[str, list[str]]:
-    return cases_by_target(target, Options(None, **options))
+def _cases_by_target(target: str, settings: dict[str, Any]) -> dict[str, list[str]]:
+    return cases_by_target(target, _options(settings))
 
 
 def _check(target: Target, case: str | None, options: dict[str, Any]) -> Checked:

@@ -73,6 +73,7 @@ def why(
         notes += paragraphs(result.incomplete)
         notes += [f"assuming {' and '.join(made)}"] if (made := recording.assumptions) else []
         notes += [f"this is {program.title}; --chip N picks another"] if others else []
+    chosen.doing("looking for a chain", 0, None)
     try:
         told = explain_order(recording, str(a), str(b), launch)
     except LookupError as unknown:

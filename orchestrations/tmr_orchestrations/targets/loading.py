@@ -45,6 +45,7 @@ def load(
     if not isinstance(target, Scenario | str | os.PathLike):
         raise UsageError(f"a target is a name, a path or a Scenario, not {kind_of(target)}")
     target = target if isinstance(target, Scenario) else os.fspath(target)
+    options.doing(f"reading {name_of(target)}", 0, None)
     if isinstance(target, str) and (
         kind := next((k for k in _CPP_KINDS if k.claims(target)), None)
     ):

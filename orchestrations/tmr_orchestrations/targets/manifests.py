@@ -49,6 +49,7 @@ def load(target: str, options: Options) -> Loaded:
     folder = Path(target).parent
     with blaming(target, "platform"):
         platform = chip_of(manifest.platform)
+    options.require_platform(target, platform)
     if manifest.kernel:
         core = CORES.index(manifest.core.lower())
         manifest.kernels = [KernelEntry(0, source=manifest.kernel)]

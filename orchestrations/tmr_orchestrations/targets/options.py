@@ -12,10 +12,11 @@ import attrs
 from tmr_actors import CppOrchestration
 from tmr_actors.cpp.orchestration.description import MOST_COMPARED
 from tmr_actors.emulator import Settings
-from tmr_actors.instruments.protocol import BuildProgress, Instrument, TaskProgress
+from tmr_actors.instruments.protocol import KERNELS_COMPILED, Activity, Instrument, TaskProgress
 from tmr_actors.programs.protocol import Program
 from tmr_actors.schedules import plan_for
 from tmr_runtime.base.config import PROFILES, RING_SETTINGS, Config
+from tmr_runtime.checks.checker import Doing
 from tmr_runtime.formats.files import PathLike
 from tmr_runtime.formats.suppressions import read_suppressions
 from tmr_runtime.memory.unknowns import unmatched_error
@@ -23,11 +24,16 @@ from tmr_runtime.memory.unknowns import unmatched_error
 Loaded = list[tuple[Program, Config]]  # a target is one program, or several independent ones
 T = TypeVar("T")
 
+_PLATFORMS = "a2a3", "a5"
 _SIZE = re.compile(r"\s*([0-9]{1,20})\s*(?:([KMGT])(?:iB)?|B)?\s*", re.IGNORECASE)
 
 
 class UsageError(ValueError):
     """A target or an option cannot be used as it was given. The command exits with status 2."""
+
+
+class OtherPlatform(UsageError):
+    """The target is not for the chip that ``--platform`` names."""
 
 
 class Options:
@@ -50,6 +56,8 @@ class Options:
         chip: int | None = None,
         declared: bool = False,
         building: Callable[[int, int], object] | None = None,
+        doing: Doing | None = None,
+        platform: str | None = None,
         environ: Mapping[str, str] | None = None,
         shares_assumptions: bool = False,  # with other targets, so this one need not have them all
         is_one_of_many: bool = False,  # so the data may all be for the others
@@ -59,6 +67,8 @@ class Options:
             raise TypeError(f"there is no option {min(unknown)!r}")
         if profile and profile not in PROFILES:
             raise UsageError(f"there is no profile {profile!r}: choose from {', '.join(PROFILES)}")
+        if platform not in (None, *_PLATFORMS):
+            raise UsageError(f"there is no platform {platform!r}: choose {' or '.join(_PLATFORMS)}")
         if time_limit is not None and not time_limit > 0:
             raise UsageError(f"--time-limit must be > 0, not {time_limit}")
         self.case, self.strict, self.log, self.suppress = case, strict, log, suppress
@@ -72,7 +82,8 @@ class Options:
         if compare_up_to is not None:
             self.most_compared = _size(str(compare_up_to), "--compare-up-to")
         self._instruments: list[Instrument] = [TaskProgress(progress)] if progress else []
-        self._instruments += [BuildProgress(building)] if building else []
+        self._instruments += [Activity(self.doing)] if building or doing else []
+        self._building, self._doing, self.platform = building, doing, platform
         for_cpp = {"assume": _assumptions(assume), "max_calls": max_calls, "time_limit": time_limit}
         self.for_cpp: dict[str, Any] = {
             name: value for name, value in for_cpp.items() if value is not None
@@ -85,6 +96,17 @@ class Options:
             for name in RING_SETTINGS
             if name not in given and (text := (environ or {}).get(f"PTO2_RING_{name.upper()}"))
         }
+
+    def doing(self, what: str, done: int, total: int | None) -> None:
+        if self._doing:
+            self._doing(what, done, total)
+        if self._building and total and what == KERNELS_COMPILED:
+            self._building(done, total)
+
+    def require_platform(self, target: str, own: str) -> None:
+        """A simulator counts as its chip, and a target that names none is for any."""
+        if own and not own.startswith(self.platform or ""):
+            raise OtherPlatform(f"{target} is for {own}, and --platform is {self.platform}")
 
     def configure(self, config: Config, own: Sequence[Mapping[str, Any]] = ()) -> Config:
         """``own`` are a scene's ring sizes. They win over the variables, and lose to options."""

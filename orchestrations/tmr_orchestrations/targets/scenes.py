@@ -3,7 +3,7 @@
 import re
 
 from tmr_orchestrations.targets.device_python.asking import ask, given, programs_of
-from tmr_orchestrations.targets.options import Loaded, Options, UsageError
+from tmr_orchestrations.targets.options import Loaded, Options, OtherPlatform, UsageError
 from tmr_orchestrations.targets.scenarios import split
 
 _SCENE = re.compile(rb"\b(from|import)\s+simpler(_setup)?\b|^@scene_test\b", re.MULTILINE)
@@ -38,4 +38,7 @@ def contents(target: str, options: Options) -> dict[str, list[str]]:
     """The cases of each scene in the target's file, by its class."""
     if is_script(split(target)[0].read_bytes()):
         return {"__main__": []}
-    return dict(ask("scene.contents", target, options, str(split(target)[0])))
+    held = ask("scene.contents", target, options, str(split(target)[0]), options.platform or "")
+    if options.platform and not held:
+        raise OtherPlatform(f"{target} has no case for {options.platform}")
+    return dict(held)

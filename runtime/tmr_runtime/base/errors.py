@@ -1,17 +1,19 @@
 """The ways in which a run, or the reading of a file, can fail or fall short."""
 
 import enum
+import itertools
 import os
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 import msgspec
 from msgspec import structs
 
 from tmr_runtime.base.sites import Site, user_site
-from tmr_runtime.base.wording import at, join_lines, listed
+from tmr_runtime.base.wording import at, join_lines, listed, one_line
 
+T = TypeVar("T")
 Cause = Literal[
     "not_compiled",
     "not_assembled",
@@ -26,6 +28,7 @@ Cause = Literal[
     "stopped",
     "not_verified",
     "no_tasks",
+    "out_of_time",
 ]
 CAUSES: tuple[Cause, ...] = get_args(Cause)  # those that the user can best act on come first
 
@@ -75,19 +78,49 @@ def distinct(gaps: Iterable[Gap]) -> list[Gap]:
     return list({gap.key: gap for gap in gaps}.values())
 
 
+_MOST_OF_A_CAUSE = 3  # that are told in full
+
+
 def paragraphs(gaps: Iterable[Gap]) -> list[str]:
-    """One for each thing to supply, however many kernels and lines lack it."""
-    alike: dict[object, list[Gap]] = {}
-    for gap in gaps:
-        lack = (gap.cause, gap.tensor, gap.fix) if gap.tensor else gap.key
-        alike.setdefault(lack, []).append(gap)
+    """Cause by cause, one for each of the first things to supply, and one for all the rest."""
     texts = []
-    for first, *others in alike.values():
-        lines = [f"incomplete[{first.cause}]: cannot tell {first.what}", f"  why    {first.why}"]
-        if places := [" at ".join(filter(None, [gap.kernel, gap.line])) for gap in others]:
-            lines.append(f"  also   {listed(places)}")
-        texts.append(join_lines([*lines, f"  fix    {first.fix}"]))
+    for cause, own in _by_cause(gaps):
+        alike: dict[object, list[Gap]] = {}
+        for gap in own:
+            alike.setdefault((gap.tensor, gap.fix) if gap.tensor else gap.key, []).append(gap)
+        groups, rest = _first_few(list(alike.values()))
+        for first, *others in groups:
+            lines = [f"incomplete[{cause}]: cannot tell {first.what}", f"  why    {first.why}"]
+            if places := [" at ".join(filter(None, [gap.kernel, gap.line])) for gap in others]:
+                lines.append(f"  also   {listed(places)}")
+            texts.append(join_lines([*lines, f"  fix    {first.fix}"]))
+        if rest:
+            more = _more([gap for group in rest for gap in group])
+            texts.append(one_line(f"incomplete[{cause}]: {more}"))
     return texts
+
+
+def briefs(gaps: Iterable[Gap]) -> Iterator[str]:
+    """The same, with a line for each."""
+    for cause, own in _by_cause(gaps):
+        first, rest = _first_few(own)
+        yield from (gap.brief for gap in first)
+        yield from [f"for the cause {cause}, {_more(rest)}"] if rest else []
+
+
+def _by_cause(gaps: Iterable[Gap]) -> Iterator[tuple[Cause, list[Gap]]]:
+    ordered = sorted(gaps, key=lambda gap: CAUSES.index(gap.cause))
+    return ((cause, list(own)) for cause, own in itertools.groupby(ordered, lambda g: g.cause))
+
+
+def _first_few(items: list[T]) -> tuple[list[T], list[T]]:
+    count = len(items) if len(items) <= _MOST_OF_A_CAUSE + 1 else _MOST_OF_A_CAUSE
+    return items[:count], items[count:]
+
+
+def _more(gaps: list[Gap]) -> str:
+    names = dict.fromkeys(gap.kernel or gap.tensor or gap.line or gap.what for gap in gaps)
+    return f"{len(gaps):,} more places, which --json lists: in {listed(list(names))}"
 
 
 def supplying_fix(tensor: str) -> str:
@@ -160,6 +193,12 @@ class FatalError(RunError):
 
 class KernelError(RunError):
     """A kernel raised. The original exception is the ``__cause__``."""
+
+    task: str | None = None  # the id of the one that it ran for
+
+    def of(self, task: object, line: Site | None) -> Self:
+        self.task = str(task)
+        return self.at(line)
 
 
 class CrashError(RunError):

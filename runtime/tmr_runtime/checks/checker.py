@@ -1,6 +1,6 @@
 """Runs every check over a recording."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from tmr_runtime.checks.blocks import BlockCheck
 from tmr_runtime.checks.cache_lines import CacheLineCheck
@@ -49,14 +49,20 @@ WAIT_CHECKS = (
 RING_CHECKS = LifetimeCheck, DepPoolCheck  # each launch has rings of its own
 
 
-def check(recording: Recording, suppressions: Sequence[Suppression] = ()) -> Report:
+Doing = Callable[[str, int, int | None], object]  # what it is at, how far it is, and of how much
+
+
+def check(
+    recording: Recording, suppressions: Sequence[Suppression] = (), doing: Doing = lambda *_: None
+) -> Report:
     """Everything that is wrong on the path that the run took, whatever its schedule was."""
+    doing("ordering the calls", 0, None)
     graph, groups = Graph(recording), Groups(suppressions)
     kinds = CHECKS + WAIT_CHECKS if recording.handovers or recording.long_stalls else CHECKS
     apart = RING_CHECKS if graph.begins else ()
-    checks = _run([kind for kind in kinds if kind not in apart], graph, groups)
+    checks = _run([kind for kind in kinds if kind not in apart], graph, groups, doing)
     for own in graph.each_launch():
-        _run(apart, own, groups)
+        _run(apart, own, groups, doing)
         for finding in with_reuse(own, groups.findings(silenced=False)):
             groups.put(finding)
     if not recording.has_data:
@@ -64,16 +70,18 @@ def check(recording: Recording, suppressions: Sequence[Suppression] = ()) -> Rep
             groups.findings(silenced=False), groups.findings(silenced=True)
         ):
             groups.put(finding)
+    doing("finding root causes", 0, None)
     races = next(each for each in checks if isinstance(each, RaceCheck))
     unpinned = next((each.unpinned for each in checks if isinstance(each, LifetimeCheck)), {})
     blame_roots(graph, groups, races.pairs, unpinned)
     return Report(groups, recording)
 
 
-def _run(kinds: Sequence[type[Check]], graph: Graph, groups: Groups) -> list[Check]:
+def _run(kinds: Sequence[type[Check]], graph: Graph, groups: Groups, doing: Doing) -> list[Check]:
     checks = [kind(graph, groups) for kind in kinds]
     visits = [each.visit for each in checks if type(each).visit is not Check.visit]
     for node, call in graph.steps() if visits else ():
+        doing("calls checked", node + 1, len(graph.calls))
         accesses = graph.recording.accesses(call)
         for visit in visits:
             visit(node, call, accesses)

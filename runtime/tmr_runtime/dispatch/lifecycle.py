@@ -24,8 +24,14 @@ class TaskState(msgspec.Struct, eq=False):
     pins: int = 1  # its scope, and each retaining consumer that has not completed
     completed: bool = False
     chain_before: int = 0  # kernel time along the longest chain of edges into it
-    duration: int = 0  # of its longest unit
+    started: int | None = None
+    duration: int = 0  # from its first unit's start to its last one's end
     conditions: int = 0  # that its kernels have returned with
+
+    def note_run(self, start: int, end: int) -> None:
+        if self.started is not None:
+            start, end = min(start, self.started), max(end, self.started + self.duration)
+        self.started, self.duration = start, end - start
 
     @property
     def consumed(self) -> bool:

@@ -98,6 +98,7 @@ class WaitForGraph:
         end = "the end of the run" if own.is_alone else f"the end of {own}"
         lines = [f"{call or end} would wait for ever, as nothing can move"]
         lines += [f"waits    for {stuck}" for stuck in chain]
+        lines += self._cycle(chain)
         if starved := next((stuck.subject for stuck in chain if stuck.lacks_slot), None):
             assert isinstance(starved, Task)
             lines += self._holders(starved)
@@ -110,6 +111,14 @@ class WaitForGraph:
             lines.append(f"fix      {fix}")
         site = call.site if call else None
         return FatalError(ErrorCode.SCHEDULER_TIMEOUT, "\n  ".join(lines), site)
+
+    def _cycle(self, chain: list[Stuck]) -> list[str]:
+        """A line for the part of the chain that closes, if that has several tasks or launches."""
+        if (key := chain[-1].behind) is None:
+            return []
+        names = list(dict.fromkeys(str(stuck.subject) for stuck in self._follow(key)))
+        rest = ", which waits for ".join([*names[1:], names[0]])
+        return [f"cycle    {names[0]} waits for {rest}"] if names[1:] else []
 
     def _follow(self, key: Key | None) -> list[Stuck]:
         """As far as the chain goes, or once round its cycle."""

@@ -3,7 +3,7 @@
 import contextlib
 import gzip
 import importlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
@@ -31,11 +31,16 @@ class Exported:
     note: str | None  # why the export stops early: a fatal error, or a log that is cut short
 
 
-def export(log_path: PathLike, format: str, out_path: PathLike) -> Exported:
+Progress = Callable[[], object] | None
+
+
+def export(
+    log_path: PathLike, format: str, out_path: PathLike, *, progress: Progress = None
+) -> Exported:
     """Convert a log to ``"perfetto"``, ``"deps"``, ``"swimlane"``, ``"html"`` or ``"program"``.
 
     ``"swimlane"`` writes a folder. A file whose name ends in ``.gz`` is gzipped. An export that
-    fails leaves an existing output as it was.
+    fails leaves an existing output as it was. ``progress`` is called for each line that is read.
 
     Raises:
         FormatError: the log is unreadable or broken, or the output would overwrite it.
@@ -44,27 +49,29 @@ def export(log_path: PathLike, format: str, out_path: PathLike) -> Exported:
     """
     if format not in _EXPORTERS:
         raise ValueError(f"there is no format {format!r}: choose from {', '.join(_EXPORTERS)}")
-    if format == "html":
-        return write_page(log_path, out_path, Context())
-    return _convert(log_path, format, out_path)
+    return _convert(log_path, format, out_path, Context(), progress)
 
 
 def write_page(log_path: PathLike, out_path: PathLike, context: Context) -> Exported:
+    return _convert(log_path, "html", out_path, context, None)
+
+
+def _convert(
+    log_path: PathLike, format: str, out_path: PathLike, context: Context, progress: Progress
+) -> Exported:
     """Sources that ``context`` does not know are looked for near the page and the log."""
-    folders = Path(out_path).parent, Path(log_path).parent, Path()
-    return _convert(log_path, "html", out_path, attrs.evolve(context, folders=folders))
-
-
-def _convert(log_path: PathLike, format: str, out_path: PathLike, *more: object) -> Exported:
     from tmr_runtime.formats.log.reading import read_log
 
     exporter = importlib.import_module(f"tmr_runtime.exports.{_EXPORTERS[format]}")
     output = Path(out_path)
+    folders = output.parent, Path(log_path).parent, Path()
+    more = [attrs.evolve(context, folders=folders)] if format == "html" else []
     names = exporter.FILES if format == "swimlane" else ()
     for path in output, *(output / name for name in names):
         if same_file(log_path, path):
             raise FormatError.at(path, None, "the export would overwrite its own input")
     with read_log(log_path) as log, _folder(output, names) if names else _file(output) as opened:
+        log.on_line = progress
         exporter.write(log, opened, *more)
     return Exported(log.submitted.total(), log.note)
 

@@ -1,18 +1,19 @@
 """Says how much of a run a check covers: its gaps, and what even a complete one leaves out."""
 
 import collections
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from msgspec import structs
 
 from tmr_runtime.base.errors import CAUSES, Cause, Gap, Gaps, default_read, distinct, supplying_fix
-from tmr_runtime.base.wording import at, many
+from tmr_runtime.base.wording import at, listed, many
 from tmr_runtime.calls.call import NO_DEP, Task, is_async
 from tmr_runtime.dispatch.handovers import Await, Bound, FromOtherChip, Handover
 from tmr_runtime.dispatch.senders import reaches_windows
 from tmr_runtime.record.accesses import ASSUMED, NO_SOURCE, Fallback
 from tmr_runtime.record.recording import Recording
 
+_MOST_ALIKE = 4  # kernels that each get a line, for one reason
 _ACCEPT = "accept it in a suppression file"
 _FIXES: dict[Cause, str] = {
     "not_compiled": "mend it, or give the target the include folders and macros that it needs",
@@ -228,10 +229,23 @@ class Coverage:
             for name, why in found:
                 reasons.setdefault((name, why.line), why.reason)
             counts.update({(name, why.line): 1 for name, why in found})
+        by_reason = collections.defaultdict[str, list[tuple[str, str | None]]](list)
+        for place, reason in reasons.items():
+            by_reason[reason].append(place)
         return [
-            f"what {name} really touches in {many(count, 'task')}{at(line)}: {reasons[name, line]}"
-            for (name, line), count in counts.items()
+            f"what {touching} in {many(count, 'task')}{at(line)}: {reason}"
+            for reason, places in by_reason.items()
+            for touching, count, line in _folded(places, counts)
         ]
+
+
+def _folded(
+    places: list[tuple[str, str | None]], counts: Mapping[tuple[str, str | None], int]
+) -> list[tuple[str, int, str | None]]:
+    if len(places) <= _MOST_ALIKE:
+        return [(f"{name} really touches", counts[name, line], line) for name, line in places]
+    names = listed(list(dict.fromkeys(name for name, _ in places)))
+    return [(f"{names} really touch", sum(counts[place] for place in places), None)]
 
 
 def _limit_at(made: Handover, task: Task, unit: int) -> str | None:

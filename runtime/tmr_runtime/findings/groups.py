@@ -9,7 +9,7 @@ import attrs
 from tmr_runtime.base.errors import Gap
 from tmr_runtime.base.wording import many, one_line, shortened
 from tmr_runtime.findings.finding import Finding, Findings, GroupKey, Origin, Role, origin_of
-from tmr_runtime.findings.rules import Severity, Suppression
+from tmr_runtime.findings.rules import CHECK, Severity, Suppression
 
 _KEPT_IN_FULL = 50
 
@@ -104,7 +104,7 @@ class Groups:
     def unused_suppressions(self, gaps: Sequence[Gap]) -> list[Suppression]:
         used = {entry for entries in self._silencers.values() for entry in entries}
         used |= {entry for entry in self.suppressions if any(map(entry.accepts, gaps))}
-        return [entry for entry in self.suppressions if entry not in used]
+        return [e for e in self.suppressions if e not in used and e.kind.lower() != CHECK]
 
     def _key_of(self, finding: Finding) -> GroupKey:
         origins = origin_of(finding.first), origin_of(finding.second)

@@ -7,14 +7,14 @@ from typing import Any, Literal
 
 import attrs
 
-from tmr_runtime.base.errors import Gap, IncompleteError, paragraphs
+from tmr_runtime.base.errors import Gap, IncompleteError, briefs, paragraphs
 from tmr_runtime.base.wording import html_table, join_lines, many, one_line, shortened
 from tmr_runtime.calls.call import Accessor, Task, by_launch
 from tmr_runtime.edges.dependencies import Edge, edges_of
 from tmr_runtime.findings.coverage import Coverage, gaps_of
 from tmr_runtime.findings.finding import Finding, Findings
 from tmr_runtime.findings.groups import Groups
-from tmr_runtime.findings.rules import RACES, unaccepted
+from tmr_runtime.findings.rules import RACES, RULES, unaccepted
 from tmr_runtime.memory.externals import TensorSpec
 from tmr_runtime.record.recording import Recording
 from tmr_runtime.record.stats import Stats
@@ -57,7 +57,7 @@ class Report:
 
     @property
     def not_checked(self) -> list[str]:
-        return [*self.limits, *(gap.brief for gap in self.gaps)]
+        return [*self.limits, *briefs(self.incomplete), *briefs(self.accepted)]
 
     def pairs_in(self, finding: Finding) -> list[tuple[str, str]]:
         """Enough of the pairs that its ``count`` counts to name every call in them."""
@@ -92,19 +92,21 @@ class Report:
         fragile = [f for f in self.findings if f.kind == "needs_reader_tracking"]
         races = sum(finding.kind in RACES for finding in errors)
         others = len(errors) - races
-        line = many(races, "race group") if races else "no races"
-        if self.incomplete and not races:  # "no races" would claim too much
-            line, others = many(others, "error") if others else "nothing found so far", 0
+        nothing = "nothing found so far" if self.incomplete else "no races"
+        line = many(races, "race group") if races else many(others, "error") if others else nothing
         if self.imported:
             line += " among the recorded accesses"
         else:
             line += f" under {self.profile}"
         if not self._recording.finished:
             line += f" before the run {'stopped' if self._recording.was_stopped else 'failed'}"
+        if others and not races:
+            rule = RULES[errors[0].kind].help.removesuffix(".")
+            line += f"{', such as this' * (others > 1)}: {rule[0].lower()}{rule[1:]}"
         parts = [f"incomplete: {line}" if self.incomplete else line]
         if fragile:
             parts.append(f"{len(fragile)}{' more' if races else ''} on today's device")
-        if others:
+        if others and races:
             parts.append(many(others, "other error"))
         if cautions := len(self.findings) - len(errors) - len(fragile):
             parts.append(many(cautions, "warning"))
@@ -131,7 +133,7 @@ class Report:
 
     def summary(self) -> list[str]:
         """The verdict, with all that qualifies it but the causes that make it incomplete."""
-        each = [*self.limits, *(f"{gap.brief} (accepted)" for gap in self.accepted)]
+        each = [*self.limits, *(f"{line} (accepted)" for line in briefs(self.accepted))]
         gaps = each if self._recording.observations else ["; ".join(each)]
         verdict, outgrown = one_line(self.verdict), self._groups.outgrown_suppressions().values()
         entries = [*map(one_line, outgrown), *self._idle_entries()]

@@ -63,6 +63,10 @@ LIFETIMES = ("scope_escape", "unpinned_use")
 INCOMPLETE = "incomplete"  # the kind of an entry that accepts gaps
 FOR_FINDINGS = "first", "second", "argument", "count"
 FOR_GAPS = "cause", "kernel", "line", "tensor"
+CHECK = "check"  # the kind of an entry that accepts how one of many checks is known to end
+FOR_CHECKS = "target", "cause"
+KEYS = {INCOMPLETE: FOR_GAPS, CHECK: FOR_CHECKS}  # all other kinds are those of findings
+ENDINGS = "fatal_error", "wrong_result", "schedule_failure", "not_checked", "out_of_time"
 
 
 class Suppression(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_only=True):
@@ -75,6 +79,7 @@ class Suppression(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_on
     kernel: str | None = None
     line: str | None = None
     tensor: str | None = None
+    target: str | None = None
     reason: str
 
     def accepts(self, gap: Gap) -> bool:
@@ -94,9 +99,9 @@ class Suppression(msgspec.Struct, forbid_unknown_fields=True, frozen=True, kw_on
         )
 
     def __str__(self) -> str:
-        if self.kind.lower() == INCOMPLETE:
-            given = [f"{key} {value}" for key in FOR_GAPS if (value := getattr(self, key))]
-            return ", ".join([INCOMPLETE, *given])
+        if keys := KEYS.get(self.kind.lower()):
+            given = [f"{key} {value}" for key in keys if (value := getattr(self, key))]
+            return ", ".join([self.kind.lower(), *given])
         argument = "" if self.argument is None else f", argument {self.argument}"
         return f"{self.kind} of {self.first} and {self.second}{argument}"
 

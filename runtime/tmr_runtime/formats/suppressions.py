@@ -2,6 +2,7 @@
 
 import collections
 import glob
+import itertools
 import re
 import tomllib
 from collections.abc import Iterable, Iterator, Sequence
@@ -11,8 +12,17 @@ import tomli_w
 from msgspec.structs import replace
 
 from tmr_runtime.base.errors import CAUSES, FormatError, Gap
+from tmr_runtime.base.wording import one_line, shortened
 from tmr_runtime.findings.finding import Finding
-from tmr_runtime.findings.rules import FOR_FINDINGS, FOR_GAPS, INCOMPLETE, RULES, Suppression
+from tmr_runtime.findings.rules import (
+    CHECK,
+    ENDINGS,
+    FOR_FINDINGS,
+    INCOMPLETE,
+    KEYS,
+    RULES,
+    Suppression,
+)
 from tmr_runtime.formats.files import TOO_DEEP, PathLike, read_text, write_atomically
 
 VERSION = 1
@@ -50,7 +60,7 @@ def write_suppressions(path: PathLike, entries: Iterable[Suppression]) -> None:
 def _table(entry: Suppression) -> str:
     """One at a time, as the library would put a list of short ones on a line each."""
     fields = {k: v for k, v in msgspec.structs.asdict(entry).items() if v is not None}
-    if entry.kind.lower() == INCOMPLETE:
+    if entry.kind.lower() in KEYS:
         del fields["first"], fields["second"]
     reason = tomli_w.dumps({"reason": fields.pop("reason")}, multiline_strings=True)
     return f"[[suppress]]\n{tomli_w.dumps(fields)}{reason}"
@@ -85,17 +95,18 @@ def _parse(text: str, path: PathLike) -> tuple[Suppression, ...]:
 
 def _entry(fields: object) -> Suppression:
     entry = msgspec.convert(fields, Suppression)
-    if entry.kind.lower() not in (*RULES, INCOMPLETE):
-        kinds = ", ".join([*RULES, INCOMPLETE])
+    if (kind := entry.kind.lower()) not in (*RULES, *KEYS):
+        kinds = ", ".join([*RULES, *KEYS])
         raise ValueError(f"there is no kind {entry.kind!r}: the kinds are {kinds} - at `$.kind`")
-    own, others = FOR_FINDINGS, FOR_GAPS
-    if entry.kind.lower() == INCOMPLETE:
-        own, others = others, own
-    for key in others:
-        if getattr(entry, key) not in (None, "*"):
+    own = KEYS.get(kind, FOR_FINDINGS)
+    for key in itertools.chain(FOR_FINDINGS, *KEYS.values()):
+        if key not in own and getattr(entry, key) not in (None, "*"):
             raise ValueError(f"the kind {entry.kind} takes {', '.join(own)} - at `$.{key}`")
-    if entry.cause is not None and entry.cause.lower() not in CAUSES:
-        causes = ", ".join(CAUSES)
+    if kind == CHECK and not (entry.target and entry.cause):
+        raise ValueError(f"the kind {CHECK} needs a target and a cause - at `$.kind`")
+    known = ENDINGS if kind == CHECK else CAUSES
+    if entry.cause is not None and entry.cause.lower() not in known:
+        causes = ", ".join(known)
         raise ValueError(f"there is no cause {entry.cause!r}: choose from {causes} - at `$.cause`")
     if not entry.reason.strip():
         raise ValueError("the reason is empty: say why this group is harmless - at `$.reason`")
@@ -144,6 +155,11 @@ def _accepting(gap: Gap) -> Suppression:
         tensor=tensor,
         reason=_UNREVIEWED,
     )
+
+
+def accepting_check(title: str, cause: str, message: str) -> Suppression:
+    reason = f"{_UNREVIEWED}: {shortened(one_line(message), _LONGEST_NAME)}"
+    return Suppression(kind=CHECK, target=_glob(title), cause=cause, reason=reason)
 
 
 def _silencer(finding: Finding) -> Suppression | None:

@@ -44,7 +44,7 @@ class Notifies:
             self._adds[notify.value] |= 1 << event
 
     def twins(self, later: Sequence[int]) -> dict[int, int]:
-        """For each, those whose absence would leave the cell's possible values just as its own does."""
+        """For each, those whose absence leaves the cell the same possible values as its own."""
         groups = collections.defaultdict[object, list[int]](list)
         for event in members(self.all):
             likeness = self._events[event].value, later[event] & self.all & ~(1 << event)

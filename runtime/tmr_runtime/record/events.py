@@ -77,6 +77,8 @@ class Fatal(RunEnd, tag="fatal", kw_only=True):
     name: str
     message: str
     call: Any = UNSET  # a rejected call need not be a valid row
+    task: PrintedId | UnsetType = UNSET  # these two if a kernel failed
+    line: str | UnsetType = UNSET
 
 
 class Side(msgspec.Struct, forbid_unknown_fields=True):

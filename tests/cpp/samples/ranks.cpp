@@ -1,4 +1,5 @@
-// Submits one task of rank_kernel.cpp. Its scalars are the case, the context, the rank and a number.
+// Submits one task of rank_kernel.cpp. Its scalars are the case, the context, the rank and a
+// number.
 #include "pto_orchestration_api.h"
 
 static void submit(const ChipTaskArgs &args, int16_t blocks, int64_t how) {

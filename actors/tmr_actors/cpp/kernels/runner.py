@@ -216,8 +216,8 @@ class Compiled:
         line = self._places.of_stack(build.library, end.stack)
         part = f" in {task.describe_unit(unit)}" if task.units > 1 else ""
         who = f"{task}, submitted{at(task.site)},"
+        problem = f"crashed{part}{at(line)}: {end.cause.decode(errors='replace')}"
         if end.how is Ending.STOPPED:
-            limit = f"{self._process.time_limit:g} s"
-            fix = "  fix    if it is only long, raise --time-limit"
-            return KernelError(f"{who} is still running{part}{at(line)} after {limit}\n{fix}")
-        return KernelError(f"{who} crashed{part}{at(line)}: {end.cause.decode(errors='replace')}")
+            problem = f"is still running{part}{at(line)} after {self._process.time_limit:g} s"
+            problem += "\n  fix    if it is only long, raise --time-limit"
+        return KernelError(f"{who} {problem}").of(task.id, line)

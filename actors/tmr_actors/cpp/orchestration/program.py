@@ -26,6 +26,7 @@ from tmr_actors.cpp.orchestration.origins import Origins
 from tmr_actors.cpp.orchestration.tasks import as_word
 from tmr_actors.cpp.orchestration.tensors import ARENA_SIZE, ARENA_START, Tensors
 from tmr_actors.cpp.source import Places, Source
+from tmr_actors.instruments.protocol import KERNELS_COMPILED
 from tmr_actors.kernels.numpy.inline import Inline
 from tmr_actors.kernels.protocol import KernelRunner
 from tmr_actors.orchestrator import OrchestratorActor
@@ -210,9 +211,11 @@ class CppProgram(FunctionProgram):
     def _build(self, actor: OrchestratorActor, cpp: CppOrchestration) -> Build:
         define = (*cpp.define, *(["TMR_HOST_BUILD_GRAPH"] if actor.config.variant.graphs else []))
         if (cpp.source, define) not in self._builds:
+            actor.watch.doing(f"compiling {cpp.source.name}", 0, None)
             built = build(cpp.source, cpp.include, define)
             if self._sources and not self._builds:
-                self._kernel_builds.prepare(self._sources, actor.watch.kernels_built)
+                show = functools.partial(actor.watch.doing, KERNELS_COMPILED)
+                self._kernel_builds.prepare(self._sources, show)
             self._builds[cpp.source, define] = built
         return self._builds[cpp.source, define]
 

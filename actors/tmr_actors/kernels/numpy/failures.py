@@ -6,7 +6,7 @@ import threading
 import time
 
 from tmr_runtime.base.errors import KernelError
-from tmr_runtime.base.sites import raised_at
+from tmr_runtime.base.sites import raised_at, raising_site
 from tmr_runtime.base.wording import at, one_line
 from tmr_runtime.calls.call import Task
 
@@ -83,15 +83,19 @@ _HINTS = {  # by words in the error
 
 
 def blame(task: Task, unit: int, error: BaseException, time_limit: float) -> KernelError:
+    return KernelError(_told(task, unit, error, time_limit)).of(task.id, raising_site(error))
+
+
+def _told(task: Task, unit: int, error: BaseException, time_limit: float) -> str:
     block, lane, _ = task.unit(unit)
     who = one_line(f"{task}, submitted{at(task.site)},")
     part = f" in block {block} on {lane}" if task.units > 1 else ""
     if isinstance(error, Overdue):
-        return KernelError(
+        return (
             f"{who} is still running{part}{raised_at(error)} after {time_limit:g} s\n"
             "  why    nothing else runs meanwhile, so a loop that polls can never end\n"
             "  fix    make it an `async def`, and await block.wait; if it is only long, "
             "raise --time-limit"
         )
     hint = "".join(f" ({hint})" for words, hint in _HINTS.items() if words in str(error))
-    return KernelError(f"{who} raised {type(error).__name__}{part}: {error}{hint}")
+    return f"{who} raised {type(error).__name__}{part}: {error}{hint}"

@@ -24,7 +24,7 @@ PROBLEMS = {
 }
 
 
-CheckStatus = Literal["passed", "failed", "incomplete", "not checked"]
+CheckStatus = Literal["passed", "failed", "incomplete", "not checked", "accepted"]
 
 
 class Problem(NamedTuple):
@@ -47,7 +47,8 @@ class Checked:
     # The rest is for the files. It is worked out at once, while errors have their tracebacks.
     file: Path | None
     seconds: float = 0
-    problems: list[Problem] = attrs.field(init=False)
+    problems: list[Problem] = attrs.field()
+    is_accepted: bool = False  # a suppression file knows of all those
 
     @problems.default
     def _problems(self) -> list[Problem]:
@@ -58,15 +59,17 @@ class Checked:
 
     @property
     def ok(self) -> bool:
-        return bool(self.result and self.result.ok)
+        return self.is_accepted or bool(self.result and self.result.ok)
 
     @property
     def status(self) -> CheckStatus:
+        if self.is_accepted:
+            return "accepted"
         return self.result.status if self.result else "not checked"
 
     @property
     def is_refused(self) -> bool:
-        return not self.result or self.result.lacks_kernels
+        return not self.is_accepted and (not self.result or self.result.lacks_kernels)
 
     @property
     def title(self) -> str:
@@ -84,9 +87,9 @@ class Checked:
     def to_json(self) -> dict[str, Any]:
         head = {"target": self.target, "case": self.case, "status": self.status}
         if self.result:
-            return head | self.result.to_json()
+            return head | self.result.to_json() | {"ok": self.ok, "status": self.status}
         error = {"code": None, "name": type(self.error).__name__, "message": _cause(self.error)}
-        return head | {"ok": False, "error": error}
+        return head | {"ok": self.ok, "error": error}
 
     def __repr__(self) -> str:
         return f"<Checked {self.title!r}: {self.status}>"

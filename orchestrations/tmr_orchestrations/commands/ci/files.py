@@ -5,10 +5,12 @@ from pathlib import Path
 
 from tmr_orchestrations.commands.ci import junit, sarif
 from tmr_orchestrations.commands.ci.checked import Checked
+from tmr_orchestrations.commands.ci.known import accepting
 from tmr_orchestrations.commands.run import CheckResult
 from tmr_orchestrations.targets.loading import CPP_INPUTS
 from tmr_orchestrations.targets.options import Options, UsageError
 from tmr_runtime.base.wording import many, one_line
+from tmr_runtime.findings.rules import ENDINGS
 from tmr_runtime.formats.files import PathLike, same_path, write_atomically
 from tmr_runtime.formats.suppressions import starting_entries, write_suppressions
 
@@ -44,12 +46,15 @@ def refuse_existing(path: PathLike | None) -> None:
         raise UsageError(f"{path} exists, and may hold your notes: name a new file")
 
 
-def write_starter(path: PathLike, options: Options, results: list[CheckResult]) -> str:
-    """Returns a line that says what was written."""
+def write_starter(
+    path: PathLike, options: Options, results: list[CheckResult], checks: Sequence[Checked] = ()
+) -> str:
+    """Returns a line that says what was written. ``checks`` are those of a suite."""
     runs = [run for result in results for run in result.programs]
     groups = [run.findings + run.silenced for run in runs]
-    gaps = [gap for result in results for gap in result.incomplete]
+    gaps = [gap for result in results for gap in result.incomplete if gap.cause not in ENDINGS]
     entries = starting_entries(options.suppressions, groups, gaps)
+    entries += [entry for entry in dict.fromkeys(accepting(checks, path)) if entry not in entries]
     write_suppressions(path, entries)
     wrote = f"wrote {many(len(entries), 'suppression')} to {path}"
     return one_line(f"{wrote}: delete those that are real bugs")

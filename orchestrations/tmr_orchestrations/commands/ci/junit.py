@@ -18,8 +18,9 @@ def write(checks: Sequence[Checked], file: IO[bytes]) -> None:
         "errors": str(refused),
         "time": f"{sum(checked.seconds for checked in checks):.3f}",
     }
+    skipped, cases = str(sum(c.is_accepted for c in checks)), map(_test_case, checks)
     root = ElementTree.Element("testsuites", totals)
-    ElementTree.SubElement(root, "testsuite", totals, skipped="0").extend(map(_test_case, checks))
+    ElementTree.SubElement(root, "testsuite", totals, skipped=skipped).extend(cases)
     ElementTree.indent(root)
     file.write(ElementTree.tostring(root, "utf-8", xml_declaration=True) + b"\n")
 
@@ -28,7 +29,9 @@ def _test_case(checked: Checked) -> ElementTree.Element:
     names = {"classname": _line(checked.target), "name": _line(checked.case or "default")}
     case = ElementTree.Element("testcase", names, time=f"{checked.seconds:.3f}")
     findings = checked.result.findings if checked.result else []
-    if checked.ok:
+    if checked.is_accepted:
+        detail = ElementTree.SubElement(case, "skipped", message=_line(checked.verdict))
+    elif checked.ok:
         detail = ElementTree.SubElement(case, "system-out")
     else:
         causes = [(problem.kind, problem.message) for problem in checked.problems]

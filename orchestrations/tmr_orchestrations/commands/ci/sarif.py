@@ -20,6 +20,7 @@ from tmr_runtime.findings.snippets import source_file
 Fields = dict[str, Any]
 
 _SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
+_FINGERPRINTS = "tmrFinding/v1", "primaryLocationLineHash"  # GitHub reads only the second
 _RULES = RULES | {kind: Rule("error", text) for kind, text in PROBLEMS.items()}
 
 
@@ -78,7 +79,7 @@ def _notes(checked: Checked) -> Iterator[_Note]:
         for finding in cause.findings + cause.shared:
             fix = cause.fix if finding in cause.findings else finding.fix
             yield _finding_note(finding, fix, checked)
-    for kind, message, site, own_names in checked.problems:
+    for kind, message, site, own_names in () if checked.is_accepted else checked.problems:
         names = checked.target.rpartition(os.sep)[2], checked.case or "", *own_names
         yield _Note(kind, "error", names, (_place(site, checked),), message, [])
 
@@ -123,8 +124,14 @@ def _place(site: str | None, checked: Checked) -> _Place:
     line = file and Site(site).line
     if not (file := file or checked.file):
         return _Place()
-    path = Path(os.path.relpath(os.path.realpath(file.parent))) / file.name
+    path = Path(os.path.relpath(os.path.realpath(file.parent), _root())) / file.name
     return _Place(urllib.parse.quote(os.fsencode(path.as_posix())), line or 0)
+
+
+def _root() -> Path:
+    """That of the repository, from which a code host reads paths; or else the working folder."""
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
 
 
 def _result(note: _Note, titles: list[str], fingerprint: str) -> Fields:
@@ -132,14 +139,22 @@ def _result(note: _Note, titles: list[str], fingerprint: str) -> Fields:
         {"id": number, **_location(place), "message": _message(one_line(text))}
         for number, (place, text) in enumerate(note.related, 1)
     ]
+    # GitHub shows a related location only as a link in the message.
+    message = _message(f"{note.message}\nIn: {one_line(listed(titles))}")
+    message["text"] += "".join(f"\nSee: {_link(each)}" for each in related)
     return {
         "ruleId": note.kind,
         "level": note.level,
-        "message": _message(f"{note.message}\nIn: {one_line(listed(titles))}"),
+        "message": message,
         "locations": list(filter(None, [_location(note.places[0])])),
         "relatedLocations": related,
-        "partialFingerprints": {"tmrFinding/v1": fingerprint},
+        "partialFingerprints": dict.fromkeys(_FINGERPRINTS, fingerprint),
     }
+
+
+def _link(related: Fields) -> str:
+    text = re.sub(r"[][\\]", r"\\\g<0>", related["message"]["text"])
+    return f"[{text}]({related['id']})"
 
 
 def _location(place: _Place) -> Fields:
@@ -163,8 +178,8 @@ def _rule(kind: str) -> Fields:
 def _notification(checked: Checked) -> Fields:
     """So that a file with no results still says what was checked, and what was not."""
     text = checked.result.summary if checked.result else checked.problems[0].message
-    level = "error"
-    if checked.result and not checked.result.incomplete:
+    level = "warning" if checked.is_accepted else "error"
+    if checked.result and not (checked.result.incomplete or checked.is_accepted):
         level = "warning" if checked.result.warnings else "note"
     return {"level": level, "message": _message(f"{one_line(checked.title)}: {text}")}
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from tmr_actors import Host, Orchestrator, System
+from tmr_orchestrations import Scenario
 from tmr_orchestrations.examples import Array
-from tmr_orchestrations.scenario import Scenario
 from tmr_runtime import Arg, Block, Tensor
 
 CHIPS, WIDTH = 4, 16

@@ -8,10 +8,10 @@ import sys
 from types import FrameType
 from typing import NoReturn
 
+from tmr_orchestrations.reads import Reads
 from tmr_orchestrations.targets.device_python.chip_run import NotEmulated, Unusable
 from tmr_orchestrations.targets.device_python.keeping import Kept
 from tmr_orchestrations.targets.options import UsageError
-from tmr_orchestrations.targets.reads import Reads
 from tmr_runtime.base.sites import raised_at
 
 

@@ -63,10 +63,13 @@ def given(options: Options) -> str:
     """What the user has supplied, as ``Given.read`` takes it."""
     data = options.data and os.fspath(options.data)
     fields = options.for_cpp.get("assume", {}), data, options.is_one_of_many, _most_read(options)
-    return json.dumps([*fields, options.for_cpp.get("time_limit", TIME_LIMIT)], default=float)
+    limit = options.for_cpp.get("time_limit", TIME_LIMIT)
+    return json.dumps([*fields, limit, options.platform or ""], default=float)
 
 
 def programs_of(runs: list[ChipRun], target: str, options: Options) -> Loaded:
+    for run in runs:
+        options.require_platform(target, run.platform)
     scalars = {name for run in runs for name in run.assumed}  # and sizes
     return [program_of(run, target, options, scalars) for run in runs]
 

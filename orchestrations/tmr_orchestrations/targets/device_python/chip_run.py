@@ -37,6 +37,7 @@ class Given(NamedTuple):
     is_one_of_many: bool
     most_compared: int
     time_limit: float
+    platform: str  # or empty, for any
 
     @classmethod
     def read(cls, text: str) -> "Given":

@@ -13,11 +13,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from tmr_actors.cpp.build.cache import cache_folder, digest
-from tmr_orchestrations.targets.reads import WATCHER, Read, Reads, changed_among, tell_watcher
+from tmr_orchestrations.reads import INSTALLED, WATCHER, Read, Reads, changed_among, tell_watcher
 from tmr_runtime.formats.files import write_atomically
 
 _LARGEST = 64 << 20
-_INSTALLED = sys.prefix, sys.base_prefix
 # The packages whose native code is known to read files only through Python, or by the calls below.
 _KNOWN = {"torch", "functorch", "numpy", "ml_dtypes", "msgspec", "optree", "gmpy2", "markupsafe"}
 _KNOWN |= {"yaml", "_yaml", "greenlet", *sys.stdlib_module_names}
@@ -52,7 +51,8 @@ class Kept:
         files = {name: file for name, file in modules.items() if isinstance(file, str)}
         if len(answer) > _LARGEST or not reads.is_complete or any(map(_is_opaque, files.items())):
             return
-        reads.add(Read(os.path.abspath(path), True) for path in [*files.values(), *sys.path])  # noqa: PTH100
+        reads.add(files.values(), "all")
+        reads.add(sys.path, "modules")
         body = pickle.dumps(
             ([(tuple(read), stamp) for read, stamp in reads.stamps.items()], answer)
         )
@@ -67,6 +67,6 @@ def _is_opaque(module: tuple[str, str]) -> bool:
     if not file.endswith(".py"):
         return file.endswith(".so") and package not in _KNOWN
     is_users = not (
-        file.startswith(_INSTALLED) or package.startswith("tmr_") or package == "__main__"
+        file.startswith(INSTALLED) or package.startswith("tmr_") or package == "__main__"
     )
     return is_users and Path(file).is_file() and bool(_READS_UNSEEN.search(Path(file).read_bytes()))

@@ -39,8 +39,8 @@ class _Case:
     def __init__(self, file: str, class_name: str, name: str, supplied: str) -> None:
         kind = _choose_scene(_import(Path(file).resolve()), class_name)
         cases = {str(case["name"]): case for case in kind.CASES} or {"default": {}}
-        # By default simpler runs only the cases that are not manual, and the others may not fit.
-        self.name = name or min(cases, key=lambda n: _is_manual(cases[n], _platform(cases[n])))
+        given = self.given = Given.read(supplied)
+        self.name = name or min(cases, key=lambda n: _rank(cases[n], given.platform))
         if self.name not in cases:
             raise Unusable(f"there is no case {name!r}: choose from {', '.join(cases)}")
         if not hasattr(kind, "generate_args"):
@@ -49,7 +49,7 @@ class _Case:
         self.variables = {name: str(value) for name, value in variables.items()}
         os.environ.update(self.variables)
         self.scene, self.table = kind(), cases[self.name]
-        given = self.given = Given.read(supplied)
+        self.platform = _platform(self.table, given.platform)
         self.params, self.inputs = self.table.get("params") or {}, Inputs(given.most_compared)
         self.args = self.inputs.generate_all(
             lambda: self.scene.generate_args(self.params),
@@ -122,7 +122,7 @@ def read(*words: str) -> list[ChipRun]:
     file, case_name, config = words[0], case.name, case.table.get("config") or {}
     common = {
         "runtime": scene.tmr_runtime,
-        "platform": _platform(case.table),
+        "platform": case.platform,
         "ring_sizes": _ring_sizes(config.get("runtime_env") or {}, case.variables),
     }
 
@@ -173,10 +173,18 @@ def _with_host(case: _Case, words: tuple[str, ...], run_of: Callable[[Any], Chip
     return run
 
 
-def _platform(case: Any) -> str:
+def _platform(case: Any, wanted: str) -> str:
     """The hardware where the case allows it, since that is where it has to be right."""
-    platforms = list(map(str, case.get("platforms") or ["a2a3"]))
-    return min(platforms, key=lambda name: (name.endswith("sim"), _is_manual(case, name)))
+    return min(
+        map(str, case.get("platforms") or [wanted or "a2a3"]),
+        key=lambda name: (not name.startswith(wanted), "sim" in name, _is_manual(case, name)),
+    )
+
+
+def _rank(case: Any, wanted: str) -> tuple[bool, bool]:
+    """By default simpler runs only the cases that are not manual, and the others may not fit."""
+    platform = _platform(case, wanted)
+    return not platform.startswith(wanted), _is_manual(case, platform)
 
 
 def _is_manual(case: Any, platform: str) -> bool:
@@ -205,9 +213,14 @@ def _supplied(spec: Any, data: Data, inputs: Inputs) -> Any:
     return spec._replace(value=type(value)(data.fitted(name, (), np.asarray(value).dtype).item()))
 
 
-def contents(file: str) -> dict[str, list[str]]:
-    scenes = _scenes_in(_import(Path(file).resolve()))
-    return {name: [str(case["name"]) for case in scene.CASES] for name, scene in scenes.items()}
+def contents(file: str, platform: str) -> dict[str, list[str]]:
+    """A scene that has no case for the platform is left out."""
+    found = {}
+    for name, scene in _scenes_in(_import(Path(file).resolve())).items():
+        cases = [str(case["name"]) for case in scene.CASES if not _rank(case, platform)[0]]
+        if cases or not scene.CASES:
+            found[name] = cases
+    return found
 
 
 def _import(path: Path) -> ModuleType:

@@ -195,7 +195,7 @@ def read(file: str, words: str, supplied: str) -> list[ChipRun]:
 
 def _verdict(path: Path, words: list[str], script: _Script) -> str | None:
     """Run it, and say how it failed if it did."""
-    _default_to_hardware()
+    _default_to(script.given.platform)
     sys.argv, printed = [str(path), *words], io.StringIO()
     try:
         with contextlib.redirect_stdout(printed):  # it speaks of a device's run
@@ -211,14 +211,16 @@ def _verdict(path: Path, words: list[str], script: _Script) -> str | None:
     return None
 
 
-def _default_to_hardware() -> None:
+def _default_to(platform: str) -> None:
     """simpler's scripts often demand a platform, which a check has no need to be told."""
     add_argument = argparse.ArgumentParser.add_argument
 
     def with_default(parser: argparse.ArgumentParser, *names: str, **options: Any) -> Any:
-        if "--platform" in names and options.pop("required", False):
-            choices = options.get("choices") or ["a2a3"]
-            options["default"] = min(choices, key=lambda name: name.endswith("sim"))
+        if "--platform" in names and (options.pop("required", False) or platform):
+            choices = options.get("choices") or [platform or "a2a3"]
+            options["default"] = min(
+                choices, key=lambda n: (not n.startswith(platform), "sim" in n)
+            )
         return add_argument(parser, *names, **options)
 
     setattr(argparse.ArgumentParser, "add_argument", with_default)  # noqa: B010

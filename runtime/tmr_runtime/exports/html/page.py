@@ -28,7 +28,7 @@ def write(log: Log, file: IO[bytes], context: Context) -> None:
     data = story.read()
     verdict = verdict_of(log, [finding["severity"] for finding in data["findings"]], context.notes)
     data |= {"name": context.title or log.start.name, "verdict": verdict}
-    data["excerpts"] = context.excerpts(story.sites())
+    data["excerpts"] = context.excerpts([(verdict["failed"] or {}).get("line"), *story.sites()])
     before, after = _asset("page.html").split("$data")
     fields = {
         "title": html.escape(one_line(f"{data['name']}: {verdict['headline']}")),

@@ -5,7 +5,7 @@ from typing import Any, TypeGuard
 
 from msgspec import UNSET
 
-from tmr_runtime.base.errors import paragraphs
+from tmr_runtime.base.errors import briefs, paragraphs
 from tmr_runtime.formats.log.reading import Log
 from tmr_runtime.record import events
 
@@ -30,15 +30,23 @@ def verdict_of(log: Log, severities: Sequence[str], notes: Sequence[str]) -> dic
         tone = "warning"
     else:
         tone = "clean" if end and found and end.verified is not UNSET else "unknown"
-    unchecked, named = (end and found and end.not_checked) or [], {gap.brief for gap in gaps}
+    unchecked = (end and found and end.not_checked) or []
+    named = {*briefs(gaps), *(gap.brief for gap in gaps)}
     return {
         "tone": tone,
         "headline": trouble or found or "not checked for races",
         "failures": [*failures, *paragraphs(gaps)],
+        "failed": _failed_task(end),
         "results": end and _RESULTS[end.verified],
         "caveats": list(filter(None, [trouble and found, *notes, *_caveats(log)])),
         "not_checked": [line for line in unchecked if line not in named],
     }
+
+
+def _failed_task(end: events.RunEnd | None) -> dict[str, str | None] | None:
+    if not (isinstance(end, events.Fatal) and end.task):
+        return None
+    return {"task": end.task, "line": end.line or None, "message": end.message}
 
 
 def _has_failed(end: events.RunEnd) -> TypeGuard[events.Fatal]:

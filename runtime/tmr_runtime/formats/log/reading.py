@@ -5,7 +5,7 @@ import contextlib
 import difflib
 import functools
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any, get_args
 
 import msgspec
@@ -100,6 +100,7 @@ class Log:
         self.now = start.t
         self.submitted = collections.Counter[tuple[int, int]]()  # by launch and ring
         self.launches: list[Launch] = []  # if the program has a host
+        self.on_line: Callable[[], object] | None = None
         self._lines = lines
 
     @property
@@ -119,6 +120,8 @@ class Log:
         with contextlib.suppress(files.CutShortError):
             for number, text in self._lines:
                 whole_lines, self.line = self.line, number
+                if self.on_line:
+                    self.on_line()
                 try:
                     event = decode(text)
                 except json.JSONDecodeError as error:

@@ -12,6 +12,7 @@ import numpy as np
 import structlog
 from msgspec import UNSET
 
+from tmr_runtime.base.errors import KernelError
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.base.wording import without_addresses
 from tmr_runtime.findings.finding import error_fields, explain, finding_fields
@@ -122,6 +123,8 @@ def ending(result: Result, actor: str, failed_call: Any) -> Iterator[events.Even
     end = events.RunEnd(*head, result.stats)
     if result.error is not None:
         end = events.Fatal(*head, result.stats, call=failed_call, **error_fields(result.error))
+        if isinstance(error := result.error, KernelError):
+            end.task, end.line = error.task or UNSET, str(error.site or "") or UNSET
     if report:
         yield from _findings(report, head)
         end.verdict, end.not_checked = report.verdict, report.not_checked

@@ -23,7 +23,9 @@ function viewOf(address) {
   if (address.has("kernel")) return kernelView(address.get("kernel"));
   if (address.has("kernels")) return { nodes: [], panel: describeKernels() };
   if (address.has("search")) return searchView(address.get("search"));
-  return undefined;
+  const unknown = ["task", "accessor", "finding"].find((key) => address.has(key));
+  const words = `This run has no ${unknown} “${address.get(unknown)}”`;
+  return unknown && { nodes: [], panel: html("h2", {}, words) };
 }
 
 let chosenFinding;

@@ -61,6 +61,47 @@ const arrowhead = (id) =>
     markerWidth: 8, markerHeight: 8, markerUnits: "userSpaceOnUse",
   }, svg("path", { d: "M0,0 L8,4 L0,8 Z" }));
 
+/** A launch is drawn as a node too, but cannot be chosen. */
+function boxOf(node, { x, y }, isChosen) {
+  const { boxWidth: width, boxHeight: height } = GRAPH;
+  const choosing = node.order !== undefined && {
+    role: "button",
+    tabindex: 0,
+    onclick: () => chooseNode(node),
+    onkeydown: (event) => {
+      if (event.key === "Enter" || event.key === " ") chooseNode(node);
+    },
+  };
+  return svg("g", { class: isChosen ? "node selected" : "node", "data-task": node.name, ...choosing },
+    svg("title", {}, label(node)),
+    svg("rect", { x: x - width / 2, y, width, height, rx: 5 }),
+    svg("text", { x, y: y + 15 }, clip(node.kernel, 14)),
+    svg("text", { x, y: y + 30 }, clip(node.name, 14)));
+}
+
+/** From a hang's line "a (r1t0) waits for b (r1t1), which waits for a (r1t0)". */
+function drawCycle(text) {
+  const members = text.split(/,? (?:which )?waits for /).slice(0, -1).map((words) => {
+    const [, kernel, name] = words.match(/^(.*) \((.*?)(?: on .*)?\)$/) ?? [words, words, ""];
+    return nodesByName.get(name) ?? { kernel, name };
+  });
+  const { boxWidth, boxHeight, pitch } = GRAPH;
+  const x = boxWidth / 2 + 2;
+  const top = (place) => 2 + place * pitch;
+  const arrow = (d) => svg("path", { class: "missing", d, "marker-end": "url(#cycle-head)" });
+  const [first, last] = [top(0) + boxHeight / 2, top(members.length - 1) + boxHeight / 2];
+  const onward = members.slice(1).map((_, place) => [
+    arrow(`M${x},${top(place) + boxHeight} V${top(place + 1) - 1}`),
+    svg("text", { x: x + 34, y: top(place) + boxHeight + 19 }, "waits for"),
+  ]);
+  const height = last + boxHeight / 2 + 2;
+  return svg("svg", { class: "graph cycle", viewBox: `0 0 220 ${height}`, height },
+    arrowhead("cycle-head"), onward,
+    arrow(`M${x + boxWidth / 2},${last} h40 V${first} h-39`),
+    svg("text", { x: x + boxWidth / 2 + 74, y: (first + last) / 2 + 4 }, "waits for"),
+    members.map((node, place) => boxOf(node, { x, y: top(place) }, false)));
+}
+
 /** `missing`, if given, names what is absent between the two chosen nodes. */
 function graphAround(chosen, missing) {
   const { shown, hidden } = neighbourhood(chosen);
@@ -72,24 +113,7 @@ function graphAround(chosen, missing) {
     d: curve(places.get(link.pred), places.get(link.succ), places),
     "marker-end": link.absent ? "url(#missing-head)" : "url(#edge-head)",
   }, svg("title", {}, link.why)));
-  const boxes = shown.map((node) => {
-    const { x, y } = places.get(node);
-    const { boxWidth: width, boxHeight: height } = GRAPH;
-    return svg("g", {
-      class: chosen.includes(node) ? "node selected" : "node",
-      "data-task": node.name,
-      role: "button",
-      tabindex: 0,
-      onclick: () => chooseNode(node),
-      onkeydown: (event) => {
-        if (event.key === "Enter" || event.key === " ") chooseNode(node);
-      },
-    },
-    svg("title", {}, label(node)),
-    svg("rect", { x: x - width / 2, y, width, height, rx: 5 }),
-    svg("text", { x, y: y + 15 }, clip(node.kernel, 14)),
-    svg("text", { x, y: y + 29, opacity: 0.7 }, clip(node.name, 14)));
-  });
+  const boxes = shown.map((node) => boxOf(node, places.get(node), chosen.includes(node)));
   return [
     svg("svg", { class: "graph", viewBox: `0 0 ${GRAPH.width} ${height}` },
       arrowhead("edge-head"), arrowhead("missing-head"), edges, boxes),

@@ -2,7 +2,7 @@
 // large run quick.
 
 const GUTTER = 76;
-const LANE_FONT = 12;
+const LANE_FONT = 13;
 const ON_COLOUR = "#1d2430"; // for captions, in both themes
 
 function captionOf(span) {

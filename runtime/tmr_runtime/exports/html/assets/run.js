@@ -111,9 +111,8 @@ for (const group of gathered(findings, (f) => [f.root?.number ?? `alone ${f.plac
 
 const label = (node) => (node.name === node.kernel ? node.name : `${node.kernel} ${node.name}`);
 const kernelsOf = (node) => [node.kernel, ...node.runs.map((span) => span.kernel)];
-const kernelTime = (node) => node.runs.reduce((most, s) => Math.max(most, s.end - s.start), 0);
-
 /** The spans in which a node starts and ends. One that never ran has only its call. */
 const spansOf = (node) => (node.runs.length ? node.runs : [node.coreless ?? node.call]);
 const firstSpan = (node) => best(spansOf(node), (span) => -span.start);
 const lastSpan = (node) => best(spansOf(node), (span) => span.end);
+const kernelTime = (node) => lastSpan(node).end - firstSpan(node).start;

@@ -23,11 +23,15 @@ const textOfFinding = (finding) => searchable([
 function matchesOf(query) {
   const words = query.toLowerCase().split(/\s+/);
   const matches = (text) => words.every((word) => text.includes(word));
+  const named = kernels.filter((name) => matches(searchable([name])));
+  // A kernel's name is also all over other tasks' sources, arguments and advice.
+  const keeps = (kernelsOfItem, textOf) => (item) => (named.length
+    ? kernelsOfItem(item).some((name) => matches(searchable([name]))) : matches(textOf(item)));
   return {
-    kernels: kernels.filter((name) => matches(searchable([name]))),
+    kernels: named,
     gauges: gauges.filter(({ name }) => matches(name)),
-    findings: rootsFirst.filter((finding) => matches(textOfFinding(finding))),
-    nodes: nodes.filter((node) => matches(textOfNode(node))),
+    findings: rootsFirst.filter(keeps(FILTERS.kernel, textOfFinding)),
+    nodes: nodes.filter(keeps(kernelsOf, textOfNode)),
   };
 }
 

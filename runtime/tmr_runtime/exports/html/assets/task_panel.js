@@ -8,6 +8,7 @@ function describeNode(node) {
     excerpt(node.site),
     node.callers && html("p", { class: "hint" }, `called from ${node.callers}`),
     html("pre", {}, node.args.map((line) => html("div", {}, line))),
+    describeItsFailure(node),
     html("div", { id: "its-findings" },
       section("Its findings", node.findings, (finding) => findingAt(finding, node))),
     html("h3", {}, "Why it waited"),
@@ -19,6 +20,13 @@ function describeNode(node) {
     section("Comes after", node.inputs, neighbour("pred")),
     section("Comes before", node.outputs, neighbour("succ")),
   ];
+}
+
+function describeItsFailure(node) {
+  const { task, message, line } = run.verdict.failed ?? {};
+  return task === node.id && html("div", { id: "its-failure", class: "error" },
+    html("h3", { class: "kind" }, "Its kernel failed"), describeFailure(message),
+    line && [html("p", {}, `in the kernel, ${line}`), excerpt(line)]);
 }
 
 /** A group's summary names only its example, so any other member is shown with its own partner. */
@@ -43,6 +51,6 @@ function lifeOf(node) {
     ["completed", node.completed],
     ["retired", node.retired],
   ].filter(([, t]) => t !== null);
-  return steps.map(([name, t, note], place) => row(name, instant(t),
-    place > 0 && hint(` +${time(t - steps[place - 1][1])}`), note && ` ${note}`));
+  return steps.map(([name, t, note], place) => row(name, instant(t), note && ` ${note}`,
+    place > 0 && hint(` (+${time(t - steps[place - 1][1])})`)));
 }

@@ -10,12 +10,31 @@ class Timeline {
     this.selected = new Set();
     this.charts = [this.addLanes(), ...addGauges(this)];
     this.advise();
+    this.hearDoubleClicks();
     new ResizeObserver(() => {
       const width = byId("lanes").clientWidth;
       for (const chart of this.charts) {
         if (chart.width !== width) chart.setSize({ width, height: chart.height });
       }
+      this.repaint();
     }).observe(byId("ruler"));
+  }
+
+  /** The first click may open the panel and move the charts, so the second can land anywhere. */
+  hearDoubleClicks() {
+    let beganOnChart = false;
+    const hear = (event) => {
+      if (event.type === "mousedown" && event.detail === 1) {
+        beganOnChart = this.charts.some((chart) => chart.over.contains(event.target));
+      }
+      if (!beganOnChart || event.detail !== 2) return;
+      event.preventDefault();
+      event.stopPropagation();
+      if (event.type === "mouseup") this.move(0, Infinity);
+    };
+    for (const type of ["mousedown", "mouseup", "click", "dblclick"]) {
+      addEventListener(type, hear, { capture: true });
+    }
   }
 
   /** Shows `width` ns around `centre`, as far as the run reaches. */
@@ -53,7 +72,8 @@ class Timeline {
     const to = best(selected.map((node) => lastSpan(node).end), (t) => t);
     const { min, max } = this.range;
     const width = Math.max(3 * (to - from), 20000);
-    if (from < min || to > max || max - min > 20 * width) this.look((from + to) / 2, width);
+    const isUnseen = from < min || to > max || max - min > 20 * width;
+    if (isUnseen && !this.isPointedAt) this.look((from + to) / 2, width);
     else this.repaint();
   }
 
@@ -69,7 +89,7 @@ class Timeline {
   }
 
   addLanes() {
-    const pitch = tracks.length > 30 ? 15 : 20;
+    const pitch = tracks.length > 30 ? 16 : 20;
     const gutter = { size: GUTTER, values: () => [], ticks: { show: false }, grid: { show: false } };
     const chart = this.addChart(byId("lanes"), [[0, WHOLE_RUN.max], [null, null]], {
       height: Math.min(pitch * Math.max(tracks.length, 1), 8000) + 32,
@@ -87,7 +107,9 @@ class Timeline {
       const span = Math.abs(event.clientX - pressedAt) < 4 && spanAt(chart);
       const node = span && (span.unit ?? span).node;
       if (!node) return;
+      this.isPointedAt = true; // so what was chosen is in view, and the zoom stays
       chooseNode(node);
+      this.isPointedAt = false;
       this.scrollTo(trackAt(chart).place); // in a narrow window, the panel has just moved it
     });
     return chart;
@@ -112,7 +134,7 @@ class Timeline {
       },
       cursor: {
         y: false, points: { show: false }, drag: { x: true, setScale: false },
-        bind: { dblclick: () => () => this.move(0, Infinity) },
+        bind: { dblclick: () => null },
       },
       hooks: { draw: [draw], setSelect: [zoomToSelection] },
     }, data, parent);

@@ -36,7 +36,7 @@ function describeFailure(message) {
   const [opening, ...rest] = message.split("\n");
   const rows = rest.map((line) => {
     const [, name, text] = line.match(/^ {2}([a-z]+) {2,}(.*)$/s) ?? [line, "", line.trim()];
-    return row(name, linked(text));
+    return row(name, linked(text), name === "cycle" && drawCycle(text));
   });
   return html("div", { class: "failure" }, html("p", {}, linked(opening)), html("table", {}, rows));
 }
