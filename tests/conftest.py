@@ -47,6 +47,22 @@ def any_compiler():
         pytest.skip("there is no C++ compiler: install g++ or clang++")
 
 
+@pytest.fixture
+def dask_executor():
+    from distributed import Client, LocalCluster
+
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
+    }
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client.get_executor()
+
+
 @attrs.frozen
 class Ran:
     status: int

@@ -296,19 +296,8 @@ def test_the_result_does_not_depend_on_the_executor(executor, in_batches):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_on_a_dask_cluster():
-    from distributed import Client, LocalCluster
-
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"},
-    }
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        Client(cluster) as client,
-    ):
-        assert summary(client.get_executor()) == summary(None)
+def test_on_a_dask_cluster(dask_executor):
+    assert summary(dask_executor) == summary(None)
 
 
 async def test_an_orchestration_that_cannot_be_sent_is_told_the_remedy():

@@ -10,7 +10,8 @@ from tests.support import fill, increment, nothing, zeros
 from tmr_actors import run
 from tmr_actors.kernels.numpy import failures
 from tmr_orchestrations import Scenario, check, size
-from tmr_runtime import Arg, Config, FatalError, ScopeMode, TensorCreateInfo
+from tmr_runtime import Arg, Config, FatalError, Gap, ScopeMode, TensorCreateInfo
+from tmr_runtime.base.errors import briefs
 
 
 async def send(cell, *, block):
@@ -125,3 +126,13 @@ def test_only_the_device_refuses_to_reshape_a_part_of_a_row():
     run(orchestration, zeros(2, 4)).assert_clean()
     with pytest.raises(FatalError, match="contiguous"):
         run(orchestration, zeros(2, 4), config=Config.profile("device"))
+
+
+def test_many_gaps_are_told_by_cause_with_what_can_be_supplied_first():
+    def gap(cause, kernel):
+        return Gap(cause=cause, what=f"what {kernel} does", why="", fix="", kernel=kernel)
+
+    gaps = [gap("undecided_wait", "w"), *(gap("unknown_value", f"k{n}") for n in range(60))]
+    *supplied, rest, last = briefs(gaps)
+    assert supplied == [gap.brief for gap in gaps[1:4]]
+    assert ("57 more places" in rest, last) == (True, gaps[0].brief)

@@ -362,7 +362,9 @@ async def fill_the_ring(rt, first, args, out):
 
 @each_schedule
 async def test_a_sender_behind_an_edge(schedule):
-    _, waiter, sender, fix = (await fatal(pair(between=depend), schedule=schedule)).splitlines()
+    message = await fatal(pair(between=depend), schedule=schedule)
+    _, waiter, sender, cycle, fix = message.splitlines()
+    assert cycle.endswith("receive (r1t0) waits for send (r1t1), which waits for receive (r1t0)")
     assert "test_waits.py:" in waiter
     assert waiter.endswith("for flag[0] >= 1, and flag[0] is 0; send (r1t1) could send it")
     assert sender.endswith("it needs its producer, receive (r1t0)")
@@ -407,7 +409,7 @@ async def test_two_that_each_wait_for_the_other():
             for own in 0, 1:
                 await rt.submit_aiv_task(after_you, Arg().add_inout(flags).add_scalar(own))
 
-    _, one, other, fix = (await fatal(orchestration, np.zeros(2, np.int8))).splitlines()
+    _, one, other, _, fix = (await fatal(orchestration, np.zeros(2, np.int8))).splitlines()
     assert (one.split("; ")[1], other.split("; ")[1]) == (
         "after_you (r1t1) could send it",
         "after_you (r1t0) could send it",

@@ -54,7 +54,30 @@ def observing():
     jobs = command(*TMR, "check", model), command(*TMR, "check", model, "--declared", status=1)
     ours, peer = best_times(*jobs, repeats=3, clock=time.perf_counter)
     work = f"A warm check of a model with {result.tasks:,} tasks, against `--declared`"
+    yield row(work, ours, peer, 1.5, 1.2, in_seconds)
+
+
+def tile_kernels():
+    """Many small tasks, whose cost is in the trips to the kernels' process."""
+    options = "--case", "medium"
+    examples = "paged_attention_tiles", "paged_attention"
+    jobs = [command(*TMR, "check", example, *options) for example in examples]
+    jobs[0]()  # which compiles it
+    ours, peer = best_times(*jobs, repeats=2, clock=time.perf_counter)
+    work = "A check of `medium` paged attention with tile kernels, against NumPy ones"
     yield row(work, ours, peer, 3, 1.5, in_seconds)
+
+
+def polling():
+    cpp = CppOrchestration(HERE / "barrier/blocks.cpp", kernels=[HERE / "barrier/flags.cpp"])
+
+    def rounds(count):
+        return lambda: run(cpp, np.zeros(48 * 16, np.int32), count).assert_clean()
+
+    rounds(1)()  # which compiles it
+    ours, peer = best_times(rounds(4), rounds(1), repeats=3, clock=time.perf_counter)
+    work = "A barrier of 48 blocks with a flag each: four rounds, against one"
+    yield row(work, ours, peer, 4, 2, in_seconds)
 
 
 def scalar_kernels():
@@ -87,4 +110,4 @@ def scalar_kernels():
 
 
 def main():
-    print_ratios(orchestrations, warm_check, observing, scalar_kernels)
+    print_ratios(orchestrations, warm_check, observing, tile_kernels, polling, scalar_kernels)

@@ -65,7 +65,7 @@ def witnesses():
 
         ours, peer = best_times(confirm, lambda shape=shape: run(*shape(100_000)), repeats=2)
         work = f"`{shape.__name__}`, 100,000 tasks: a check and its witness, against the check"
-        yield row(work, ours, peer, 3, 1.5, in_seconds)
+        yield row(work, ours, peer, 2, 1.5, in_seconds)
 
 
 def main():

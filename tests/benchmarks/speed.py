@@ -39,7 +39,7 @@ def no_op_tasks():
     yield row(
         "10,000 no-op tasks in 64 chains, against `dask.threaded.get`", plain, peer, 2, 1, each
     )
-    yield row("The same with the checker, against `dask.threaded.get`", checked, peer, 1.5, 1, each)
+    yield row("The same with the checker, against `dask.threaded.get`", checked, peer, 1.2, 1, each)
     yield row("The same with the checker, against without", checked, plain, 2, 1.3, each)
     yield row("The same with a log file, against without", logged, plain, 2, 1.5, each)
 

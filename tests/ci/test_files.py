@@ -79,7 +79,7 @@ def test_fingerprints_survive_edits_and_tell_like_findings_apart(written):
 def test_a_finding_that_cases_share_is_given_once(written):
     run, _ = written(write("a.py", RACY.replace("True", "False")), "--all-cases")
     (result,) = run["results"]
-    assert result["message"]["text"].endswith("In: a.py (buggy) and a.py (fixed)")
+    assert "\nIn: a.py (buggy) and a.py (fixed)\n" in result["message"]["text"]
 
 
 def test_whatever_fails_a_check_is_in_both(written):

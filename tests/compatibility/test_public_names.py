@@ -39,10 +39,11 @@ PARAMETERS = {
     "max_calls time_limit",
     tmr_orchestrations.run: "target case profile options",
     tmr_orchestrations.check: "target case profile write_suppressions report sarif junit options",
-    tmr_orchestrations.check_all: "targets case profile all_cases exclude jobs sarif junit "
+    tmr_orchestrations.check_all: "targets case profile all_cases exclude jobs executor shard "
+    "overrides sarif junit "
     "write_suppressions progress options",
     tmr_orchestrations.find_targets: "target exclude",
-    tmr_orchestrations.project_defaults: "folder",
+    tmr_orchestrations.project_defaults: "folder target",
     tmr_orchestrations.explore: "target case profile runs jobs seed progress options",
     tmr_orchestrations.size: "target case profile options",
     tmr_orchestrations.compare: "target other against case profile options",
@@ -66,14 +67,17 @@ MEMBERS = {
 }
 SHARED_FLAGS = (
     "case profile runtime clusters task-window heap dep-pool tensormap-pool schedule suppress "
-    "strict log json assume max-calls time-limit chip declared"
+    "strict log json assume max-calls time-limit chip declared platform"
 )
 RUN = "ok profile tasks verified mismatch error findings schedule unkept_holds stats"
 CHECK = f"{RUN} silenced unused_suppressions verdict not_checked failures assumptions tasks_checked"
 CHECK += " root_causes"
 COMMANDS = {
     "run": ("", RUN),
-    "check": ("all all-cases exclude jobs sarif junit write-suppressions report", CHECK),
+    "check": (
+        "all all-cases exclude jobs sarif junit write-suppressions report shard time-budget watch",
+        CHECK,
+    ),
     "explore": ("runs jobs seed all", f"{CHECK} runs outcomes"),
     "size": ("", f"{RUN} minimum no_stall set_by any_heap_from confirmed lifetimes"),
     "advise": ("manual all", f"{RUN} advice plan withheld warning"),

@@ -58,6 +58,13 @@ def test_a_loop_for_both_of_two_cells_needs_each():
         assert result.findings == []
 
 
+@pytest.mark.parametrize(("wanted_twice", "races"), [(16, []), (-1, ["x"])])
+def test_in_a_series_of_polls_each_cell_has_its_own_test(wanted_twice, races):
+    senders = task("write_and_add_to_one", 16), task("add_to_each")
+    for result in both_ways(*senders, task("until_each", wanted_twice)):
+        assert [finding.tensor for finding in result.findings] == races
+
+
 def test_a_loop_for_a_value_that_has_gone_by_is_code_100():
     message = deadlock(task("add", 1), task("add", 1), task("until_equal", 1))
     assert "fix      wait for y[0] >= 1 at" in message

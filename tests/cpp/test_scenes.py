@@ -4,6 +4,7 @@ import importlib.util
 import json
 import sys
 import textwrap
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -111,6 +112,15 @@ def logged(target, **options):
     log = Log()
     run(target, log=log.logger, declared=True, **options)
     return next(event["event"] for event in log.events if event.get("user"))
+
+
+def test_a_platform_picks_its_cases_and_leaves_other_scenes_out(scene, tmr):
+    path = scene(ONE)
+    assert logged(path, platform="a5") == "36 1"
+    answer = tmr("check", Path(path).parent, "--platform", "a5", "--all-cases", "--json").json
+    assert [checked["case"] for checked in answer["checks"]] == ["two", "tight"]
+    ran = tmr("check", scene(ONE.replace("a5", "a2a3")), "--platform", "a5")
+    assert (ran.status, "a5" in ran.err) == (2, True)
 
 
 def test_a_scene_gives_its_arguments_names_platform_and_ring_sizes(scene, tmr):

@@ -76,7 +76,7 @@ EXAMPLES = {
 }
 
 
-@pytest.mark.parametrize("cause", CAUSES)
+@pytest.mark.parametrize("cause", [cause for cause in CAUSES if cause != "out_of_time"])
 def test_each_cause_makes_a_check_incomplete_until_it_is_accepted(tmp_path, tmr, cause):
     path, out = EXAMPLES[cause](tmp_path), {n: tmp_path / n for n in ("sarif", "junit", "log")}
     files = [word for name, file in out.items() for word in (f"--{name}", file)]

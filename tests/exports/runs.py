@@ -169,6 +169,8 @@ _tight = Config(task_window=8, heap=8192, clusters=1)
 RUNS = {
     "signalled": example("circular_wait", "fixed"),
     "circular": example("circular_wait"),
+    "chips": example("allreduce", "fixed"),
+    "racy chips": checked("allreduce"),
     "clean": example("paged_attention"),
     "unchecked": example("missing_dep", check=False),
     "racy": example("missing_dep"),

@@ -23,8 +23,9 @@ def rows(deps, *keys):
 
 
 def raw(printed):
-    ring, local = printed[1:].split("t")
-    return int(ring) << 32 | int(local)
+    launch, _, rest = printed.partition("r")
+    ring, local = rest.split("t")
+    return int(launch[1:] or 0) << 40 | int(ring) << 32 | int(local)
 
 
 @pytest.mark.parametrize(
@@ -98,7 +99,8 @@ def test_swimlane_records_join_up(name, exported, log_of):
     assert load(folder / "deps.json") == load(exported(name, "deps"))
     records = load(folder / "chip_swimlane_records.json")
     types = records["metadata"]["core_types"]
-    assert types == sorted(types)
+    of_a_chip = types[: len(types) // (4 if "chips" in name else 1)]
+    assert types[-len(of_a_chip) :] == sorted(of_a_chip)
     assert (records["chip_swimlane_level"], records["metadata"]["num_cores"]) == (2, len(types))
     seen = {(core, number): times for core, number, *times in records["aicpu_tasks"]}
     assert len(seen) == len(records["aicpu_tasks"]) == len(records["aicore_tasks"])
@@ -106,9 +108,10 @@ def test_swimlane_records_join_up(name, exported, log_of):
     for core, task_id, number, start, end, lead in records["aicore_tasks"]:
         dispatched, finished = seen[core, number]
         assert 0 < dispatched <= start - lead <= start < end <= finished
-        ran.append((f"{types[core]}{core - types.index(types[core])}", task_id))
+        chip, place = divmod(core, len(of_a_chip))
+        ran.append((chip, f"{types[core]}{place - types.index(types[core])}", task_id))
     finishes = own_events(log_of(name), "task.finish")
-    assert sorted(ran) == sorted((e["actor"], raw(e["task"])) for e in finishes)
+    assert sorted(ran) == sorted((e.get("chip", 0), e["actor"], raw(e["task"])) for e in finishes)
     for _, on_core in itertools.groupby(records["aicore_tasks"], lambda row: row[0]):
         numbers = [row[2] for row in on_core]
         assert numbers == list(range(1, len(numbers) + 1))

@@ -15,9 +15,10 @@ def test_the_tables_have_every_event_and_field(log_of):
     for name in RUNS:
         for event in read_events(log_of(name)):
             if not event.get("user"):
-                logged[event["event"]] |= event.keys() - {"event", "t", "actor"}
-    # Only C++ gives these, and tests/cpp sees that it does.
+                logged[event["event"]] |= event.keys() - {"event", "t", "actor", "launch", "chip"}
+    # None of those runs gives these, and other tests see that they are given.
     logged["task.observe"] = {"task", "seen"}
+    logged["task.queue"] = {"task", "core", "block", "lane", "staged"}
     for ending in "run.end", "fatal":
         logged[ending] |= {"assumptions", "gaps"}
     logged["fatal"] |= logged["run.end"] - {"mismatch"}

@@ -56,7 +56,9 @@ def test_perfetto_would_keep_every_slice_and_arrow(name, trace, log_of):
         assert tail["ts"] < head["ts"]
         arrows.append(tuple(around(events, end)["args"]["task"] for end in (tail, head)))
     edges = own_events(log_of(name), "task.edge")
-    assert sorted(arrows) == sorted((e["pred"], e["succ"]) for e in edges)
+    signals = [ends for ends in arrows if len({task.partition("r")[0] for task in ends}) > 1]
+    assert len(signals) == (4 * 3 if "chips" in name else 0)
+    assert sorted(ends for ends in arrows if ends not in signals) == sorted((e["pred"], e["succ"]) for e in edges)
 
 
 def test_a_kernel_has_its_arguments_and_line(trace):

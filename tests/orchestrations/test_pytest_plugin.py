@@ -14,7 +14,7 @@ async def test_racy(schedule):
     assert x[0] == 2
 
 def test_unmarked(schedule):
-    assert schedule is None or schedule.startswith("1:")
+    assert schedule is None or schedule.startswith("2:")
 """
 
 

@@ -27,9 +27,9 @@ from tmr_orchestrations.targets.loading import (
     name_of,
 )
 from tmr_orchestrations.targets.options import Options, OtherPlatform, UsageError
-from tmr_orchestrations.targets.overrides import Override, applies, settings_for
+from tmr_orchestrations.targets.overrides import Override, applies, patterns, settings_for
 from tmr_orchestrations.targets.searching import find_targets
-from tmr_runtime.base.wording import html_table, join_lines, many
+from tmr_runtime.base.wording import html_table, join_lines, listed, many
 from tmr_runtime.checks.checker import Doing
 from tmr_runtime.findings.report import matches_nothing
 from tmr_runtime.formats.files import PathLike
@@ -242,7 +242,7 @@ class _Suite:
             self.notes.append(f"left out, as for another platform: {many(left_out, 'target')}")
         for override in self.overrides if part.step == 1 else ():
             if not any(applies(override, checked.target) for checked in checks):
-                self.notes.append(f"the override for {override['match']} matches no target")
+                self.notes.append(f"the override for {listed(patterns(override))} matches no target")
         return [self.known.applied_to(checked) for checked in kept]
 
     def _settings(self, target: Target) -> dict[str, Any]:

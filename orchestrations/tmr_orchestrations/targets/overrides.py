@@ -17,8 +17,7 @@ def applies(override: Override, target: str) -> bool:
     file, scene = split(target)
     path = Path(os.path.relpath(file))
     names = [f"{path}:{scene}", str(path), *map(str, path.parents)]
-    patterns = map(os.path.relpath, _patterns(override))
-    return any(fnmatch.fnmatch(name, pattern) for pattern in patterns for name in names)
+    return any(fnmatch.filter(names, os.path.relpath(pattern)) for pattern in patterns(override))
 
 
 def settings_for(target: str, overrides: Sequence[Override]) -> dict[str, Any]:
@@ -26,11 +25,11 @@ def settings_for(target: str, overrides: Sequence[Override]) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for override in (each for each in overrides if applies(each, target)):
         settings |= {name: value for name, value in override.items() if name != "match"}
-        if not any(glob.has_magic(p) or Path(p).is_dir() for p in _patterns(override)):
+        if not any(glob.has_magic(p) or Path(p).is_dir() for p in patterns(override)):
             settings |= {"shares_assumptions": False} if "assume" in override else {}
             settings |= {"is_one_of_many": False} if "data" in override else {}
     return settings
 
 
-def _patterns(override: Override) -> Sequence[str]:
+def patterns(override: Override) -> Sequence[str]:
     return [override["match"]] if isinstance(override["match"], str) else override["match"]

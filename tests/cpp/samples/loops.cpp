@@ -18,6 +18,9 @@ enum Case {
     UNTIL_AT_LEAST,
     UNTIL_EQUAL,
     UNTIL_BOTH,
+    ADD_TO_EACH,
+    WRITE_AND_ADD_TO_ONE,
+    UNTIL_EACH,
     UNTIL_TIRED,
     UNTIL_TIRED_THEN_TRAP,
     UNTIL_SET_WHILE_COUNTING,
@@ -121,6 +124,19 @@ KERNEL(words) {
     case UNTIL_SET_WHILE_STORING:
         while (!flags[0])
             fresh[1] = ++sum;
+        break;
+    case ADD_TO_EACH:
+        for (int cell = 0; cell < 20; ++cell)
+            st_atomic<int32_t>(1, y + cell);
+        return;
+    case WRITE_AND_ADD_TO_ONE:
+        x[0] = 7, settle();
+        return st_atomic<int32_t>(1, y + n);
+    case UNTIL_EACH:
+        for (int cell = 0; cell < 20; ++cell) {
+            while (flags[cell] < (cell == n ? 2 : 1)) {
+            }
+        }
         break;
     case PEEK_THEN_WAIT:
         // One line, which is no wait in all but the last of its calls.

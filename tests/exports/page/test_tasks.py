@@ -78,3 +78,18 @@ def test_whatever_the_page_shows_can_be_found(name, queries, report):
     page = report(name)
     for query, wanted in queries.items():
         assert wanted in search(page, query), query
+
+
+def test_a_task_whose_kernel_raised_shows_the_exception_and_its_line(report):
+    page = report("failing")
+    waits_of(page, "r0t0")
+    told = page.inner_text("#its-failure")
+    assert "ZeroDivisionError" in told
+    assert "in the kernel, tests/exports/runs.py:" in told
+
+
+def test_a_kernels_name_finds_only_its_own_findings(report):
+    page = report("model")
+    assert "make" in page.evaluate("textOfFinding(rootsFirst[0])")
+    found = page.evaluate("matchesOf('other').findings.map((finding) => finding.second.kernel)")
+    assert found == ["other"]

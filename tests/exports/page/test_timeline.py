@@ -54,7 +54,7 @@ def test_the_axis_is_true_and_short_at_every_zoom(name, zooms, report):
 def test_times_in_a_long_run_are_readable(report):
     page = report("long")
     waits_of(page, "r0t10")
-    assert "started\t34.12 s +0.5 µs" in page.inner_text("#inspector")
+    assert "started\t34.12 s (+0.5 µs)" in page.inner_text("#inspector")
     assert not re.search(r"\.\d{4}", page.inner_text("body"))
 
 
@@ -130,3 +130,7 @@ def test_what_stalled_has_a_chart_and_only_a_full_chart_looks_full(report):
     assert (is_filled_halfway(1), is_filled_halfway(place + 1)) == (True, False)
     page.check("#magnify")
     assert is_filled_halfway(place + 1)
+
+
+def test_a_task_on_the_critical_path_lasts_from_its_first_block_to_its_last(report):
+    assert "5.488 µs" in report("spmd").inner_text("#critical-path")

@@ -57,3 +57,12 @@ def test_several_things_that_were_not_checked_are_a_list(report):
     gaps = report("circular").locator("#verdict li").all_inner_texts()
     assert gaps[0] == "paths that other inputs would take"
     assert "calls after the failure" in gaps
+
+
+def test_a_hangs_cycle_is_stated_and_drawn(report):
+    page = report("circular")
+    cycle = "receive (r1t0) waits for send (r1t1), which waits for receive (r1t0)"
+    assert cycle in page.inner_text("#verdict")
+    assert (
+        page.locator(".cycle .node title").count() == page.locator(".cycle .missing").count() == 2
+    )

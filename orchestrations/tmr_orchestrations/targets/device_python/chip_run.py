@@ -92,9 +92,11 @@ class ChipRun:
         self.directions = ["partial" if way == "out" else way for way in self.directions]
 
     def directed_arguments(self) -> dict[str, TensorSpec | int]:
+        """A golden is compared with every tensor that the signature leaves out."""
         directions, arguments = iter(self.directions), dict(self.arguments)
+        usual: Direction | None = "inout" if self.golden else None
         for name, spec in arguments.items():
-            if isinstance(spec, TensorSpec) and (direction := next(directions, None)):
+            if isinstance(spec, TensorSpec) and (direction := next(directions, usual)):
                 arguments[name] = attrs.evolve(spec, direction=direction)
         return arguments
 

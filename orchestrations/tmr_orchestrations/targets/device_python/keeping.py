@@ -20,7 +20,7 @@ _LARGEST = 64 << 20
 # The packages whose native code is known to read files only through Python, or by the calls below.
 _KNOWN = {"torch", "functorch", "numpy", "ml_dtypes", "msgspec", "optree", "gmpy2", "markupsafe"}
 _KNOWN |= {"yaml", "_yaml", "greenlet", *sys.stdlib_module_names}
-_READS_UNSEEN = re.compile(rb"from_file|FileReader|jit\.load|load_library|os\.(access|readlink)")
+_READS_UNSEEN = re.compile(rb"from_file\b|FileReader|jit\.load|load_library|os\.(access|readlink)")
 
 
 class Kept:
