@@ -58,7 +58,9 @@ def test_perfetto_would_keep_every_slice_and_arrow(name, trace, log_of):
     edges = own_events(log_of(name), "task.edge")
     signals = [ends for ends in arrows if len({task.partition("r")[0] for task in ends}) > 1]
     assert len(signals) == (4 * 3 if "chips" in name else 0)
-    assert sorted(ends for ends in arrows if ends not in signals) == sorted((e["pred"], e["succ"]) for e in edges)
+    assert sorted(ends for ends in arrows if ends not in signals) == sorted(
+        (e["pred"], e["succ"]) for e in edges
+    )
 
 
 def test_a_kernel_has_its_arguments_and_line(trace):

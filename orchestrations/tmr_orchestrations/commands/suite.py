@@ -242,7 +242,9 @@ class _Suite:
             self.notes.append(f"left out, as for another platform: {many(left_out, 'target')}")
         for override in self.overrides if part.step == 1 else ():
             if not any(applies(override, checked.target) for checked in checks):
-                self.notes.append(f"the override for {listed(patterns(override))} matches no target")
+                self.notes.append(
+                    f"the override for {listed(patterns(override))} matches no target"
+                )
         return [self.known.applied_to(checked) for checked in kept]
 
     def _settings(self, target: Target) -> dict[str, Any]:

@@ -54,7 +54,7 @@ def test_the_axis_is_true_and_short_at_every_zoom(name, zooms, report):
 def test_times_in_a_long_run_are_readable(report):
     page = report("long")
     waits_of(page, "r0t10")
-    assert "started\t34.12 s (+0.5 µs)" in page.inner_text("#inspector")
+    assert re.search(r"started\t34.12 s on aiv\d+ \(\+0.5 µs\)", page.inner_text("#inspector"))
     assert not re.search(r"\.\d{4}", page.inner_text("body"))
 
 
