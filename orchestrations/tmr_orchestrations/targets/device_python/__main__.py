@@ -10,7 +10,7 @@ from typing import NoReturn
 
 from tmr_orchestrations.reads import Reads
 from tmr_orchestrations.targets.device_python.chip_run import NotEmulated, Unusable
-from tmr_orchestrations.targets.device_python.keeping import Kept
+from tmr_orchestrations.targets.device_python.keeping import SHELLS_OWN, Kept
 from tmr_orchestrations.targets.options import UsageError
 from tmr_runtime.base.sites import raised_at
 
@@ -23,6 +23,8 @@ def main(reader: str, seconds: str, *words: str) -> None:
     signal.signal(signal.SIGALRM, _give_up)
     signal.setitimer(signal.ITIMER_REAL, float(seconds))
     sys.dont_write_bytecode = True  # the user's folders are only read
+    for name in SHELLS_OWN:
+        os.environ.pop(name, None)
     kept, reads = Kept([reader, *words]), Reads()
     with os.fdopen(os.dup(1), "wb") as answer:
         os.dup2(2, 1)  # what the user's code prints must not end up in the answer

@@ -16,6 +16,8 @@ from tmr_actors.cpp.build.cache import cache_folder, digest
 from tmr_orchestrations.reads import INSTALLED, WATCHER, Read, Reads, changed_among, tell_watcher
 from tmr_runtime.formats.files import write_atomically
 
+SHELLS_OWN = "_", "OLDPWD", "SHLVL"  # variables that change all the time, so no target is shown them
+
 _LARGEST = 64 << 20
 # The packages whose native code is known to read files only through Python, or by the calls below.
 _KNOWN = {"torch", "functorch", "numpy", "ml_dtypes", "msgspec", "optree", "gmpy2", "markupsafe"}
@@ -29,7 +31,7 @@ class Kept:
     def __init__(self, question: Sequence[str]) -> None:
         self._path = cache_folder() / "read" / digest(sys.executable, Path.cwd(), *question)
         self._environment = digest(
-            sorted(item for item in os.environ.items() if item[0] != WATCHER)
+            sorted(item for item in os.environ.items() if item[0] not in (WATCHER, *SHELLS_OWN))
         )
 
     def answer(self) -> bytes | None:

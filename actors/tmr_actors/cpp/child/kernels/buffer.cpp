@@ -163,12 +163,12 @@ std::string_view Buffer::states_of(int64_t offset, int64_t length) const {
 }
 
 bool Buffer::knows_nothing(int64_t offset, int64_t length) const {
-    const std::string_view states = states_of(offset, length);
-    const State lowest = first_flag_ == UNKNOWN ? AS_IT_BEGAN : ALL_UNKNOWN;
-    Flag highest = 0;
-    for (const Flag state : states)
-        highest = std::max<Flag>(highest, state - lowest);
-    return highest <= ALL_UNKNOWN - lowest;
+    std::string_view states = states_of(offset, length);
+    // A tile of a large matrix spans thousands of pages, and these searches are vectorised.
+    if (!states.empty() && are_all(states[0], states.data(), states.size()))
+        states = states.substr(0, 1);
+    const auto has = [&](State state) { return states.find(state) != states.npos; };
+    return !has(MIXED) && !has(ALL_KNOWN) && (first_flag_ == UNKNOWN || !has(AS_IT_BEGAN));
 }
 
 bool Buffer::is_unchosen(int64_t offset, int64_t length) const {
