@@ -30,9 +30,9 @@ def growth():
 
 
 def exports():
-    """Three of them must list edges whose number grows with the square of the size."""
+    """Three must list quadratically many edges. A page's own code is not counted as written."""
     with tempfile.TemporaryDirectory() as folder:
-        logs = [Path(folder, f"{size}.jsonl") for size in (500, 50)]
+        logs = [Path(folder, f"{size}.jsonl") for size in (500, 50, 1)]
         for log in logs:
             check(scenario(shapes.kv, int(log.stem)), log=log)
         for format in "program", "perfetto", "deps", "swimlane", "html":
@@ -41,8 +41,9 @@ def exports():
                 functools.partial(export, log, format, log.with_suffix(f".{format}"))
                 for log in logs
             )
-            large, small = best_times(*jobs, repeats=2)
-            many, few = (sum(f.stat().st_size for f in [o, *o.glob("*")]) for o in outputs)
+            large, small, _ = best_times(*jobs, repeats=2)
+            *sizes, fixed = (sum(f.stat().st_size for f in [o, *o.glob("*")]) for o in outputs)
+            many, few = (size - fixed for size in sizes)
             work = f"`{format}` of `kv`, 500 against 50, which writes {many / few:.0f}x the bytes"
             yield row(work, large, small, 2 * max(10, many / few), max(11, many / few), in_seconds)
 
@@ -52,10 +53,11 @@ def large_arguments():
         table[number] = 1
 
     async def marking(rt, table):
-        for number in range(len(table)):
+        for number in range(table.shape[0]):
             await rt.submit_aiv_task(mark, Arg().add_inout(table).add_scalar(number))
 
     target = Scenario(marking, lambda: [np.zeros((100, 40_000), np.float32)])
+    assert advise(target).advice
     times = best_times(lambda: advise(target), lambda: check(target), repeats=2)
     yield row(
         "`advise` on 100 updates of a 16 MB tensor, against `check`", *times, 3, 2, in_seconds

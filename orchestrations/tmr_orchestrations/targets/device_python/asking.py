@@ -70,6 +70,7 @@ def given(options: Options) -> str:
 def programs_of(runs: list[ChipRun], target: str, options: Options) -> Loaded:
     for run in runs:
         options.require_platform(target, run.platform)
+        run.platform = run.platform or options.platform or ""
     scalars = {name for run in runs for name in run.assumed}  # and sizes
     return [program_of(run, target, options, scalars) for run in runs]
 

@@ -16,7 +16,11 @@ from tmr_actors.cpp.build.cache import cache_folder, digest
 from tmr_orchestrations.reads import INSTALLED, WATCHER, Read, Reads, changed_among, tell_watcher
 from tmr_runtime.formats.files import write_atomically
 
-SHELLS_OWN = "_", "OLDPWD", "SHLVL"  # variables that change all the time, so no target is shown them
+SHELLS_OWN = (
+    "_",
+    "OLDPWD",
+    "SHLVL",
+)  # variables that change all the time, so no target is shown them
 
 _LARGEST = 64 << 20
 # The packages whose native code is known to read files only through Python, or by the calls below.
