@@ -281,7 +281,7 @@ void look_ahead(const std::vector<Trial> &trials, uint64_t patience) {
     in_copy([&] { follow_series(trials); });
     const uint64_t *const cells = found->series;
     unit->waiting.series = {
-        {cells, cells + found->series_length}, trials[0].later_bits, trials[1].later_bits};
+        {cells, cells + found->series_length}, trials[0].later_bits, trials[1].later_bits, {}};
 }
 
 void follow_poll(uint64_t address, uint64_t size, Place place, bool is_update) {
