@@ -72,6 +72,7 @@ def test_the_platform_is_in_the_metadata_or_the_replay(built):
         logged(built(DESCRIPTIONS[n]), assume=GOOD) for n in ("schema 1", "replay", "front end")
     ]
     assert found == ["36 8", "36 8", "24 8"]
+    assert logged(built(DESCRIPTIONS["front end"]), assume=GOOD, platform="a5") == "36 8"
 
 
 def test_a_golden_gives_values_and_the_users_own_win(built, tmp_path):

@@ -103,7 +103,9 @@ class Report:
         if others and not races:
             rule = RULES[errors[0].kind].help.removesuffix(".")
             line += f"{', such as this' * (others > 1)}: {rule[0].lower()}{rule[1:]}"
-        parts = [f"incomplete: {line}" if self.incomplete else line]
+        parts = [line]
+        if self.incomplete:
+            parts = [line, "incomplete"] if errors else [f"incomplete: {line}"]
         if fragile:
             parts.append(f"{len(fragile)}{' more' if races else ''} on today's device")
         if others and races:
