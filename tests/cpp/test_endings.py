@@ -93,7 +93,7 @@ def test_an_endless_loop_meets_a_limit(tmp_path, case):
     assert type(result.error) is IncompleteError
     assert str(result.error).startswith(f"{line_of(SOURCE, case)}: ")
     assert ENDLESS[case] in str(result.error)
-    assert result.verdict.startswith("incomplete")
+    assert result.verdict.endswith("before the run stopped; incomplete")
 
 
 def test_an_option_raises_the_limit(tmr, tmp_path):
