@@ -24,9 +24,7 @@ class Addresses:
 
     def __init__(self) -> None:
         self.buffers: dict[int, Buffer] = {}
-        self.tasks_before: dict[
-            Buffer, int
-        ] = {}  # the ``serial`` of the next task, when it was made
+        self.tasks_before: dict[Buffer, int] = {}  # the next task's ``serial``, when it was made
         self.next_by_chip: dict[int | None, int] = {}  # for its next launch to go on from
         self.own_memories = 0  # how many stretches of an orchestration's own have been made tensors
         self._of: dict[Buffer, int] = {}

@@ -84,20 +84,18 @@ class HostCopyCheck(Check):
         """An earlier use that this one covers and follows can race only where this one does."""
         for other, uses in index.near(region):
             if covers(region, other):
-                uses[:] = [old for old in uses if not self._ends_before(old.launch, use.launch)]
+                uses[:] = [
+                    old for old in uses if not self.graph.ends_before(old.launch, use.launch)
+                ]
                 if not uses:
                     index.remove(other)
         (index.values.get(region) or index.add(region, [])).append(use)
-
-    def _ends_before(self, first: Launch, second: Launch) -> bool:
-        graph = self.graph
-        return graph.comes_before(graph.ends[first.number], graph.begins[second.number])
 
     def _compare(self, first: _Use, second: _Use) -> None:
         write, other = (first, second) if first.deed == "write" else (second, first)
         graph, one, another = self.graph, write.launch, other.launch
         moments = graph.begins if other.deed == "read" else graph.ends
-        is_ordered = one is another or self._ends_before(one, another)
+        is_ordered = one is another or self.graph.ends_before(one, another)
         if not (is_ordered or graph.comes_before(moments[another.number], graph.ends[one.number])):
             self.groups.add(_finding(first, second))
 

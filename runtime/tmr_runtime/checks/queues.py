@@ -17,6 +17,7 @@ from tmr_runtime.calls.call import Task
 from tmr_runtime.calls.launch import Launch
 from tmr_runtime.checks.check import Check
 from tmr_runtime.dispatch.handovers import Await, Notify
+from tmr_runtime.dispatch.slots import starts_together
 from tmr_runtime.findings.finding import Finding, Side, line_of
 from tmr_runtime.order.signals import SignalOrder
 from tmr_runtime.record.token import Hold, Token, WholeLaunch, Work
@@ -45,7 +46,7 @@ class QueueCheck(Check):
         for launch in launches:
             by_chip[launch.chip].append(launch)
         for own in by_chip.values():
-            if not all(itertools.starmap(self._ends_first, itertools.pairwise(own))):
+            if not all(itertools.starmap(self.graph.ends_before, itertools.pairwise(own))):
                 waiters = [w for w in own if self._awaited(signals, w)]
                 for sender in (s for s in own if signals.after[graph.begins[s.number]]):
                     ahead = [w.number for w in waiters if self._can_overtake(w, sender)]
@@ -63,17 +64,17 @@ class QueueCheck(Check):
         begin, end = self.graph.begins[launch.number], self.graph.ends[launch.number]
         return signals.before[end] & ~signals.before[begin]
 
-    def _ends_first(self, first: Launch, second: Launch) -> bool:
-        graph = self.graph
-        return graph.comes_before(graph.ends[first.number], graph.begins[second.number])
-
     def _can_overtake(self, waiter: Launch, sender: Launch) -> bool:
         """It cannot if the sender was submitted first, and is surely ready no later."""
         one, other = self.graph.begins[waiter.number], self.graph.begins[sender.number]
-        if one == other or self.graph.comes_before(other, one) or self._ends_first(waiter, sender):
+        if (
+            one == other
+            or self.graph.comes_before(other, one)
+            or self.graph.ends_before(waiter, sender)
+        ):
             return False
         producers = (self.recording.launches[number] for number in sender.after)
-        is_ready = all(self._ends_first(producer, waiter) for producer in producers)
+        is_ready = all(self.graph.ends_before(producer, waiter) for producer in producers)
         return waiter.number < sender.number or not is_ready
 
     def _check_tasks(self, signals: SignalOrder) -> None:
@@ -105,7 +106,7 @@ class QueueCheck(Check):
             self.groups.add(_of_tasks(cycle, notify, wait, holds))
 
     def _can_be_in_front(self, waiter: Task, sender: Task) -> bool:
-        if waiter is sender or not _kinds(waiter) & _kinds(sender) or _starts_together(sender):
+        if waiter is sender or not _kinds(waiter) & _kinds(sender) or starts_together(sender):
             return False
         return self._overlap(waiter, sender) and self._can_be_ready_first(waiter, sender)
 
@@ -212,11 +213,6 @@ def _kinds(task: Task) -> set[str]:
 
 def _cores(task: Task, kind: str) -> int:
     return task.block_num * sum(kind_of_lane(lane) == kind for lane, _ in task.lanes)
-
-
-def _starts_together(task: Task) -> bool:
-    """It then takes only idle cores."""
-    return task.sync_start and task.block_num > 1
 
 
 def _stakes(cycle: Cycle[T]) -> str:

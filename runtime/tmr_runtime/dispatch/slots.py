@@ -214,7 +214,7 @@ class Slots(Cores):
 
     def _ungate(self, task: Task) -> None:
         """Its staged blocks may start, unless they must do so together and some cannot."""
-        if _starts_together(task) and self._cores_of[task.id] & self._busy:
+        if starts_together(task) and self._cores_of[task.id] & self._busy:
             return
         del self._gathering[task.id]
         for slot in [slot for slot in self._queued.values() if slot.task is task]:
@@ -234,9 +234,10 @@ class Slots(Cores):
             queue.append(self._early.setdefault(task.id, self._blocks_of(task)))
 
 
-def _starts_together(task: Task) -> bool:
+def starts_together(task: Task) -> bool:
+    """Unless it is staged, it then takes only idle cores."""
     return task.sync_start and task.block_num > 1
 
 
 def _queue_for(task: Task, queues: Queues) -> Queue:
-    return queues.of(task, _starts_together(task))
+    return queues.of(task, starts_together(task))

@@ -154,9 +154,10 @@ class HostMemory:
             data = np.ascontiguousarray(_all_of(new))[..., None].view(np.uint8)
             bytes_in(self._bytes[root], to)[...] = data
         flags = UNKNOWN if new.values is None else KNOWN if new.flags is None else new.flags
-        if root in self._flags or flags is not KNOWN:
-            known = np.full(len(self._bytes[root]), KNOWN, np.uint8)
-            bytes_in(self._flags.setdefault(root, known), to)[...] = flags
+        if root not in self._flags and flags is not KNOWN:
+            self._flags[root] = np.full(len(self._bytes[root]), KNOWN, np.uint8)
+        if root in self._flags:
+            bytes_in(self._flags[root], to)[...] = flags
 
     def _spell_out(self, buffer: Buffer) -> None:
         if buffer in self._bytes:

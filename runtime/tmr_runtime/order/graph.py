@@ -16,6 +16,7 @@ from typing import TypeVar
 
 from tmr_runtime.base.ids import TaskId
 from tmr_runtime.calls.call import Task
+from tmr_runtime.calls.launch import Launch
 from tmr_runtime.dispatch.handovers import Await
 from tmr_runtime.order.calls import CallGraph, Phases
 from tmr_runtime.order.signals import SignalOrder
@@ -43,6 +44,10 @@ class Graph(CallGraph):
         if self.ordering.is_before(one, other):
             return True
         return bool(self.signals and self.signals.after[one] & self.signals.before[other])
+
+    def ends_before(self, first: Launch, second: Launch) -> bool:
+        """Whether one launch has surely ended when the other begins."""
+        return self.comes_before(self.ends[first.number], self.begins[second.number])
 
     @functools.cached_property
     def phases(self) -> Phases:
